@@ -1,0 +1,18 @@
+"""Forecast every store, product or machine of a chain at once."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shelfcast.errors import InputError
+
+if TYPE_CHECKING:
+    from shelfcast.run import Result, forecast, load
+
+__all__ = ["InputError", "Result", "forecast", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # pandas, numba and Dask take a second to import, which `shelfcast --help` should not wait for.
+    if name in __all__:
+        return getattr(import_module("shelfcast.run"), name)
+    raise AttributeError(f"module 'shelfcast' has no attribute {name!r}")
