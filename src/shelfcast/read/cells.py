@@ -1,0 +1,82 @@
+"""Columns as codes into their distinct values, so that each value is looked at once."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def fold(name: str) -> str:
+    """A column's name as it is matched."""
+    return name.strip().casefold()
+
+
+def spelling(name: str, columns: Sequence[str]) -> str | None:
+    """The column that goes by this name, if any."""
+    return name if name in columns else next((column for column in columns if fold(column) == fold(name)), None)
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each row's code, and the values. A null has the code -1, so a lookup table ends with the entry for nulls."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.cat.categories
+    try:
+        return pd.factorize(column)
+    except TypeError:  # Lists and dicts have no hash.
+        return pd.factorize(column.astype(str))
+
+
+def _as_text(value: Any) -> str:
+    # One blank turns a column of integers into floats.
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def spell(values: pd.Index) -> np.ndarray:
+    """A lookup table of distinct values as text, the same whatever their dtype."""
+    return np.array([*map(_as_text, values.tolist()), ""], dtype=object)
+
+
+def labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's code, and the texts: values that are spelled alike share a code, and a blank is the empty text."""
+    codes, values = distinct(column)
+    merged, texts = pd.factorize(spell(values))
+    return (codes if len(texts) > len(values) else merged.astype(np.int32)[codes]), texts
+
+
+def text(column: pd.Series) -> np.ndarray:
+    """Each row as text."""
+    codes, values = distinct(column)
+    return spell(values)[codes]
+
+
+def group(columns: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the combinations of (codes, how many there are). Gives each row's group, and a row of each group."""
+    groups: np.ndarray = np.zeros(rows, np.int32)
+    size = 1
+    for codes, count in columns:
+        if size > 1:
+            # Code -1 is the last one, as in every lookup table.
+            groups = groups.astype(np.int32 if size * count < 2**31 else np.int64) * count
+            groups += codes
+            groups[codes < 0] += count
+        else:
+            groups = codes
+        size *= count
+        if size > 4 * rows:
+            groups, seen = pd.factorize(groups)
+            size = len(seen)
+        elif groups is codes and codes.min(initial=0) < 0:
+            groups = np.arange(count, dtype=np.int32)[codes]
+    member = np.full(size, -1, np.int32)
+    member[groups] = np.arange(rows, dtype=np.int32)
+    used = member >= 0
+    if not used[: used.sum()].all():
+        groups = (used.cumsum(dtype=np.int32) - 1)[groups]
+    return groups, member[used]
+
+
+def group_by(frame: pd.DataFrame, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """`group` by the text of these columns."""
+    coded = (labels(frame[name]) for name in names)
+    return group(((codes, len(texts)) for codes, texts in coded), len(frame))

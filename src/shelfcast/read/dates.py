@@ -1,0 +1,139 @@
+"""Dates as they are written in any country. One format holds for a column."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.errors import InputError
+from shelfcast.read.cells import distinct, spell
+from shelfcast.read.frequency import regularity
+
+_ISO = "%Y-%m-%d"
+_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d", "%Y %m", "%m %Y")
+_NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%b %y", "%Y %b")
+_FORMATS = (
+    *(order.replace(" ", mark) for order in _ORDERS + _NAMED for mark in ("-", "/", ".", " ", "")),
+    *("%d. %m. %Y", "%Y. %m. %d.", "%d.%m.%Y.", "%d. %b %Y", "%Y年%m月%d日", "%Y年%m月", "%Y년 %m월 %d일", "%Y"),
+    *("%G-W%V", "%GW%V", "%Y-Q%q", "%YQ%q", "%Y Q%q", "Q%q %Y", "Q%q-%Y"),
+)
+_STAMP = re.compile(
+    r"(?P<day>.*?)(?:(?:,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$",
+    re.IGNORECASE | re.DOTALL,
+)
+_ORNAMENTS = re.compile(r"^'|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|(?<=\d)(?:st|nd|rd|th)\b|,", re.IGNORECASE)
+_MONTHS = re.compile(
+    r"(jan)uary|(feb)ruary|(mar)ch|(apr)il|(jun)e|(jul)y|(aug)ust|(sep)t(?:ember)?|(oct)ober|(nov)ember|(dec)ember",
+    re.IGNORECASE,
+)
+_SAMPLE = 200
+# Inside what nanoseconds can hold, and late enough that four digits of a code are seldom taken for a year.
+_EARLIEST, _LATEST = 1800, 2250
+
+
+class Dates(NamedTuple):
+    codes: np.ndarray
+    stamps: pd.DatetimeIndex
+    """A lookup table for `codes`: NaT where a cell is blank or unreadable."""
+    format: str | None = None
+
+
+def read_dates(column: pd.Series, given: str | None, file: str, likely: str | None = None) -> Dates:
+    """`given` is the user's format. `likely` is another table's, and only settles a doubt."""
+    codes, values = distinct(column)
+    if isinstance(values, pd.PeriodIndex):
+        values = values.to_timestamp()
+    if values.dtype.kind == "M":
+        stamps = pd.DatetimeIndex(values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) else values)
+        return Dates(codes, _in_range(stamps.insert(len(stamps), pd.NaT)))
+    texts = pd.Series(spell(values)).str.strip()
+    parts = texts.str.extract(_STAMP)
+    day_codes, written = pd.factorize(parts.day)
+    days = _plain(written)
+    form = given or _infer_format(days, likely, f"{file}, column {column.name!r}")
+    # ISO dates mean the same everywhere, so a table that has them needs no format of its own.
+    midnights = _parse(days, form)
+    stamps = midnights.where(midnights.notna(), _parse(days, _ISO))[day_codes] + _time_of_day(parts)
+    if given:
+        whole = _parse(pd.Index(texts), given)
+        stamps = stamps.where(stamps.notna(), whole)
+    return Dates(codes, _zoned(stamps, parts.zone), form)
+
+
+def are_dates(texts: np.ndarray) -> bool:
+    """Whether most of these distinct texts are dates in one format. Short numbers are not taken for any."""
+    days = _plain(pd.Index(pd.Series(texts).str.extract(_STAMP).day.unique()))
+    days = days[days != ""][:_SAMPLE]
+    telling = days[~days.str.fullmatch(r"\d{1,7}|\d+[.,]\d+")]
+    return len(telling) > 0 and any(_parse(telling, form).notna().sum() > len(days) / 2 for form in _FORMATS)
+
+
+def _plain(days: pd.Index) -> pd.Index:
+    """Without weekdays, commas and ordinals, and with short month names."""
+    days = days.str.replace(_ORNAMENTS, " ", regex=True).str.replace(r"\s+", " ", regex=True).str.strip()
+    return days.str.replace(_MONTHS, lambda month: month[month.lastindex], regex=True)
+
+
+def _in_range(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    return stamps.where((stamps.year >= _EARLIEST) & (stamps.year <= _LATEST)).as_unit("ns")
+
+
+def _parse(texts: pd.Index, form: str) -> pd.DatetimeIndex:
+    if "%q" in form:
+        texts = texts.str.replace(r"Q([1-4])", lambda quarter: f"Q{3 * int(quarter[1]) - 2}", regex=True)
+        form = form.replace("%q", "%m")
+    elif form.endswith("%V"):
+        texts, form = texts + " 1", form + " %u"
+    elif re.fullmatch(r"(%[Yymd])+", form):
+        # With no separators, only the length tells 202411 from 2024-1-1.
+        texts = texts.where(texts.str.len() == len(form) + 2 * form.count("%Y"), "")
+    try:
+        stamps = pd.to_datetime(texts.where(~texts.isin(["now", "today"]), ""), format=form, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"--date-format cannot be {form!r} ({error}): it takes a format such as %d/%m/%Y.") from None
+    return _in_range(stamps.tz_localize(None))
+
+
+def _infer_format(days: pd.Index, likely: str | None, where: str) -> str:
+    days = days[days != ""].sort_values()
+    if _parse(days, _ISO).notna().all():
+        return _ISO
+    sample = days[:: -(-len(days) // _SAMPLE)]
+    counts = {form: _parse(sample, form).notna().sum() for form in _FORMATS}
+    # A few mistyped dates must not decide between two readings.
+    readings = {form: _parse(days, form) for form, count in counts.items() if count >= 0.9 * max(*counts.values(), 1)}
+    rivals: dict[str, pd.DatetimeIndex] = {}
+    for form, reading in readings.items():
+        if not any(reading.equals(other) for other in rivals.values()):
+            rivals[form] = reading
+    if len(rivals) < 2:
+        return next(iter(rivals), _ISO)
+    regular = [form for form, reading in rivals.items() if regularity(reading.dropna().unique().sort_values()) > 0.5]
+    most = max(rivals[form].notna().sum() for form in regular or rivals)
+    best = [form for form in regular or rivals if rivals[form].notna().sum() == most]
+    if len(best) == 1 or likely in best:
+        return likely if likely in best else best[0]
+    first, second = (rivals[form] for form in best[:2])
+    place = ((first != second) & first.notna() & second.notna()).argmax()
+    raise InputError(
+        f"{where}: {days[place]!r} could be {first[place].date()} or {second[place].date()}. "
+        f"Say which with --date-format {best[0]} or --date-format {best[1]}"
+    )
+
+
+def _time_of_day(parts: pd.DataFrame) -> pd.TimedeltaIndex:
+    hour, minute, second = (parts[name].astype(float).fillna(0) for name in ("hour", "minute", "second"))
+    half = parts.half.astype("string").str.upper()
+    hour = hour.where(half.isna(), hour % 12 + 12 * half.isin(["PM"]))
+    seconds = (3600 * hour + 60 * minute + second).where((minute < 60) & (second < 61))
+    return pd.TimedeltaIndex(pd.to_timedelta(seconds.where(seconds <= 86400), unit="s"))
+
+
+def _zoned(stamps: pd.DatetimeIndex, zones: pd.Series) -> pd.DatetimeIndex:
+    """Offsets that vary name no zone for the future, so such times stay as the local clock showed them."""
+    offsets = zones[stamps.notna()].unique()
+    if len(offsets) != 1 or pd.isna(offsets[0]):
+        return stamps
+    return stamps.tz_localize(pd.to_datetime(f"2000-01-01 00:00{offsets[0].upper()}", errors="coerce").tzinfo)
