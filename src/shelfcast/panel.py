@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -41,6 +42,12 @@ class Panel:
 
     def __len__(self) -> int:
         return len(self.hashes)
+
+    @cached_property
+    def first_records(self) -> np.ndarray:
+        """Each series' first period with a value; past the end if it has none."""
+        recorded = ~np.isnan(self.sales)
+        return np.where(recorded.any(axis=1), recorded.argmax(axis=1), recorded.shape[1])
 
     def take(self, rows: np.ndarray) -> Self:
         """The series at these places."""

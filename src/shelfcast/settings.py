@@ -97,6 +97,25 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def shown_default(default: Any) -> str:
+    """A default as it would be typed; empty where the option's meaning says it, or there is none."""
+    if isinstance(default, bool):
+        return "on" if default else "off"
+    if default is None or default is MISSING:
+        return ""
+    return ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
+
+
+# The heading that starts at each of these options.
+SECTIONS = {
+    "horizon": "what to forecast",
+    "absent": "reading the input",
+    "join": "drivers and calendars",
+    "clean": "cleaning and models",
+    "quantiles": "results",
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The options of a run. `None` stands for a value that is inferred from the input."""
@@ -222,6 +241,11 @@ class Settings:
         if "horizon" not in values:
             raise InputError("--horizon is required: say how many periods to forecast.")
         return cls(**values)
+
+    @property
+    def user_columns(self) -> set[str]:
+        """The user's columns that result tables carry."""
+        return {*(self.id or ()), str(self.time), *(column for level in self.totals for column in level)}
 
     def __post_init__(self) -> None:
         if self.cover and self.cover[1] > self.horizon:

@@ -41,3 +41,22 @@ class Timeline:
     def span(self, days: float, least: int = 1) -> int:
         """So many calendar days as a number of periods."""
         return max(least, round(days * self.per_year / YEAR_DAYS))
+
+    def label(self, period: int) -> str:
+        return self.dates[period].strftime("%Y-%m-%d" if self.days >= 1 else "%Y-%m-%d %H:%M")
+
+    @property
+    def clock_changes(self) -> bool:
+        return bool((np.diff(self.slots) != 1).any())
+
+    def to_clock(self, values: np.ndarray, skipped: float | bool) -> np.ndarray:
+        """(series, periods) laid out by `slots`, so that a season is a fixed number of columns.
+
+        Of a repeated hour the second counts. `values[:, slots]` is the way back.
+        """
+        if not self.clock_changes:
+            return values
+        slots = self.slots[: values.shape[1]]
+        regular = np.full((len(values), slots.max() + 1), skipped, values.dtype)
+        regular[:, slots] = values
+        return regular

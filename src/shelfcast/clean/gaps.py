@@ -1,0 +1,127 @@
+"""What each recorded, blank and absent period says about demand, as far as is known at an origin."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from shelfcast.arrays import mean, ratio, trailing
+from shelfcast.clean.silence import breaks_in_steady_sales
+from shelfcast.clean.sites import Sites, longest_outage, site_ids, weekly_closures
+from shelfcast.panel import Panel
+from shelfcast.settings import Settings
+from shelfcast.timeline import Timeline
+
+# Syntetos and Boylan's bound: a sale less often than every 1.32 periods.
+_SLOW_ZERO_SHARE = 0.25
+_SIGNED_NEGATIVE_SHARE = 0.2
+_LEAST_ZEROS_IN_OUTAGE = 3
+
+
+class Change(IntEnum):
+    """Why a period is not used as recorded."""
+
+    NONE = 0
+    MISSING = 1
+    OUTLIER = 2
+    CLOSED = 3
+    STOCK_OUT = 4
+    PARTIAL = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    demand: np.ndarray
+    """(series, history) float32: NaN before the first sale, and wherever there is a change."""
+    changes: np.ndarray
+    """(series, history) of `Change`."""
+    actual: np.ndarray
+    """(series, history) float64: what forecasts are scored against. NaN where they are not."""
+    closed_ahead: np.ndarray
+    """(series, horizon)"""
+    silence: np.ndarray
+    """(series,): the periods since the last sale in which one could have been made."""
+    ended: np.ndarray
+    dormant: np.ndarray
+    """As long silent as an ended series, but it came back from such a silence a year ago."""
+    slow: np.ndarray
+    whole: np.ndarray
+    """Sold in whole units."""
+    signed: np.ndarray
+    """Often negative, so that zero is neither a floor nor a silence."""
+
+
+def find_gaps(
+    panel: Panel, settings: Settings, timeline: Timeline, sites: Sites, holidays: np.ndarray, origin: int
+) -> Gaps:
+    """`holidays` is (series, history): silence on those days is demand, which the effects should learn."""
+    periods = origin + settings.horizon
+    sales, blank = panel.sales[:, :origin], panel.blank[:, :origin]
+    shut, sold_out = panel.closed[:, :origin], panel.sold_out[:, :origin]
+    unrecorded = np.isnan(sales)
+    absent, demand = unrecorded & ~blank, np.where(unrecorded, 0, sales).astype(np.float32)
+    started = np.logical_or.accumulate(demand != 0, axis=1)
+    whole = (demand == np.rint(demand)).all(axis=1)
+    negatives = (demand < 0).sum(axis=1)
+    signed = (negatives > _SIGNED_NEGATIVE_SHARE * started.sum(axis=1)) & (negatives > 2)
+
+    changes = np.zeros(sales.shape, np.int8)
+    changes[blank] = Change.MISSING
+    changes[sold_out] = Change.STOCK_OUT
+    changes[shut] = Change.CLOSED
+    changes[:, [t for t in timeline.partial if t < origin]] = Change.PARTIAL
+    demand[(changes != Change.NONE) | ~started] = np.nan
+    unscored = changes != Change.NONE
+
+    def mark(where: np.ndarray, change: Change) -> None:
+        where = where & ~np.isnan(demand)
+        changes[where], demand[where] = change, np.nan
+
+    closed = np.zeros((len(panel), periods), bool)
+    silent = demand == 0
+    silence = (trailing(~(np.abs(demand) > 0))[:, None] > np.arange(origin)[::-1]) & silent
+    ended = dormant = np.zeros(len(panel), bool)
+    if silent.any():
+        site_closed, site_outage = sites.of(site_ids(panel, settings))
+        ended, dormant = _long_silences(demand, silence, timeline)
+        gone = silence & (ended | dormant)[:, None]
+        taken_as_given = absent & (settings.absent == "zero")
+        mark(site_outage & ~(holidays | site_closed[:, :origin] | gone | taken_as_given), Change.MISSING)
+        closed = (site_closed | weekly_closures(demand, timeline, periods)) & ~signed[:, None]
+        mark(closed[:, :origin] & silent & ~gone, Change.CLOSED)
+        if settings.absent == "missing":
+            mark(absent & ~gone, Change.MISSING)
+        breaks = breaks_in_steady_sales(np.where(holidays & silent, np.nan, demand), whole) * ~(holidays | gone)
+        if settings.absent == "auto":
+            mark(absent & (breaks > 0), Change.MISSING)
+        if settings.clean != "none":
+            # So many zeros would widen the lower dispersion until it hid them.
+            mark(silent & ~absent & (breaks >= _LEAST_ZEROS_IN_OUTAGE) & ~signed[:, None], Change.OUTLIER)
+    changes[~started] = Change.NONE
+
+    actual = np.where(absent & ~np.isnan(demand), 0, sales)
+    actual[unscored] = np.nan
+    zeros = mean(np.where(np.isnan(demand), np.nan, demand == 0).astype(np.float32)[:, -timeline.span(365, 24) :])
+    closed_ahead = closed[:, origin:] | panel.closed[:, origin:periods]
+    slow = (zeros >= _SLOW_ZERO_SHARE) & ~signed
+    return Gaps(demand, changes, actual, closed_ahead, silence.sum(axis=1), ended, dormant, slow, whole, signed)
+
+
+def _long_silences(demand: np.ndarray, silence: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
+    """(ended, dormant) among series that have been silent for longer than their rate or an outage explains."""
+    origin, year = demand.shape[1], round(timeline.per_year)
+    ended, dormant = np.zeros((2, len(demand)), bool)
+    lengths = silence.sum(axis=1)
+    for row in np.flatnonzero(lengths > longest_outage(timeline)):
+        sold, length = np.flatnonzero(np.abs(demand[row]) > 0), lengths[row]
+        if not len(sold):
+            continue
+        pauses = np.diff(sold) - 1
+        # Last year's like of this silence, in the middle half of which it must not have sold either.
+        began = sold[-1] - year
+        then = (sold > began + length / 4) & (sold < began + 3 * length / 4)
+        if length < year and sold[0] < began + length / 4 and not then.any() and len(sold) > 2 * origin / year + 2:
+            dormant[row] = length > 10 * np.median(pauses)
+        rate = ratio(np.array(len(sold) - 1), np.array(sold[-1] - sold[0]), empty=1 / longest_outage(timeline))
+        ended[row] = not dormant[row] and length * rate > 7 and length > 1.5 * pauses.max(initial=0)
+    return ended, dormant

@@ -1,0 +1,25 @@
+"""The `shelfcast` command. Nothing heavy is imported until a command runs."""
+
+import sys
+from collections.abc import Sequence
+
+from shelfcast.cli.arguments import parser
+from shelfcast.errors import InputError
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    options = vars(parser().parse_args(words))
+    from shelfcast.cli import commands
+
+    try:
+        getattr(commands, options.pop("command"))(**options)
+    except InputError as error:
+        print(f"shelfcast: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"shelfcast: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("shelfcast: interrupted", file=sys.stderr)
+        return 1
+    return 0

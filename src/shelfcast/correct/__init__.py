@@ -1,0 +1,1 @@
+"""What is learned from past errors: the correction of the models, and the quantiles."""

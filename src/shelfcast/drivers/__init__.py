@@ -1,0 +1,1 @@
+"""Calendars and drivers, and their effects on sales."""

@@ -1,0 +1,109 @@
+"""The yearly shape: what the chain, a series' groups and the series itself did at this time in other years.
+
+A period's own year is left out of its terms. So their coefficients measure how much of a shape comes back, and decide
+between a series' own shape and its groups'.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.arrays import bridge, ratio, sum_by, window_sums
+from shelfcast.drivers.pooling import Grouping, by_group
+from shelfcast.drivers.terms import Slope
+from shelfcast.timeline import Timeline
+
+SOURCE = "yearly shape"
+
+# How far a period is believed to stray from the shape that it is compared with, as a variance of the log.
+_CHAIN_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
+_SHARP_DAYS, _BROAD_DAYS = 2, 14
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Log multipliers by period, learned on the pilot."""
+
+    chain: np.ndarray
+    groups: dict[str, tuple[np.ndarray, np.ndarray]]
+    """By key column: the groups' ids, and (groups, periods) beyond the chain and the coarser groupings."""
+
+
+def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
+    """The level over whole years, which no season can tilt. Near either end it follows the slope between years."""
+    reach, periods = int(year / 2), np.arange(sales.shape[1])
+    level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
+    last = len(periods) - 1 - reach
+    first = np.minimum((exposure > 0).argmax(axis=1) + reach, last)[:, None]
+    early, late = np.take_along_axis(level, first, axis=1), level[:, last, None]
+    growth = np.log(ratio(late, early, empty=1).clip(0.5, 2)) / np.maximum(last - first, year / 4)
+    inside = periods.clip(first, last)
+    return np.take_along_axis(level, inside, axis=1) * np.exp((growth * (periods - inside)).astype(np.float32))
+
+
+def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
+    """(rows, periods): the sum of the values at the same time of all other years."""
+    history, sums = values.shape[1], np.zeros((len(values), periods), np.float32)
+    for years in range(-int(periods / year) - 1, int(history / year) + 2):
+        before, part = divmod(years * year, 1)
+        for shift, weight in ((int(before), 1 - part), (int(before) + 1, part)):
+            begin, end = max(-shift, 0), min(periods, history - shift)
+            if years and begin < end:
+                sums[:, begin:end] += np.float32(weight) * values[:, begin + shift : end + shift]
+    return sums
+
+
+def _shape(sales: np.ndarray, expected: np.ndarray, variance: float, reach: int) -> np.ndarray:
+    """The log of their ratio, shrunk by its noise. Both are in units of the dispersion, so they count evidence."""
+    if reach:
+        sales, expected = window_sums(sales, reach), window_sums(expected, reach)
+    shape = np.log((np.maximum(sales, 0) + 1 / variance) / (np.maximum(expected, 0) + 1 / variance))
+    # Where no other year has a say, the shape must not jump to 0: the models would take that for a step.
+    return bridge(np.where(expected > 1e-3, shape, np.nan).astype(np.float32), True)
+
+
+def yearly_terms(
+    sales: np.ndarray,
+    exposure: np.ndarray,
+    dispersions: np.ndarray,
+    timeline: Timeline,
+    periods: int,
+    ids: Mapping[str, np.ndarray],
+    pooled: Shapes | Mapping[str, Grouping],
+) -> tuple[list[Slope], Shapes]:
+    """`exposure` is the product of the other effects, and 0 in gaps. On the pilot, `pooled` is its groupings."""
+    year, sharp, broad = timeline.per_year, timeline.span(_SHARP_DAYS, 0), timeline.span(_BROAD_DAYS)
+    # With less than a year of its own, a series has no level that is free of the season.
+    seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
+    weight = (seasoned / dispersions[:, None]).astype(np.float32)
+    actual = in_other_years(sales * weight, year, periods)
+    expected = in_other_years(_trend(sales, exposure, year) * exposure * weight, year, periods)
+    if isinstance(pooled, Shapes):
+        shapes = pooled
+    else:
+        # A series' say is capped, since a large one strays from its group by more than its noise.
+        say = 1 / (1 + 0.1 * expected.mean(axis=1, keepdims=True))
+        shapes = _learn_shapes(actual * say, expected * say, pooled, sharp)
+    chain = np.broadcast_to(shapes.chain, actual.shape)
+    group = sum((by_group(table, known, ids[column]) for column, (known, table) in shapes.groups.items()), 0 * chain)
+    expected = expected * np.exp(chain + group)
+    own = _shape(actual, expected, _OWN_VARIANCE, broad)
+    detail = _shape(actual, expected * np.exp(own), _OWN_VARIANCE, sharp)
+    terms = [
+        Slope("year of the chain", SOURCE, chain, expected=0.7),
+        *([Slope("year of the groups", SOURCE, group, expected=0.4)] if shapes.groups else []),
+        Slope("own year", SOURCE, own, expected=0.2),
+        Slope("own year in detail", SOURCE, detail, expected=0.0),
+    ]
+    return terms, shapes
+
+
+def _learn_shapes(actual: np.ndarray, expected: np.ndarray, groups: Mapping[str, Grouping], reach: int) -> Shapes:
+    chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
+    expected, tables = expected * np.exp(chain), {}
+    for column, group in groups.items():
+        sums = (sum_by(values, group.members, len(group.ids)).astype(np.float32) for values in (actual, expected))
+        tables[column] = (group.ids, _shape(*sums, _GROUP_VARIANCE, reach))
+        expected = expected * np.exp(tables[column][1])[group.members]
+    return Shapes(chain[0], tables)

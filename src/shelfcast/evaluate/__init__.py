@@ -1,0 +1,1 @@
+"""Windows, totals and metrics."""

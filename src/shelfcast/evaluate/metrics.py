@@ -1,0 +1,61 @@
+"""Forecast errors, as sums that add up across blocks and windows, and the metrics that follow from them."""
+
+import numpy as np
+
+from shelfcast.arrays import mean, ratio
+
+Tally = dict[str, np.ndarray]
+
+
+def naive_scale(actual: np.ndarray, season: int) -> np.ndarray:
+    """(rows, 1): MASE's unit, the mean absolute change over a season, or over a period where history is shorter."""
+    seasonal, plain = (mean(np.abs(actual[:, lag:] - actual[:, :-lag]), empty=np.nan) for lag in (season, 1))
+    return np.where(np.isnan(seasonal), plain, seasonal)[:, None]
+
+
+def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: np.ndarray | tuple[()]) -> Tally:
+    """Sums for each row of (rows, periods) arrays, over the periods in which `actual` is not NaN."""
+    scored = ~np.isnan(actual) & ~np.isnan(forecast)
+    size, error = np.abs(np.where(scored, actual, 0)), np.where(scored, forecast - actual, 0)
+    banded = len(quantiles) > 1
+    inside = (np.min(quantiles, axis=0) <= actual) & (actual <= np.max(quantiles, axis=0)) if banded else scored & False
+    cells = {
+        "count": scored,
+        "size": size,
+        "error": error,
+        "absolute": np.abs(error),
+        "squared": error**2,
+        "relative": ratio(np.abs(error), size),
+        "nonzero": size > 0,
+        "scaled": ratio(np.abs(error), scale),
+        "scalable": scored & (scale > 0),
+        "inside": inside,
+        "banded": scored & banded,
+    }
+    return {name: values.sum(axis=1, dtype=float) for name, values in cells.items()}
+
+
+def metrics(sums: Tally) -> dict[str, np.ndarray]:
+    """Of each row. A metric with nothing to divide by is NaN."""
+
+    def per(top: str, bottom: str) -> np.ndarray:
+        return ratio(sums[top], sums[bottom], empty=np.nan)
+
+    return {
+        "mape": 100 * per("relative", "nonzero"),
+        "wape": 100 * per("absolute", "size"),
+        "bias": 100 * per("error", "size"),
+        "mae": per("absolute", "count"),
+        "mse": per("squared", "count"),
+        "rmse": np.sqrt(per("squared", "count")),
+        "mase": per("scaled", "scalable"),
+        "mape_skipped": (sums["count"] - sums["nonzero"]).astype(np.int64),
+        "coverage": 100 * per("inside", "banded"),
+    }
+
+
+def overall(sums: Tally) -> dict[str, float]:
+    """Of all rows: MAPE and MASE are means over the rows, and the rest are pooled."""
+    each, pooled = metrics(sums), metrics({name: values.sum(keepdims=True) for name, values in sums.items()})
+    pooled |= {name: mean(each[name][None], empty=np.nan) for name in ("mape", "mase")}
+    return {name: values.item() for name, values in pooled.items()}

@@ -1,0 +1,86 @@
+"""Sums of series, forecast directly from their summed history.
+
+Series err together, so a total's quantiles cannot be had from theirs. They come from rolling forecasts of the sum.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shelfcast.arrays import mean, ratio, recent_mean
+from shelfcast.clean.gaps import Change
+from shelfcast.correct.bands import Bands, Noise
+from shelfcast.evaluate.metrics import naive_scale
+from shelfcast.evaluate.windows import training_origins
+from shelfcast.groups import Sums, group_ids
+from shelfcast.models.ensemble import average
+from shelfcast.models.ets import Ets
+from shelfcast.models.sarima import Sarima
+from shelfcast.origin import Job, Outlook
+from shelfcast.settings import Settings
+
+_MODELS = (Ets(), Sarima())
+_ROLLING_ORIGINS, _ROLLING_SUMS = 16, 64
+# A period in which less than this share of a group was trading says little about the group.
+_LEAST_EXPOSURE = 0.3
+
+
+def levels(settings: Settings) -> dict[str, tuple[str, ...]]:
+    """The key columns of each level, by its name."""
+    named = {"/".join(columns): columns for columns in settings.totals if columns}
+    return {"total": ()} | {name + "_" * (name in ("total", "series")): columns for name, columns in named.items()}
+
+
+def summed_histories(outlook: Outlook) -> dict[str, Sums]:
+    """By level: `sales` with their gaps filled, and `exposure`, which is how effects, launches and closures moved them."""
+    gaps, now = outlook.gaps, outlook.now
+    sales = np.where(outlook.changes == Change.OUTLIER, gaps.actual, outlook.used)
+    trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
+    size = mean(np.abs(outlook.plain))[:, None]
+    arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}
+    return {
+        name: Sums.of(group_ids(outlook.panel.keys, columns), **arrays)
+        for name, columns in levels(outlook.job.settings).items()
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Direct:
+    """A level's sums at one origin."""
+
+    ids: np.ndarray
+    forecast: np.ndarray
+    noise: Noise
+    signed: np.ndarray
+    scale: np.ndarray
+    """MASE's unit."""
+    plain: np.ndarray
+    """The history that was fitted."""
+
+    @classmethod
+    def of(cls, sums: Sums, job: Job) -> "Direct":
+        now, exposure = sums["sales"].shape[1], sums["exposure"]
+        exposure = ratio(exposure, recent_mean(exposure[:, :now], job.memory)[:, None])
+        plain = np.where(exposure[:, :now] > _LEAST_EXPOSURE, ratio(sums["sales"], exposure[:, :now]), np.nan)
+        ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon, job.memory)
+        noise = Noise(ensemble.noise[:, None], recent_mean(np.abs(plain), job.memory)[:, None])
+        signed = (plain < 0).mean(axis=1) > 0.1
+        scale = naive_scale(sums["sales"], job.timeline.season)
+        return cls(sums.ids, ensemble.forecast * exposure[:, now:], noise, signed, scale, plain)
+
+    def bands(self, job: Job) -> Bands:
+        """From rolling forecasts of some of the sums. All origins are fitted in one batch, aligned at their ends."""
+        plain, horizon, probabilities = self.plain[:_ROLLING_SUMS], job.settings.horizon, sorted(job.settings.quantiles)
+        now = plain.shape[1]
+        origins = training_origins(now, horizon, job.timeline, _ROLLING_ORIGINS)
+        if not (origins and probabilities):
+            return Bands.normal(probabilities, horizon)
+        padded = np.pad(plain, ((0, 0), (now, horizon)), constant_values=np.nan)
+        windows = np.vstack([padded[:, origin : origin + now + horizon] for origin in origins])
+        past, actual = windows[:, :now], windows[:, now:]
+        ensemble = average(_MODELS, past, replace(job.timeline, slots=np.arange(now + horizon)), horizon, job.memory)
+        noise = Noise(ensemble.noise[:, None], recent_mean(np.abs(past), job.memory)[:, None])
+        forecast = np.vstack([ensemble.forecast] * 2)
+        # The bands go around the series' sum, which does not share these forecasts' bias, so each error counts both ways.
+        mirrored = np.vstack([actual, 2 * ensemble.forecast - actual])
+        return Bands.learn(mirrored, forecast, np.vstack([noise.spread(ensemble.forecast)] * 2), probabilities)

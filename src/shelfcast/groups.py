@@ -1,0 +1,47 @@
+"""Series that share the values of some key columns: a store, a category, the whole chain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.arrays import sum_by
+
+
+def group_ids(keys: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """(series,) uint64: equal for series that agree in these columns, in whichever block they are."""
+    if not columns:
+        return np.zeros(len(keys), np.uint64)
+    return pd.util.hash_pandas_object(keys[list(columns)].astype(str), index=False).to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Arrays summed by group. Blocks make them, and they add up to the chain's."""
+
+    ids: np.ndarray
+    """(groups,), ascending."""
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, ids: np.ndarray, **arrays: np.ndarray) -> Self:
+        distinct, groups = np.unique(ids, return_inverse=True)
+        return cls(distinct, {name: sum_by(values, groups, len(distinct)) for name, values in arrays.items()})
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0].arrays}
+        return cls.of(np.concatenate([part.ids for part in parts]), **arrays)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+
+def places(known: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Where each id is among the ascending `known`; -1 if it is not there."""
+    if not len(known):
+        return np.full(len(ids), -1)
+    found = np.searchsorted(known, ids).clip(max=len(known) - 1)
+    return np.where(known[found] == ids, found, -1)

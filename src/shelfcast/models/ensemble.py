@@ -1,0 +1,62 @@
+"""The average of several models, and what a series gets when they fail on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.arrays import mean, recent_mean
+from shelfcast.models.interface import Fitted, History, Model
+from shelfcast.timeline import Timeline
+
+# A forecast this many times the largest value on record comes from an unstable fit.
+_IMPLAUSIBLE = 50
+_FALLBACK = "recent mean"
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """All arrays are in the units of the sales."""
+
+    fits: Sequence[tuple[str, Fitted]]
+    members: np.ndarray
+    """(models, series, horizon): NaN where a model failed."""
+    forecast: np.ndarray
+    noise: np.ndarray
+    """(series,): the recent standard deviation of the one-step errors."""
+    failures: dict[int, str]
+
+    def labels(self) -> list[str]:
+        usable = ~np.isnan(self.members[:, :, 0]).T
+        return [
+            " + ".join(label for label, fitted in zip(labels, flags, strict=True) if fitted) or _FALLBACK
+            for flags, *labels in zip(usable.tolist(), *(fit.labels for _, fit in self.fits), strict=True)
+        ]
+
+
+def average(models: Sequence[Model], sales: np.ndarray, timeline: Timeline, horizon: int, memory: int) -> Ensemble:
+    """Fit every model, on the local clock. `memory` is how many values count as recent."""
+    history = History.of(timeline.to_clock(sales, np.nan), timeline.season)
+    ahead = timeline.slots[sales.shape[1] : sales.shape[1] + horizon]
+    steps = max(int(ahead.max()) + 1 - history.values.shape[1], 1)
+    values, failures, fits, paths = history.values, dict[int, str](), [], []
+    limit = _IMPLAUSIBLE * np.fmax.reduce(np.abs(values), axis=1, initial=1)
+    for model in models:
+        fit = model.fit(history)
+        path = fit.predict(steps)
+        failed = np.flatnonzero(~(np.abs(path[:, ahead]).max(axis=1) <= limit))
+        reasons = dict.fromkeys(failed.tolist(), f"{model.name} gave no plausible forecast") | fit.failures
+        for row, reason in reasons.items():
+            failures[row] = f"{failures[row]}; {reason}" if row in failures else reason
+        path[list(reasons)] = np.nan
+        fits.append((model.name, fit))
+        paths.append(path)
+    level, scale = recent_mean(values, memory)[:, None], history.scale[:, None]
+    path = mean(np.stack(paths), axis=0, empty=np.nan) if len(paths) > 1 else paths[0]
+    path = np.where(np.isnan(path), level, path)
+    variance = recent_mean((values - path[:, :-steps]) ** 2, memory)
+    # A handful of values can agree by chance, so their spread leans on a guess of 30%.
+    guess = np.maximum(1 - history.observed / 8, 0)
+    noise = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2))
+    members = np.stack([member[:, ahead] * scale for member in paths])
+    return Ensemble(fits, members, path[:, ahead] * scale, noise * history.scale, failures)

@@ -1,0 +1,95 @@
+"""What a model is given, and what it gives back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from shelfcast.models.kernels.decompose import seasonal_patterns
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Series up to an origin, each in units of its own mean size, where float32 is precise enough."""
+
+    values: np.ndarray
+    """(series, periods) float32. NaN before a series' start and in masked periods."""
+    scale: np.ndarray
+    season: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, season: int) -> Self:
+        known = ~np.isnan(values)
+        size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
+        scale = np.where(size > 0, size, 1)
+        return cls(np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32)), scale, season)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.values[rows], self.scale[rows], self.season)
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        return np.isnan(self.values).argmin(axis=1)
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return self.values.shape[1] - np.isnan(self.values).sum(axis=1)
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        return ~(self.values <= 0).any(axis=1)
+
+    @cached_property
+    def patterns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Additive and multiplicative seasonal patterns, and their F statistics: 0 below two seasons of history."""
+        return seasonal_patterns(self.values, self.first, self.season)
+
+    def by_length(self, chosen: np.ndarray) -> np.ndarray:
+        """The chosen series, ordered so that a batch wastes few steps on padding."""
+        rows = np.flatnonzero(chosen)
+        return rows[np.argsort(self.first[rows], kind="stable")]
+
+
+class Fitted(Protocol):
+    """A model's fits to the series of a `History`. A failed fit keeps its row, and its cause."""
+
+    @property
+    def labels(self) -> list[str]:
+        """What was fitted to each series, such as `ETS(A,Ad,M)`."""
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """The series that could not be fitted, with the reasons."""
+
+    @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        """The fitted values by name, one for each series."""
+
+    def predict(self, horizon: int) -> np.ndarray:
+        """(series, history and horizon) in the history's units: one-step predictions or NaN, then the forecasts."""
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def fit(self, history: History) -> Fitted: ...
+
+
+def aicc(loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:
+    """AICc of Gaussian errors with this sum of squares; infinite where the observations are too few."""
+    k, n = parameters + 1, np.maximum(observed, 1)
+    # Below this variance the errors are float32's rounding, which must not choose the model.
+    variance = np.maximum(np.nan_to_num(loss, nan=np.inf) / n, 1e-12)
+    return np.where(n > k + 1, n * np.log(variance) + 2 * k * n / np.maximum(n - k - 1, 1), np.inf)
+
+
+def too_short(name: str, scores: np.ndarray, history: History) -> dict[int, str]:
+    """The failures of a family in which no candidate got a finite AICc."""
+    return {
+        int(row): f"too few values ({history.observed[row]}) for {name}" for row in np.flatnonzero(~np.isfinite(scores))
+    }

@@ -1,0 +1,1 @@
+"""Batched model recursions and their optimiser. They know nothing but NumPy and numba."""

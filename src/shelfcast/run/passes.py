@@ -1,0 +1,75 @@
+"""The three passes of a run: read, fit and finish. They exchange only sums and what the pilot learned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from shelfcast import models
+from shelfcast.clean.sites import count_selling
+from shelfcast.drivers.calendar import Calendar
+from shelfcast.evaluate.totals import Direct
+from shelfcast.evaluate.windows import backtest_origins
+from shelfcast.groups import Sums
+from shelfcast.origin import Job
+from shelfcast.read import read
+from shelfcast.run.finish import finish_block
+from shelfcast.run.fit import fit_block
+from shelfcast.run.pilot import pilot_tasks
+from shelfcast.run.record import describe
+from shelfcast.run.result import Result
+from shelfcast.run.scheduler import Scheduler, datum, task
+from shelfcast.run.tables import Tables, Total
+from shelfcast.settings import Settings
+
+
+def _forecast_total(parts: Sequence[Sums], job: Job) -> Total:
+    direct = Direct.of(Sums.add(parts), job)
+    return direct, direct.bands(job)
+
+
+def forecast(sales: Any, **options: Any) -> Result:
+    """Forecast every series of a chain, with a backtest.
+
+    `sales` is a pandas or Dask DataFrame, an xarray DataArray, or the path of CSV or Parquet files. The options are
+    those of `shelfcast forecast --help`, with underscores and with lists for lists:
+
+        result = shelfcast.forecast(sales, horizon=28, id=["store", "item"], time="date", target="sales")
+
+    An active `distributed.Client` is used. Bad input or options raise `shelfcast.InputError`.
+    """
+    settings = Settings.of(options)
+    models.resolve(settings.models, season=1)  # A wrong name should not wait for the input to be read.
+    scheduler = Scheduler(settings.workers)
+    with scheduler.timed("read"):
+        chain = read(sales, settings)
+        timeline, keys = chain.timeline, pd.concat([block.keys for block in chain.blocks], ignore_index=True)
+        first = min(block.first_records.min() for block in chain.blocks)
+        windows = [origin for origin in backtest_origins(chain.settings, timeline) if origin > first]
+        settings = replace(chain.settings, backtest=len(windows))
+        calendar = Calendar.of(settings, timeline, keys, chain.events)
+        job = Job(settings, timeline, calendar, models.resolve(settings.models, timeline.season))
+    blocks, shared = [datum(block) for block in chain.blocks], datum(job)
+    counts = Sums.add(scheduler.run("read", [task(count_selling, block, shared.settings) for block in blocks]))
+
+    plans = scheduler.run("pilot", pilot_tasks(chain.blocks, job, counts, [*windows, timeline.end]))
+    planned = datum(plans)
+    fits = scheduler.run("fit", [task(fit_block, block, shared, planned) for block in blocks])
+
+    wanted = [(place, level) for place, window in enumerate(fits[0].projections) for level in window.sums]
+    sums = [datum([fit.projections[place].sums[level] for fit in fits]) for place, level in wanted]
+    totals: list[dict[str, Total]] = [{} for _ in plans]
+    directs = scheduler.run("finish", [task(_forecast_total, parts, shared) for parts in sums])
+    for (place, level), total in zip(wanted, directs, strict=True):
+        totals[place][level] = total
+    finishing = [task(finish_block, block, shared, planned, datum(fit)) for block, fit in zip(blocks, fits, strict=True)]
+    results = scheduler.run("finish", finishing)
+
+    with scheduler.timed("finish"):
+        maker = Tables(job, chain.blocks, results)
+        tables = {name: maker.of_series(name) for name in results[0].tables}
+        tables |= {"totals": maker.totals(totals[-1]), "accuracy": maker.accuracy(plans[:-1], totals[:-1])}
+        tables |= {"rejected": chain.rejected, "history": maker.history(), "events": chain.events}
+        tables["periods"] = pd.DataFrame({"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots})
+    return Result(tables, describe(chain, job, plans, scheduler))

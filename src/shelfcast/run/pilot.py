@@ -1,0 +1,102 @@
+"""The pilot: what is learned across series comes from a bounded sample of them, so its cost is fixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from dask.delayed import Delayed
+
+from shelfcast.clean.sites import Sites
+from shelfcast.correct.lesson import Lesson, Trial
+from shelfcast.evaluate.windows import training_origins
+from shelfcast.groups import Sums
+from shelfcast.models.statsforecast import Statsforecast
+from shelfcast.origin import Job, Origin, Outlook
+from shelfcast.panel import Panel
+from shelfcast.run.scheduler import datum, task
+
+PILOT_SERIES = 1000
+# Of these, the forecasts from a training origin cover about so many series and periods, and at least so many series.
+_TRIAL_CELLS, _LEAST_TRIAL_SERIES = 16_000, 100
+_TRAINING_ORIGINS = 16
+# statsforecast's automatic models take hundreds of times as long as ours.
+_TRAINING_ORIGINS_IF_SLOW = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that a block needs to forecast from one origin."""
+
+    origin: Origin
+    lesson: Lesson
+
+
+def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
+    """The series of lowest hash among those on record by the origin. One that starts later displaces none."""
+    return np.flatnonzero(first_records < origin)[:PILOT_SERIES]
+
+
+def _pool(blocks: Sequence[Panel], origins: Sequence[int]) -> Panel:
+    """The series that are in the sample at any of the origins."""
+    starts = [np.empty(0, int)]
+    for block in blocks:
+        starts.append(block.first_records)
+        if len(_sampled(np.concatenate(starts), min(origins))) == PILOT_SERIES:
+            break
+    first_records = np.concatenate(starts)
+    chosen = np.zeros(len(first_records), bool)
+    for origin in origins:
+        chosen[_sampled(first_records, origin)] = True
+    parts = np.split(chosen, np.cumsum([len(part) for part in starts[1:-1]], dtype=int))
+    return Panel.stack([block.take(np.flatnonzero(part)) for block, part in zip(blocks, parts, strict=False)])
+
+
+def _origin(job: Job, counts: Sums, period: int) -> Origin:
+    return Origin(period, Sites.at(counts, job.timeline, period, job.settings.horizon))
+
+
+def _sample_outlook(pool: Panel, job: Job, counts: Sums, period: int) -> Outlook:
+    return Outlook(pool.take(_sampled(pool.first_records, period)), job, _origin(job, counts, period))
+
+
+def learn_effects(pool: Panel, job: Job, counts: Sums, period: int) -> Origin:
+    if not job.settings.effects and job.settings.clean == "none" and not job.settings.correct:
+        return _origin(job, counts, period)
+    return _sample_outlook(pool, job, counts, period).learned
+
+
+def try_origin(pool: Panel, job: Job, counts: Sums, period: int) -> Trial:
+    outlook, most = _sample_outlook(pool, job, counts, period), _TRIAL_CELLS // job.settings.horizon
+    if len(outlook.panel) > max(most, _LEAST_TRIAL_SERIES):
+        outlook = Outlook(outlook.panel.take(np.arange(max(most, _LEAST_TRIAL_SERIES))), job, outlook.learned)
+    return Trial.of(outlook)
+
+
+def learn_lesson(pool: Panel, job: Job, origin: Origin, trials: Sequence[Trial]) -> Plan:
+    outlook = Outlook(pool, job, origin)
+    actual = outlook.gaps.actual if trials else np.empty((0, 0))
+    return Plan(origin, Lesson.learn(trials, outlook.panel.hashes, actual, job.settings))
+
+
+def pilot_tasks(blocks: Sequence[Panel], job: Job, counts: Sums, origins: Sequence[int]) -> list[Delayed]:
+    """A task for each origin's `Plan`."""
+    settings, slow = job.settings, any(isinstance(model, Statsforecast) for model in job.models)
+    count = _TRAINING_ORIGINS_IF_SLOW if slow else _TRAINING_ORIGINS
+    earliest = min(int(block.first_records.min()) for block in blocks)
+    earlier = {
+        origin: [past for past in training_origins(origin, settings.horizon, job.timeline, count) if past > earliest]
+        for origin in (origins if settings.correct or settings.quantiles else ())
+    }
+    tried = sorted({past for pasts in earlier.values() for past in pasts})
+    pool, shared, sums = datum(_pool(blocks, [*tried, *origins])), datum(job), datum(counts)
+    trials = {past: task(try_origin, pool, shared, sums, past) for past in tried}
+    return [
+        task(
+            learn_lesson,
+            pool,
+            shared,
+            task(learn_effects, pool, shared, sums, origin),
+            [trials[past] for past in earlier.get(origin, ())],
+        )
+        for origin in origins
+    ]

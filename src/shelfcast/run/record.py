@@ -1,0 +1,61 @@
+"""What `run.json` says about a run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from importlib.metadata import version
+from typing import Any
+
+from shelfcast.origin import Job
+from shelfcast.read import Chain
+from shelfcast.run.pilot import Plan
+from shelfcast.run.scheduler import Scheduler
+
+FORMAT = 1
+
+_PACKAGES = ("shelfcast", "numpy", "pandas", "numba", "dask", "scikit-learn", "PyWavelets", "statsforecast", "holidays")
+
+
+def _plain(value: Any) -> Any:
+    """An option's value for JSON. A table or model that was passed as an object is only named."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
+
+
+def _warnings(job: Job, plan: Plan) -> list[str]:
+    settings, lesson, warnings = job.settings, plan.lesson, []
+    if settings.correct and not lesson.forest:
+        warnings.append("There are too few past errors to train the forest, so its weight is 0.")
+    if settings.quantiles and not lesson.bands.learned:
+        warnings.append("There are too few past errors for the quantiles, so they come from the models' residuals.")
+    return warnings
+
+
+def describe(chain: Chain, job: Job, plans: Sequence[Plan], scheduler: Scheduler) -> dict[str, Any]:
+    timeline, horizon = job.timeline, job.settings.horizon
+    return {
+        "format": FORMAT,
+        "input": {
+            "source": chain.source,
+            "rows": chain.rows,
+            "series": sum(map(len, chain.blocks)),
+            "periods": timeline.end,
+            "first": timeline.label(0),
+            "last": timeline.label(timeline.end - 1),
+            "partial": list(timeline.partial),
+            "drivers": [asdict(driver) | {"levels": list(driver.levels)} for driver in chain.blocks[0].drivers],
+        },
+        "settings": {option.name: _plain(getattr(job.settings, option.name)) for option in fields(job.settings)},
+        "horizon": {"first": timeline.label(timeline.end), "last": timeline.label(timeline.end + horizon - 1)},
+        "backtest": [
+            {"first": timeline.label(plan.origin.period), "periods": min(horizon, timeline.end - plan.origin.period)}
+            for plan in plans[:-1]
+        ],
+        "forest_weight": plans[-1].lesson.weight,
+        "warnings": [*chain.warnings, *job.calendar.warnings, *_warnings(job, plans[-1])],
+        "versions": {package: version(package) for package in _PACKAGES},
+        "seconds": {stage: round(seconds, 3) for stage, seconds in scheduler.seconds.items()},
+    }

@@ -1,0 +1,71 @@
+"""Every result table and column, declared once with its meaning."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+METRICS = ("mape", "wape", "bias", "mae", "mse", "rmse", "mase", "mape_skipped")
+
+# In a table's columns these stand for the user's id columns, the time column and one column for each quantile.
+IDS, TIME, QUANTILES = "<ids>", "<time>", "<quantiles>"
+
+COLUMNS = {
+    "forecast": "The expected sales. Forecasts of series add up to those of totals.",
+    "level": "What is summed: `total`, or the columns of `totals` joined by `/`. In `accuracy` also `series`.",
+    "status": "`ok`; `fallback` to a simpler model; or `ended`, and forecast as 0.",
+    "reason": "Why the series is not `ok`, the value was changed, or the row was rejected.",
+    "model": "The models that were averaged, as fitted.",
+    "filled": "How many missing, sold-out or partly recorded periods were filled in.",
+    "outliers": "How many values were replaced as outliers.",
+    "origin": "The last period that the window's forecast knew.",
+    "actual": "The sales as recorded. Empty where the period is not scored.",
+    "method": "`final`; `uncorrected`, the models alone; or `seasonal-naive`, the last season repeated.",
+    "recorded": "The value in the input. Empty if there was none.",
+    "used": "The value that the fit used. Empty where it stepped over the period.",
+    "mape": "Mean absolute error in percent of each actual, zero actuals aside.",
+    "wape": "Total absolute error in percent of total sales.",
+    "bias": "Total error in percent of total sales. Above 0, the forecast was too high.",
+    "mae": "Mean absolute error.",
+    "mse": "Mean squared error.",
+    "rmse": "The root of `mse`.",
+    "mase": "Mean absolute error over that of repeating the last season, before the window.",
+    "mape_skipped": "How many zero actuals `mape` left out.",
+    "coverage": "The percentage of actuals from the lowest quantile to the highest.",
+    "stage": "`effects` or `forest`.",
+    "feature": "A driver, a part of the calendar, or one of the forest's inputs.",
+    "importance": "For an effect, how far it typically moves sales, in percent. For the forest, percent of its gain.",
+    "kept": "False for a driver or calendar term that showed no effect and was dropped.",
+    "oob_score": "The share of the models' error variance that the forest explains out of bag.",
+    "file": "The file that holds the row.",
+    "line": "Its line, counted from 1 with the header.",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    row: str
+    columns: tuple[str, ...]
+
+
+TABLES = {
+    "forecast": Table("a series and future period", (IDS, TIME, "forecast", QUANTILES)),
+    "totals": Table("a sum and future period", ("level", IDS, TIME, "forecast", QUANTILES)),
+    "series": Table("a series", (IDS, "status", "reason", "model", "filled", "outliers", *METRICS)),
+    "backtest": Table("a series and backtest period", (IDS, "origin", TIME, "actual", "forecast", QUANTILES)),
+    "accuracy": Table("a level and method", ("level", "method", *METRICS, "coverage")),
+    "changes": Table("a past value that the fit did not use as recorded", (IDS, TIME, "recorded", "used", "reason")),
+    "cover": Table("a series, with its demand summed over the periods of `cover`", (IDS, "forecast", QUANTILES)),
+    "importance": Table("a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")),
+    "rejected": Table("an input row that could not be read", ("file", "line", "reason")),
+}
+
+
+def quantile_names(probabilities: Sequence[float]) -> list[str]:
+    """In ascending order: 0.975 is `p97.5`."""
+    return [f"p{100 * probability:.10g}" for probability in sorted(probabilities)]
+
+
+def own_name(name: str, taken: Collection[str]) -> str:
+    """The name of one of our columns beside the user's."""
+    while name in taken:
+        name += "_"
+    return name
