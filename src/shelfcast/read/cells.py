@@ -17,10 +17,27 @@ def spelling(name: str, columns: Sequence[str]) -> str | None:
     return name if name in columns else next((column for column in columns if fold(column) == fold(name)), None)
 
 
+def legible(texts: pd.Index) -> pd.Index:
+    """Texts without the differences that nobody can see: outer spaces, kinds of space, and ways to encode an accent."""
+    return texts.str.normalize("NFC").str.replace("[\xa0\u202f\0]", " ", regex=True).str.strip()
+
+
 def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each row's code, and the values. A null has the code -1, so a lookup table ends with the entry for nulls."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.cat.categories
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuM" and len(column) > 1:
+        # In a sorted table, values come in runs or in cycles. Comparing neighbours is far cheaper than hashing.
+        raw = column.to_numpy().view(f"u{column.dtype.itemsize}")
+        changes = raw[1:] != raw[:-1]
+        if np.count_nonzero(changes) < len(raw) / 8:
+            starts = np.flatnonzero(np.append(True, changes))
+            codes, values = pd.factorize(column.iloc[starts])
+            return codes.astype(np.int32).repeat(np.diff(starts, append=len(raw))), values
+        cycle = int((raw[1:] == raw[0]).argmax()) + 1
+        if len(raw) % cycle == 0 and np.array_equal(raw[cycle:], raw[:-cycle]):
+            codes, values = pd.factorize(column.iloc[:cycle])
+            return np.tile(codes.astype(np.int32), len(raw) // cycle), values
     try:
         return pd.factorize(column)
     except TypeError:  # Lists and dicts have no hash.

@@ -17,7 +17,7 @@ from shelfcast.read.dates import Dates
 from shelfcast.read.drivers import Feed, read_driver, read_switch
 from shelfcast.read.events import read_events
 from shelfcast.read.grid import Grid
-from shelfcast.read.periods import Periods, clock, lay_out
+from shelfcast.read.periods import clock, lay_out
 from shelfcast.read.rows import TOTAL, Notes, sales_rows
 from shelfcast.read.series import constant, identify, varies
 from shelfcast.read.sources import open_input
@@ -76,13 +76,14 @@ def read(sales: Any, settings: Settings) -> Chain:
         )
     grid = Grid(series, periods.place(dates.stamps)[dates.codes], shape)
     if grid.crowded:
-        values = _without_copies(table, series, dates, values, own, periods, settings, notes)
+        values = _without_copies(table, series, dates, values, own, settings, notes)
     recorded = np.s_[:, : timeline.end + (timeline.end in timeline.partial)]
     history = grid.sum(values)[recorded]
     blank = np.isnan(history) & grid.occupied[recorded]
 
+    calendar = joins.Calendar(periods, summed=own is None or frequency.days(own) < timeline.days)
     feeds = [Feed(table, grid)]
-    feeds += [feed for join in joined for feed in joins.feeds(join, keys, periods, source, settings, notes)]
+    feeds += [feed for join in joined for feed in joins.feeds(join, keys, calendar, source, settings, notes)]
     drivers = dict(read_driver(name, feeds, settings, notes) for name in (*settings.known, *settings.past))
     _check_futures(drivers, timeline, history.shape[1])
     never = np.broadcast_to(False, shape)
@@ -137,7 +138,6 @@ def _without_copies(
     dates: Dates,
     values: np.ndarray,
     own: pd.DateOffset | None,
-    periods: Periods,
     settings: Settings,
     notes: Notes,
 ) -> np.ndarray:

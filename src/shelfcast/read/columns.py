@@ -64,13 +64,13 @@ def present(names: Sequence[str], table: Input) -> list[str]:
 
 def _find(option: str, name: str, tables: Sequence[Input]) -> str:
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
-    if (found := spelling(name, columns)) is not None:
-        return found
     where = " or ".join(table.name for table in tables)
     for table in tables:
         lacking = [source for source in table.sources if spelling(name, source.columns) is None]
-        if len(lacking) < len(table.sources):
+        if 0 < len(lacking) < len(table.sources):
             where, columns = lacking[0].name, lacking[0].columns
+    if (found := spelling(name, columns)) is not None:
+        return found
     folded = {fold(column): column for column in columns}
     hint = "".join(f" Did you mean {folded[near]}?" for near in get_close_matches(fold(name), folded, 1))
     choices = ", ".join(column[:_SHOWN] for column in columns[:_SHOWN])

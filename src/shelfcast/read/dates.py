@@ -28,6 +28,8 @@ _MONTHS = re.compile(
     r"(jan)uary|(feb)ruary|(mar)ch|(apr)il|(jun)e|(jul)y|(aug)ust|(sep)t(?:ember)?|(oct)ober|(nov)ember|(dec)ember",
     re.IGNORECASE,
 )
+# A spreadsheet's count of days, as it shows in a column that has lost its format: from 1982 to 2064.
+_SERIAL = r"[345]\d{4}(?:[.,]\d+)?"
 _SAMPLE = 200
 # Inside what nanoseconds can hold, and late enough that four digits of a code are seldom taken for a year.
 _EARLIEST, _LATEST = 1800, 2250
@@ -48,7 +50,10 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
     if values.dtype.kind == "M":
         stamps = pd.DatetimeIndex(values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) else values)
         return Dates(codes, _in_range(stamps.insert(len(stamps), pd.NaT)))
-    texts = pd.Series(spell(values)).str.strip()
+    texts = pd.Series(spell(values)).str.normalize("NFKC").str.strip()
+    if texts.str.fullmatch(_SERIAL).mean() >= 0.5:
+        serials = texts.where(texts.str.fullmatch(_SERIAL)).str.replace(",", ".").astype(float)
+        return Dates(codes, pd.DatetimeIndex(pd.to_datetime(serials, unit="D", origin="1899-12-30")).round("s"), given)
     parts = texts.str.extract(_STAMP)
     day_codes, written = pd.factorize(parts.day)
     days = _plain(written)

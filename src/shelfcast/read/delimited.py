@@ -2,10 +2,10 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import fold
+from shelfcast.read.cells import fold, legible
 from shelfcast.settings import Settings
 
 MAX_COLUMNS = 10_000
 
 _SEPARATORS = "\t;,|"
 _HEAD_ROWS = 100
+_DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
 
 
 class DelimitedFile:
@@ -67,41 +68,46 @@ class DelimitedFile:
         return islice(self._records(self.separator), self.header + 1, None)
 
     def load(self, columns: Sequence[str]) -> tuple[pd.DataFrame, list[int]]:
-        places = {name: self.columns.index(name) for name in columns}
-        try:
-            table, overlong = self._even(list(places.values())), list[int]()
-        except pa.ArrowInvalid:
-            table, overlong = self._ragged(list(places.values()))
-        return pd.DataFrame({name: _trimmed(table[place]) for name, place in places.items()}), overlong
+        places = [self.columns.index(name) for name in columns]
+        cells, overlong = self._read_even(places) or self._read_ragged(places)
+        return pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), overlong
 
-    def _even(self, places: list[int]) -> dict[int, pd.Series]:
-        """The fast way, for a file whose rows all have the header's width."""
-        width = len(self.columns)
-        names, wanted = [str(place) for place in range(width)], [str(place) for place in places]
-        first_line, _ = next(self._body(), (len(self.content) + 2, None))
+    def _read_even(self, places: list[int]) -> tuple[list[pd.Series], list[int]] | None:
+        """The fast way, for a file whose rows each take one line and have the header's width."""
+        first_line, _ = next(self._body(), (0, None))
+        if not first_line:
+            return None
+        names, wanted = [str(place) for place in range(len(self.columns))], [str(place) for place in places]
         coded = pa.dictionary(pa.int32(), pa.string())
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(self.content),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=first_line - 1, block_size=2**24),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded)),
-        )
-        return {place: table[str(place)].to_pandas() for place in places}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(self.content),
+                pyarrow.csv.ReadOptions(column_names=names, skip_rows=first_line - 1, block_size=2**24),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded)),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if first_line + table.num_rows <= self.content.count(b"\n") + (not self.content.endswith(b"\n")):
+            return None
+        return [table[name].to_pandas() for name in wanted], []
 
-    def _ragged(self, places: list[int]) -> tuple[dict[int, pd.Series], list[int]]:
-        """Cells that a row lacks at its end are blank. pyarrow can only drop such a row."""
+    def _read_ragged(self, places: list[int]) -> tuple[list[pd.Series], list[int]]:
+        """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
         width, overlong = len(self.columns), []
-        columns: dict[int, list[str]] = {place: [] for place in places}
+        columns: list[list[str]] = [[] for _ in places]
         for row, (line, cells) in enumerate(self._body()):
-            if len(cells) != width and any("\n" in cell and self.separator in cell for cell in cells):
+            if "\n" in "".join(cells) and any(map(self._holds_rows, cells)):
                 raise InputError(f"{self.name}, line {line}: a quotation mark is left open. Close or remove it.")
             if any(cell.strip() for cell in cells[width:]):
                 overlong.append(row)
-            for place, column in columns.items():
+            for place, column in zip(places, columns, strict=True):
                 column.append(cells[place] if place < len(cells) else "")
-        return {
-            place: pd.Series(column, dtype=object).astype("category") for place, column in columns.items()
-        }, overlong
+        return [pd.Series(column, dtype=object).astype("category") for column in columns], overlong
+
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether a stray quotation mark has swallowed rows, as opposed to a note that takes several lines."""
+        return "\n" in cell and cell.count(self.separator) >= len(self.columns) - 1 and bool(_DATE.search(cell))
 
     def lines(self, rows: np.ndarray) -> np.ndarray:
         return np.fromiter((line for line, _ in islice(self._body(), rows.max() + 1)), np.int64)[rows]
@@ -111,7 +117,7 @@ def _detect(content: bytes) -> str | None:
     import chardet
 
     # The first accent may come late, so it looks at the whole file.
-    return chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True, compat_names=False)["encoding"]
+    return chardet.detect(content, max_bytes=len(content) + 1, compat_names=False)["encoding"]
 
 
 def _evenness(rows: list[list[str]]) -> tuple[int, int]:
@@ -126,7 +132,7 @@ def _header_place(rows: list[list[str]], named: set[str]) -> int:
     filled = [[cell.strip() for cell in cells if cell.strip()] for cells in rows]
     usual = Counter(len(cells) for cells in filled if cells).most_common(1)[0][0]
 
-    def likelihood(place: int) -> Any:
+    def likelihood(place: int) -> tuple[int, bool, int]:
         cells = filled[place]
         wordy = len(cells) > 1 and not any(cell[0].isdigit() for cell in cells)
         return len(named & set(map(fold, cells))), wordy and len(cells) >= usual - 1, min(len(cells), usual)
@@ -135,5 +141,5 @@ def _header_place(rows: list[list[str]], named: set[str]) -> int:
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
-    merged, values = pd.factorize(column.cat.categories.astype(object).str.strip())
+    merged, values = pd.factorize(legible(column.cat.categories.astype(object)))
     return pd.Series(pd.Categorical.from_codes(merged.astype(np.int32)[column.array.codes], values, validate=False))

@@ -29,6 +29,14 @@ class Join:
     dates: Dates | None
 
 
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """The periods of the run, and whether finer rows of sales were summed into them."""
+
+    periods: Periods
+    summed: bool
+
+
 def load_join(source: Input, settings: Settings, date_format: str | None, notes: Notes) -> Join:
     """`date_format` is the one found in the sales."""
     keys = present([*(settings.id or ()), *settings.attributes], source)
@@ -57,7 +65,6 @@ def add_attributes(keys: pd.DataFrame, joins: Sequence[Join], settings: Settings
         if name in keys and (text(keys[name]) != "").all():
             continue
         ours, theirs, count = match(keys, table.frame, [key for key in _match_on(keys, table, settings) if key != name])
-        # The last group takes the rows that match no series.
         rows = np.flatnonzero(theirs >= 0)
         if not len(rows):
             raise _no_match(keys, table, settings)
@@ -94,10 +101,10 @@ def _no_match(keys: pd.DataFrame, table: Table, settings: Settings) -> InputErro
 
 
 def feeds(
-    join: Join, keys: pd.DataFrame, periods: Periods, sales: Input, settings: Settings, notes: Notes
+    join: Join, keys: pd.DataFrame, calendar: Calendar, sales: Input, settings: Settings, notes: Notes
 ) -> Iterator[Feed]:
     """The join's drivers, placed on the series and the periods."""
-    table, on = join.table, _match_on(keys, join.table, settings)
+    table, on, periods = join.table, _match_on(keys, join.table, settings), calendar.periods
     drivers = [name for name in driver_columns(settings) if name in table.frame]
     if not drivers:
         # A blank attribute would make a row that was used look like one that matched nothing.
@@ -122,12 +129,28 @@ def feeds(
     for name in drivers:
         column = replace(table, frame=table.frame[[name]])
         # A list of the Saturdays with an offer looks weekly too, but has nothing to say about any other day.
-        if longer is not None and (frequency.days(longer.freq) == 1 or len(group_by(column.frame, [name])[1]) > 1):
+        is_list = len(group_by(column.frame, [name])[1]) == 1
+        if longer is not None and (frequency.days(longer.freq) == 1 or not is_list):
+            if frequency.days(longer.freq) > 1:
+                notes.warnings.append(
+                    f"Each {name!r} in {table.name} holds for a whole period of {longer.freq.freqstr}: the first from "
+                    f"{longer.edges[0].date()} to {(longer.edges[1] - frequency.DAY).date()}."
+                )
             grid = Grid(theirs, longer.place(stamps)[codes], (count, len(longer)))
-            notes.warnings.append(f"{name!r} in {table.name} is given per {longer.freq.freqstr}, and holds throughout.")
             yield Feed(column, grid, ours, longer.place(periods.edges[:-1].tz_localize(None)))
+        elif is_list and name in (settings.open, settings.in_stock) and _lists_days(stamps, places, calendar):
+            # A holiday does not close its week: it takes five days in seven.
+            listed = pd.Series(codes).groupby([theirs, places[codes]]).transform("nunique").to_numpy()
+            whole = np.where(7 * listed >= 5 * frequency.days(periods.freq), places[codes], -1)
+            yield Feed(column, Grid(theirs, whole, (count, len(periods))), ours)
         else:
             yield Feed(column, Grid(theirs, places[codes], (count, len(periods))), ours)
+
+
+def _lists_days(stamps: pd.DatetimeIndex, places: np.ndarray, calendar: Calendar) -> bool:
+    """Whether a table's dates stand for single days of the run's longer periods."""
+    labelled = stamps[places >= 0].tz_localize(None).isin(calendar.periods.labels.tz_localize(None)).all()
+    return frequency.days(calendar.periods.freq) > 1 and (calendar.summed or not labelled)
 
 
 def _longer_periods(stamps: pd.DatetimeIndex, periods: Periods) -> Periods | None:

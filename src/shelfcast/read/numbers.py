@@ -73,6 +73,7 @@ def _tidy(texts: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     tidy = pc.utf8_lower(pc.utf8_trim_whitespace(pa.array(texts, pa.large_string())))
     blank = pc.is_in(tidy, _BLANKS).to_numpy(zero_copy_only=False)
     if pc.any(pc.match_substring_regex(tidy, r"[^\d.,-]|\d-")).as_py():
+        tidy = pc.utf8_normalize(tidy, "NFKC")  # Full-width digits and signs.
         for pattern, replacement in _TIDYING:
             tidy = pc.replace_substring_regex(tidy, pattern, replacement)
     return tidy, blank

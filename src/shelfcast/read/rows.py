@@ -46,14 +46,11 @@ def sales_rows(table: Table, settings: Settings, notes: Notes) -> tuple[Table, D
     time, target = table.frame[settings.time], table.frame[settings.target]
     dates = read_dates(time, settings.date_format, table.name)
     sales = read_numbers(target, settings.decimal, table.name)
-    dated = dates.stamps.notna()
     faults = {}
     if sales.unreadable.any():
         faults[f"{{}} in {target.name} is not a finite number"] = target, sales.unreadable
     blank = np.isnan(sales.values)
-    recorded = dates.codes[~blank] if blank.any() else dates.codes
-    counts = np.roll(np.bincount(recorded + np.intp(1), minlength=len(dated)), -1) * dated
-    if (far := _far(dates.stamps, counts)).any():
+    if (far := _far(dates.stamps, dates.codes[~blank] if blank.any() else dates.codes)).any():
         faults[f"{{}} in {time.name} is far from all other dates"] = time, far[dates.codes] & ~blank
     if (keep := _screen(table, time, dates, faults, notes)) is not None:
         table, dates = table.take(keep), dates._replace(codes=dates.codes[keep])
@@ -130,8 +127,11 @@ def _set_aside(table: Table, faults: Faults, padding: np.ndarray, notes: Notes) 
     return keep
 
 
-def _far(stamps: pd.DatetimeIndex, counts: np.ndarray) -> np.ndarray:
-    """Which stamps lie beyond a gap that the middle of the history gives no precedent for. `counts` are their rows."""
+def _far(stamps: pd.DatetimeIndex, codes: np.ndarray) -> np.ndarray:
+    """Which stamps lie beyond a gap that the middle of the history gives no precedent for."""
+    counts = np.zeros(len(stamps), np.int64)
+    np.add.at(counts, codes, 1)
+    counts[stamps.isna()] = 0
     order = np.flatnonzero(counts)[np.argsort(stamps.asi8[counts > 0])]
     if len(order) < 4:
         return np.zeros(len(stamps), bool)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import group_by, labels, text
+from shelfcast.read.cells import group_by, labels, legible, text
 from shelfcast.read.table import Table
 
 
@@ -61,8 +61,8 @@ def comparable(ours: pd.Series, theirs: pd.Series) -> tuple[np.ndarray, np.ndarr
     if _is_numeric(ours) != _is_numeric(theirs):
         # The side that holds numbers has lost the zeros of 007.
         sides = [side.str.replace(r"^0+(?=\d+$)", "", regex=True) for side in sides]
-    if sides[0].str.strip().nunique() == sides[0].nunique():
-        sides = [side.str.strip() for side in sides]
+    if legible(sides[0]).nunique() == sides[0].nunique():
+        sides = [legible(side) for side in sides]
     return sides[0].to_numpy()[our_codes], codes, sides[1].to_numpy()
 
 

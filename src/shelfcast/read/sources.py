@@ -25,6 +25,10 @@ MAX_TEXT_BYTES = 4 * 2**30
 
 _PARQUET = {".parquet", ".pq", ".parq"}
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".zip"}
+_NULLABLE = {
+    pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name)
+    for name in (f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
+}
 _WORKBOOK = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
@@ -86,7 +90,7 @@ class ParquetFile:
         column = file.read([name], use_threads=False).column(0)
         if pa.types.is_integer(column.type) and column.null_count:
             # As floats, long ids would lose their last digits.
-            return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
+            return column.to_pandas(types_mapper=_NULLABLE.get)
         return column.to_pandas(date_as_object=False)
 
     def lines(self, rows: np.ndarray) -> np.ndarray:
