@@ -91,6 +91,14 @@ def test_day_and_month_that_could_be_swapped_are_not_guessed():
     assert load(sales, date_format="%d/%m/%Y").timeline.dates[0] == pd.Timestamp("2025-02-01")
 
 
+def test_the_reading_that_fills_a_calendar_best_is_taken():
+    """Read year first, these would be the 25th of nearly every month from 2001 to 2031."""
+    year = pd.date_range("2025-01-01", "2025-12-31")
+    assert load(shops(dates=year.strftime("%d/%m/%y"))).timeline.dates[:365].equals(year)
+    with pytest.raises(InputError, match="--date-format"):
+        load(shops(dates=year[:12].strftime("%d/%m/%Y")))
+
+
 def test_a_mistyped_date_does_not_decide_the_format():
     chain = load(shops(["a"], [*DAYS.strftime("%d/%m/%y"), "31/02/25"]))
     assert chain.timeline.dates[0] == DAYS[0] and len(chain.rejected) == 1
@@ -125,6 +133,18 @@ def test_ids_stay_text(saved):
 def test_an_accent_late_in_a_long_file(saved):
     sales = shops([*map(str, range(400)), "Köln"])
     assert len(of(load(saved(sales.to_csv(index=False))), "Köln")) == 1
+
+
+def test_a_guessed_code_page_is_shown_and_can_be_overruled(saved):
+    path = saved(shops(["北京店"]).to_csv(index=False).encode("gbk"))
+    assert "--encoding" in load(path).warnings[0]
+    chain = load(path, encoding="gbk")
+    assert chain.blocks[0].keys.store.item() == "北京店" and not chain.warnings
+
+
+def test_a_first_row_of_data_is_not_taken_for_a_header(saved):
+    with pytest.raises(InputError, match="add a header"):
+        load(saved(shops().to_csv(index=False, header=False)), id=None, time=None, target=None)
 
 
 def test_rejected_rows_have_their_line(saved):

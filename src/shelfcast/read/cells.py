@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 
 def fold(name: str) -> str:
@@ -44,6 +45,13 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         return pd.factorize(column.astype(str))
 
 
+def tally(codes: np.ndarray, size: int) -> np.ndarray:
+    """How many rows have each code of a lookup table."""
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, codes, 1)
+    return counts
+
+
 def _as_text(value: Any) -> str:
     # One blank turns a column of integers into floats.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
@@ -69,12 +77,12 @@ def text(column: pd.Series) -> np.ndarray:
 
 def group(columns: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Number the combinations of (codes, how many there are). Gives each row's group, and a row of each group."""
-    groups: np.ndarray = np.zeros(rows, np.int32)
+    groups: NDArray[Any] = np.zeros(rows, np.int32)
     size = 1
     for codes, count in columns:
         if size > 1:
             # Code -1 is the last one, as in every lookup table.
-            groups = groups.astype(np.int32 if size * count < 2**31 else np.int64) * count
+            groups = np.multiply(groups, count, dtype=np.int32 if size * count < 2**31 else np.int64)
             groups += codes
             groups[codes < 0] += count
         else:
@@ -86,7 +94,7 @@ def group(columns: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndar
         elif groups is codes and codes.min(initial=0) < 0:
             groups = np.arange(count, dtype=np.int32)[codes]
     member = np.full(size, -1, np.int32)
-    member[groups] = np.arange(rows, dtype=np.int32)
+    member[groups.astype(np.intp, copy=False)] = np.arange(rows, dtype=np.int32)
     used = member >= 0
     if not used[: used.sum()].all():
         groups = (used.cumsum(dtype=np.int32) - 1)[groups]

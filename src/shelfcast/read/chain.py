@@ -1,5 +1,6 @@
 """From a user's tables to blocks: the order of the steps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from shelfcast.errors import InputError
 from shelfcast.panel import Driver, Panel
 from shelfcast.read import frequency, joins
-from shelfcast.read.cells import group, text
+from shelfcast.read.cells import group, tally, text
 from shelfcast.read.columns import driver_columns, present, resolve
 from shelfcast.read.copies import originals
 from shelfcast.read.dates import Dates
@@ -64,7 +65,7 @@ def read(sales: Any, settings: Settings) -> Chain:
     series, keys, hashes = identify(table, ids)
     joined = [joins.load_join(other, settings, dates.format, notes) for other in others]
     keys = joins.add_attributes(_with_attributes(keys, table, series, settings), joined, settings)
-    _warn_of_totals(keys, ids, notes)
+    notes.warnings += _doubtful_names(keys, ids, None if settings.encoding else source.sources[0].encoding)
 
     own = frequency.infer_freq(clock(stamps), len(values) / len(keys))
     timeline, periods = lay_out(stamps, own, settings, source.name)
@@ -78,7 +79,7 @@ def read(sales: Any, settings: Settings) -> Chain:
     if grid.crowded:
         values = _without_copies(table, series, dates, values, own, settings, notes)
     recorded = np.s_[:, : timeline.end + (timeline.end in timeline.partial)]
-    history = grid.sum(values)[recorded]
+    history = np.ascontiguousarray(grid.sum(values)[recorded])
     blank = np.isnan(history) & grid.occupied[recorded]
 
     calendar = joins.Calendar(periods, summed=own is None or frequency.days(own) < timeline.days)
@@ -110,11 +111,9 @@ def _history(table: Table, dates: Dates, values: np.ndarray, settings: Settings)
     if blank.all():
         problem = f"no value in its column {settings.target!r}" if len(blank) else "no rows below its header"
         raise InputError(f"{table.name} has {problem}, so there is nothing to forecast from.")
-    used = np.zeros(len(dates.stamps), bool)
-    used[dates.codes[~blank] if blank.any() else dates.codes] = True
-    first, last = dates.stamps[used].min(), dates.stamps[used].max()
-    used[dates.codes[blank]] = True
-    return dates.stamps[used & (dates.stamps >= first) & (dates.stamps <= last)]
+    rows, blanks = (tally(codes, len(dates.stamps)) for codes in (dates.codes, dates.codes[blank]))
+    recorded = dates.stamps[rows > blanks]
+    return dates.stamps[(rows > 0) & (dates.stamps >= recorded.min()) & (dates.stamps <= recorded.max())]
 
 
 def _with_attributes(keys: pd.DataFrame, table: Table, series: np.ndarray, settings: Settings) -> pd.DataFrame:
@@ -126,10 +125,14 @@ def _with_attributes(keys: pd.DataFrame, table: Table, series: np.ndarray, setti
     return keys
 
 
-def _warn_of_totals(keys: pd.DataFrame, ids: tuple[str, ...], notes: Notes) -> None:
-    for name in ids:
-        for value in filter(TOTAL.fullmatch, pd.unique(text(keys[name]))):
-            notes.warnings.append(f"{name} {value!r} is forecast as a series. If it sums the others, remove its rows.")
+def _doubtful_names(keys: pd.DataFrame, ids: tuple[str, ...], guessed: str | None) -> Iterator[str]:
+    """Warnings about ids that may not mean what they say. `guessed` is an encoding that nobody confirmed."""
+    names = [(column, name) for column in ids for name in pd.unique(text(keys[column]))]
+    for column, name in names:
+        if TOTAL.fullmatch(name):
+            yield f"{column} {name!r} is forecast as a series. If it sums the others, remove its rows."
+    if guessed and not guessed.startswith("utf") and (odd := [name for _, name in names if not name.isascii()]):
+        yield f"The text was read as {guessed}. If names such as {odd[0]!r} look wrong, give its --encoding."
 
 
 def _without_copies(
@@ -171,7 +174,7 @@ def _cut(whole: Panel) -> tuple[Panel, ...]:
         Panel(
             whole.keys.iloc[first:last].reset_index(drop=True),
             whole.hashes[first:last],
-            np.ascontiguousarray(whole.sales[first:last]),
+            whole.sales[first:last],
             whole.blank[first:last],
             whole.closed[first:last],
             whole.sold_out[first:last],

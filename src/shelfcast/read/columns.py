@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
+import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
@@ -123,6 +124,8 @@ def _infer(sales: Input, settings: Settings) -> Settings:
         return names[0]
 
     time = settings.time or only("time", "which column has the dates", [n for n in kinds if kinds[n] == "date"])
+    if not settings.time and are_dates(np.array([time], object)):
+        raise InputError(f"{sales.name} begins with a row of data ({time}): add a header that names its columns.")
     numbers = [name for name in kinds if kinds[name] == "number"]
     likely = [name for name in numbers if fold(name) in _SALES_WORDS] or numbers
     target = settings.target or only("target", "which column has the sales", likely)

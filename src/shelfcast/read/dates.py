@@ -115,9 +115,10 @@ def _infer_format(days: pd.Index, likely: str | None, where: str) -> str:
             rivals[form] = reading
     if len(rivals) < 2:
         return next(iter(rivals), _ISO)
-    regular = [form for form, reading in rivals.items() if regularity(reading.dropna().unique().sort_values()) > 0.5]
-    most = max(rivals[form].notna().sum() for form in regular or rivals)
-    best = [form for form in regular or rivals if rivals[form].notna().sum() == most]
+    shares = {form: regularity(reading) for form, reading in rivals.items()}
+    # The reading that fills a calendar best, or if none fills half of one, the reading that fits most dates.
+    merits = {form: (max(shares[form], 0.5), reading.notna().sum()) for form, reading in rivals.items()}
+    best = [form for form in rivals if merits[form] == max(merits.values())]
     if len(best) == 1 or likely in best:
         return likely if likely in best else best[0]
     first, second = (rivals[form] for form in best[:2])

@@ -116,8 +116,10 @@ class DelimitedFile:
 def _detect(content: bytes) -> str | None:
     import chardet
 
-    # The first accent may come late, so it looks at the whole file.
-    return chardet.detect(content, max_bytes=len(content) + 1, compat_names=False)["encoding"]
+    # The first accent may come late, so it looks at the whole file. With few accents, code pages of DOS and old
+    # printers would fit as well as those that people use.
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1, compat_names=False)["encoding"]
 
 
 def _evenness(rows: list[list[str]]) -> tuple[int, int]:

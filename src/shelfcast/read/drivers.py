@@ -10,7 +10,7 @@ import pandas as pd
 
 from shelfcast.errors import InputError
 from shelfcast.panel import Driver
-from shelfcast.read.cells import distinct, spell, text
+from shelfcast.read.cells import distinct, spell, tally, text
 from shelfcast.read.grid import Grid
 from shelfcast.read.numbers import count_numbers, read_numbers
 from shelfcast.read.rows import Notes, allowance, counted
@@ -78,9 +78,7 @@ def read_switch(option: str, feeds: Sequence[Feed], settings: Settings, notes: N
 def _used(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes, and a lookup table of texts in which those that only a total or a rejected row had are blank."""
     codes, values = distinct(column)
-    used = np.zeros(len(values) + 1, bool)
-    used[codes] = True
-    return codes, np.where(used, pd.Index(spell(values)).str.strip(), "")
+    return codes, np.where(tally(codes, len(values) + 1) > 0, pd.Index(spell(values)).str.strip(), "")
 
 
 def _as_numbers(table: Table, name: str, decimal: str | None, notes: Notes) -> np.ndarray | None:

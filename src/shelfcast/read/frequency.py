@@ -90,7 +90,7 @@ def infer_date_freq(dates: pd.DatetimeIndex) -> pd.DateOffset:
     """The calendar of sorted, distinct midnights: days, unless a longer step is both the rule and the commonest."""
     if len(dates) < 2:
         return offsets.Day()
-    gaps = np.diff(dates.asi8) // DAY.value
+    gaps = np.diff(dates.asi8 // DAY.value)
     if np.median(gaps) >= 28 and (monthly := _monthly(dates)):
         return monthly
     step = commonest(gaps)
@@ -126,9 +126,11 @@ def _monthly(dates: pd.DatetimeIndex) -> pd.DateOffset | None:
     return to_offset(f"{alias.format(unit)}-{name}" if unit else f"{step}{alias.format('M')}")
 
 
-def regularity(dates: pd.DatetimeIndex) -> float:
-    """The share of the periods of their own calendar that sorted, distinct dates fill."""
-    return len(dates) / ((dates[-1] - dates[0]) / DAY / days(infer_date_freq(dates)) + 1)
+def regularity(stamps: pd.DatetimeIndex) -> float:
+    """The share of the periods of their own calendar, of days or longer, that these stamps fill."""
+    dates = stamps.dropna().normalize().unique().sort_values()
+    span = (dates[-1].value - dates[0].value) / DAY.value
+    return len(dates) / round(span / days(infer_date_freq(dates)) + 1)
 
 
 def commonest(values: np.ndarray | pd.Index) -> int:

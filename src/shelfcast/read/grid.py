@@ -10,7 +10,8 @@ class Grid:
 
     def __init__(self, series: np.ndarray, periods: np.ndarray, shape: tuple[int, int]) -> None:
         self.shape, self.size = shape, shape[0] * shape[1]
-        cells = series * shape[1]
+        # NumPy writes through an index of its native width at twice the speed.
+        cells = np.multiply(series, shape[1], dtype=np.intp)
         cells += periods
         everywhere = min(series.min(initial=0), periods.min(initial=0)) >= 0
         self.inside = slice(None) if everywhere else (series >= 0) & (periods >= 0)

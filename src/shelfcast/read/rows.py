@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import text
+from shelfcast.read.cells import tally, text
 from shelfcast.read.dates import Dates, read_dates
 from shelfcast.read.frequency import DAY
 from shelfcast.read.numbers import Numbers, read_numbers
@@ -129,9 +129,7 @@ def _set_aside(table: Table, faults: Faults, padding: np.ndarray, notes: Notes) 
 
 def _far(stamps: pd.DatetimeIndex, codes: np.ndarray) -> np.ndarray:
     """Which stamps lie beyond a gap that the middle of the history gives no precedent for."""
-    counts = np.zeros(len(stamps), np.int64)
-    np.add.at(counts, codes, 1)
-    counts[stamps.isna()] = 0
+    counts = tally(codes, len(stamps)) * stamps.notna()
     order = np.flatnonzero(counts)[np.argsort(stamps.asi8[counts > 0])]
     if len(order) < 4:
         return np.zeros(len(stamps), bool)
