@@ -117,8 +117,6 @@ class Outlook:
             return np.ones((len(self.panel), self.now + self.horizon), np.float32)
         # The models would need more evidence of a season than these series have, so they borrow the pooled one.
         young = (~np.isnan(self.gaps.demand)).sum(axis=1) < 4 * self.job.timeline.season
-        import os
-        if os.environ.get("ALLCYC"): young[:] = True
         return self.effects.total * np.where((self.gaps.slow | young)[:, None], self.effects.season, np.float32(1))
 
     @cached_property

@@ -186,10 +186,10 @@ class Settings:
         "How outliers are found: about the median and then about a wavelet fit, about the median alone, or not at all.",
     )
     k_high: float = _option(
-        4.0, _between(0, math.inf), "K", "A spike lies this many dispersions above normal. Lower removes more."
+        3.0, _between(0, math.inf), "K", "A spike lies this many dispersions above normal. Lower removes more."
     )
     k_low: float = _option(
-        4.0, _between(0, math.inf), "K", "A dip lies this many dispersions below normal. Lower removes more."
+        3.0, _between(0, math.inf), "K", "A dip lies this many dispersions below normal. Lower removes more."
     )
     models: tuple[Any, ...] = _option(
         ("auto",),

@@ -14,6 +14,7 @@ from shelfcast.settings import Settings
 
 _LEAST_VALUES = 15
 _NEIGHBOURS = 15
+_ACCIDENTS = 3
 _WAVELET, _FINE_LEVELS = "sym4", 3
 # No test is finer than this share of the median: in a nearly constant series, any change would be an outlier.
 _LEAST_DISPERSION = 0.02
@@ -105,12 +106,11 @@ def find_outliers(
 
 
 def _recurring_share(x: np.ndarray, cleaned: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Three episodes on one side of normal may be accidents. From six on, they are how the series sells."""
-    removed, total = np.where(out, x - cleaned, 0), np.nansum(cleaned, axis=1)
-    share = np.zeros(len(x))
-    for side in (removed > 0, removed < 0):
-        episodes = (side[:, 1:] & ~side[:, :-1]).sum(axis=1) + side[:, 0]
-        sizes = np.where(side, removed, 0)
-        # The largest stays an accident, or one mistyped figure would lift every forecast.
-        share += ((episodes - 3) / 3).clip(0, 1) * ratio(sizes.sum(axis=1) - sizes.max(axis=1), total)
-    return share
+    """The three largest episodes on either side of normal may be accidents. The rest are how the series sells."""
+    removed, share = np.where(out, x - cleaned, 0), np.zeros(len(x))
+    for sign in (1, -1):
+        sizes = np.maximum(sign * removed, 0)
+        onsets = np.where(np.pad(sizes[:, :-1], ((0, 0), (1, 0))) > 0, 0, sizes)
+        usual = np.sort(onsets, axis=1)[:, -_ACCIDENTS - 1, None]
+        share += sign * np.minimum(sizes, usual).sum(axis=1)
+    return ratio(share, np.nansum(cleaned, axis=1))

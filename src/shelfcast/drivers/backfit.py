@@ -1,7 +1,8 @@
 """The inner loops of the effects' quasi-Poisson regression, one term at a time.
 
 `sales` and `expected` are (series, history) and both 0 in gaps, so that gaps carry no evidence. A term's evidence is
-its `score` and `information`: the likelihood's gradient and curvature, whose ratio is Newton's step.
+its `score` and `information`: the likelihood's gradient and curvature, whose ratio is Newton's step. Both are
+(2, series, levels), for the two halves of the periods.
 """
 
 import numpy as np
@@ -10,16 +11,29 @@ from shelfcast.jit import kernel
 
 
 @kernel
+def alternate_occasions(codes: np.ndarray, levels: int) -> np.ndarray:
+    """Each period's half: a level's runs of periods go to the two halves in turn."""
+    halves = np.zeros(codes.shape, np.uint8)
+    for i in range(len(codes)):
+        runs = np.zeros(levels, np.int64)
+        for t, code in enumerate(codes[i]):
+            if code >= 0:
+                runs[code] += t == 0 or codes[i, t - 1] != code
+                halves[i, t] = runs[code] % 2
+    return halves
+
+
+@kernel
 def factor_evidence(
-    sales: np.ndarray, expected: np.ndarray, codes: np.ndarray, rows: np.ndarray, levels: int
+    sales: np.ndarray, expected: np.ndarray, codes: np.ndarray, halves: np.ndarray, rows: np.ndarray, levels: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    score, information = np.zeros((len(sales), levels)), np.zeros((len(sales), levels))
+    score, information = np.zeros((2, len(sales), levels)), np.zeros((2, len(sales), levels))
     for i in range(len(sales)):
-        y, mu, code, g, h = sales[i], expected[i], codes[rows[i]], score[i], information[i]
+        y, mu, code, half = sales[i], expected[i], codes[rows[i]], halves[rows[i]]
         for t in range(len(y)):
             if code[t] >= 0:
-                g[code[t]] += y[t] - mu[t]
-                h[code[t]] += mu[t]
+                score[half[t], i, code[t]] += y[t] - mu[t]
+                information[half[t], i, code[t]] += mu[t]
     return score, information
 
 
@@ -34,15 +48,20 @@ def scale_by_level(values: np.ndarray, codes: np.ndarray, rows: np.ndarray, fact
 
 
 @kernel
-def slope_evidence(sales: np.ndarray, expected: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    score, information = np.zeros((len(sales), 1)), np.zeros((len(sales), 1))
+def slope_evidence(
+    sales: np.ndarray, expected: np.ndarray, x: np.ndarray, half: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    score, information = np.zeros((2, len(sales), 1)), np.zeros((2, len(sales), 1))
     for i in range(len(sales)):
         y, mu, values = sales[i], expected[i], x[i]
         g = h = 0.0
         for t in range(len(y)):
             g += values[t] * (y[t] - mu[t])
             h += values[t] * values[t] * mu[t]
-        score[i, 0], information[i, 0] = g, h
+            if t + 1 == len(y) or half[t + 1] != half[t]:
+                score[half[t], i, 0] += g
+                information[half[t], i, 0] += h
+                g = h = 0.0
     return score, information
 
 
@@ -76,12 +95,14 @@ def dispersion(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def winsorise(sales: np.ndarray, expected: np.ndarray, dispersions: np.ndarray, deviations: float) -> np.ndarray:
-    """The sales, held within so many standard deviations of what is expected."""
+def winsorise(
+    sales: np.ndarray, expected: np.ndarray, dispersions: np.ndarray, deviations: float, multiple: float
+) -> np.ndarray:
+    """The sales, held within so many standard deviations of what is expected, or that `multiple` of it if it is more."""
     out = np.empty_like(sales)
     for i in range(len(sales)):
         y, mu, row, phi = sales[i], expected[i], out[i], np.float32(dispersions[i])
         for t in range(len(y)):
-            reach = np.float32(deviations) * np.sqrt(phi * max(mu[t], phi))
+            reach = max(np.float32(deviations) * np.sqrt(phi * max(mu[t], phi)), np.float32(multiple) * mu[t])
             row[t] = min(max(y[t], mu[t] - reach), mu[t] + reach)
     return out

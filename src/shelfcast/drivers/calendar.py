@@ -84,7 +84,7 @@ def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> _Lo
         for column in columns:
             own = own[own[column].isna() | (own[column] == groups[column].iloc[place])]
         calendars.append(dict(zip(own["date"].dt.normalize(), own["event"], strict=True)))
-    return _Local(columns, ids, Occasions.of(calendars, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND))
+    return _Local(columns, ids, Occasions.of(calendars, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ class Calendar:
             years = range(timeline.starts[0].year - 1, last + 2)
             books = [public_holidays(code, years) if code else {} for code in codes]
             calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
-            occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER)
+            occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, True)
             holidays = _Local(columns, ids, occasions)
             swaps = [sorted(getattr(book, "weekend_workdays", ())) for book in books]
             if any(swaps) and timeline.days <= 1:

@@ -10,18 +10,18 @@ import numpy as np
 
 from shelfcast.arrays import ratio, window_sums
 from shelfcast.drivers import backfit
-from shelfcast.drivers.pooling import Prior, groupings, learn_prior, shrink
+from shelfcast.drivers.pooling import Evidence, Prior, groupings, learn_prior
 from shelfcast.drivers.terms import Factor, Slope, Term, shared_factor
 from shelfcast.drivers.yearly import Shapes, yearly_terms
 from shelfcast.timeline import Timeline
 
 SEASON = "season"
 
-_SWEEPS_BEFORE_YEARLY, _SWEEPS_AFTER = 2, 3
-_LEVEL_DAYS = 42
+_SWEEPS_BEFORE_YEARLY, _SWEEPS_AFTER = 2, 2
+_LEVEL_DAYS = 91
 _WINSOR_DEVIATIONS = 4.0
 _STRONG_EFFECT = np.log(1.15)
-_LARGEST_EFFECT = 100.0
+_LEAST_PEAK = 3.0
 
 
 @dataclass(eq=False)
@@ -51,14 +51,18 @@ class _Regression:
     """Backfitting: each term in turn takes a shrunk Newton step, and the level is smoothed anew after every sweep."""
 
     def __init__(
-        self, demand: np.ndarray, periods: int, reach: int, ids: Mapping[str, np.ndarray], pooled: Pooled | None
+        self, demand: np.ndarray, timeline: Timeline, reach: int, ids: Mapping[str, np.ndarray], pooled: Pooled | None
     ) -> None:
         self.known = (~np.isnan(demand)).astype(np.float32)
         self.sales = np.fmax(demand, 0)
         # In units of the mean, so that squares stay within float32.
         self.size = ratio(self.sales.sum(axis=1, dtype=float), self.known.sum(axis=1))[:, None]
         self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
-        self.periods, self.reach, self.ids = periods, reach, ids
+        self.reach, self.ids = reach, ids
+        # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
+        stretch = 28 if demand.shape[1] > timeline.span(112) else 4
+        self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // stretch % 2).astype(np.uint8)
+        self.halves: dict[Term, np.ndarray] = {}
         self.learning, self.pooled = pooled is None, pooled or Pooled()
         self.groups = groupings(ids) if self.learning else {}
         self.coefficients: dict[Term, np.ndarray] = {}
@@ -69,13 +73,17 @@ class _Regression:
         series, history = self.sales.shape
         for term in terms:
             prior = self.pooled.priors.get(term.name)
-            self.coefficients[term] = prior.centre(self.ids, series) if prior else np.zeros((series, term.levels))
+            self.coefficients[term] = np.zeros((series, term.levels))
+            if prior:
+                self.coefficients[term] += prior.centre(self.ids, series).clip(max(term.bounds[0], -3), min(term.bounds[1], 1))
             if isinstance(term, Slope):
                 # The level takes up whatever changes slowly, so only a slope's departure from its own local mean counts.
                 x = term.values[:, :history] * self.known
                 contrast = x - ratio(window_sums(x, self.reach), window_sums(self.known, self.reach)) * self.known
                 contrast[np.abs(contrast) < 1e-5] = 0
                 self.contrasts[term] = contrast, backfit.persistence(contrast)
+            else:
+                self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
 
     def multiplier(self, terms: Sequence[Term], periods: int) -> np.ndarray:
         logs = np.zeros((len(self.sales), periods), np.float32)
@@ -99,8 +107,8 @@ class _Regression:
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.robust, expected)
         # Until the large effects are found, their periods look like outliers.
-        if self.sweeps >= _SWEEPS_BEFORE_YEARLY:
-            self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS)
+        multiple = 3.0 if self.sweeps <= _SWEEPS_BEFORE_YEARLY else 0.0
+        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS, multiple)
         self.sweeps += 1
         errors = self.robust - expected
         persistence = backfit.persistence(errors)
@@ -108,19 +116,17 @@ class _Regression:
         for term, coefficients in self.coefficients.items():
             if isinstance(term, Slope):
                 contrast, sameness = self.contrasts[term]
-                score, information = backfit.slope_evidence(self.robust, expected, contrast)
+                score, information = backfit.slope_evidence(self.robust, expected, contrast, self.half)
                 # Errors that persist under a driver that persists repeat their evidence.
                 noise = self.dispersions * (1 + persistence * sameness) / (1 - persistence * sameness)
             else:
-                score, information = backfit.factor_evidence(self.robust, expected, term.codes, term.rows, term.levels)
+                score, information = backfit.factor_evidence(self.robust, expected, term.codes, self.halves[term], term.rows, term.levels)
                 noise = self.dispersions
-            estimates, precision = coefficients + ratio(score, information), information / noise[:, None]
+            evidence = Evidence(coefficients + ratio(score, information), information / noise[:, None])
             if self.learning:
-                common, assumed = shock * self._shared_share(term), getattr(term, "expected", None)
-                self.pooled.priors[term.name] = learn_prior(estimates, precision, common, self.groups, assumed)
-            prior = self.pooled.priors[term.name]
-            centre = prior.centre(self.ids, len(estimates))
-            step = centre + shrink(estimates - centre, precision, prior.variance) - coefficients
+                common = shock * self._shared_share(term)
+                self.pooled.priors[term.name] = learn_prior(term, evidence, common, self.groups)
+            step = self.pooled.priors[term.name].posterior(evidence, self.ids).clip(*term.bounds) - coefficients
             # Newton's step is a relative change in sales, of which the coefficient is the log.
             if isinstance(term, Slope):
                 step = np.where(step > 0, np.log1p(np.abs(step)), step.clip(-1))
@@ -136,14 +142,16 @@ class _Regression:
         return max(float(np.mean(halves[0] * halves[1])), 0)
 
     def _shared_share(self, term: Term) -> np.ndarray:
-        """(levels,): how much of the shared shock's variance a pooled coefficient inherits."""
+        """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
         if isinstance(term, Slope):
             contrast, sameness = self.contrasts[term]
-            share = ratio((contrast.mean(axis=0) ** 2).sum(), (contrast**2).mean(axis=0).sum(dtype=float) ** 2)
-            return share[None] * (1 + sameness.mean() / 2) / (1 - sameness.mean() / 2)
-        codes = term.codes[np.unique(term.rows), : self.sales.shape[1]].astype(np.int64)
-        pairs = np.unique((codes + term.levels * np.arange(codes.shape[1]))[codes >= 0])
-        return 1 / np.maximum(np.bincount(pairs % term.levels, minlength=term.levels), 1)
+            shared, size = np.bincount(self.half, contrast.mean(axis=0) ** 2, 2), np.bincount(self.half, (contrast**2).mean(axis=0), 2)
+            return ratio(shared, size**2)[:, None, None] * (1 + sameness.mean() / 2) / (1 - sameness.mean() / 2)
+        rows, history = np.unique(term.rows), self.sales.shape[1]
+        codes, halves = term.codes[rows, :history].astype(np.int64), self.halves[term][rows, :history]
+        begins = (np.diff(codes, prepend=-1) != 0) & (codes >= 0)
+        occasions = np.unique((halves.astype(np.int64) * term.levels + codes + 2 * term.levels * np.arange(history))[begins])
+        return 1 / np.maximum(np.bincount(occasions % (2 * term.levels), minlength=2 * term.levels), 1).reshape(2, 1, -1)
 
 
 def estimate_effects(
@@ -161,7 +169,7 @@ def estimate_effects(
     # A season of a year of weeks would take the yearly shape's evidence, with two values to a level.
     m = 1 if yearly and timeline.season > timeline.per_year / 2 else timeline.season
     season = [shared_factor(SEASON, SEASON, timeline.slots[:periods] % m, m, series)] if m > 1 else []
-    regression = _Regression(demand, periods, max(timeline.span(_LEVEL_DAYS, 6), m // 2), ids, pooled)
+    regression = _Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), ids, pooled)
     regression.add([*season, *terms])
     for _ in range(_SWEEPS_BEFORE_YEARLY):
         regression.sweep()
@@ -177,9 +185,13 @@ def estimate_effects(
 
     known = regression.known
 
+    # A ratio found where the level was next to nothing must not meet a real level: no effect goes past the series' peak.
+    local = regression.level(known)
+    peak = np.maximum((regression.sales / np.maximum(local, 0.5)).max(axis=1, keepdims=True), _LEAST_PEAK)
+
     def centred(multiplier: np.ndarray) -> np.ndarray:
         average = ratio((multiplier[:, :history] * known).sum(axis=1), known.sum(axis=1), empty=1)
-        return np.minimum(multiplier / average[:, None], _LARGEST_EFFECT)
+        return np.minimum(ratio(multiplier, average[:, None], empty=1), peak)
 
     total, explained, by_source = np.ones((series, periods), np.float32), np.zeros(demand.shape, bool), {}
     for source in dict.fromkeys(term.source for term in terms):

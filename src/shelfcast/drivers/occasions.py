@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from dateutil.easter import easter
 
 from shelfcast.drivers.terms import Factor
 from shelfcast.errors import InputError
@@ -28,7 +29,11 @@ def public_holidays(code: str, years: range) -> Any:
     subdivision = next((known for known in regions if [known.upper()] == [part.upper() for part in region]), None)
     if region and subdivision is None:
         raise InputError(f"--country: {country} has no region {region[0]!r}. It has: {', '.join(regions) or 'none'}.")
-    return holidays.country_holidays(country.upper(), subdiv=subdivision, years=years, expand=False, language="en_US")
+    book = holidays.country_holidays(country.upper(), subdiv=subdivision, years=years, expand=False, language="en_US")
+    # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
+    if book.get_named("Christmas") and not book.get_named("Easter"):
+        book.update({easter(year): "Easter Sunday" for year in years})
+    return book
 
 
 def _periods_of(days: pd.DatetimeIndex, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
@@ -51,16 +56,18 @@ class Occasions:
     offsets: tuple[int, ...]
 
     @classmethod
-    def of(cls, calendars: Sequence[Days], timeline: Timeline, before: int, after: int) -> Self:
+    def of(cls, calendars: Sequence[Days], timeline: Timeline, before: int, after: int, fixed_are_shape: bool) -> Self:
         """`before` and `after` are in days. Longer periods get one period on either side."""
         offsets = tuple(sorted(range(-before, after + 1) if timeline.days <= 1 else (-1, 0, 1), key=abs))
         titles = {title: code for code, title in enumerate(sorted({t for days in calendars for t in days.values()}))}
         names, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
         for row, calendar in enumerate(calendars):
             table = pd.DataFrame({"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]})
-            # Where two share a period, one that moves through the year wins: the season explains a fixed one.
+            # In weeks or months, one that keeps its place in the year is part of the yearly shape, and one that moves wins.
             table["moves"] = table.day.dt.dayofyear.groupby(table.code).transform(np.ptp) > 7
             table = table.sort_values(["moves", "day"])
+            if timeline.days > 1 and fixed_are_shape:
+                table = table[table.moves]
             for place, offset in reversed(list(enumerate(offsets))):
                 days, shift = (offset, 0) if timeline.days <= 1 else (0, offset)
                 begins, ends = _periods_of(pd.DatetimeIndex(table.day + pd.Timedelta(days=days)), timeline)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from shelfcast.arrays import bridge, mean, median, ratio, window_sums
-from shelfcast.drivers.terms import Factor, Slope, Term
+from shelfcast.drivers.terms import LARGEST_COEFFICIENT, Factor, Slope, Term
 from shelfcast.drivers.yearly import in_other_years
 from shelfcast.models.ensemble import average
 from shelfcast.models.ets import Ets
@@ -92,7 +92,10 @@ def driver_terms(values: Mapping[Driver, np.ndarray], origin: int, scales: Mappi
             continue
         if driver.kind == "price":
             x = np.log(ratio(x, median(x[:, :origin])[:, None], empty=1).clip(1 / 3, 3))
-        elif driver.kind == "number":
+            # Sales that rose with the price did so for another reason, which a planned price will not bring back.
+            terms.append(Slope(name, driver.name, x, bounds=(-LARGEST_COEFFICIENT, 0), explains=True))
+            continue
+        if driver.kind == "number":
             # An exponential must not be followed far past the values that it was fitted to.
             x = ratio(x - mean(x[:, :origin])[:, None], np.float32(scales[driver.name])).clip(-1.5, 1.5)
         terms.append(Slope(name, driver.name, x.astype(np.float32, copy=False), explains=True))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LARGEST_COEFFICIENT = 5.0
+
 
 @dataclass(frozen=True, eq=False)
 class Factor:
@@ -19,6 +21,7 @@ class Factor:
     """(series,): each series' row of `codes`."""
     explains: bool = False
     """Whether an extreme value on a period with a strong effect is expected, and no outlier."""
+    bounds = (-LARGEST_COEFFICIENT - 2, LARGEST_COEFFICIENT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Slope:
     """(series, history and horizon) float32, of the order of 1."""
     expected: float | None = None
     """The coefficient to assume until there is evidence. With None, the term needs evidence to count at all."""
+    bounds: tuple[float, float] = (-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
     explains: bool = False
     levels = 1
 

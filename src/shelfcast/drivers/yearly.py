@@ -19,6 +19,8 @@ SOURCE = "yearly shape"
 # How far a period is believed to stray from the shape that it is compared with, as a variance of the log.
 _CHAIN_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
 _SHARP_DAYS, _BROAD_DAYS = 2, 14
+# How much of a shape can come back.
+_SHARE = (0.0, 1.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +93,10 @@ def yearly_terms(
     own = _shape(actual, expected, _OWN_VARIANCE, broad)
     detail = _shape(actual, expected * np.exp(own), _OWN_VARIANCE, sharp)
     terms = [
-        Slope("year of the chain", SOURCE, chain, expected=0.7),
-        *([Slope("year of the groups", SOURCE, group, expected=0.4)] if shapes.groups else []),
-        Slope("own year", SOURCE, own, expected=0.2),
-        Slope("own year in detail", SOURCE, detail, expected=0.0),
+        Slope("year of the chain", SOURCE, chain, expected=0.7, bounds=_SHARE),
+        *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
+        Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
+        Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
     ]
     return terms, shapes
 

@@ -11,6 +11,7 @@ from shelfcast.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATI
 
 TRENDS, SEASONS = ("N", "Ad", "A"), ("N", "A", "M")
 _TREND_PARAMETERS = {"N": 0, "Ad": 3, "A": 2}
+_MOST_PHI = 0.98
 
 
 def _seeds(history: History, season: str) -> np.ndarray:
@@ -23,7 +24,7 @@ def _bounds(trend: str, season: str) -> np.ndarray:
     bounds[:, ALPHA], bounds[:, LEVEL] = (1e-4, 0.9999), (-np.inf, np.inf)
     if trend != "N":
         bounds[:, BETA], bounds[:, TREND] = (1e-4, 1), (-np.inf, np.inf)
-        bounds[:, PHI] = (0.8, 0.98) if trend == "Ad" else 1
+        bounds[:, PHI] = (0.8, _MOST_PHI) if trend == "Ad" else 1
     if season != "N":
         bounds[:, GAMMA], bounds[:, MULTIPLICATIVE] = (1e-4, 1), season == "M"
     return bounds
@@ -87,7 +88,9 @@ class Ets:
         eligible = {"N": history.observed > 0, "A": evidence > 1, "M": (evidence > 1) & history.positive}
         for season in SEASONS:
             attempt("N", season, eligible[season], start)
-        for trend in TRENDS[1:]:
-            for season in SEASONS:
-                attempt(trend, season, eligible[season], start)
+        # A trend seldom changes which season is best, and an undamped one can win only where damping is at its least.
+        chosen = seasons.copy()
+        for place, season in enumerate(SEASONS):
+            attempt("Ad", season, eligible[season] & (chosen == place), start)
+            attempt("A", season, (seasons == place) & (best[:, PHI] >= _MOST_PHI), best)
         return FittedEts(history, trends, seasons, best, scores)

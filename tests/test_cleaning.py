@@ -1,0 +1,142 @@
+"""Gaps, outliers and filling."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from shops import AHEAD, DAYS, ahead, chain, error, of, quick, random, series, shop, truth
+
+
+def changed(result, name, reason):
+    rows = of(result.changes, name)
+    return list(DAYS.get_indexer(rows.day[rows.reason == reason]))
+
+
+def altered(name, places, factor, **options):
+    sales = shop(name, **options)
+    sales.loc[places, "units"] *= factor
+    return sales
+
+
+@pytest.fixture(scope="module")
+def result():
+    slow, dozens = series("slow", random(1).poisson(0.6, 203)), series("dozens", 12 * random(2).poisson(0.4, 203))
+    sundays = shop("shut on Sundays")
+    return quick(
+        pd.concat(
+            [
+                chain(),
+                altered("blanks", [30, 31, 202], np.nan),
+                altered("spikes", [50, 120, 199], 6),
+                altered("dips", [60, 61, 198], 0.03, noise=0.15),
+                altered("zeros", list(range(150, 175)), 0),
+                altered("late", list(range(140)), 0),
+                altered("step", list(range(196, 203)), 3),
+                altered("returns", [40, 200], -1, level=4, noise=0.3),
+                shop("outage").drop(range(170, 195)),
+                shop("gone")[:100],
+                sundays[sundays.day.dt.dayofweek != 6],
+                slow[slow.units > 0],
+                dozens[dozens.units > 0],
+                series("constant", [7] * 203),
+                series("never", [0] * 203),
+                series("net", random(3).normal(-5, 10, 203)),
+            ]
+        )
+    )
+
+
+@pytest.mark.parametrize("name", ["blanks", "spikes", "dips", "zeros", "late", "outage"])
+def test_faults_do_not_move_the_forecast(result, name):
+    assert error(ahead(result, name), truth(AHEAD)) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("name", "reason", "places"),
+    [
+        ("blanks", "missing", [30, 31, 202]),
+        ("outage", "missing", range(170, 195)),
+        ("spikes", "outlier", [50, 120, 199]),
+        ("dips", "outlier", [60, 61, 198]),
+        ("zeros", "outlier", range(150, 175)),
+        ("shut on Sundays", "closed", range(6, 203, 7)),
+    ],
+)
+def test_every_change_is_listed_with_what_was_used(result, name, reason, places):
+    found = changed(result, name, reason)
+    assert set(places) <= set(found) and len(found) <= len(places) + 2
+    rows = of(result.changes, name).query("reason == @reason")
+    if reason == "closed":
+        assert rows.used.isna().all()
+    else:
+        assert error(rows.used, truth(pd.DatetimeIndex(rows.day))) < 0.1
+
+
+def test_the_series_table_counts_the_changes(result):
+    counts = result.changes.groupby(["shop", "reason"]).size()
+    table = result.series.set_index("shop")
+    assert (table.filled["outage"], table.outliers["spikes"]) == (25, counts["spikes", "outlier"])
+
+
+@pytest.mark.parametrize(("name", "level"), [("slow", 0.6), ("dozens", 4.8), ("constant", 7), ("net", -5), ("returns", 4)])
+def test_absent_rows_and_odd_values_leave_the_right_level(result, name, level):
+    assert ahead(result, name).mean() == pytest.approx(level, rel=0.4)
+    if name != "returns":
+        assert of(result.changes, name).empty
+
+
+def test_a_step_at_the_origin_is_kept(result):
+    assert max(changed(result, "step", "outlier"), default=0) < 196
+    assert ahead(result, "step").mean() > 230
+
+
+def test_closing_days_and_ended_series_are_forecast_as_zero(result):
+    assert list(ahead(result, "shut on Sundays") == 0) == list(AHEAD.dayofweek == 6)
+    gone, never = (of(result.series, name).iloc[0] for name in ("gone", "never"))
+    assert (gone.status, gone.reason) == ("ended", f"no sale after {DAYS[99]:%Y-%m-%d}")
+    assert never.status == "fallback" and never.reason
+    assert not ahead(result, "gone").any() and not ahead(result, "never").any()
+
+
+def test_the_wavelet_stage_finds_a_spike_that_a_trend_hides_from_the_median():
+    values = np.linspace(50, 400, 203) + random(4).normal(0, 3, 203)
+    values[60] += 80
+    found = {clean: changed(quick(series("a", values), clean=clean), "a", "outlier") for clean in ("none", "median", "two-stage")}
+    assert found == {"none": [], "median": [], "two-stage": [60]}
+
+
+def test_the_safety_factors_set_each_side():
+    sales = altered("a", [50], 3)
+    sales.loc[90, "units"] *= 0.3
+    assert changed(quick(sales, k_high=100), "a", "outlier") == [90]
+    assert changed(quick(sales, k_low=100), "a", "outlier") == [50]
+
+
+def test_spikes_that_recur_stay_in_the_mean():
+    sales = pd.concat(series(f"s{i}", random(i).normal(100, 5, 203) + 600 * (random(-i).random(203) < 0.05)) for i in range(20))
+    result = quick(sales)
+    assert result.series.outliers.mean() > 3
+    assert result.forecast.forecast.mean() == pytest.approx(sales.units.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize(("absent", "filled"), [("zero", 0), ("missing", 2)])
+def test_absent_can_be_set(absent, filled):
+    assert quick(shop("a").drop([100, 150]), absent=absent).series.filled.item() == filled
+
+
+def test_a_silent_machine_is_missing_for_its_slow_sellers_even_with_a_stray_sale():
+    sales = pd.concat(
+        series(machine, random((machine, item)).poisson(0.5, 203)).assign(item=item) for machine in "AB" for item in range(20)
+    )
+    down = (sales.shop == "A") & sales.day.between(DAYS[170], DAYS[195])
+    stray = down & (sales.day == DAYS[180]) & (sales["item"] == 0)
+    result = quick(sales.assign(units=sales.units.mask(stray, 1))[(sales.units > 0) & ~down | stray], id="shop,item")
+    assert set(changed(result, "A", "missing")) == set(range(170, 196)) and of(result.changes, "B").empty
+    assert ahead(result, "A").mean() == pytest.approx(0.5, rel=0.15)
+
+
+def test_a_seasonal_product_has_not_ended_in_its_off_season():
+    dates = pd.date_range("2022-04-01", "2024-03-25")
+    ice = series("ice", np.where(dates.month.isin(range(4, 10)), random(5).poisson(50, len(dates)), 0), dates)
+    result = quick(pd.concat([chain(2, dates), ice]), horizon=28)
+    assert of(result.series, "ice").status.item() == "fallback"
+    assert ahead(result, "ice")[:2].max() < 5 and ahead(result, "ice")[-14:].mean() == pytest.approx(50, rel=0.2)
