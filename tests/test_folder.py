@@ -17,7 +17,7 @@ WORDS = ["--id", "shop", "--time", "day", "--target", "units", "--horizon", "7",
 
 @pytest.fixture(scope="module")
 def result():
-    sales = chain(3, DAYS[-60:]).replace({"shop": {"s0": "=SUM(A1)", "s1": "007", "s2": "店, \"一\""}})
+    sales = chain(3, DAYS[-60:]).replace({"shop": {"s0": "=SUM(A1)", "s1": "007", "s2": '店, "一"'}})
     return forecast(sales.drop(index=30), backtest=1, cover=3, totals=["shop"])
 
 
@@ -33,7 +33,10 @@ def test_a_run_loads_whole_from_its_store_alone_and_saves_again(result, tmp_path
     again = shelfcast.load(tmp_path / "b")
     assert again.tables.keys() == result.tables.keys() and again.info["settings"] == result.info["settings"]
     for name, table in result.tables.items():
-        pd.testing.assert_frame_equal(again.tables[name].fillna(-1) if name == "totals" else again.tables[name], table.fillna(-1) if name == "totals" else table)
+        pd.testing.assert_frame_equal(
+            again.tables[name].fillna(-1) if name == "totals" else again.tables[name],
+            table.fillna(-1) if name == "totals" else table,
+        )
     assert again.dataset.equals(result.dataset)
 
 
@@ -88,10 +91,18 @@ def test_the_command_writes_a_run_and_a_wrong_one_leaves_it_whole(tmp_path, caps
     assert main([*words, "--no-correct", "--quantiles", "0.5"]) == 0
     assert "MAPE" in capsys.readouterr().out
     record = json.loads((tmp_path / "run/run.json").read_text())
-    assert (record["settings"]["freq"], record["settings"]["season"], record["settings"]["correct"]) == ("D", [7], False)
+    assert (record["settings"]["freq"], record["settings"]["season"], record["settings"]["correct"]) == (
+        "D",
+        [7],
+        False,
+    )
     assert record["seconds"].keys() == {"read", "pilot", "fit", "finish", "write"} and "numba" in record["versions"]
     before = contents(tmp_path / "run")
-    for wrong, named in ([["--target", "sold"], "units"], [["--absent", "0"], "missing"], [["--out", words[1]], "is a file"]):
+    for wrong, named in (
+        [["--target", "sold"], "units"],
+        [["--absent", "0"], "missing"],
+        [["--out", words[1]], "is a file"],
+    ):
         assert main([*words, *wrong]) == 2
         assert named in capsys.readouterr().err
     assert contents(tmp_path / "run") == before
@@ -105,7 +116,11 @@ def test_the_demo_runs_and_beats_seasonal_naive(tmp_path, capsys):
 
 
 def test_help_lists_the_options_without_importing_anything_heavy():
-    script = "import atexit, sys; atexit.register(lambda: print(list(sys.modules)))\nfrom shelfcast.cli import main; main()"
-    shown = subprocess.run([sys.executable, "-c", script, "forecast", "--help"], capture_output=True, text=True, check=True)
+    script = (
+        "import atexit, sys; atexit.register(lambda: print(list(sys.modules)))\nfrom shelfcast.cli import main; main()"
+    )
+    shown = subprocess.run(
+        [sys.executable, "-c", script, "forecast", "--help"], capture_output=True, text=True, check=True
+    )
     assert "--no-correct" in shown.stdout and "%d/%m/%Y" in shown.stdout
     assert not any(f"'{module}'" in shown.stdout for module in ("numpy", "pandas", "numba", "dask"))

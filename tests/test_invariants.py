@@ -53,7 +53,9 @@ def test_every_series_gets_sane_numbers_that_add_up(sales, horizon):
         assert np.isfinite(table[NUMBERS]).all(axis=None) and (table.p10 <= table.p90).all()
     negatives = (sales.units < 0).groupby(sales.shop).mean()
     assert (result.forecast[result.forecast.shop.map(negatives) < 0.1][NUMBERS] >= 0).all(axis=None)
-    np.testing.assert_allclose(result.totals.forecast, result.forecast.groupby("day").forecast.sum(), rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(
+        result.totals.forecast, result.forecast.groupby("day").forecast.sum(), rtol=1e-9, atol=1e-9
+    )
     assert ((result.series.status == "ok") == (result.series.reason == "")).all()
     assert "per second" in result.summary()
 
@@ -102,7 +104,10 @@ def test_an_active_client_runs_the_tasks_and_gives_the_same_numbers():
     from distributed import Client, get_task_stream
 
     local = forecast(chain(), backtest=1)
-    with Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"), get_task_stream() as stream:
+    with (
+        Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"),
+        get_task_stream() as stream,
+    ):
         remote = forecast(chain(), backtest=1)
     assert any("fit_block" in str(task["key"]) for task in stream.data)
     assert_same(local.forecast, remote.forecast)

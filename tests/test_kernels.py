@@ -45,7 +45,9 @@ def sarima_twin(y, horizon, x, seed):
 def test_ets_equals_its_twin(m, multiplicative):
     rng = np.random.default_rng(m)
     values, first = ragged(rng, 400, m)
-    x = rng.uniform([0.05, 0, 0, 0.8, 0.9, -0.01, multiplicative], [0.5, 0.1, 0.3, 1, 1.1, 0.01, multiplicative], (SERIES, 7))
+    x = rng.uniform(
+        [0.05, 0, 0, 0.8, 0.9, -0.01, multiplicative], [0.5, 0.1, 0.3, 1, 1.1, 0.01, multiplicative], (SERIES, 7)
+    )
     seeds = multiplicative + rng.normal(0, 0.1, (SERIES, m))
     out = predicted(ets, values, first, seeds, x, 2 * m)
     for i, start in enumerate(first):
@@ -101,7 +103,9 @@ def test_sarima_equals_statsforecast(d, seasonal_d):
 
 def fit_holt(values, first, rows):
     start = np.tile(np.float32([0.5, 0.3, 0, 0.9, 1, 0, 0]), (len(values), 1))
-    lower, upper = (np.tile(np.float32(b), (len(values), 1)) for b in ([1e-4, 0, 0, 0.9, -9, 0, 0], [1, 1, 0, 0.9, 9, 0, 0]))
+    lower, upper = (
+        np.tile(np.float32(b), (len(values), 1)) for b in ([1e-4, 0, 0, 0.9, -9, 0, 0], [1, 1, 0, 0.9, 9, 0, 0])
+    )
     seeds = np.zeros((len(values), 1), np.float32)
     return ets.fit(values, first, rows, seeds, start, lower, upper), start
 

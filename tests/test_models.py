@@ -58,7 +58,9 @@ def test_sarima_recovers_an_autoregression():
 
 def test_sarima_is_stationary_and_invertible_whatever_the_data():
     rng = np.random.default_rng(2)
-    values = np.vstack([rng.normal(size=(20, 240)).cumsum(1).cumsum(1), [1.03**T, (-1.0) ** T], rng.standard_cauchy((20, 240))])
+    values = np.vstack(
+        [rng.normal(size=(20, 240)).cumsum(1).cumsum(1), [1.03**T, (-1.0) ** T], rng.standard_cauchy((20, 240))]
+    )
     found = Sarima().fit(History.of(values, 12)).parameters
     for i in range(len(values)):
         for polynomial in ([1, -found["ar1"][i], -found["ar2"][i]], [1, found["ma1"][i], found["ma2"][i]]):
@@ -113,7 +115,12 @@ def test_a_model_that_forecasts_nan_is_replaced_by_the_others():
 
 @pytest.mark.parametrize(
     ("model", "message"),
-    [("arima", "ets, sarima"), ("statsforecast:AutoThetta", "AutoTheta"), ("statsforecast:TSB", "alpha_d"), (3, "auto")],
+    [
+        ("arima", "ets, sarima"),
+        ("statsforecast:AutoThetta", "AutoTheta"),
+        ("statsforecast:TSB", "alpha_d"),
+        (3, "auto"),
+    ],
 )
 def test_a_wrong_model_is_named_with_the_choices(model, message):
     with pytest.raises(InputError, match=message):

@@ -109,7 +109,9 @@ def test_a_single_series_needs_no_id():
 
 def test_a_daily_peak_keeps_to_the_local_clock():
     hours = pd.date_range("2025-10-01", "2025-10-25 23:00", freq="h", tz="Europe/Berlin")
-    future = quick(series("a", 10 + 50 * (hours.hour == 12) + random(1).normal(0, 1, len(hours)), hours), horizon=49).forecast
+    future = quick(
+        series("a", 10 + 50 * (hours.hour == 12) + random(1).normal(0, 1, len(hours)), hours), horizon=49
+    ).forecast
     assert list(future.nlargest(2, "forecast").day.dt.hour) == [12, 12] and str(future.day.dt.tz) == "Europe/Berlin"
 
 

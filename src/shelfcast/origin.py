@@ -16,8 +16,8 @@ from shelfcast.drivers.regressors import driver_terms, driver_values, number_sca
 from shelfcast.drivers.terms import Term
 from shelfcast.groups import group_ids
 from shelfcast.models.ensemble import Ensemble, average
-from shelfcast.models.interface import History, Model
-from shelfcast.panel import Panel
+from shelfcast.models.interface import Model
+from shelfcast.panel import Driver, Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
 
@@ -33,11 +33,6 @@ class Job:
     timeline: Timeline
     calendar: Calendar
     models: tuple[Model, ...]
-
-    @property
-    def memory(self) -> int:
-        """How many periods count as recent."""
-        return self.timeline.span(91, least=18)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,18 +75,18 @@ class Outlook:
         return find_gaps(self.panel, job.settings, job.timeline, self.origin.sites, days_off, self.now)
 
     @cached_property
-    def _drivers(self) -> tuple[list[Term], dict[str, float]]:
-        values = driver_values(self.panel, self.job.timeline, self.now, self.horizon)
-        scales = number_scales(values, self.now) if self.origin.scales is None else self.origin.scales
-        return driver_terms(values, self.now, scales), scales
+    def driver_values(self) -> dict[Driver, np.ndarray]:
+        return driver_values(self.panel, self.job.timeline, self.now, self.horizon)
 
-    @property
-    def drivers(self) -> list[Term]:
-        return self._drivers[0]
+    @cached_property
+    def _scales(self) -> dict[str, float]:
+        return number_scales(self.driver_values, self.now) if self.origin.scales is None else self.origin.scales
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [*self.drivers, *self.job.calendar.terms(self.panel.keys)] if self.job.settings.effects else []
+        if not self.job.settings.effects:
+            return []
+        return [*driver_terms(self.driver_values, self.now, self._scales), *self.job.calendar.terms(self.panel.keys)]
 
     @cached_property
     def effects(self) -> Effects:
@@ -108,7 +103,7 @@ class Outlook:
     @property
     def learned(self) -> Origin:
         """The origin with what these series teach, if they are the pilot."""
-        return Origin(self.now, self.origin.sites, self._drivers[1], self.effects.pooled)
+        return Origin(self.now, self.origin.sites, self._scales, self.effects.pooled)
 
     @cached_property
     def multiplier(self) -> np.ndarray:
@@ -154,7 +149,7 @@ class Outlook:
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        return average(self.job.models, self.plain, self.job.timeline, self.horizon, self.job.memory)
+        return average(self.job.models, self.plain, self.job.timeline, self.horizon, self.gaps.slow)
 
     def restore(self, plain: np.ndarray) -> np.ndarray:
         """A forecast of `plain` as a forecast of sales."""

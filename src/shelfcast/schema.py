@@ -54,7 +54,9 @@ TABLES = {
     "accuracy": Table("a level and method", ("level", "method", *METRICS, "coverage")),
     "changes": Table("a past value that the fit did not use as recorded", (IDS, TIME, "recorded", "used", "reason")),
     "cover": Table("a series, with its demand summed over the periods of `cover`", (IDS, "forecast", QUANTILES)),
-    "importance": Table("a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")),
+    "importance": Table(
+        "a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")
+    ),
     "rejected": Table("an input row that could not be read", ("file", "line", "reason")),
 }
 

@@ -42,6 +42,11 @@ class Timeline:
         """So many calendar days as a number of periods."""
         return max(least, round(days * self.per_year / YEAR_DAYS))
 
+    @property
+    def memory(self) -> int:
+        """How many periods count as recent."""
+        return self.span(91, least=18)
+
     def label(self, period: int) -> str:
         return self.dates[period].strftime("%Y-%m-%d" if self.days >= 1 else "%Y-%m-%d %H:%M")
 

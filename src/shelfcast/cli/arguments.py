@@ -35,7 +35,9 @@ def _add_settings(command: argparse.ArgumentParser) -> None:
         if about["metavar"]:
             details = {"metavar": about["metavar"], "action": "append" if about["repeat"] else "store"}
         meaning = about["help"] + " Repeatable." * about["repeat"] + (f" Default: {default}." if default else "")
-        section.add_argument(flag(option.name), required=option.default is MISSING, help=meaning.replace("%", "%%"), **details)
+        section.add_argument(
+            flag(option.name), required=option.default is MISSING, help=meaning.replace("%", "%%"), **details
+        )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -55,13 +57,17 @@ def parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    forecast.add_argument("inputs", nargs="+", metavar="INPUT", help="A CSV or Parquet file, a folder of them, or a glob.")
+    forecast.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="A CSV or Parquet file, a folder of them, or a glob."
+    )
     forecast.add_argument("--out", required=True, type=Path, metavar="DIR", help="The folder for the results.")
     _add_settings(forecast)
 
     about = "write the daily sales of a made-up chain, of any size"
     simulate = commands.add_parser("simulate", help=about, description=about.capitalize() + ".")
-    simulate.add_argument("--series", type=_at_least(1), default=1000, metavar="N", help="Store and item pairs. Default: 1000.")
+    simulate.add_argument(
+        "--series", type=_at_least(1), default=1000, metavar="N", help="Store and item pairs. Default: 1000."
+    )
     simulate.add_argument("--periods", type=_at_least(1), default=730, metavar="N", help="Days. Default: 730.")
     simulate.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="Another seed makes another chain.")
     simulate.add_argument("--out", required=True, type=Path, metavar="PATH", help="A .parquet or .csv file.")

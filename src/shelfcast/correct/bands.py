@@ -73,7 +73,9 @@ class Bands:
         return cls(np.zeros(1), np.outer(_normal(probabilities), growth)[..., None], learned=False)
 
     @classmethod
-    def learn(cls, actual: np.ndarray, forecast: np.ndarray, spread: np.ndarray, probabilities: Sequence[float]) -> Self:
+    def learn(
+        cls, actual: np.ndarray, forecast: np.ndarray, spread: np.ndarray, probabilities: Sequence[float]
+    ) -> Self:
         """From past forecasts, (rows, horizon). `actual` is NaN where it is not known."""
         horizon, usable = actual.shape[1], ~np.isnan(actual) & (spread > 0)
         if usable.sum() < _LEAST_ERRORS or usable.any(axis=1).sum() < 4:

@@ -1,13 +1,19 @@
-"""What the forest knows about each series and future period. Everything is relative to the series' own size."""
+"""What the forest knows about each series and future period. Everything is relative to the series' own size.
 
+The training errors come from a few dozen origins, and all series share each date's surprises. So a feature that tells
+dates apart, such as the day of the month or the length of the history, lets the forest learn those by heart: there is none.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.arrays import mean, ratio, recent_mean
-from shelfcast.drivers.terms import Slope
+from shelfcast.arrays import mean, ratio, recent_mean, window_sums
 from shelfcast.drivers.yearly import SOURCE as YEARLY
 from shelfcast.origin import Outlook, remove
+
+_LEAST_SHAPE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,71 +22,87 @@ class Features:
     table: np.ndarray
     """(series, horizon, features) float32"""
     unit: np.ndarray
-    """(series, horizon): the sales that an error of 1 stands for."""
+    """(series, horizon): the sales that an error of 1 stands for. 0 where there is nothing to correct."""
 
 
-def _phase_means(values: np.ndarray, phases: np.ndarray, season: int, seasons: int) -> np.ndarray:
-    """(series, horizon): the mean of each future period's phase over the last few seasons; NaN if it has none."""
-    now = values.shape[1]
-    begin = max(now - season * seasons, 0)
-    window = np.full((len(values), season * seasons), np.nan, np.float32)
-    window[:, season * seasons - (now - begin) :] = values[:, begin:]
-    return mean(window.reshape(len(values), seasons, season), empty=np.nan)[:, (phases[now:] - phases[now - 1] - 1) % season]
+def _last(values: np.ndarray, count: int) -> np.ndarray:
+    """The last `count` periods, with NaN for those before the history."""
+    return np.pad(values[:, -count:], ((0, 0), (max(count - values.shape[1], 0), 0)), constant_values=np.nan)
+
+
+def _same_phase(outlook: Outlook, plain: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The mean of each future period's phase over the last few seasons."""
+    timeline, now = outlook.job.timeline, outlook.now
+    steps = timeline.slots[now : now + outlook.horizon] - timeline.slots[now - 1] - 1
+    for season in timeline.seasons:
+        for count in (1, 4) if 1 < season < timeline.per_year / 2 else ():
+            means = mean(_last(plain, count * season).reshape(len(plain), count, season), empty=np.nan)
+            yield f"same phase in the last {count * season}", means[:, steps % season]
+
+
+def _last_year(outlook: Outlook, pattern: np.ndarray, usual: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The sales of a year before, with this year's drivers and holidays in place of last year's."""
+    timeline, now, year = outlook.job.timeline, outlook.now, round(outlook.job.timeline.per_year)
+    lately, near, around = timeline.span(28, 3), timeline.span(3, 0), timeline.span(14)
+    if year < 4:
+        return
+    others = ratio(pattern, outlook.effects.by_source.get(YEARLY, np.float32(1)))
+    # Column `lately` is a year before the origin.
+    sales = _last(remove(outlook.gaps.demand, others, outlook.effects.level), year + lately)
+    stretch, then = sales[:, : lately + outlook.horizon + around], lately + np.arange(outlook.horizon) % year
+    known = (~np.isnan(stretch)).astype(np.float32)
+    sharp, broad = (
+        ratio(window_sums(np.nan_to_num(stretch), reach), window_sums(known, reach), np.nan)[:, then] * others[:, now:]
+        for reach in (near, around)
+    )
+    growth = ratio(recent_mean(sales, lately) + 0.2 * usual, mean(sales[:, :lately], empty=np.nan) + 0.2 * usual, 1)
+    yield "last year", sharp
+    yield "last year, smoothed", broad
+    yield "last year with this year's growth", sharp * growth.clip(1 / 3, 3)[:, None]
 
 
 def features(outlook: Outlook) -> Features:
-    timeline, now, horizon = outlook.job.timeline, outlook.now, outlook.horizon
+    timeline, now = outlook.job.timeline, outlook.now
     gaps, effects, ensemble = outlook.gaps, outlook.effects, outlook.ensemble
     pattern = effects.total * effects.season
-    shape = np.maximum(pattern[:, now:], 0.3)
     plain = remove(gaps.demand, pattern, effects.level)
-    short, long = timeline.span(7, 1), timeline.span(365, 24)
-    recent, usual = recent_mean(np.abs(plain), timeline.span(56, 6)), recent_mean(np.abs(plain), long)
-    size = (0.8 * recent + 0.2 * usual)[:, None]
-    unit = size * shape
+    week, year, sizes = timeline.span(7), timeline.span(365, 24), np.abs(plain)
+    usual = recent_mean(sizes, year)
+    size = (0.8 * recent_mean(sizes, timeline.span(56, 6)) + 0.2 * usual)[:, None]
+    unit = size * np.maximum(pattern[:, now:], _LEAST_SHAPE)
     base = ratio(outlook.forecast, unit)
-    level = base.mean(axis=1, keepdims=True)
-    known = ~np.isnan(gaps.demand)
-    zeros = np.where(known, gaps.demand == 0, np.nan).astype(np.float32)
-    phases = timeline.slots[: now + horizon]
+    zeros = 1 - np.sign(np.abs(gaps.demand))
+    zero_share = recent_mean(zeros, year)[:, None]
 
     columns = {
-        "periods ahead": np.arange(horizon)[None],
+        "periods ahead": np.arange(outlook.horizon),
         "forecast": base,
-        "forecast less its mean": base - level,
+        "forecast less its mean": base - base.mean(axis=1, keepdims=True),
         "season": effects.season[:, now:],
-        "effects": effects.total[:, now:],
-        "effects lately": effects.total[:, max(now - 4 * short, 0) : now].mean(axis=1, keepdims=True),
-        "size": np.log1p(size),
+        "all effects": effects.total[:, now:],
         "noise": ratio(ensemble.noise[:, None], size),
-        "age": np.minimum(known.sum(axis=1, keepdims=True), long // 2),
         "periods since a sale": gaps.silence[:, None],
-        "sales missed since the last": (gaps.silence * (1 - recent_mean(zeros, long)))[:, None],
-        "share of zeros": recent_mean(zeros, long)[:, None],
+        "sales missed since the last": gaps.silence[:, None] * (1 - zero_share),
+        "share of zeros": zero_share,
         "share of zeros lately": recent_mean(zeros, timeline.span(28, 4))[:, None],
     }
-    for count in sorted({1, 3, short, 2 * short, 4 * short, 8 * short, 13 * short, 26 * short, long}):
-        columns[f"mean of the last {count}"] = ratio(recent_mean(plain, count)[:, None], size) - base
-    for season in {*timeline.seasons} - {1}:
-        for seasons in (1, 4) if season < timeline.per_year / 2 else (1,):
-            same = ratio(_phase_means(plain, phases, season, seasons), size)
-            columns[f"same phase in {seasons} x {season}"] = np.nan_to_num(same - base)
     if 1 < timeline.season < timeline.per_year / 2:
-        columns["phase"] = phases[None, now:] % timeline.season
-    if len(ensemble.members) > 1:
-        for (name, _), member in zip(ensemble.fits, ensemble.members, strict=True):
-            columns[f"{name} less the average"] = np.nan_to_num(ratio(outlook.restore(member), unit) - base)
-    if outlook.job.settings.effects:
-        for source in dict.fromkeys([*(term.source for term in outlook.terms), YEARLY]):
-            effect = effects.by_source.get(source, np.ones_like(pattern))
-            lately = effect[:, max(now - 2 * short, 0) : now].mean(axis=1, keepdims=True)
-            columns[f"effect of {source}"] = ratio(effect[:, now:], lately if source == YEARLY else np.float32(1))
-        for term in outlook.drivers:
-            if isinstance(term, Slope):
-                columns[term.name] = term.values[:, now:]
-                columns[f"change in {term.name}"] = term.values[:, now:] - term.values[:, max(now - short, 0) : now].mean(axis=1, keepdims=True)
+        columns["phase"] = timeline.slots[now : now + outlook.horizon] % timeline.season
+    columns |= {
+        f"effect of {term.source}": effects.by_source[term.source][:, now:] for term in outlook.terms if term.explains
+    }
 
-    table = np.empty((len(base), horizon, len(columns)), np.float32)
-    for place, values in enumerate(columns.values()):
-        table[:, :, place] = values
-    return Features(tuple(columns), table, np.where(outlook.settled, 0, unit))
+    # Other forecasts, each as its distance from the models'. One that cannot be made has none.
+    counts = sorted({1, 3, *(week * weeks for weeks in (1, 2, 4, 8, 13, 26)), year})
+    rivals = {f"mean of the last {count}": ratio(recent_mean(plain, count)[:, None], size) for count in counts}
+    rivals |= {name: ratio(values, size) for name, values in _same_phase(outlook, plain)}
+    rivals |= {name: ratio(values, unit) for name, values in _last_year(outlook, pattern, usual)}
+    if len(ensemble.fits) > 1:
+        for (name, _), member in zip(ensemble.fits, ensemble.members, strict=True):
+            rivals[f"{name} alone"] = ratio(outlook.restore(member), unit)
+    columns |= {name: np.where(np.isnan(values), 0, values - base) for name, values in rivals.items()}
+
+    table = np.empty((len(columns), *base.shape), np.float32)
+    for layer, values in zip(table, columns.values(), strict=True):
+        layer[:] = values
+    return Features(tuple(columns), np.moveaxis(table.clip(-1e6, 1e6), 0, -1), np.where(outlook.settled, 0, unit))

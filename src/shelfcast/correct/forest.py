@@ -1,30 +1,30 @@
 """One random forest over all series, which learns the models' scaled errors."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-_TREES = 40
-_ROWS_PER_TREE = 20_000
+# Small trees on different samples of the rows generalise as well as large ones here, at a fraction of the cost.
+_MOST_ROWS_PER_TREE, _LEAST_ROWS_PER_TREE, _SHARE_PER_TREE = 8000, 1000, 0.05
+
+Forest = Any
+"""A fitted `sklearn.ensemble.RandomForestRegressor`."""
 
 
-@dataclass(frozen=True, eq=False)
-class Forest:
-    trees: Any
+def train_forest(
+    table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, seed: int, scored: bool
+) -> Forest:
+    """If `scored`, it has an out-of-bag score, which costs a prediction of every row."""
+    from sklearn.ensemble import RandomForestRegressor  # It takes a second to import.
 
-    @classmethod
-    def train(cls, table: np.ndarray, errors: np.ndarray, weights: np.ndarray, seed: int) -> Self:
-        from sklearn.ensemble import RandomForestRegressor  # It takes a second to import.
-
-        trees = RandomForestRegressor(
-            _TREES,
-            min_samples_leaf=20,
-            max_features=0.25,
-            max_samples=min(len(errors), _ROWS_PER_TREE),
-            random_state=seed,
-        )
-        return cls(trees.fit(table, errors, weights))
-
-    def predict(self, table: np.ndarray) -> np.ndarray:
-        return self.trees.predict(table)
+    rows = int(np.clip(_SHARE_PER_TREE * len(errors), _LEAST_ROWS_PER_TREE, _MOST_ROWS_PER_TREE))
+    forest = RandomForestRegressor(
+        trees,
+        # The noisier the errors, the more of them a leaf must average.
+        min_samples_leaf=int(np.clip(40 * np.average(errors**2, weights=weights), 12, 60)),
+        max_features=0.25,
+        max_samples=min(rows, len(errors) // 3),
+        oob_score=scored,
+        random_state=seed,
+    )
+    return forest.fit(table, errors, weights)

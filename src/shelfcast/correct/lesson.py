@@ -6,21 +6,25 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.arrays import ratio, recent_mean
+from shelfcast.arrays import ratio
 from shelfcast.correct.bands import Bands, Noise
 from shelfcast.correct.features import Features, features
-from shelfcast.correct.forest import Forest
+from shelfcast.correct.forest import Forest, train_forest
+from shelfcast.correct.weight import choose_weight
 from shelfcast.origin import Outlook
 from shelfcast.settings import Settings
 
 _LEAST_ROWS = 200
+_TREES, _VALIDATION_TREES = 40, 20
 _VALIDATED_SHARE = 0.3
+_USUAL_WEIGHT = 0.6
 _LARGEST_ERROR = 8.0
+# A series whose noise is below this share of its sales has little to correct, whatever its like needed.
+_LEAST_NOISE = 0.01
 
 
 def noise_of(outlook: Outlook) -> Noise:
-    level = recent_mean(np.abs(outlook.plain), outlook.job.memory)
-    return Noise(outlook.ensemble.noise[:, None], level[:, None])
+    return Noise(outlook.ensemble.noise[:, None], outlook.ensemble.level[:, None])
 
 
 def covered(values: np.ndarray, settings: Settings) -> np.ndarray:
@@ -31,56 +35,62 @@ def covered(values: np.ndarray, settings: Settings) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The pilot's forecasts from one training origin. It holds nothing of what happened next."""
+    """Forecasts from one origin, as the forest sees them. It holds nothing of what happened next."""
 
     origin: int
     hashes: np.ndarray
     forecast: np.ndarray
     settled: np.ndarray
+    signed: np.ndarray
     noise: Noise
-    features: Features | None
+    features: Features
 
     @classmethod
     def of(cls, outlook: Outlook) -> Self:
-        table = features(outlook) if outlook.job.settings.correct else None
-        return cls(outlook.now, outlook.panel.hashes, outlook.forecast, outlook.settled, noise_of(outlook), table)
+        known = features(outlook) if outlook.job.settings.correct else Features((), np.empty(0), np.empty(0))
+        gaps, hashes = outlook.gaps, outlook.panel.hashes
+        return cls(outlook.now, hashes, outlook.forecast, outlook.settled, gaps.signed, noise_of(outlook), known)
 
     def outcome(self, hashes: np.ndarray, actual: np.ndarray) -> np.ndarray:
-        """(series, horizon): what was sold, as far as `actual` goes."""
-        known = actual[np.searchsorted(hashes, self.hashes), self.origin : self.origin + self.forecast.shape[1]]
-        return np.pad(known, ((0, 0), (0, self.forecast.shape[1] - known.shape[1])), constant_values=np.nan)
+        """(series, horizon): what was sold, as far as `actual` goes. That has a row for each of `hashes`."""
+        outcome = np.full(self.forecast.shape, np.nan)
+        known = actual[:, self.origin : self.origin + outcome.shape[1]]
+        outcome[:, : known.shape[1]] = known[np.searchsorted(hashes, self.hashes)]
+        return outcome
+
+    def spread(self, forecast: np.ndarray) -> np.ndarray:
+        return np.where(self.settled, 0, self.noise.spread(forecast))
+
+    def correction(self, forest: Forest) -> np.ndarray:
+        """(series, horizon): the error that the forest expects, in sales."""
+        unit = np.minimum(self.features.unit, self.spread(self.forecast) / _LEAST_NOISE)
+        correction, wanted = np.zeros(unit.shape), unit > 0
+        if wanted.any():
+            correction[wanted] = forest.predict(self.features.table[wanted]) * unit[wanted]
+        return correction
+
+    def moved(self, by: np.ndarray) -> np.ndarray:
+        return np.where(self.signed[:, None], self.forecast + by, np.maximum(self.forecast + by, 0))
 
 
-def _correction(forest: Forest, known: Features) -> np.ndarray:
-    """(series, horizon), in sales."""
-    correction, wanted = np.zeros(known.unit.shape), known.unit > 0
-    if wanted.any():
-        correction[wanted] = forest.predict(known.table[wanted]) * known.unit[wanted]
-    return correction
-
-
-def _train(trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray, seed: int) -> Forest | None:
+def _examples(trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray) -> tuple[np.ndarray, ...] | None:
+    """(features, scaled errors, weights), or None if there are too few."""
     tables, errors, units = [], [], []
     for trial in trials:
-        assert trial.features
-        error = trial.outcome(hashes, actual) - trial.forecast
-        usable = ~np.isnan(error) & (trial.features.unit > 0)
+        unit = trial.features.unit
+        # A slow seller's every sale is many times its mean, and is no freak.
+        limit = _LARGEST_ERROR * np.maximum(unit, trial.spread(trial.forecast))
+        error = (trial.outcome(hashes, actual) - trial.forecast).clip(-limit, limit)
+        usable = ~np.isnan(error) & (unit > 0)
         tables.append(trial.features.table[usable])
-        units.append(trial.features.unit[usable])
-        errors.append(error[usable] / units[-1])
+        errors.append(ratio(error, unit)[usable])
+        units.append(unit[usable])
     if sum(map(len, errors)) < _LEAST_ROWS:
         return None
     # Large series count for more, as they do in the totals, but no giant outweighs the rest.
-    weights = np.concatenate(units)
-    weights = np.minimum(weights, np.quantile(weights, 0.95))
-    scaled = np.concatenate(errors).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
-    return Forest.train(np.concatenate(tables), scaled, weights / weights.mean(), seed)
-
-
-def _weight(errors: np.ndarray, corrections: np.ndarray, units: np.ndarray) -> float:
-    usable = ~np.isnan(errors) & (units > 0)
-    errors, corrections, units = errors[usable], corrections[usable], units[usable]
-    return float(ratio((errors * corrections / units).sum(), (corrections**2 / units).sum()).clip(0, 1))
+    weights = np.concatenate(units, dtype=float)
+    weights = np.minimum(weights, min(np.quantile(weights, 0.95), 30 * np.quantile(weights, 0.75)))
+    return np.concatenate(tables), np.concatenate(errors), weights / weights.mean()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,32 +100,36 @@ class Lesson:
     bands: Bands
     cover_bands: Bands
 
-    @classmethod
-    def learn(cls, trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray, settings: Settings) -> Self:
-        """`actual` has a row for each of `hashes`, and ends at the origin: later sales cannot be seen from here."""
-        probabilities = sorted(settings.quantiles)
-        if not trials:
-            return cls(None, 0.0, Bands.normal(probabilities, settings.horizon), Bands.normal(probabilities, 1))
-        outcomes = [trial.outcome(hashes, actual) for trial in trials]
-        forecasts, forest, weight = [trial.forecast for trial in trials], None, 0.0
-        split = int(len(trials) * (1 - _VALIDATED_SHARE))
-        if settings.correct and (earlier := _train(trials[:split], hashes, actual[:, : trials[split].origin], settings.seed)):
-            later = [trial.features for trial in trials[split:] if trial.features]
-            corrections = [_correction(earlier, known) for known in later]
-            errors = np.vstack(outcomes[split:]) - np.vstack(forecasts[split:])
-            weight = _weight(errors, np.vstack(corrections), np.vstack([known.unit for known in later]))
-            forecasts[split:] = [old + weight * more for old, more in zip(forecasts[split:], corrections, strict=True)]
-            forest = _train(trials, hashes, actual, settings.seed)
+    def apply(self, trial: Trial) -> np.ndarray:
+        """The forecast with the forest's correction."""
+        return trial.moved(self.weight * trial.correction(self.forest)) if self.weight else trial.forecast
 
-        outcome, forecast = np.vstack(outcomes), np.vstack(forecasts)
-        settled = np.vstack([trial.settled for trial in trials])
-        spread = np.vstack([trial.noise.spread(one) for trial, one in zip(trials, forecasts, strict=True)]) * ~settled
-        sums = covered(np.where(settled, 0, outcome), settings), covered(forecast, settings)
-        cover_bands = Bands.learn(*sums, np.sqrt(covered(spread**2, settings)), probabilities)
-        return cls(forest, weight, Bands.learn(outcome, forecast, spread, probabilities), cover_bands)
 
-    def correct(self, outlook: Outlook) -> np.ndarray:
-        """The block's forecast with the forest's correction."""
-        if not (self.forest and self.weight):
-            return outlook.forecast
-        return outlook.constrain(outlook.forecast + self.weight * _correction(self.forest, features(outlook)))
+def learn_lesson(
+    trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray, settings: Settings, scored: bool
+) -> tuple[Lesson, dict[int, np.ndarray]]:
+    """The lesson, and by origin the latest trials' forecasts as corrected by a forest that had not seen them.
+
+    `actual` ends at the origin that the lesson is for, so later sales cannot be seen from here.
+    """
+    probabilities = sorted(settings.quantiles)
+    if not trials:
+        return Lesson(None, 0.0, Bands.normal(probabilities, settings.horizon), Bands.normal(probabilities, 1)), {}
+    outcomes = [trial.outcome(hashes, actual) for trial in trials]
+    forecasts, forest, weight = [trial.forecast for trial in trials], None, 0.0
+    split = int(len(trials) * (1 - _VALIDATED_SHARE))
+    later = trials[split:]
+    if settings.correct and (examples := _examples(trials[:split], hashes, actual[:, : later[0].origin])):
+        forest = train_forest(*examples, _VALIDATION_TREES, settings.seed, scored=False)
+        moves = [trial.correction(forest) for trial in later]
+        errors = [outcome - trial.forecast for outcome, trial in zip(outcomes[split:], later, strict=True)]
+        weight = choose_weight(errors, moves, [trial.features.unit for trial in later], _USUAL_WEIGHT)
+        forecasts[split:] = [trial.moved(weight * move) for trial, move in zip(later, moves, strict=True)]
+        forest = train_forest(*(_examples(trials, hashes, actual) or examples), _TREES, settings.seed, scored)
+
+    outcome, forecast = np.vstack(outcomes), np.vstack(forecasts)
+    spread = np.vstack([trial.spread(one) for trial, one in zip(trials, forecasts, strict=True)])
+    demand = covered(np.where(np.vstack([trial.settled for trial in trials]), 0, outcome), settings)
+    cover_bands = Bands.learn(demand, covered(forecast, settings), np.sqrt(covered(spread**2, settings)), probabilities)
+    lesson = Lesson(forest, weight, Bands.learn(outcome, forecast, spread, probabilities), cover_bands)
+    return lesson, {trial.origin: one for trial, one in zip(later, forecasts[split:], strict=True)}

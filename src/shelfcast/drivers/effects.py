@@ -75,7 +75,9 @@ class _Regression:
             prior = self.pooled.priors.get(term.name)
             self.coefficients[term] = np.zeros((series, term.levels))
             if prior:
-                self.coefficients[term] += prior.centre(self.ids, series).clip(max(term.bounds[0], -3), min(term.bounds[1], 1))
+                self.coefficients[term] += prior.centre(self.ids, series).clip(
+                    max(term.bounds[0], -3), min(term.bounds[1], 1)
+                )
             if isinstance(term, Slope):
                 # The level takes up whatever changes slowly, so only a slope's departure from its own local mean counts.
                 x = term.values[:, :history] * self.known
@@ -120,7 +122,9 @@ class _Regression:
                 # Errors that persist under a driver that persists repeat their evidence.
                 noise = self.dispersions * (1 + persistence * sameness) / (1 - persistence * sameness)
             else:
-                score, information = backfit.factor_evidence(self.robust, expected, term.codes, self.halves[term], term.rows, term.levels)
+                score, information = backfit.factor_evidence(
+                    self.robust, expected, term.codes, self.halves[term], term.rows, term.levels
+                )
                 noise = self.dispersions
             evidence = Evidence(coefficients + ratio(score, information), information / noise[:, None])
             if self.learning:
@@ -145,13 +149,20 @@ class _Regression:
         """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
         if isinstance(term, Slope):
             contrast, sameness = self.contrasts[term]
-            shared, size = np.bincount(self.half, contrast.mean(axis=0) ** 2, 2), np.bincount(self.half, (contrast**2).mean(axis=0), 2)
+            shared, size = (
+                np.bincount(self.half, contrast.mean(axis=0) ** 2, 2),
+                np.bincount(self.half, (contrast**2).mean(axis=0), 2),
+            )
             return ratio(shared, size**2)[:, None, None] * (1 + sameness.mean() / 2) / (1 - sameness.mean() / 2)
         rows, history = np.unique(term.rows), self.sales.shape[1]
         codes, halves = term.codes[rows, :history].astype(np.int64), self.halves[term][rows, :history]
         begins = (np.diff(codes, prepend=-1) != 0) & (codes >= 0)
-        occasions = np.unique((halves.astype(np.int64) * term.levels + codes + 2 * term.levels * np.arange(history))[begins])
-        return 1 / np.maximum(np.bincount(occasions % (2 * term.levels), minlength=2 * term.levels), 1).reshape(2, 1, -1)
+        occasions = np.unique(
+            (halves.astype(np.int64) * term.levels + codes + 2 * term.levels * np.arange(history))[begins]
+        )
+        return 1 / np.maximum(np.bincount(occasions % (2 * term.levels), minlength=2 * term.levels), 1).reshape(
+            2, 1, -1
+        )
 
 
 def estimate_effects(

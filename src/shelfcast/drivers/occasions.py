@@ -62,7 +62,9 @@ class Occasions:
         titles = {title: code for code, title in enumerate(sorted({t for days in calendars for t in days.values()}))}
         names, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
         for row, calendar in enumerate(calendars):
-            table = pd.DataFrame({"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]})
+            table = pd.DataFrame(
+                {"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]}
+            )
             # In weeks or months, one that keeps its place in the year is part of the yearly shape, and one that moves wins.
             table["moves"] = table.day.dt.dayofyear.groupby(table.code).transform(np.ptp) > 7
             table = table.sort_values(["moves", "day"])

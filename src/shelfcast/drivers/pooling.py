@@ -64,7 +64,9 @@ class Evidence:
         """The evidence for groups of rows, whose true values differ by `variance`."""
         weights = self.precision / (1 + variance * self.whole()[1])
         totals = np.stack([sum_by(half, members, count) for half in weights])
-        return type(self)(ratio(np.stack([sum_by(half, members, count) for half in weights * self.estimate]), totals), totals)
+        return type(self)(
+            ratio(np.stack([sum_by(half, members, count) for half in weights * self.estimate]), totals), totals
+        )
 
     def inflation(self) -> float:
         """How many times their supposed variance the halves differ by; at least 1."""
@@ -124,7 +126,9 @@ class Prior:
 
     def posterior(self, evidence: Evidence, ids: Mapping[str, np.ndarray]) -> np.ndarray:
         centre = self.centre(ids, evidence.estimate.shape[1])
-        return centre + Evidence(evidence.estimate - centre, evidence.precision / self.inflation).believed(self.variance)
+        return centre + Evidence(evidence.estimate - centre, evidence.precision / self.inflation).believed(
+            self.variance
+        )
 
 
 def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapping[str, Grouping]) -> Prior:
@@ -138,7 +142,10 @@ def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapp
     evidence = Evidence(evidence.estimate, evidence.precision / inflation)
     between = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).variance()
     chain = evidence.merged(everyone, 1, between)
-    evidence, chain = evidence.less(chain.estimate), Evidence(chain.estimate, chain.precision / (1 + common * chain.precision))
+    evidence, chain = (
+        evidence.less(chain.estimate),
+        Evidence(chain.estimate, chain.precision / (1 + common * chain.precision)),
+    )
     if isinstance(term, Slope) and term.expected is not None:
         mean = term.expected + chain.less(term.expected).believed(_EXPECTED_VARIANCE)
     elif term.levels > 2:

@@ -65,7 +65,7 @@ def driver_values(panel: Panel, timeline: Timeline, origin: int, horizon: int) -
             ahead = np.full((len(panel), horizon), np.nan)
             if driver.kind != "category":
                 history = np.where(panel.closed[:, :origin], np.nan, values)
-                ahead = average([Ets()], history, timeline, horizon, timeline.span(28, 4)).forecast
+                ahead = average([Ets()], history, timeline, horizon).forecast
                 ahead = ahead.clip(values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True))
             values = np.hstack([values, ahead], dtype=np.float32)
         filled[driver] = values

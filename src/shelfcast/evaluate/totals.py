@@ -3,7 +3,9 @@
 Series err together, so a total's quantiles cannot be had from theirs. They come from rolling forecasts of the sum.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from shelfcast.models.ensemble import average
 from shelfcast.models.ets import Ets
 from shelfcast.models.sarima import Sarima
 from shelfcast.origin import Job, Outlook
+from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 
 _MODELS = (Ets(), Sarima())
@@ -31,17 +34,19 @@ def levels(settings: Settings) -> dict[str, tuple[str, ...]]:
     return {"total": ()} | {name + "_" * (name in ("total", "series")): columns for name, columns in named.items()}
 
 
-def summed_histories(outlook: Outlook) -> dict[str, Sums]:
+def level_ids(panel: Panel, settings: Settings) -> dict[str, np.ndarray]:
+    """By level, the group of each series."""
+    return {name: group_ids(panel.keys, columns) for name, columns in levels(settings).items()}
+
+
+def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[str, Sums]:
     """By level: `sales` with their gaps filled, and `exposure`, which is how effects, launches and closures moved them."""
     gaps, now = outlook.gaps, outlook.now
     sales = np.where(outlook.changes == Change.OUTLIER, gaps.actual, outlook.used)
     trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
     size = mean(np.abs(outlook.plain))[:, None]
     arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}
-    return {
-        name: Sums.of(group_ids(outlook.panel.keys, columns), **arrays)
-        for name, columns in levels(outlook.job.settings).items()
-    }
+    return {level: Sums.of(groups, **arrays) for level, groups in ids.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +63,12 @@ class Direct:
     """The history that was fitted."""
 
     @classmethod
-    def of(cls, sums: Sums, job: Job) -> "Direct":
+    def of(cls, sums: Sums, job: Job) -> Self:
         now, exposure = sums["sales"].shape[1], sums["exposure"]
-        exposure = ratio(exposure, recent_mean(exposure[:, :now], job.memory)[:, None])
+        exposure = ratio(exposure, recent_mean(exposure[:, :now], job.timeline.memory)[:, None])
         plain = np.where(exposure[:, :now] > _LEAST_EXPOSURE, ratio(sums["sales"], exposure[:, :now]), np.nan)
-        ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon, job.memory)
-        noise = Noise(ensemble.noise[:, None], recent_mean(np.abs(plain), job.memory)[:, None])
+        ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon)
+        noise = Noise(ensemble.noise[:, None], ensemble.level[:, None])
         signed = (plain < 0).mean(axis=1) > 0.1
         scale = naive_scale(sums["sales"], job.timeline.season)
         return cls(sums.ids, ensemble.forecast * exposure[:, now:], noise, signed, scale, plain)
@@ -78,8 +83,8 @@ class Direct:
         padded = np.pad(plain, ((0, 0), (now, horizon)), constant_values=np.nan)
         windows = np.vstack([padded[:, origin : origin + now + horizon] for origin in origins])
         past, actual = windows[:, :now], windows[:, now:]
-        ensemble = average(_MODELS, past, replace(job.timeline, slots=np.arange(now + horizon)), horizon, job.memory)
-        noise = Noise(ensemble.noise[:, None], recent_mean(np.abs(past), job.memory)[:, None])
+        ensemble = average(_MODELS, past, replace(job.timeline, slots=np.arange(now + horizon)), horizon)
+        noise = Noise(ensemble.noise[:, None], ensemble.level[:, None])
         forecast = np.vstack([ensemble.forecast] * 2)
         # The bands go around the series' sum, which does not share these forecasts' bias, so each error counts both ways.
         mirrored = np.vstack([actual, 2 * ensemble.forecast - actual])

@@ -26,7 +26,7 @@ def training_origins(origin: int, horizon: int, timeline: Timeline, count: int) 
     """
     stride = max(horizon // 2, timeline.span(10)) if timeline.days >= 1 else horizon // 2 + 1
     # Forecasts from very short histories err in ways that the final one does not.
-    earliest = max(origin * 2 // 5, 2)
+    earliest = max(origin // 3, 2)
     while stride > 1 and stride * count > 1.5 * (origin - earliest):
         stride = stride * 2 // 3
     # With a stride that the season divides, the forest could not tell a step ahead from a day of the week.

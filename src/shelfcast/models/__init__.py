@@ -6,12 +6,13 @@ from typing import Any
 from shelfcast.errors import InputError
 from shelfcast.models.ets import Ets
 from shelfcast.models.interface import Model
+from shelfcast.models.intermittent import Tsb
 from shelfcast.models.naive import SeasonalNaive
 from shelfcast.models.sarima import Sarima
 from shelfcast.models.statsforecast import Statsforecast
 
 _OWN: dict[str, tuple[Model, ...]] = {
-    "auto": (Ets(), Sarima()),
+    "auto": (Ets(), Sarima(), Tsb()),
     **{model.name: (model,) for model in (Ets(), Sarima(), SeasonalNaive())},
 }
 

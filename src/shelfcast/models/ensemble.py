@@ -24,6 +24,8 @@ class Ensemble:
     forecast: np.ndarray
     noise: np.ndarray
     """(series,): the recent standard deviation of the one-step errors."""
+    level: np.ndarray
+    """(series,): the recent size of the sales, which that noise goes with."""
     failures: dict[int, str]
 
     def labels(self) -> list[str]:
@@ -34,9 +36,11 @@ class Ensemble:
         ]
 
 
-def average(models: Sequence[Model], sales: np.ndarray, timeline: Timeline, horizon: int, memory: int) -> Ensemble:
-    """Fit every model, on the local clock. `memory` is how many values count as recent."""
-    history = History.of(timeline.to_clock(sales, np.nan), timeline.season)
+def average(
+    models: Sequence[Model], sales: np.ndarray, timeline: Timeline, horizon: int, slow: np.ndarray | None = None
+) -> Ensemble:
+    """Fit every model, on the local clock."""
+    history = History.of(timeline.to_clock(sales, np.nan), timeline.season, slow)
     ahead = timeline.slots[sales.shape[1] : sales.shape[1] + horizon]
     steps = max(int(ahead.max()) + 1 - history.values.shape[1], 1)
     values, failures, fits, paths = history.values, dict[int, str](), [], []
@@ -44,19 +48,20 @@ def average(models: Sequence[Model], sales: np.ndarray, timeline: Timeline, hori
     for model in models:
         fit = model.fit(history)
         path = fit.predict(steps)
-        failed = np.flatnonzero(~(np.abs(path[:, ahead]).max(axis=1) <= limit))
+        failed = np.flatnonzero(~(np.abs(path[:, ahead]).max(axis=1) <= limit) & model.suits(history))
         reasons = dict.fromkeys(failed.tolist(), f"{model.name} gave no plausible forecast") | fit.failures
         for row, reason in reasons.items():
             failures[row] = f"{failures[row]}; {reason}" if row in failures else reason
         path[list(reasons)] = np.nan
         fits.append((model.name, fit))
         paths.append(path)
-    level, scale = recent_mean(values, memory)[:, None], history.scale[:, None]
+    level, scale = recent_mean(values, timeline.memory)[:, None], history.scale[:, None]
     path = mean(np.stack(paths), axis=0, empty=np.nan) if len(paths) > 1 else paths[0]
     path = np.where(np.isnan(path), level, path)
-    variance = recent_mean((values - path[:, :-steps]) ** 2, memory)
+    variance = recent_mean((values - path[:, :-steps]) ** 2, timeline.memory)
     # A handful of values can agree by chance, so their spread leans on a guess of 30%.
     guess = np.maximum(1 - history.observed / 8, 0)
     noise = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2))
     members = np.stack([member[:, ahead] * scale for member in paths])
-    return Ensemble(fits, members, path[:, ahead] * scale, noise * history.scale, failures)
+    size = recent_mean(np.abs(values), timeline.memory) * history.scale
+    return Ensemble(fits, members, path[:, ahead] * scale, noise * history.scale, size, failures)

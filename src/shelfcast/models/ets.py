@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.models.interface import History, aicc, too_short
+from shelfcast.models.interface import History, Model, aicc, too_short
 from shelfcast.models.kernels import ets
 from shelfcast.models.kernels.decompose import opening_lines
 from shelfcast.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
@@ -62,7 +62,7 @@ class FittedEts:
         return out
 
 
-class Ets:
+class Ets(Model):
     name = "ets"
 
     def fit(self, history: History) -> FittedEts:

@@ -1,5 +1,6 @@
 """What a model is given, and what it gives back."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, Self
@@ -17,19 +18,19 @@ class History:
     """(series, periods) float32. NaN before a series' start and in masked periods."""
     scale: np.ndarray
     season: int
+    slow: np.ndarray
+    """(series,): the slow sellers."""
 
     @classmethod
-    def of(cls, values: np.ndarray, season: int) -> Self:
+    def of(cls, values: np.ndarray, season: int, slow: np.ndarray | None = None) -> Self:
         known = ~np.isnan(values)
         size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
         scale = np.where(size > 0, size, 1)
-        return cls(np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32)), scale, season)
+        scaled = np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32))
+        return cls(scaled, scale, season, np.zeros(len(values), bool) if slow is None else slow)
 
     def __len__(self) -> int:
         return len(self.values)
-
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.values[rows], self.scale[rows], self.season)
 
     @cached_property
     def first(self) -> np.ndarray:
@@ -73,11 +74,15 @@ class Fitted(Protocol):
         """(series, history and horizon) in the history's units: one-step predictions or NaN, then the forecasts."""
 
 
-class Model(Protocol):
-    @property
-    def name(self) -> str: ...
+class Model(ABC):
+    name: str
 
+    @abstractmethod
     def fit(self, history: History) -> Fitted: ...
+
+    def suits(self, history: History) -> np.ndarray:
+        """The series that the model is meant for. That it forecasts no others is no failure."""
+        return np.ones(len(history), bool)
 
 
 def aicc(loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shelfcast.jit import kernel
-from shelfcast.models.interface import History
+from shelfcast.models.interface import History, Model
 
 
 @kernel
@@ -42,7 +42,7 @@ class FittedSeasonalNaive:
         return repeat_last_season(self.history.values, self.history.season, horizon)
 
 
-class SeasonalNaive:
+class SeasonalNaive(Model):
     name = "seasonal-naive"
 
     def fit(self, history: History) -> FittedSeasonalNaive:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtri
 
-from shelfcast.models.interface import History, aicc, too_short
+from shelfcast.models.interface import History, Model, aicc, too_short
 from shelfcast.models.kernels import sarima
 from shelfcast.models.kernels.decompose import kpss, opening_lines
 from shelfcast.models.kernels.sarima import (
@@ -111,7 +111,7 @@ def _fit_orders(
 
 
 @dataclass(frozen=True)
-class Sarima:
+class Sarima(Model):
     name = "sarima"
     search: bool = True
     """Whether to look beyond the first orders, which are good enough to fill gaps."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from shelfcast.errors import InputError
-from shelfcast.models.interface import History
+from shelfcast.models.interface import History, Model
 from shelfcast.models.naive import repeat_last_season
 
 
@@ -42,9 +42,9 @@ def _reason(name: str, error: Exception) -> str:
     return f"{name} failed: {' '.join(str(error).split()) or type(error).__name__}"
 
 
-@dataclass(frozen=True)
-class Statsforecast:
-    prototype: Any
+class Statsforecast(Model):
+    def __init__(self, prototype: Any) -> None:
+        self.prototype, self.name = prototype, f"statsforecast:{prototype}"
 
     @classmethod
     def named(cls, name: str, season: int) -> Self:
@@ -66,10 +66,6 @@ class Statsforecast:
                 f"Choose another, or pass it as an object in Python: models=[{name}(...)]."
             )
         return cls(kind(**({"season_length": season} if "season_length" in arguments else {})))
-
-    @property
-    def name(self) -> str:
-        return f"statsforecast:{self.prototype}"
 
     def fit(self, history: History) -> FittedStatsforecast:
         # These models cannot step over a masked period: with a NaN in its input, AutoARIMA can forecast 0.

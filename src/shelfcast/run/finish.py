@@ -1,19 +1,21 @@
 """The third pass, for one block: quantiles, scores and the rows of the tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shelfcast.correct.bands import Bands
 from shelfcast.correct.lesson import Lesson, covered
 from shelfcast.evaluate.metrics import Tally, metrics, tally
-from shelfcast.evaluate.totals import levels
-from shelfcast.groups import Sums, group_ids
+from shelfcast.evaluate.reconcile import move
+from shelfcast.evaluate.totals import level_ids
+from shelfcast.groups import Sums
 from shelfcast.origin import Job
 from shelfcast.panel import Panel
-from shelfcast.run.fit import BlockFit, Columns, Projection
+from shelfcast.run.fit import BlockFit, Projection
 from shelfcast.run.pilot import Plan
+from shelfcast.run.status import Columns
 from shelfcast.schema import METRICS, quantile_names
 
 METHODS = ("final", "uncorrected", "seasonal-naive")
@@ -37,13 +39,16 @@ def _quantiles(bands: Bands, forecast: np.ndarray, spread: np.ndarray, projectio
     return np.where(projection.whole[:, None], np.rint(quantiles) + 0, quantiles)
 
 
-def _spread(projection: Projection) -> np.ndarray:
-    return np.where(projection.settled, 0, projection.noise.spread(projection.forecast))
+def _adjusted(projection: Projection, ids: Mapping[str, np.ndarray], pulls: Mapping[str, Sums]) -> Projection:
+    """With its series moved towards the direct forecasts of their sums."""
+    forecast, spread = projection.forecast, projection.spread(projection.forecast)
+    moves = (move(pull, ids[level][projection.rows], forecast, spread) for level, pull in pulls.items())
+    return replace(projection, forecast=sum(moves, forecast))
 
 
 def _cover(projection: Projection, lesson: Lesson, job: Job) -> Columns:
     demand = covered(projection.forecast, job.settings)
-    spread = np.sqrt(covered(_spread(projection) ** 2, job.settings))
+    spread = np.sqrt(covered(projection.spread(projection.forecast) ** 2, job.settings))
     quantiles = _quantiles(lesson.cover_bands, demand, spread, projection)[..., 0]
     named = dict(zip(quantile_names(job.settings.quantiles), quantiles, strict=True))
     return {"row": projection.rows, "forecast": demand[:, 0], **named}
@@ -55,27 +60,33 @@ def _long(kept: np.ndarray, start: int, **arrays: np.ndarray) -> Columns:
     return {"row": rows, "period": start + steps} | {name: values[kept] for name, values in arrays.items()}
 
 
-def finish_block(panel: Panel, job: Job, plans: Sequence[Plan], fit: BlockFit) -> BlockResult:
+def finish_block(
+    panel: Panel, job: Job, plans: Sequence[Plan], fit: BlockFit, pulls: Sequence[Mapping[str, Sums]]
+) -> BlockResult:
+    ids = level_ids(panel, job.settings)
+    *windows, final = (_adjusted(projection, ids, one) for projection, one in zip(fit.projections, pulls, strict=True))
     settings, names = job.settings, quantile_names(job.settings.quantiles)
     start, shape = plans[0].origin.period, fit.actual.shape
     past = {name: np.full(shape, np.nan) for name in (*METHODS, "scale")}
     quantiles, origins = np.full((len(names), *shape), np.nan), np.zeros(shape, int)
-    for plan, window, benchmark in zip(plans, fit.projections, fit.benchmarks, strict=False):
+    for plan, window, benchmark in zip(plans, windows, fit.benchmarks, strict=False):
         begin = plan.origin.period - start
         width = min(settings.horizon, shape[1] - begin)
         cells = window.rows, slice(begin, begin + width)
         scale = np.broadcast_to(benchmark.scale, window.forecast.shape)
         for name, values in zip(past, (window.forecast, window.uncorrected, benchmark.naive, scale), strict=True):
             past[name][cells] = values[:, :width]
-        quantiles[:, *cells] = _quantiles(plan.lesson.bands, window.forecast, _spread(window), window)[..., :width]
+        quantiles[:, *cells] = _quantiles(plan.lesson.bands, window.forecast, window.spread(window.forecast), window)[
+            ..., :width
+        ]
         origins[cells] = plan.origin.period - 1
     tested = ~np.isnan(past["final"])
     actual = np.where(tested, fit.actual, np.nan)
     tallies = {name: tally(actual, past[name], past["scale"], quantiles if name == "final" else ()) for name in METHODS}
     scores = metrics(tallies["final"])
 
-    final, lesson = fit.projections[-1], plans[-1].lesson
-    ahead = dict(zip(names, _quantiles(lesson.bands, final.forecast, _spread(final), final), strict=True))
+    lesson = plans[-1].lesson
+    ahead = dict(zip(names, _quantiles(lesson.bands, final.forecast, final.spread(final.forecast), final), strict=True))
     banded = dict(zip(names, quantiles, strict=True))
     tables = {
         "forecast": _long(np.ones(final.forecast.shape, bool), job.timeline.end, forecast=final.forecast, **ahead),
@@ -86,8 +97,9 @@ def finish_block(panel: Panel, job: Job, plans: Sequence[Plan], fit: BlockFit) -
         "fits": {"row": final.rows, **fit.fits},
     }
     counted = ~np.isnan(actual)
-    scored = {name: np.where(counted, values, 0) for name, values in {**past, "actual": actual}.items() if name != "scale"}
-    ids = {name: group_ids(panel.keys, columns) for name, columns in levels(settings).items()}
+    scored = {
+        name: np.where(counted, values, 0) for name, values in {**past, "actual": actual}.items() if name != "scale"
+    }
     return BlockResult(
         tables,
         tallies,

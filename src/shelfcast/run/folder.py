@@ -1,9 +1,9 @@
 """The run folder.
 
-    run.json              names the run that is current: replacing it commits a run
-    forecast.csv ...      exports, for people and other programs
-    .shelfcast/RUN/       the run itself, as typed Parquet
-    .shelfcast/exports    the names of the exports, so that no file of the user's is taken for one
+run.json              names the run that is current: replacing it commits a run
+forecast.csv ...      exports, for people and other programs
+.shelfcast/RUN/       the run itself, as typed Parquet
+.shelfcast/exports    the names of the exports, so that no file of the user's is taken for one
 """
 
 import json
@@ -93,7 +93,9 @@ def read_run(folder: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     try:
         info = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
         if info["format"] > FORMAT:
-            raise InputError(f"{folder} was written by a newer shelfcast, in format {info['format']}. Upgrade to open it.")
+            raise InputError(
+                f"{folder} was written by a newer shelfcast, in format {info['format']}. Upgrade to open it."
+            )
         run = folder / _STORE / Path(info.pop("store")).name
         return {name: pd.read_parquet(run / f"{Path(name).name}.parquet") for name in info.pop("tables")}, info
     except InputError:

@@ -9,24 +9,38 @@ import pandas as pd
 from shelfcast import models
 from shelfcast.clean.sites import count_selling
 from shelfcast.drivers.calendar import Calendar
-from shelfcast.evaluate.totals import Direct
+from shelfcast.evaluate.reconcile import Total
 from shelfcast.evaluate.windows import backtest_origins
 from shelfcast.groups import Sums
 from shelfcast.origin import Job
 from shelfcast.read import read
 from shelfcast.run.finish import finish_block
-from shelfcast.run.fit import fit_block
-from shelfcast.run.pilot import pilot_tasks
+from shelfcast.run.fit import BlockFit, fit_block
+from shelfcast.run.importance import driver_warnings, importance
+from shelfcast.run.pilot import Plan, pilot_tasks
 from shelfcast.run.record import describe
 from shelfcast.run.result import Result
 from shelfcast.run.scheduler import Scheduler, datum, task
-from shelfcast.run.tables import Tables, Total
+from shelfcast.run.tables import Tables
 from shelfcast.settings import Settings
 
 
-def _forecast_total(parts: Sequence[Sums], job: Job) -> Total:
-    direct = Direct.of(Sums.add(parts), job)
-    return direct, direct.bands(job)
+def _totals(fits: Sequence[BlockFit], plans: Sequence[Plan], job: Job, scheduler: Scheduler) -> list[dict[str, Total]]:
+    """By origin and level."""
+    tasks = {
+        (place, level): task(
+            Total.of,
+            datum([fit.projections[place].sums[level] for fit in fits]),
+            datum(job),
+            plan.level_weights.get(level, 0),
+        )
+        for place, plan in enumerate(plans)
+        for level in fits[0].projections[place].sums
+    }
+    totals: list[dict[str, Total]] = [{} for _ in plans]
+    for (place, level), total in zip(tasks, scheduler.run("finish", list(tasks.values())), strict=True):
+        totals[place][level] = total
+    return totals
 
 
 def forecast(sales: Any, **options: Any) -> Result:
@@ -57,13 +71,11 @@ def forecast(sales: Any, **options: Any) -> Result:
     planned = datum(plans)
     fits = scheduler.run("fit", [task(fit_block, block, shared, planned) for block in blocks])
 
-    wanted = [(place, level) for place, window in enumerate(fits[0].projections) for level in window.sums]
-    sums = [datum([fit.projections[place].sums[level] for fit in fits]) for place, level in wanted]
-    totals: list[dict[str, Total]] = [{} for _ in plans]
-    directs = scheduler.run("finish", [task(_forecast_total, parts, shared) for parts in sums])
-    for (place, level), total in zip(wanted, directs, strict=True):
-        totals[place][level] = total
-    finishing = [task(finish_block, block, shared, planned, datum(fit)) for block, fit in zip(blocks, fits, strict=True)]
+    totals = _totals(fits, plans, job, scheduler)
+    pulls = datum([{level: total.pulls for level, total in by_level.items()} for by_level in totals])
+    finishing = [
+        task(finish_block, block, shared, planned, datum(fit), pulls) for block, fit in zip(blocks, fits, strict=True)
+    ]
     results = scheduler.run("finish", finishing)
 
     with scheduler.timed("finish"):
@@ -72,4 +84,7 @@ def forecast(sales: Any, **options: Any) -> Result:
         tables |= {"totals": maker.totals(totals[-1]), "accuracy": maker.accuracy(plans[:-1], totals[:-1])}
         tables |= {"rejected": chain.rejected, "history": maker.history(), "events": chain.events}
         tables["periods"] = pd.DataFrame({"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots})
-    return Result(tables, describe(chain, job, plans, scheduler))
+        usage = [fit.usage for fit in fits]
+        tables["importance"] = importance(usage, plans[-1].lesson, plans[-1].features)
+        warnings = driver_warnings(usage, {driver.name: driver.kind for driver in chain.blocks[0].drivers})
+    return Result(tables, describe(chain, job, plans, scheduler.seconds, warnings))

@@ -7,7 +7,8 @@ import numpy as np
 from dask.delayed import Delayed
 
 from shelfcast.clean.sites import Sites
-from shelfcast.correct.lesson import Lesson, Trial
+from shelfcast.correct.lesson import Lesson, learn_lesson
+from shelfcast.evaluate.reconcile import SummedTrial, level_weights
 from shelfcast.evaluate.windows import training_origins
 from shelfcast.groups import Sums
 from shelfcast.models.statsforecast import Statsforecast
@@ -17,8 +18,8 @@ from shelfcast.run.scheduler import datum, task
 
 PILOT_SERIES = 1000
 # Of these, the forecasts from a training origin cover about so many series and periods, and at least so many series.
-_TRIAL_CELLS, _LEAST_TRIAL_SERIES = 16_000, 100
-_TRAINING_ORIGINS = 16
+_TRIAL_CELLS, _LEAST_TRIAL_SERIES = 7_000, 100
+_TRAINING_ORIGINS = 32
 # statsforecast's automatic models take hundreds of times as long as ours.
 _TRAINING_ORIGINS_IF_SLOW = 5
 
@@ -29,6 +30,8 @@ class Plan:
 
     origin: Origin
     lesson: Lesson
+    features: tuple[str, ...]
+    level_weights: dict[str, float]
 
 
 def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
@@ -65,17 +68,19 @@ def learn_effects(pool: Panel, job: Job, counts: Sums, period: int) -> Origin:
     return _sample_outlook(pool, job, counts, period).learned
 
 
-def try_origin(pool: Panel, job: Job, counts: Sums, period: int) -> Trial:
+def try_origin(pool: Panel, job: Job, counts: Sums, period: int) -> SummedTrial:
     outlook, most = _sample_outlook(pool, job, counts, period), _TRIAL_CELLS // job.settings.horizon
     if len(outlook.panel) > max(most, _LEAST_TRIAL_SERIES):
         outlook = Outlook(outlook.panel.take(np.arange(max(most, _LEAST_TRIAL_SERIES))), job, outlook.learned)
-    return Trial.of(outlook)
+    return SummedTrial.of(outlook)
 
 
-def learn_lesson(pool: Panel, job: Job, origin: Origin, trials: Sequence[Trial]) -> Plan:
-    outlook = Outlook(pool, job, origin)
-    actual = outlook.gaps.actual if trials else np.empty((0, 0))
-    return Plan(origin, Lesson.learn(trials, outlook.panel.hashes, actual, job.settings))
+def make_plan(pool: Panel, job: Job, origin: Origin, summed: Sequence[SummedTrial]) -> Plan:
+    outlook, trials = Outlook(pool, job, origin), [one.trial for one in summed]
+    hashes, actual = outlook.panel.hashes, outlook.gaps.actual if trials else np.empty((0, 0))
+    lesson, corrected = learn_lesson(trials, hashes, actual, job.settings, scored=origin.period == job.timeline.end)
+    names = trials[0].features.names if trials else ()
+    return Plan(origin, lesson, names, level_weights(summed, corrected, hashes, actual))
 
 
 def pilot_tasks(blocks: Sequence[Panel], job: Job, counts: Sums, origins: Sequence[int]) -> list[Delayed]:
@@ -92,7 +97,7 @@ def pilot_tasks(blocks: Sequence[Panel], job: Job, counts: Sums, origins: Sequen
     trials = {past: task(try_origin, pool, shared, sums, past) for past in tried}
     return [
         task(
-            learn_lesson,
+            make_plan,
             pool,
             shared,
             task(learn_effects, pool, shared, sums, origin),

@@ -1,7 +1,7 @@
 """What `run.json` says about a run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from importlib.metadata import version
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from shelfcast.origin import Job
 from shelfcast.read import Chain
 from shelfcast.run.pilot import Plan
-from shelfcast.run.scheduler import Scheduler
 
 FORMAT = 1
 
@@ -34,7 +33,9 @@ def _warnings(job: Job, plan: Plan) -> list[str]:
     return warnings
 
 
-def describe(chain: Chain, job: Job, plans: Sequence[Plan], scheduler: Scheduler) -> dict[str, Any]:
+def describe(
+    chain: Chain, job: Job, plans: Sequence[Plan], seconds: Mapping[str, float], warnings: Sequence[str]
+) -> dict[str, Any]:
     timeline, horizon = job.timeline, job.settings.horizon
     return {
         "format": FORMAT,
@@ -55,7 +56,8 @@ def describe(chain: Chain, job: Job, plans: Sequence[Plan], scheduler: Scheduler
             for plan in plans[:-1]
         ],
         "forest_weight": plans[-1].lesson.weight,
-        "warnings": [*chain.warnings, *job.calendar.warnings, *_warnings(job, plans[-1])],
+        "level_weights": plans[-1].level_weights,
+        "warnings": [*chain.warnings, *job.calendar.warnings, *warnings, *_warnings(job, plans[-1])],
         "versions": {package: version(package) for package in _PACKAGES},
-        "seconds": {stage: round(seconds, 3) for stage, seconds in scheduler.seconds.items()},
+        "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
     }

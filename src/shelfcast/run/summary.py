@@ -7,7 +7,16 @@ import pandas as pd
 _WORST, _MOST_LEVELS, _NAME_WIDTH = 3, 4, 32
 # With more zero actuals than this, MAPE describes too few periods to lead with.
 _MANY_ZEROS = 0.1
-_UNITS = {"h": "hour", "D": "day", "B": "working day", "W": "week", "MS": "month", "ME": "month", "QS": "quarter", "QE": "quarter"}
+_UNITS = {
+    "h": "hour",
+    "D": "day",
+    "B": "working day",
+    "W": "week",
+    "MS": "month",
+    "ME": "month",
+    "QS": "quarter",
+    "QE": "quarter",
+}
 
 
 def _count(number: int, noun: str) -> str:
@@ -46,7 +55,9 @@ def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
     return lines
 
 
-def summarise(info: dict[str, Any], accuracy: pd.DataFrame, ids: pd.DataFrame, series: pd.DataFrame, scored: int) -> str:
+def summarise(
+    info: dict[str, Any], accuracy: pd.DataFrame, ids: pd.DataFrame, series: pd.DataFrame, scored: int
+) -> str:
     """`ids` and `series` are the two parts of that table. `scored` counts the backtest's actuals."""
     read, settings, windows = info["input"], info["settings"], info["backtest"]
     unit = _UNITS.get(settings["freq"].partition("-")[0], "period")
@@ -55,7 +66,9 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, ids: pd.DataFrame, s
             f"{read['source']}: {_count(read['rows'], 'row')}, {_count(read['series'], 'series')}",
             f"{_count(read['periods'], unit)}, {read['first']} to {read['last']}",
         ],
-        "Cleaned": [f"{_count(series.filled.sum(), 'gap')} filled, {_count(series.outliers.sum(), 'outlier')} replaced"],
+        "Cleaned": [
+            f"{_count(series.filled.sum(), 'gap')} filled, {_count(series.outliers.sum(), 'outlier')} replaced"
+        ],
         "Forecast": [f"{_count(settings['horizon'], unit)}, {info['horizon']['first']} to {info['horizon']['last']}"],
     }
     if settings["correct"]:
@@ -67,12 +80,20 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, ids: pd.DataFrame, s
         rows["Backtest"] = [f"{tested}, from {windows[0]['first']}"]
     else:
         rows["Backtest"] = ["none, so the accuracy is unknown"]
-    lines = [f"{title if place == 0 else '':10}{text}" for title, texts in rows.items() for place, text in enumerate(texts)]
+    lines = [
+        f"{title if place == 0 else '':10}{text}" for title, texts in rows.items() for place, text in enumerate(texts)
+    ]
     if windows:
         lines += _accuracy(accuracy, scored)
-    for place, (row, worst) in enumerate(series.dropna(subset="mae").nlargest(_WORST, "mae").iterrows() if windows and len(series) > 1 else ()):
+    for place, (row, worst) in enumerate(
+        series.dropna(subset="mae").nlargest(_WORST, "mae").iterrows() if windows and len(series) > 1 else ()
+    ):
         name = _printable(" / ".join(str(ids[column][row]) for column in ids))
-        lines.append(f"{'' if place else 'Worst':10}{name}: off by {worst.mae:,.1f} per {unit}, WAPE {_percent(worst.wape)}")
+        lines.append(
+            f"{'' if place else 'Worst':10}{name}: off by {worst.mae:,.1f} per {unit}, WAPE {_percent(worst.wape)}"
+        )
     seconds = sum(info["seconds"].values())
-    lines.append(f"{'Time':10}{seconds:,.1f} s, {read['series'] / seconds:,.{0 if read['series'] > 10 * seconds else 1}f} series per second")
+    lines.append(
+        f"{'Time':10}{seconds:,.1f} s, {read['series'] / seconds:,.{0 if read['series'] > 10 * seconds else 1}f} series per second"
+    )
     return "\n".join(lines)

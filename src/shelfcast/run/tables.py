@@ -5,32 +5,21 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from shelfcast.correct.bands import Bands
 from shelfcast.evaluate.metrics import overall, tally
-from shelfcast.evaluate.totals import Direct, levels
+from shelfcast.evaluate.reconcile import Total
+from shelfcast.evaluate.totals import levels
 from shelfcast.groups import Sums, group_ids, places
 from shelfcast.origin import Job
 from shelfcast.panel import Panel
 from shelfcast.run.finish import METHODS, BlockResult
-from shelfcast.run.fit import Columns
 from shelfcast.run.pilot import Plan
+from shelfcast.run.status import Columns
 from shelfcast.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names
-
-Total = tuple[Direct, Bands]
 
 
 def _order(keys: pd.DataFrame) -> np.ndarray:
     codes = [pd.factorize(keys[column], sort=True)[0] for column in reversed(keys.columns)]
     return np.lexsort(codes) if codes else np.arange(len(keys))
-
-
-def _total_quantiles(total: Total, ids: np.ndarray, forecast: np.ndarray) -> np.ndarray:
-    """(quantiles, sums, horizon) around these forecasts. A sum that did not exist at the origin has no band."""
-    direct, bands = total
-    rows = places(direct.ids, ids)
-    spread = direct.noise.take(rows).spread(forecast) * (rows >= 0)[:, None] * (forecast != 0)
-    quantiles = bands.around(forecast, spread)
-    return np.where(direct.signed[rows, None] | (forecast < 0), quantiles, np.maximum(quantiles, 0))
 
 
 class Tables:
@@ -87,10 +76,12 @@ class Tables:
             values: Columns = {"forecast": forecast.ravel(), "level": np.full(forecast.size, level, object)}
             values["period"] = np.tile(self.end + np.arange(horizon), len(order))
             if self.settings.quantiles:
-                quantiles = _total_quantiles(totals[level], sums.ids[order], forecast).reshape(-1, forecast.size)
+                quantiles = totals[level].quantiles(sums.ids[order], forecast).reshape(-1, forecast.size)
                 values |= dict(zip(quantile_names(self.settings.quantiles), quantiles, strict=True))
             rows = members[order].repeat(horizon)
-            keys = {key: every[key].array.take(rows if key in columns else 0 * rows - 1, allow_fill=True) for key in every}
+            keys = {
+                key: every[key].array.take(rows if key in columns else 0 * rows - 1, allow_fill=True) for key in every
+            }
             parts.append(self.frame("totals", values, pd.DataFrame(keys)))
         return pd.concat(parts, ignore_index=True)
 
@@ -106,9 +97,12 @@ class Tables:
             actual = np.where(scored["count"] > 0, scored["actual"], np.nan)
             width = actual.shape[1]
             windows = np.split(np.pad(scored["final"], ((0, 0), (0, len(plans) * horizon - width))), len(plans), axis=1)
-            bands = [_total_quantiles(total[level], scored.ids, one) for total, one in zip(totals, windows, strict=True)]
-            scales = [total[level][0].scale[places(total[level][0].ids, scored.ids)] for total in totals]
-            scale, quantiles = np.hstack(scales).repeat(horizon, axis=1)[:, :width], np.concatenate(bands, -1)[..., :width]
+            bands = [total[level].quantiles(scored.ids, one) for total, one in zip(totals, windows, strict=True)]
+            scales = [total[level].direct.scale[places(total[level].direct.ids, scored.ids)] for total in totals]
+            scale, quantiles = (
+                np.hstack(scales).repeat(horizon, axis=1)[:, :width],
+                np.concatenate(bands, -1)[..., :width],
+            )
             for method in METHODS:
                 sums = tally(actual, scored[method], scale, quantiles if method == "final" else ())
                 rows.append({"level": level, "method": method, **overall(sums)})

@@ -69,7 +69,9 @@ def _dot(left: np.ndarray, right: np.ndarray, length: int) -> Lanes:
 
 
 @inner
-def _solve(normal: np.ndarray, gradient: np.ndarray, moves: np.ndarray, damping: Lanes, work: np.ndarray, k: int) -> None:
+def _solve(
+    normal: np.ndarray, gradient: np.ndarray, moves: np.ndarray, damping: Lanes, work: np.ndarray, k: int
+) -> None:
     """Solve the damped normal equations of `k` parameters by elimination. The step lands in `work[i, k]`."""
     for i in range(k):
         row, free = work[i], load(moves, i) > 0

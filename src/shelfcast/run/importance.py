@@ -1,0 +1,65 @@
+"""Which drivers and features mattered, and what became of the drivers that did not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.arrays import mean
+from shelfcast.correct.lesson import Lesson
+from shelfcast.drivers.regressors import FILLS
+from shelfcast.origin import Outlook
+from shelfcast.schema import TABLES
+
+Usage = dict[tuple[str, str], float]
+"""By source and figure, sums that add up across blocks."""
+
+
+def usage(outlook: Outlook) -> Usage:
+    """How far each source moved a block's sales, and what the plan of each known driver lacked or varied."""
+    figures: Usage = {}
+    if not outlook.job.settings.effects:
+        return figures
+    demand, now = outlook.gaps.demand, outlook.now
+    size, trading = mean(np.abs(demand)), ~outlook.settled
+    for source, effect in outlook.effects.by_source.items():
+        figures[source, "moved"] = size @ np.sqrt(mean((effect[:, :now] - 1) ** 2 + 0 * demand))
+        figures[source, "size"] = size.sum()
+        figures[source, "acts"] = (np.ptp(effect, axis=1) > 0).sum()
+    for driver, values in outlook.driver_values.items():
+        if driver.known:
+            figures[driver.name, "lacking"] = (np.isnan(outlook.panel.drivers[driver][:, now:]) & trading).sum()
+            figures[driver.name, "varies"] = (np.ptp(np.nan_to_num(values[:, now - 1 :], nan=-1), axis=1) > 0).sum()
+    return figures
+
+
+def _totals(parts: Sequence[Usage]) -> pd.DataFrame:
+    sources = list(dict.fromkeys(source for source, _ in parts[0]))
+    totals = pd.DataFrame(0.0, sources, ["moved", "size", "acts", "lacking", "varies"])
+    for key in parts[0]:
+        totals.loc[key] = sum(part[key] for part in parts)
+    return totals
+
+
+def importance(parts: Sequence[Usage], lesson: Lesson, features: Sequence[str]) -> pd.DataFrame:
+    rows = [
+        ("effects", source, 100 * total["moved"] / (total["size"] or 1), total["acts"] > 0, np.nan)
+        for source, total in _totals(parts).iterrows()
+    ]
+    if lesson.forest:
+        shares, score = lesson.forest.feature_importances_, lesson.forest.oob_score_
+        rows += [("forest", name, 100 * share, True, score) for name, share in zip(features, shares, strict=True)]
+    table = pd.DataFrame(rows, columns=TABLES["importance"].columns).astype({"importance": float, "kept": bool})
+    return table.sort_values(["stage", "importance"], ascending=[True, False], ignore_index=True)
+
+
+def driver_warnings(parts: Sequence[Usage], kinds: dict[str, str]) -> list[str]:
+    """`kinds` has the kind of every driver, by name."""
+    warnings = []
+    for name, total in _totals(parts).iterrows():
+        if name in kinds and not total["acts"]:
+            ignored = ", so the forecast ignores the changes planned for it" if total["varies"] else ""
+            warnings.append(f"Dropped the driver {name!r}: the history shows no effect of it{ignored}.")
+        elif total["lacking"]:
+            warnings.append(f"{name!r} lacks {total['lacking']:,.0f} future values: {FILLS[kinds[str(name)]]}.")
+    return warnings
