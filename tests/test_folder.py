@@ -33,10 +33,7 @@ def test_a_run_loads_whole_from_its_store_alone_and_saves_again(result, tmp_path
     again = shelfcast.load(tmp_path / "b")
     assert again.tables.keys() == result.tables.keys() and again.info["settings"] == result.info["settings"]
     for name, table in result.tables.items():
-        pd.testing.assert_frame_equal(
-            again.tables[name].fillna(-1) if name == "totals" else again.tables[name],
-            table.fillna(-1) if name == "totals" else table,
-        )
+        assert again.tables[name].equals(table), name
     assert again.dataset.equals(result.dataset)
 
 

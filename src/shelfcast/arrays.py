@@ -1,11 +1,13 @@
 """Reductions that the stages share, over (series, periods) arrays with NaN in the gaps."""
 
+from typing import Any
+
 import numpy as np
 
 from shelfcast.jit import kernel
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray, empty: float = 0.0) -> np.ndarray:
+def ratio(top: Any, bottom: Any, empty: float = 0.0) -> np.ndarray:
     """`top / bottom`, and `empty` where `bottom` is not positive."""
     out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), empty, np.result_type(top, bottom, np.float32))
     return np.divide(top, bottom, out=out, where=bottom > 0)

@@ -131,7 +131,7 @@ class Outlook:
 
     @cached_property
     def plain(self) -> np.ndarray:
-        """What the models are fitted to: demand without `multiplier`, cleaned and filled. Closed periods stay masked."""
+        """What the models are fitted to: demand without `multiplier`, cleaned, and filled unless closed."""
         values, changed = self.gaps.demand, self.changes != Change.NONE
         if self.job.settings.effects:
             values = remove(values, self.multiplier, self.effects.level)

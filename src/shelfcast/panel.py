@@ -8,6 +8,8 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+_ARRAYS = ("hashes", "sales", "blank", "closed", "sold_out")
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -51,18 +53,13 @@ class Panel:
 
     def take(self, rows: np.ndarray) -> Self:
         """The series at these places."""
-        return type(self)(
-            self.keys.iloc[rows].reset_index(drop=True),
-            *(values[rows] for values in (self.hashes, self.sales, self.blank, self.closed, self.sold_out)),
-            {driver: values[rows] for driver, values in self.drivers.items()},
-        )
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
+        drivers = {driver: values[rows] for driver, values in self.drivers.items()}
+        return type(self)(self.keys.iloc[rows].reset_index(drop=True), drivers=drivers, **arrays)
 
     @classmethod
     def stack(cls, panels: Sequence[Self]) -> Self:
         """One block from several."""
-        arrays = ("hashes", "sales", "blank", "closed", "sold_out")
-        return cls(
-            pd.concat([panel.keys for panel in panels], ignore_index=True),
-            *(np.concatenate([getattr(panel, name) for panel in panels]) for name in arrays),
-            {driver: np.concatenate([panel.drivers[driver] for panel in panels]) for driver in panels[0].drivers},
-        )
+        arrays = {name: np.concatenate([getattr(panel, name) for panel in panels]) for name in _ARRAYS}
+        drivers = {driver: np.concatenate([panel.drivers[driver] for panel in panels]) for driver in panels[0].drivers}
+        return cls(pd.concat([panel.keys for panel in panels], ignore_index=True), drivers=drivers, **arrays)

@@ -122,6 +122,6 @@ def _long_silences(demand: np.ndarray, silence: np.ndarray, timeline: Timeline) 
         then = (sold > began + length / 4) & (sold < began + 3 * length / 4)
         if length < year and sold[0] < began + length / 4 and not then.any() and len(sold) > 2 * origin / year + 2:
             dormant[row] = length > 10 * np.median(pauses)
-        rate = ratio(np.array(len(sold) - 1), np.array(sold[-1] - sold[0]), empty=1 / longest_outage(timeline))
+        rate = ratio(len(sold) - 1, sold[-1] - sold[0], empty=1 / longest_outage(timeline))
         ended[row] = not dormant[row] and length * rate > 7 and length > 1.5 * pauses.max(initial=0)
     return ended, dormant

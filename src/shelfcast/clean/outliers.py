@@ -1,7 +1,7 @@
 """Two stages of outlier tests, on what is left of each series after its effects and season.
 
-Spikes are tested on the sales' own scale. Dips are tested on a ratio scale, because in noisy sales the median less a few
-dispersions is below zero, and an outage would never be caught.
+Spikes are tested on the sales' own scale. Dips are tested on a ratio scale, because in noisy sales the median less a
+few dispersions is below zero, and an outage would never be caught.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Quantiles from out-of-sample errors, each in units of its own series' spread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from shelfcast.arrays import ratio
+from shelfcast.models.ensemble import Ensemble
 
 _LEAST_ERRORS = 40
 _ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 10
@@ -17,24 +18,32 @@ _SPREAD_POWER = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """(series, 1) each: the standard deviation of the models' one-step errors, and the sales it was measured at."""
-
     deviation: np.ndarray
+    """(series, 1): of the models' one-step errors."""
     level: np.ndarray
+    """(series, 1): the sales that it was measured at."""
+    doubt: np.ndarray
+    """(series, horizon or 1): a further deviation, where there is cause to doubt the forecast itself."""
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, doubt: np.ndarray | None = None) -> Self:
+        deviation = ensemble.noise[:, None]
+        return cls(deviation, ensemble.level[:, None], 0 * deviation if doubt is None else doubt)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.deviation[rows], self.level[rows])
+        return type(self)(self.deviation[rows], self.level[rows], self.doubt[rows])
 
     def spread(self, forecast: np.ndarray) -> np.ndarray:
         """The deviation to expect at these sales."""
-        return self.deviation * ratio(np.abs(forecast) + 0.1 * self.level, 1.1 * self.level, 1) ** _SPREAD_POWER
+        scaled = self.deviation * ratio(np.abs(forecast) + 0.1 * self.level, 1.1 * self.level, 1) ** _SPREAD_POWER
+        return np.hypot(scaled, self.doubt)
 
 
 def _noisiness(forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return np.log(ratio(spread, np.abs(forecast), empty=100).clip(1e-3, 100))
 
 
-def _normal(probabilities: Sequence[float]) -> np.ndarray:
+def _normal(probabilities: Iterable[float]) -> np.ndarray:
     return np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
 
 
@@ -83,8 +92,9 @@ class Bands:
         errors = ((actual - forecast)[usable] / spread[usable]).clip(-50, 50)
         steps, noisiness = np.nonzero(usable)[1], _noisiness(forecast[usable], spread[usable])
         classes = np.clip(len(errors) // _ERRORS_PER_CLASS, 1, _MOST_CLASSES)
+        members = np.searchsorted(np.quantile(noisiness, np.arange(1, classes) / classes), noisiness)
         centres, offsets = [], []
-        for rows in np.array_split(np.argsort(noisiness, kind="stable"), classes):
+        for rows in (members == member for member in np.unique(members)):
             growth = _growth(errors[rows], steps[rows], horizon)
             centres.append(np.median(noisiness[rows]))
             offsets.append(np.outer(_quantiles(errors[rows] / growth[steps[rows]], probabilities), growth))

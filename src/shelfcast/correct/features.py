@@ -1,7 +1,7 @@
 """What the forest knows about each series and future period. Everything is relative to the series' own size.
 
 The training errors come from a few dozen origins, and all series share each date's surprises. So a feature that tells
-dates apart, such as the day of the month or the length of the history, lets the forest learn those by heart: there is none.
+dates apart, such as the day of the month or the length of the history, would let the forest learn those by heart.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from shelfcast.drivers.yearly import SOURCE as YEARLY
 from shelfcast.origin import Outlook, remove
 
 _LEAST_SHAPE = 0.3
+_DOUBT_OF_RIVALS, _DOUBT_OF_EFFECTS = 0.7, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,8 @@ class Features:
     """(series, horizon, features) float32"""
     unit: np.ndarray
     """(series, horizon): the sales that an error of 1 stands for. 0 where there is nothing to correct."""
+    doubt: np.ndarray
+    """(series, horizon), in sales: large where other forecasts disagree, or a strong effect is at work."""
 
 
 def _last(values: np.ndarray, count: int) -> np.ndarray:
@@ -46,7 +49,7 @@ def _last_year(outlook: Outlook, pattern: np.ndarray, usual: np.ndarray) -> Iter
     lately, near, around = timeline.span(28, 3), timeline.span(3, 0), timeline.span(14)
     if year < 4:
         return
-    others = ratio(pattern, outlook.effects.by_source.get(YEARLY, np.float32(1)))
+    others = ratio(pattern, outlook.effects.by_source[YEARLY]) if YEARLY in outlook.effects.by_source else pattern
     # Column `lately` is a year before the origin.
     sales = _last(remove(outlook.gaps.demand, others, outlook.effects.level), year + lately)
     stretch, then = sales[:, : lately + outlook.horizon + around], lately + np.arange(outlook.horizon) % year
@@ -100,9 +103,16 @@ def features(outlook: Outlook) -> Features:
     if len(ensemble.fits) > 1:
         for (name, _), member in zip(ensemble.fits, ensemble.members, strict=True):
             rivals[f"{name} alone"] = ratio(outlook.restore(member), unit)
-    columns |= {name: np.where(np.isnan(values), 0, values - base) for name, values in rivals.items()}
+    distances = {name: np.where(np.isnan(values), 0, values - base) for name, values in rivals.items()}
+    columns |= distances
+    # The means of the last one and three periods are mostly noise, which the spread has already.
+    disagreement = np.mean([distance**2 for distance in list(distances.values())[2:]], axis=0)
+    strength = base * np.log(effects.total[:, now:].clip(0.2, 5))
+    doubt = unit * np.sqrt(_DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2)
 
     table = np.empty((len(columns), *base.shape), np.float32)
     for layer, values in zip(table, columns.values(), strict=True):
         layer[:] = values
-    return Features(tuple(columns), np.moveaxis(table.clip(-1e6, 1e6), 0, -1), np.where(outlook.settled, 0, unit))
+    return Features(
+        tuple(columns), np.moveaxis(table.clip(-1e6, 1e6), 0, -1), np.where(outlook.settled, 0, unit), doubt
+    )

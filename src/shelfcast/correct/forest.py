@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from shelfcast.arrays import ratio
+
+_SCORED_ROWS = 10_000
 # Small trees on different samples of the rows generalise as well as large ones here, at a fraction of the cost.
 _MOST_ROWS_PER_TREE, _LEAST_ROWS_PER_TREE, _SHARE_PER_TREE = 8000, 1000, 0.05
 
@@ -11,10 +14,7 @@ Forest = Any
 """A fitted `sklearn.ensemble.RandomForestRegressor`."""
 
 
-def train_forest(
-    table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, seed: int, scored: bool
-) -> Forest:
-    """If `scored`, it has an out-of-bag score, which costs a prediction of every row."""
+def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, seed: int) -> Forest:
     from sklearn.ensemble import RandomForestRegressor  # It takes a second to import.
 
     rows = int(np.clip(_SHARE_PER_TREE * len(errors), _LEAST_ROWS_PER_TREE, _MOST_ROWS_PER_TREE))
@@ -24,7 +24,18 @@ def train_forest(
         min_samples_leaf=int(np.clip(40 * np.average(errors**2, weights=weights), 12, 60)),
         max_features=0.25,
         max_samples=min(rows, len(errors) // 3),
-        oob_score=scored,
         random_state=seed,
     )
     return forest.fit(table, errors, weights)
+
+
+def out_of_bag_score(forest: Forest, table: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
+    """The weighted share of the squared errors that trees explain in rows that they did not see.
+
+    scikit-learn's own takes every row, which would cost more than the training, and ignores the weights.
+    """
+    rows = np.arange(0, len(errors), -(-len(errors) // _SCORED_ROWS))
+    unseen = np.array([~np.isin(rows, seen, kind="table") for seen in forest.estimators_samples_])
+    guesses = np.array([tree.predict(table[rows]) for tree in forest.estimators_])
+    left = errors[rows] - ratio((guesses * unseen).sum(axis=0), unseen.sum(axis=0))
+    return float(1 - ratio(weights[rows] @ left**2, weights[rows] @ errors[rows] ** 2, empty=1))

@@ -9,7 +9,7 @@ import numpy as np
 from shelfcast.arrays import ratio
 from shelfcast.correct.bands import Bands, Noise
 from shelfcast.correct.features import Features, features
-from shelfcast.correct.forest import Forest, train_forest
+from shelfcast.correct.forest import Forest, out_of_bag_score, train_forest
 from shelfcast.correct.weight import choose_weight
 from shelfcast.origin import Outlook
 from shelfcast.settings import Settings
@@ -17,14 +17,11 @@ from shelfcast.settings import Settings
 _LEAST_ROWS = 200
 _TREES, _VALIDATION_TREES = 40, 20
 _VALIDATED_SHARE = 0.3
+_BAND_ORIGINS = 18
 _USUAL_WEIGHT = 0.6
 _LARGEST_ERROR = 8.0
 # A series whose noise is below this share of its sales has little to correct, whatever its like needed.
 _LEAST_NOISE = 0.01
-
-
-def noise_of(outlook: Outlook) -> Noise:
-    return Noise(outlook.ensemble.noise[:, None], outlook.ensemble.level[:, None])
 
 
 def covered(values: np.ndarray, settings: Settings) -> np.ndarray:
@@ -47,13 +44,14 @@ class Trial:
 
     @classmethod
     def of(cls, outlook: Outlook) -> Self:
-        known = features(outlook) if outlook.job.settings.correct else Features((), np.empty(0), np.empty(0))
-        gaps, hashes = outlook.gaps, outlook.panel.hashes
-        return cls(outlook.now, hashes, outlook.forecast, outlook.settled, gaps.signed, noise_of(outlook), known)
+        settings, none = outlook.job.settings, np.zeros((len(outlook.panel), 1))
+        known = features(outlook) if settings.correct or settings.quantiles else Features((), none, none, none)
+        noise, hashes = Noise.of(outlook.ensemble, known.doubt), outlook.panel.hashes
+        return cls(outlook.now, hashes, outlook.forecast, outlook.settled, outlook.gaps.signed, noise, known)
 
     def outcome(self, hashes: np.ndarray, actual: np.ndarray) -> np.ndarray:
         """(series, horizon): what was sold, as far as `actual` goes. That has a row for each of `hashes`."""
-        outcome = np.full(self.forecast.shape, np.nan)
+        outcome: np.ndarray = np.full(self.forecast.shape, np.nan)
         known = actual[:, self.origin : self.origin + outcome.shape[1]]
         outcome[:, : known.shape[1]] = known[np.searchsorted(hashes, self.hashes)]
         return outcome
@@ -73,7 +71,9 @@ class Trial:
         return np.where(self.signed[:, None], self.forecast + by, np.maximum(self.forecast + by, 0))
 
 
-def _examples(trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray) -> tuple[np.ndarray, ...] | None:
+def _examples(
+    trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """(features, scaled errors, weights), or None if there are too few."""
     tables, errors, units = [], [], []
     for trial in trials:
@@ -96,6 +96,7 @@ def _examples(trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray) -
 @dataclass(frozen=True, eq=False)
 class Lesson:
     forest: Forest | None
+    oob_score: float
     weight: float
     bands: Bands
     cover_bands: Bands
@@ -106,7 +107,7 @@ class Lesson:
 
 
 def learn_lesson(
-    trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray, settings: Settings, scored: bool
+    trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray, settings: Settings
 ) -> tuple[Lesson, dict[int, np.ndarray]]:
     """The lesson, and by origin the latest trials' forecasts as corrected by a forest that had not seen them.
 
@@ -114,22 +115,29 @@ def learn_lesson(
     """
     probabilities = sorted(settings.quantiles)
     if not trials:
-        return Lesson(None, 0.0, Bands.normal(probabilities, settings.horizon), Bands.normal(probabilities, 1)), {}
+        return Lesson(
+            None, np.nan, 0.0, Bands.normal(probabilities, settings.horizon), Bands.normal(probabilities, 1)
+        ), {}
     outcomes = [trial.outcome(hashes, actual) for trial in trials]
-    forecasts, forest, weight = [trial.forecast for trial in trials], None, 0.0
+    forecasts, forest, weight, score = [trial.forecast for trial in trials], None, 0.0, np.nan
     split = int(len(trials) * (1 - _VALIDATED_SHARE))
     later = trials[split:]
     if settings.correct and (examples := _examples(trials[:split], hashes, actual[:, : later[0].origin])):
-        forest = train_forest(*examples, _VALIDATION_TREES, settings.seed, scored=False)
+        forest = train_forest(*examples, _VALIDATION_TREES, settings.seed)
         moves = [trial.correction(forest) for trial in later]
         errors = [outcome - trial.forecast for outcome, trial in zip(outcomes[split:], later, strict=True)]
         weight = choose_weight(errors, moves, [trial.features.unit for trial in later], _USUAL_WEIGHT)
         forecasts[split:] = [trial.moved(weight * move) for trial, move in zip(later, moves, strict=True)]
-        forest = train_forest(*(_examples(trials, hashes, actual) or examples), _TREES, settings.seed, scored)
+        examples = _examples(trials, hashes, actual) or examples
+        forest = train_forest(*examples, _TREES, settings.seed)
+        score = out_of_bag_score(forest, *examples)
 
+    corrected = {trial.origin: one for trial, one in zip(later, forecasts[split:], strict=True)}
+
+    # Older errors come from shorter histories, and would make the bands too wide.
+    trials, outcomes, forecasts = trials[-_BAND_ORIGINS:], outcomes[-_BAND_ORIGINS:], forecasts[-_BAND_ORIGINS:]
     outcome, forecast = np.vstack(outcomes), np.vstack(forecasts)
     spread = np.vstack([trial.spread(one) for trial, one in zip(trials, forecasts, strict=True)])
     demand = covered(np.where(np.vstack([trial.settled for trial in trials]), 0, outcome), settings)
     cover_bands = Bands.learn(demand, covered(forecast, settings), np.sqrt(covered(spread**2, settings)), probabilities)
-    lesson = Lesson(forest, weight, Bands.learn(outcome, forecast, spread, probabilities), cover_bands)
-    return lesson, {trial.origin: one for trial, one in zip(later, forecasts[split:], strict=True)}
+    return Lesson(forest, score, weight, Bands.learn(outcome, forecast, spread, probabilities), cover_bands), corrected

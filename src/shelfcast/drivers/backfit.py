@@ -66,15 +66,19 @@ def slope_evidence(
 
 
 @kernel
-def persistence(values: np.ndarray) -> np.ndarray:
-    """Each row's correlation with itself one period earlier, about zero."""
+def persistence(values: np.ndarray, width: int) -> np.ndarray:
+    """Each row's mean correlation between two periods in the same stretch of `width`, about zero; 0 if negative."""
     out = np.zeros(len(values))
     for i in range(len(values)):
-        row, across, squares = values[i], 0.0, 0.0
-        for t in range(1, len(row)):
-            across += np.float64(row[t]) * row[t - 1]
-            squares += np.float64(row[t]) * row[t]
-        out[i] = min(max(across / squares, 0.0), 0.9) if squares > 0 else 0.0
+        row, stretches, squares = values[i], 0.0, 0.0
+        for begin in range(0, len(row), width):
+            total = 0.0
+            for value in row[begin : begin + width]:
+                total += value
+                squares += np.float64(value) ** 2
+            stretches += total**2
+        if stretches > squares:
+            out[i] = (stretches / squares - 1) / (width - 1)
     return out
 
 
@@ -98,7 +102,7 @@ def dispersion(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def winsorise(
     sales: np.ndarray, expected: np.ndarray, dispersions: np.ndarray, deviations: float, multiple: float
 ) -> np.ndarray:
-    """The sales, held within so many standard deviations of what is expected, or that `multiple` of it if it is more."""
+    """The sales, held within so many standard deviations of what is expected, or `multiple` times it if more."""
     out = np.empty_like(sales)
     for i in range(len(sales)):
         y, mu, row, phi = sales[i], expected[i], out[i], np.float32(dispersions[i])

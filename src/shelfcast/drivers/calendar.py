@@ -1,7 +1,7 @@
 """The calendar's terms for a run: longer seasons, the day of the month, holidays, events and the lunar year."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,8 @@ def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
     from tyme4py.lunar import LunarDay
     from tyme4py.solar import SolarTerm
 
-    def timestamp(day: object) -> pd.Timestamp:
-        return pd.Timestamp(day.get_year(), day.get_month(), day.get_day())  # type: ignore[attr-defined]
+    def timestamp(day: Any) -> pd.Timestamp:
+        return pd.Timestamp(day.get_year(), day.get_month(), day.get_day())
 
     years = range(days.min().year - 1, days.max().year + 2)
     new_years = pd.DatetimeIndex([timestamp(LunarDay(year, 1, 1).get_solar_day()) for year in years])
@@ -106,7 +106,7 @@ class Calendar:
             codes = groups[settings.country].astype("string").fillna("").tolist() if columns else [settings.country]
             last = timeline.starts[-1].year
             years = range(timeline.starts[0].year - 1, last + 2)
-            books = [public_holidays(code, years) if code else {} for code in codes]
+            books: list[Any] = [public_holidays(code, years) if code else {} for code in codes]
             calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
             occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, True)
             holidays = _Local(columns, ids, occasions)

@@ -60,8 +60,9 @@ class _Regression:
         self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
         self.reach, self.ids = reach, ids
         # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
-        stretch = 28 if demand.shape[1] > timeline.span(112) else 4
-        self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // stretch % 2).astype(np.uint8)
+        days = 28 if demand.shape[1] > timeline.span(112) else 4
+        self.stretch = timeline.span(days, 3)
+        self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // days % 2).astype(np.uint8)
         self.halves: dict[Term, np.ndarray] = {}
         self.learning, self.pooled = pooled is None, pooled or Pooled()
         self.groups = groupings(ids) if self.learning else {}
@@ -79,11 +80,11 @@ class _Regression:
                     max(term.bounds[0], -3), min(term.bounds[1], 1)
                 )
             if isinstance(term, Slope):
-                # The level takes up whatever changes slowly, so only a slope's departure from its own local mean counts.
+                # The level takes up whatever changes slowly, so only a slope's departure from its local mean counts.
                 x = term.values[:, :history] * self.known
                 contrast = x - ratio(window_sums(x, self.reach), window_sums(self.known, self.reach)) * self.known
                 contrast[np.abs(contrast) < 1e-5] = 0
-                self.contrasts[term] = contrast, backfit.persistence(contrast)
+                self.contrasts[term] = contrast, backfit.persistence(contrast, self.stretch)
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
 
@@ -113,14 +114,14 @@ class _Regression:
         self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS, multiple)
         self.sweeps += 1
         errors = self.robust - expected
-        persistence = backfit.persistence(errors)
+        persistence = backfit.persistence(errors, self.stretch)
         shock = self._shared_shock(errors, expected) if self.learning else 0.0
         for term, coefficients in self.coefficients.items():
             if isinstance(term, Slope):
                 contrast, sameness = self.contrasts[term]
                 score, information = backfit.slope_evidence(self.robust, expected, contrast, self.half)
                 # Errors that persist under a driver that persists repeat their evidence.
-                noise = self.dispersions * (1 + persistence * sameness) / (1 - persistence * sameness)
+                noise = self.dispersions * (1 + (self.stretch - 1) * persistence * sameness)
             else:
                 score, information = backfit.factor_evidence(
                     self.robust, expected, term.codes, self.halves[term], term.rows, term.levels
@@ -153,7 +154,7 @@ class _Regression:
                 np.bincount(self.half, contrast.mean(axis=0) ** 2, 2),
                 np.bincount(self.half, (contrast**2).mean(axis=0), 2),
             )
-            return ratio(shared, size**2)[:, None, None] * (1 + sameness.mean() / 2) / (1 - sameness.mean() / 2)
+            return ratio(shared, size**2)[:, None, None] * (1 + 2 * sameness.mean())
         rows, history = np.unique(term.rows), self.sales.shape[1]
         codes, halves = term.codes[rows, :history].astype(np.int64), self.halves[term][rows, :history]
         begins = (np.diff(codes, prepend=-1) != 0) & (codes >= 0)
@@ -196,7 +197,7 @@ def estimate_effects(
 
     known = regression.known
 
-    # A ratio found where the level was next to nothing must not meet a real level: no effect goes past the series' peak.
+    # A ratio found where the level was next to nothing must not meet a real level: no effect exceeds the series' peak.
     local = regression.level(known)
     peak = np.maximum((regression.sales / np.maximum(local, 0.5)).max(axis=1, keepdims=True), _LEAST_PEAK)
 

@@ -65,7 +65,7 @@ class Occasions:
             table = pd.DataFrame(
                 {"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]}
             )
-            # In weeks or months, one that keeps its place in the year is part of the yearly shape, and one that moves wins.
+            # In weeks or months, one that keeps its place in the year is part of the yearly shape.
             table["moves"] = table.day.dt.dayofyear.groupby(table.code).transform(np.ptp) > 7
             table = table.sort_values(["moves", "day"])
             if timeline.days > 1 and fixed_are_shape:

@@ -83,7 +83,7 @@ class Evidence:
         """
         estimate, precision = self.whole()
         if once_is_enough:
-            limit = _LARGEST_T**2 * ratio(np.ones(1), precision)
+            limit = _LARGEST_T**2 * ratio(1, precision)
             products, noise = np.minimum(estimate**2, 4 * limit) - limit / _LARGEST_T**2, precision / np.sqrt(2)
         else:
             products, noise = self.estimate[0] * self.estimate[1], np.sqrt(self.precision[0] * self.precision[1])

@@ -33,7 +33,7 @@ def _normal(values: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 
 def _filled(driver: Driver, values: np.ndarray, unsold: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """A till log gives a driver only with a sale. Periods without one take their neighbours', or it would give them away."""
+    """A till log gives a driver only with a sale. Periods without one take their neighbours', lest it tell."""
     gaps, origin = np.isnan(values), unsold.shape[1]
     if not gaps.any():
         return values

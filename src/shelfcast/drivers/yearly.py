@@ -105,7 +105,7 @@ def _learn_shapes(actual: np.ndarray, expected: np.ndarray, groups: Mapping[str,
     chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
     expected, tables = expected * np.exp(chain), {}
     for column, group in groups.items():
-        sums = (sum_by(values, group.members, len(group.ids)).astype(np.float32) for values in (actual, expected))
-        tables[column] = (group.ids, _shape(*sums, _GROUP_VARIANCE, reach))
+        sold, due = (sum_by(values, group.members, len(group.ids)).astype(np.float32) for values in (actual, expected))
+        tables[column] = (group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
         expected = expected * np.exp(tables[column][1])[group.members]
     return Shapes(chain[0], tables)

@@ -15,6 +15,8 @@ from shelfcast.groups import Sums, places
 from shelfcast.origin import Job, Outlook
 
 _LARGEST_MOVE = 0.3
+# A prior weight below zero, so that a level needs a clear gain to move anything.
+_SCEPTICAL = -0.2
 
 
 def give(forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -87,8 +89,8 @@ def level_weights(
             by_level.setdefault(level, []).append(
                 Sums.of(ids, **{k: np.where(scored, v, 0) for k, v in arrays.items()})
             )
-    weights = {
-        level: choose_weight(*([sums[name] for sums in parts] for name in ("error", "move", "size")), prior=0)
-        for level, parts in by_level.items()
-    }
+    weights = {}
+    for level, parts in by_level.items():
+        errors, steps, sizes = ([sums[name] for sums in parts] for name in ("error", "move", "size"))
+        weights[level] = choose_weight(errors, steps, sizes, _SCEPTICAL)
     return {level: weight / max(sum(weights.values()), 1) for level, weight in weights.items() if weight}

@@ -40,7 +40,7 @@ def level_ids(panel: Panel, settings: Settings) -> dict[str, np.ndarray]:
 
 
 def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[str, Sums]:
-    """By level: `sales` with their gaps filled, and `exposure`, which is how effects, launches and closures moved them."""
+    """By level: `sales` with their gaps filled, and `exposure`: how effects, launches and closures moved them."""
     gaps, now = outlook.gaps, outlook.now
     sales = np.where(outlook.changes == Change.OUTLIER, gaps.actual, outlook.used)
     trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
@@ -68,7 +68,7 @@ class Direct:
         exposure = ratio(exposure, recent_mean(exposure[:, :now], job.timeline.memory)[:, None])
         plain = np.where(exposure[:, :now] > _LEAST_EXPOSURE, ratio(sums["sales"], exposure[:, :now]), np.nan)
         ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon)
-        noise = Noise(ensemble.noise[:, None], ensemble.level[:, None])
+        noise = Noise.of(ensemble)
         signed = (plain < 0).mean(axis=1) > 0.1
         scale = naive_scale(sums["sales"], job.timeline.season)
         return cls(sums.ids, ensemble.forecast * exposure[:, now:], noise, signed, scale, plain)
@@ -84,8 +84,8 @@ class Direct:
         windows = np.vstack([padded[:, origin : origin + now + horizon] for origin in origins])
         past, actual = windows[:, :now], windows[:, now:]
         ensemble = average(_MODELS, past, replace(job.timeline, slots=np.arange(now + horizon)), horizon)
-        noise = Noise(ensemble.noise[:, None], ensemble.level[:, None])
+        noise = Noise.of(ensemble)
         forecast = np.vstack([ensemble.forecast] * 2)
-        # The bands go around the series' sum, which does not share these forecasts' bias, so each error counts both ways.
+        # The bands go around the series' sum, which does not share these forecasts' bias: each error counts both ways.
         mirrored = np.vstack([actual, 2 * ensemble.forecast - actual])
         return Bands.learn(mirrored, forecast, np.vstack([noise.spread(ensemble.forecast)] * 2), probabilities)

@@ -42,7 +42,7 @@ class History:
 
     @cached_property
     def positive(self) -> np.ndarray:
-        return ~(self.values <= 0).any(axis=1)
+        return np.fmin.reduce(self.values, axis=1) > 0
 
     @cached_property
     def patterns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

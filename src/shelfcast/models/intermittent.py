@@ -1,4 +1,4 @@
-"""statsforecast's TSB, which `auto` adds for slow sellers. Unlike Croston's method it is unbiased, and fades when sales do."""
+"""statsforecast's TSB, which `auto` adds for slow sellers. Unlike Croston's it is unbiased, and fades with sales."""
 
 from dataclasses import dataclass
 

@@ -140,5 +140,5 @@ class Sarima(Model):
                     x, score = _fit_orders(history, seeds, best, nearby, untried)
                     better = score < scores
                     orders[better], best[better], scores[better] = nearby[better], x[better], score[better]
-                    improving |= better.any()
+                    improving |= bool(better.any())
         return FittedSarima(history, orders, seeds, best, scores)

@@ -47,7 +47,7 @@ def importance(parts: Sequence[Usage], lesson: Lesson, features: Sequence[str]) 
         for source, total in _totals(parts).iterrows()
     ]
     if lesson.forest:
-        shares, score = lesson.forest.feature_importances_, lesson.forest.oob_score_
+        shares, score = lesson.forest.feature_importances_, lesson.oob_score
         rows += [("forest", name, 100 * share, True, score) for name, share in zip(features, shares, strict=True)]
     table = pd.DataFrame(rows, columns=TABLES["importance"].columns).astype({"importance": float, "kept": bool})
     return table.sort_values(["stage", "importance"], ascending=[True, False], ignore_index=True)

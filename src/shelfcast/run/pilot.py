@@ -78,7 +78,7 @@ def try_origin(pool: Panel, job: Job, counts: Sums, period: int) -> SummedTrial:
 def make_plan(pool: Panel, job: Job, origin: Origin, summed: Sequence[SummedTrial]) -> Plan:
     outlook, trials = Outlook(pool, job, origin), [one.trial for one in summed]
     hashes, actual = outlook.panel.hashes, outlook.gaps.actual if trials else np.empty((0, 0))
-    lesson, corrected = learn_lesson(trials, hashes, actual, job.settings, scored=origin.period == job.timeline.end)
+    lesson, corrected = learn_lesson(trials, hashes, actual, job.settings)
     names = trials[0].features.names if trials else ()
     return Plan(origin, lesson, names, level_weights(summed, corrected, hashes, actual))
 

@@ -16,7 +16,7 @@ def statuses(outlook: Outlook) -> Columns:
         status[row], reason[row] = "fallback", failure
     unsold = np.isnan(gaps.demand).all(axis=1)
     status[unsold], reason[unsold], labels[unsold] = "fallback", "no usable sale on record", "zero"
-    for row in np.flatnonzero(gaps.ended | gaps.dormant):
+    for row in np.flatnonzero(gaps.ended | gaps.dormant).tolist():
         reason[row] = f"no sale after {timeline.label(np.flatnonzero(np.abs(gaps.demand[row]) > 0)[-1])}"
         if gaps.dormant[row]:
             status[row], labels[row] = "fallback", "last year"

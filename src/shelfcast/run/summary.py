@@ -85,15 +85,12 @@ def summarise(
     ]
     if windows:
         lines += _accuracy(accuracy, scored)
-    for place, (row, worst) in enumerate(
-        series.dropna(subset="mae").nlargest(_WORST, "mae").iterrows() if windows and len(series) > 1 else ()
-    ):
+    worst = series.dropna(subset="mae").nlargest(_WORST if len(series) > 1 else 0, "mae")
+    for place, (row, scores) in enumerate(worst.iterrows()):
         name = _printable(" / ".join(str(ids[column][row]) for column in ids))
-        lines.append(
-            f"{'' if place else 'Worst':10}{name}: off by {worst.mae:,.1f} per {unit}, WAPE {_percent(worst.wape)}"
-        )
+        miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {_percent(scores.wape)}"
+        lines.append(f"{'' if place else 'Worst':10}{name}: {miss}")
     seconds = sum(info["seconds"].values())
-    lines.append(
-        f"{'Time':10}{seconds:,.1f} s, {read['series'] / seconds:,.{0 if read['series'] > 10 * seconds else 1}f} series per second"
-    )
+    speed = read["series"] / seconds
+    lines.append(f"{'Time':10}{seconds:,.1f} s, {speed:,.{0 if speed > 10 else 1}f} series per second")
     return "\n".join(lines)

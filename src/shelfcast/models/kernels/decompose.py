@@ -70,7 +70,7 @@ def seasonal_patterns(values: np.ndarray, first: np.ndarray, m: int) -> tuple[np
 
 @kernel
 def opening_lines(values: np.ndarray, first: np.ndarray, pattern: np.ndarray, count: int) -> np.ndarray:
-    """(series, 2): the line through the first `count` values less `pattern`, as its level at period -1 and its slope."""
+    """(series, 2): the line through the first `count` values less `pattern`, as its level at -1 and its slope."""
     lines = np.zeros((len(values), 2), np.float32)
     for i in range(len(values)):
         y = values[i, first[i] :]

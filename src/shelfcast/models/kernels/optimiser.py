@@ -20,7 +20,7 @@ SCRATCH = 3
 _MAX_ITERATIONS, _MAX_ATTEMPTS = 20, 4
 # A lane stops when a step gains less than this in -2 log likelihood: far below the 2 that AICc charges a parameter.
 _TOLERANCE = 0.1
-# The step of the finite differences. Parameters and values are near 1, and this is near the root of float32's precision.
+# The step of the finite differences. Parameters and values are near 1, and this is about the root of float32's step.
 _NUDGE = 5e-4
 
 
