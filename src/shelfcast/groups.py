@@ -12,9 +12,10 @@ from shelfcast.arrays import sum_by
 
 def group_ids(keys: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
     """(series,) uint64: equal for series that agree in these columns, in whichever block they are."""
-    if not columns:
-        return np.zeros(len(keys), np.uint64)
-    return pd.util.hash_pandas_object(keys[list(columns)].astype(str), index=False).to_numpy()
+    ids = np.zeros(len(keys), np.uint64)
+    for column in columns:
+        ids = ids * np.uint64(1_000_003) + pd.util.hash_array(keys[column].astype(str).to_numpy(), categorize=False)
+    return ids
 
 
 @dataclass(frozen=True, eq=False)

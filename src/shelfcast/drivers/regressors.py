@@ -60,7 +60,7 @@ def driver_values(panel: Panel, timeline: Timeline, origin: int, horizon: int) -
     """Each driver's values through the horizon, as far as they may be known at the origin."""
     unsold, filled = np.isnan(panel.sales[:, :origin]), {}
     for driver, given in panel.drivers.items():
-        values = _filled(driver, given[:, : origin + horizon * driver.known], unsold, timeline)
+        values = _filled(driver, given[:, : origin + horizon * driver.known].copy(), unsold, timeline)
         if not driver.known:
             ahead = np.full((len(panel), horizon), np.nan)
             if driver.kind != "category":

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.arrays import mean, ratio, recent_mean
+from shelfcast.arrays import mean, ratio
 from shelfcast.clean.gaps import Change
 from shelfcast.correct.bands import Bands, Noise
 from shelfcast.evaluate.metrics import naive_scale
@@ -65,7 +65,7 @@ class Direct:
     @classmethod
     def of(cls, sums: Sums, job: Job) -> Self:
         now, exposure = sums["sales"].shape[1], sums["exposure"]
-        exposure = ratio(exposure, recent_mean(exposure[:, :now], job.timeline.memory)[:, None])
+        exposure = ratio(exposure, exposure[:, max(now - job.timeline.memory, 0) : now].mean(axis=1, keepdims=True))
         plain = np.where(exposure[:, :now] > _LEAST_EXPOSURE, ratio(sums["sales"], exposure[:, :now]), np.nan)
         ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon)
         noise = Noise.of(ensemble)

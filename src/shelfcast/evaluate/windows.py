@@ -6,6 +6,7 @@ from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
 
 _MOST_DEFAULT_WINDOWS = 28
+_LEAST_TRAINING_ORIGINS = 12
 
 
 def backtest_origins(settings: Settings, timeline: Timeline) -> list[int]:
@@ -27,7 +28,7 @@ def training_origins(origin: int, horizon: int, timeline: Timeline, count: int) 
     stride = max(horizon // 2, timeline.span(10)) if timeline.days >= 1 else horizon // 2 + 1
     # Forecasts from very short histories err in ways that the final one does not.
     earliest = max(origin // 3, 2)
-    while stride > 1 and stride * count > 1.5 * (origin - earliest):
+    while stride > 1 and stride * min(count, _LEAST_TRAINING_ORIGINS) > origin - earliest:
         stride = stride * 2 // 3
     # With a stride that the season divides, the forest could not tell a step ahead from a day of the week.
     while stride > 1 and math.gcd(stride, timeline.season) > 1:

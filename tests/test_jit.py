@@ -1,0 +1,27 @@
+"""Compiling once."""
+
+import os
+import sys
+from pathlib import Path
+from subprocess import PIPE, Popen
+
+import shelfcast
+
+
+def start(cache):
+    script = "import numpy, shelfcast.arrays as a; print(a.recent_mean(numpy.float32([[1, 2, 4]]), 2))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    return Popen([sys.executable, "-c", script], env=environment, text=True, stdout=PIPE, stderr=PIPE)
+
+
+def test_workers_that_start_together_compile_once_outside_the_installation_and_say_so(tmp_path):
+    outputs = [worker.communicate() for worker in [start(tmp_path) for _ in range(3)]]
+    assert [out for out, _ in outputs] == ["[3.]\n"] * 3
+    assert sorted("compiling" in errors for _, errors in outputs) == [False, False, True]
+    assert list(tmp_path.rglob("*.nbi")) and not list(Path(shelfcast.__file__).parent.rglob("*.nbi"))
+
+
+def test_kernels_run_where_no_folder_can_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    out, errors = start(tmp_path / "file/cache").communicate()
+    assert out == "[3.]\n" and "NUMBA_CACHE_DIR" in errors
