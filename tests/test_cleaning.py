@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from shops import AHEAD, DAYS, ahead, chain, error, of, quick, random, series, shop, truth
+from shops import AHEAD, DAYS, ahead, chain, error, forecast, of, quick, random, series, shop, truth
 
 
 def changed(result, name, reason):
@@ -130,7 +130,8 @@ def test_absent_can_be_set(absent, filled):
     assert quick(shop("a").drop([100, 150]), absent=absent).series.filled.item() == filled
 
 
-def test_a_silent_machine_is_missing_for_its_slow_sellers_even_with_a_stray_sale():
+@pytest.mark.parametrize("ids", ["shop,item", "item,shop"])
+def test_a_silent_machine_is_missing_for_its_slow_sellers_even_with_a_stray_sale(ids):
     sales = pd.concat(
         series(machine, random((machine, item)).poisson(0.5, 203)).assign(item=item)
         for machine in "AB"
@@ -138,9 +139,42 @@ def test_a_silent_machine_is_missing_for_its_slow_sellers_even_with_a_stray_sale
     )
     down = (sales.shop == "A") & sales.day.between(DAYS[170], DAYS[195])
     stray = down & (sales.day == DAYS[180]) & (sales["item"] == 0)
-    result = quick(sales.assign(units=sales.units.mask(stray, 1))[(sales.units > 0) & ~down | stray], id="shop,item")
+    result = quick(sales.assign(units=sales.units.mask(stray, 1))[(sales.units > 0) & ~down | stray], id=ids)
     assert set(changed(result, "A", "missing")) == set(range(170, 196)) and of(result.changes, "B").empty
     assert ahead(result, "A").mean() == pytest.approx(0.5, rel=0.15)
+
+
+@pytest.mark.parametrize(("places", "value"), [([190], 5000), ([190], 4006381333931), ([201, 202], 3000)])
+def test_a_mistyped_figure_reaches_neither_the_forest_nor_the_quantiles(places, value):
+    sales = chain(8)
+    clean = forecast(sales, backtest=0)
+    sales.loc[places, "units"] = value
+    result = forecast(sales, backtest=0)
+    assert error(ahead(result, "s0"), truth(AHEAD)) < 0.1
+    assert error(of(result.forecast, "s0").p90, of(clean.forecast, "s0").p90) < 0.4
+    assert error(result.totals.p90, clean.totals.p90) < 0.05
+
+
+def test_a_barcode_is_no_sale_of_a_slow_seller():
+    values = random(6).poisson(0.5, 203)
+    values[195] = 4006381333931
+    assert ahead(quick(series("a", values)), "a").mean() == pytest.approx(0.5, rel=0.4)
+
+
+def test_the_first_values_of_a_growing_series_are_no_dips():
+    months = pd.date_range("2021-01-01", periods=36, freq="MS")
+    result = quick(series("a", np.linspace(10, 200, 36) * random(7).normal(1, 0.02, 36), months), horizon=12)
+    assert ahead(result, "a")[-1] == pytest.approx(265, rel=0.1)
+
+
+def test_a_step_is_not_extrapolated_without_bound():
+    assert ahead(quick(altered("a", [200, 201, 202], 30), horizon=60), "a").max() < 2.1 * 4500
+
+
+def test_a_long_outage_at_the_end_keeps_its_quantiles_wide_and_is_announced():
+    result = forecast(pd.concat([chain(), altered("a", list(range(110, 203)), np.nan, noise=0.15)]), backtest=0)
+    rows = of(result.forecast, "a")
+    assert (rows.p90 - rows.p10).mean() > 25 and "1 series end in" in result.warnings[0]
 
 
 def test_a_seasonal_product_has_not_ended_in_its_off_season():

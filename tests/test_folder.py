@@ -66,6 +66,18 @@ def test_a_new_run_replaces_our_files_and_no_others(result, tmp_path):
     assert len(list(tmp_path.glob(".shelfcast/run-*"))) == 1 and shelfcast.load(tmp_path).cover is None
 
 
+def test_an_export_that_was_edited_is_not_removed(result, tmp_path):
+    result.save(tmp_path)
+    (tmp_path / "changes.csv").write_text("my notes on the changes")
+    forecast(chain(1, DAYS[-30:]), format="parquet").save(tmp_path)
+    assert [file.name for file in tmp_path.glob("*.csv")] == ["changes.csv"]
+
+
+def test_ids_that_mix_numbers_and_text_are_saved_as_text(tmp_path):
+    forecast(chain(2, DAYS[-30:]).replace({"shop": {"s0": 1}}), backtest=0).save(tmp_path)
+    assert list(shelfcast.load(tmp_path).series.shop) == ["1", "s1"]
+
+
 def test_a_users_file_with_one_of_our_names_is_not_replaced(result, tmp_path):
     (tmp_path / "series.csv").write_text("mine")
     with pytest.raises(shelfcast.InputError, match=r"series\.csv"):
@@ -98,7 +110,8 @@ def test_the_command_writes_a_run_and_a_wrong_one_leaves_it_whole(tmp_path, caps
     for wrong, named in (
         [["--target", "sold"], "units"],
         [["--absent", "0"], "missing"],
-        [["--out", words[1]], "is a file"],
+        [["--absnt", "0"], "mean --absent"],
+        [["--out", words[1]], "not a folder"],
     ):
         assert main([*words, *wrong]) == 2
         assert named in capsys.readouterr().err

@@ -97,9 +97,8 @@ def main():
         "Arithmetic": stages.arithmetic,
     }
     cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    text = [
-        f"# Speed\n\n{len(sample):,} series of {len(sample.dates) - given.horizon:,} periods, on {CPU_COUNT} cores ({cpu})."
-    ]
+    periods = len(sample.dates) - given.horizon
+    text = [f"# Speed\n\n{len(sample):,} series of {periods:,} periods, on {CPU_COUNT} cores ({cpu})."]
     tables = {}
     for title, measure in measures.items():
         tables[title] = measure()

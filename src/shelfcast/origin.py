@@ -11,7 +11,8 @@ from shelfcast.clean.gaps import Change, Gaps, find_gaps
 from shelfcast.clean.outliers import find_outliers
 from shelfcast.clean.sites import Sites
 from shelfcast.drivers.calendar import Calendar
-from shelfcast.drivers.effects import Effects, Pooled, estimate_effects
+from shelfcast.drivers.effects import Effects, estimate_effects
+from shelfcast.drivers.regression import Pooled
 from shelfcast.drivers.regressors import driver_terms, driver_values, number_scales
 from shelfcast.drivers.terms import Term
 from shelfcast.groups import group_ids
@@ -94,6 +95,9 @@ class Outlook:
         ids = {column: group_ids(keys, [column]) for column in keys.columns}
         # Ratios say nothing about a series that crosses zero, nor about one that has stopped.
         demand = np.where((self.gaps.signed | self.gaps.ended)[:, None], np.nan, self.gaps.demand)
+        # A series starts with a sale whatever the date, which in a slow seller would pass for an effect of that date.
+        slow = np.flatnonzero(self.gaps.slow)
+        demand[slow, np.isnan(demand[slow]).argmin(axis=1)] = np.nan
         periods = self.now + self.horizon
         effects = estimate_effects(demand, terms, job.settings.effects, job.timeline, periods, ids, self.origin.pooled)
         for multiplier in (effects.season, effects.total):
@@ -148,8 +152,16 @@ class Outlook:
         return np.where(self.changes == Change.NONE, self.gaps.demand, self.plain * self.multiplier[:, : self.now])
 
     @cached_property
+    def tamed(self) -> np.ndarray:
+        """Demand with its outliers kept, but held to twice what replaced them: they are part of how a series sells."""
+        outlier, limit = self.changes == Change.OUTLIER, 2 * np.abs(self.used)
+        return np.where(outlier, self.gaps.actual.clip(-limit, limit).astype(np.float32), self.gaps.demand)
+
+    @cached_property
     def ensemble(self) -> Ensemble:
-        return average(self.job.models, self.plain, self.job.timeline, self.horizon, self.gaps.slow)
+        return average(
+            self.job.models, self.plain, self.job.timeline, self.horizon, self.gaps.slow, self.changes != Change.NONE
+        )
 
     def restore(self, plain: np.ndarray) -> np.ndarray:
         """A forecast of `plain` as a forecast of sales."""

@@ -66,6 +66,11 @@ def quantile_names(probabilities: Sequence[float]) -> list[str]:
     return [f"p{100 * probability:.10g}" for probability in sorted(probabilities)]
 
 
+def user_columns(ids: Sequence[str], time: str, totals: Sequence[Sequence[str]]) -> set[str]:
+    """The user's columns that result tables carry."""
+    return {*ids, time, *(column for level in totals for column in level)}
+
+
 def own_name(name: str, taken: Collection[str]) -> str:
     """The name of one of our columns beside the user's."""
     while name in taken:

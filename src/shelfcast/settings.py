@@ -34,7 +34,9 @@ def _between(low: float, high: float) -> Parser:
         except (TypeError, ValueError):
             number = math.nan
         if not low < number < high:
-            raise ValueError(f"a number above {low}" + (f" and below {high}" if math.isfinite(high) else ""))
+            raise ValueError(
+                f"a number above {low}" + (f" and below {high}, such as 0.9" if math.isfinite(high) else "")
+            )
         return number
 
     return parse
@@ -241,11 +243,6 @@ class Settings:
         if "horizon" not in values:
             raise InputError("--horizon is required: say how many periods to forecast.")
         return cls(**values)
-
-    @property
-    def user_columns(self) -> set[str]:
-        """The user's columns that result tables carry."""
-        return {*(self.id or ()), str(self.time), *(column for level in self.totals for column in level)}
 
     def __post_init__(self) -> None:
         if self.cover and self.cover[1] > self.horizon:

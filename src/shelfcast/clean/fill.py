@@ -15,6 +15,8 @@ def fill(values: np.ndarray, wanted: np.ndarray, season: int, signed: np.ndarray
     history = History.of(values[rows], season)
     predicted = Sarima(search=False).fit(history).predict(0)
     predicted = np.where(np.isnan(predicted), mean(history.values)[:, None], predicted) * history.scale[:, None]
+    # Before the first value there is nothing to predict from.
+    predicted[np.arange(values.shape[1]) < history.first[:, None]] = np.nan
     filled = values.copy()
     filled[rows] = np.where(wanted[rows], np.where(signed[rows, None], predicted, predicted.clip(0)), values[rows])
     return filled

@@ -7,7 +7,7 @@ import numpy as np
 
 from shelfcast.arrays import mean, ratio, trailing
 from shelfcast.clean.silence import breaks_in_steady_sales
-from shelfcast.clean.sites import Sites, longest_outage, site_ids, weekly_closures
+from shelfcast.clean.sites import Sites, longest_outage, weekly_closures
 from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
@@ -16,6 +16,8 @@ from shelfcast.timeline import Timeline
 _SLOW_ZERO_SHARE = 0.25
 _SIGNED_NEGATIVE_SHARE = 0.2
 _LEAST_ZEROS_IN_OUTAGE = 3
+# A freak is so many times the series' value of this rank from the top.
+_FREAK_RATIO, _FREAK_RANK = 100, 4
 
 
 class Change(IntEnum):
@@ -77,12 +79,14 @@ def find_gaps(
         where = where & ~np.isnan(demand)
         changes[where], demand[where] = change, np.nan
 
+    if settings.clean != "none":
+        mark(_freaks(demand), Change.OUTLIER)
     closed = np.zeros((len(panel), periods), bool)
     silent = demand == 0
     silence = (trailing(~(np.abs(demand) > 0))[:, None] > np.arange(origin)[::-1]) & silent
     ended = dormant = np.zeros(len(panel), bool)
     if silent.any():
-        site_closed, site_outage = sites.of(site_ids(panel, settings))
+        site_closed, site_outage = sites.of(panel.keys)
         ended, dormant = _long_silences(demand, silence, timeline)
         gone = silence & (ended | dormant)[:, None]
         taken_as_given = absent & (settings.absent == "zero")
@@ -105,6 +109,15 @@ def find_gaps(
     closed_ahead = closed[:, origin:] | panel.closed[:, origin:periods]
     slow = (zeros >= _SLOW_ZERO_SHARE) & ~signed
     return Gaps(demand, changes, actual, closed_ahead, silence.sum(axis=1), ended, dormant, slow, whole, signed)
+
+
+def _freaks(demand: np.ndarray) -> np.ndarray:
+    """Values such as a barcode typed as a quantity. They would swamp the effects, also in a slow seller."""
+    if demand.shape[1] < _FREAK_RANK:
+        return np.zeros(demand.shape, bool)
+    sizes = np.nan_to_num(np.abs(demand))
+    large = np.partition(sizes, -_FREAK_RANK, axis=1)[:, -_FREAK_RANK, None]
+    return (sizes > _FREAK_RATIO * large) & (large > 0)
 
 
 def _long_silences(demand: np.ndarray, silence: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:

@@ -87,7 +87,10 @@ def find_outliers(
     above, below = x - 1, logged(np.ones_like(offset)) - logged(x)
     upper, lower = _dispersion(above), _dispersion(below)
     # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
-    spared = explained[rows] | run_to_origin(above > upper, 2) | run_to_origin(below > lower, max(min(season, 7), 3))
+    rise, fall = run_to_origin(above > upper, 3), run_to_origin(below > lower, max(min(season, 7), 3))
+    # A low run from the first sale on is a launch.
+    launch = np.logical_and.accumulate((below > lower) | ~known, axis=1)
+    spared = explained[rows] | rise | fall | launch
     out = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
     cleaned = np.where(out, np.nan, x)
     cleaned[out] = _phase_means(cleaned, out, season)

@@ -86,6 +86,10 @@ def breaks_in_steady_sales(sales: np.ndarray, whole: np.ndarray) -> np.ndarray:
                 t += 1
                 continue
             end, length = _run_end(y, t, 0.0)
+            # The usual case in a slow seller, settled without a look at the other neighbours.
+            if whole[i] and t > 0 and end < len(y) and 0 < y[t - 1] <= 2 and y[end] <= 2:
+                t = end
+                continue
             count = _neighbours(y, t, end, found)
             total = zeros = low = 0.0
             for value in found[:count]:

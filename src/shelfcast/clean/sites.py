@@ -1,15 +1,26 @@
 """When a whole store, machine or file is silent: its closing times and its outages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from shelfcast.arrays import sum_by
 from shelfcast.clean.silence import closing_times, outages
 from shelfcast.groups import Sums, group_ids, places
 from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
+
+Census = dict[tuple[str, ...], Sums]
+"""By the columns that name a site: none for the whole file."""
+
+# Small sites are many, so some would fall silent by chance. Their series are judged one by one.
+_LEAST_SERIES = 4
 
 
 def longest_outage(timeline: Timeline) -> int:
@@ -22,45 +33,51 @@ def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.n
     week = timeline.span(7)
     if timeline.days > 1 or week < 2:
         return np.zeros((len(sales), periods), bool)
-    return closing_times(sales, timeline.slots[:periods] % week, week)
+    closed = closing_times(sales, timeline.slots[:periods] % week, week)
+    if (day := timeline.span(1)) > 1:
+        # An hour that has never had a sale is known in days, where a time of the week takes weeks.
+        hours = timeline.slots[:periods] % day
+        sold = sum_by((sales > 0).T, hours[: sales.shape[1]], day).T
+        closed |= closing_times(sales, hours, day) & (sold == 0)[:, hours]
+    return closed
 
 
-def site_ids(panel: Panel, settings: Settings) -> np.ndarray:
-    """The first of several id columns names the store or machine. With one, the file is the only site."""
-    columns = settings.id or ()
-    return group_ids(panel.keys, columns[:1] if len(columns) > 1 else ())
-
-
-def count_selling(panel: Panel, settings: Settings) -> Sums:
-    """By site and period, how many series sold, and how many could have."""
-    periods = panel.sales.shape[1]
+def count_selling(panel: Panel, settings: Settings) -> Census:
+    """How many series of each site sold in each period, and how many could have."""
+    ids, periods = settings.id or (), panel.sales.shape[1]
     selling = panel.sales > 0
-    able = np.logical_or.accumulate(selling, axis=1) & ~(panel.blank | panel.closed[:, :periods])
-    return Sums.of(site_ids(panel, settings), selling=selling, able=able & ~panel.sold_out[:, :periods])
+    unable = panel.blank | panel.closed[:, :periods] | panel.sold_out[:, :periods]
+    able = np.logical_or.accumulate(selling, axis=1) & ~unable
+    # Nothing says which id column is the store or machine. An item that stops in all stores at once is as telling.
+    sites = [(), *((column,) for column in ids if len(ids) > 1)]
+    return {columns: Sums.of(group_ids(panel.keys, columns), selling=selling, able=able) for columns in sites}
+
+
+def add_counts(parts: Sequence[Census]) -> Census:
+    return {columns: Sums.add([part[columns] for part in parts]) for columns in parts[0]}
 
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """What each site's silences mean, as far as they are known at an origin."""
+    """What the sites' silences mean, as far as they are known at an origin."""
 
-    ids: np.ndarray
-    closed: np.ndarray
-    """(sites, history and horizon)"""
-    outage: np.ndarray
-    """(sites, history)"""
+    silences: Census
+    """`closed` over history and horizon, and `outage` over the history."""
 
     @classmethod
-    def at(cls, counts: Sums, timeline: Timeline, origin: int, horizon: int) -> Self:
-        selling, able = (np.vstack([counts[name], counts[name].sum(axis=0)])[:, :origin] for name in counts.arrays)
-        selling = np.where(able > 0, selling, np.nan).astype(np.float32)
-        closed = weekly_closures(selling, timeline, origin + horizon)
-        closed = closed | closed[-1]
-        selling[closed[:, :origin]] = np.nan
-        # A site of one series is judged as a series.
-        outage = outages(selling, longest_outage(timeline)) & (able > 1)
-        return cls(counts.ids, closed[:-1], outage[:-1] | outage[-1])
+    def at(cls, counts: Census, timeline: Timeline, origin: int, horizon: int) -> Self:
+        silences = {}
+        for columns, sums in counts.items():
+            able = sums["able"][:, :origin]
+            selling = np.where(able > 0, sums["selling"][:, :origin], np.nan).astype(np.float32)
+            closed = weekly_closures(selling, timeline, origin + horizon)
+            selling[closed[:, :origin]] = np.nan
+            outage = outages(selling, longest_outage(timeline)) & (able >= (_LEAST_SERIES if columns else 2))
+            silences[columns] = Sums(sums.ids, {"closed": closed, "outage": outage})
+        return cls(silences)
 
-    def of(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`closed` and `outage` with a row for each of these site ids."""
-        rows = places(self.ids, ids)
-        return self.closed[rows], self.outage[rows]
+    def of(self, keys: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """`closed` and `outage` for each series, from any site that it belongs to."""
+        found = [(sums, places(sums.ids, group_ids(keys, columns))) for columns, sums in self.silences.items()]
+        closed, outage = (reduce(or_, (sums[name][rows] for sums, rows in found)) for name in ("closed", "outage"))
+        return closed, outage

@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Sequence
 
-from shelfcast.cli.arguments import parser
+from shelfcast.cli.arguments import parse
 from shelfcast.errors import InputError
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    options = vars(parser().parse_args(words))
-    from shelfcast.cli import commands
-
     try:
+        options = parse(words)
+        from shelfcast.cli import commands
+
         getattr(commands, options.pop("command"))(**options)
     except InputError as error:
         print(f"shelfcast: {error}", file=sys.stderr)

@@ -1,11 +1,14 @@
 """The commands' flags and help. Those of `forecast` come from `Settings`."""
 
 import argparse
-from dataclasses import MISSING, fields
+from collections.abc import Sequence
+from dataclasses import fields
+from difflib import get_close_matches
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from shelfcast.errors import InputError
 from shelfcast.settings import SECTIONS, Settings, flag, shown_default
 
 _FORECAST = """\
@@ -35,12 +38,10 @@ def _add_settings(command: argparse.ArgumentParser) -> None:
         if about["metavar"]:
             details = {"metavar": about["metavar"], "action": "append" if about["repeat"] else "store"}
         meaning = about["help"] + " Repeatable." * about["repeat"] + (f" Default: {default}." if default else "")
-        section.add_argument(
-            flag(option.name), required=option.default is MISSING, help=meaning.replace("%", "%%"), **details
-        )
+        section.add_argument(flag(option.name), help=meaning.replace("%", "%%"), **details)
 
 
-def parser() -> argparse.ArgumentParser:
+def _parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(
         "shelfcast",
         description="Forecast every store, product or machine of a chain at once.",
@@ -76,3 +77,14 @@ def parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help=about, description=about.capitalize() + ".")
     demo.add_argument("--out", required=True, type=Path, metavar="DIR", help="The folder for its sales and results.")
     return main
+
+
+def parse(words: Sequence[str] | None) -> dict[str, Any]:
+    """The command's name and its options."""
+    found, unknown = _parser().parse_known_args(words)
+    options = vars(found)
+    if unknown:
+        flags = [flag(name) for name in options if name not in ("command", "inputs")]
+        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(unknown[0], flags, 1))
+        raise InputError(f"{found.command} has no option {unknown[0]}.{hint} Its options are: {' '.join(flags)}")
+    return options

@@ -7,14 +7,15 @@ from typing import Any
 
 from shelfcast import run
 from shelfcast import simulate as simulation
-from shelfcast.run.folder import check_folder
+from shelfcast.run.folder import check_folder, file_names
 from shelfcast.schema import TABLES
 
 _DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
 
 
 def forecast(inputs: list[str], out: Path, **options: Any) -> None:
-    check_folder(out)
+    # A clash is better found before the work. `save` checks again, once the format is certain.
+    check_folder(out, file_names(options.get("format") or ("parquet" if inputs[0].endswith(".parquet") else "csv")))
     result = run.forecast(inputs, **options)
     result.save(out)
     for warning in result.warnings:
@@ -30,9 +31,9 @@ def simulate(series: int, periods: int, seed: int, out: Path) -> None:
 
 
 def demo(out: Path) -> None:
-    check_folder(out)
-    out.mkdir(parents=True, exist_ok=True)
     sales, plan = out / "demo-sales.csv", out / "demo-promotions.csv"
+    check_folder(out, file_names("csv"))
+    out.mkdir(parents=True, exist_ok=True)
     simulate(_DEMO_SERIES, _DEMO_DAYS, 0, sales)
     simulation.promotion_plan(_DEMO_SERIES, _DEMO_DAYS, 0, _DEMO_HORIZON).to_csv(plan, index=False)
     options = {"id": "store,item", "time": "date", "target": "sales", "known": "promo", "join": str(plan)}

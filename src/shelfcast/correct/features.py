@@ -51,7 +51,7 @@ def _last_year(outlook: Outlook, pattern: np.ndarray, usual: np.ndarray) -> Iter
         return
     others = ratio(pattern, outlook.effects.by_source[YEARLY]) if YEARLY in outlook.effects.by_source else pattern
     # Column `lately` is a year before the origin.
-    sales = _last(remove(outlook.gaps.demand, others, outlook.effects.level), year + lately)
+    sales = _last(remove(outlook.tamed, others, outlook.effects.level), year + lately)
     stretch, then = sales[:, : lately + outlook.horizon + around], lately + np.arange(outlook.horizon) % year
     known = (~np.isnan(stretch)).astype(np.float32)
     sharp, broad = (
@@ -68,7 +68,7 @@ def features(outlook: Outlook) -> Features:
     timeline, now = outlook.job.timeline, outlook.now
     gaps, effects, ensemble = outlook.gaps, outlook.effects, outlook.ensemble
     pattern = effects.total * effects.season
-    plain = remove(gaps.demand, pattern, effects.level)
+    plain = remove(outlook.tamed, pattern, effects.level)
     week, year, sizes = timeline.span(7), timeline.span(365, 24), np.abs(plain)
     usual = recent_mean(sizes, year)
     size = (0.8 * recent_mean(sizes, timeline.span(56, 6)) + 0.2 * usual)[:, None]

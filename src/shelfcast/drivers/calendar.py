@@ -30,8 +30,10 @@ def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
     years = range(days.min().year - 1, days.max().year + 2)
     new_years = pd.DatetimeIndex([timestamp(LunarDay(year, 1, 1).get_solar_day()) for year in years])
     terms = pd.DatetimeIndex([timestamp(SolarTerm(year, term).get_solar_day()) for year in years for term in range(24)])
-    weeks = (days - new_years[new_years.searchsorted(days, side="right") - 1]).days // 7
-    return np.asarray(weeks), (terms.searchsorted(days, side="right") - 1) % 24
+    coming = new_years.searchsorted(days, side="right")
+    since, until = (days - new_years[coming - 1]).days // 7, ((new_years[coming] - days).days - 1) // 7
+    # A year has 50 to 55 weeks, and its last ones lead up to the next New Year.
+    return np.where(since < 26, since, 54 - until), (terms.searchsorted(days, side="right") - 1) % 24
 
 
 def _shared_codes(timeline: Timeline, lunar: bool) -> dict[str, tuple[str, np.ndarray, int]]:

@@ -20,6 +20,8 @@ _SURPRISE = 12.0
 _LEAST_EVIDENCE, _CAUTION = 4.0, 2.0
 _EXPECTED_VARIANCE = 0.3**2
 _LARGEST_T = 5.0
+# Where a series expects fewer sales than this on a level, its estimate is all or nothing, and its variance no guide.
+_LEAST_SALES = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +128,8 @@ class Prior:
 
     def posterior(self, evidence: Evidence, ids: Mapping[str, np.ndarray]) -> np.ndarray:
         centre = self.centre(ids, evidence.estimate.shape[1])
-        return centre + Evidence(evidence.estimate - centre, evidence.precision / self.inflation).believed(
-            self.variance
-        )
+        own = Evidence(evidence.estimate - centre, evidence.precision / self.inflation)
+        return centre + own.believed(self.variance) * (evidence.whole()[1] >= _LEAST_SALES)
 
 
 def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapping[str, Grouping]) -> Prior:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from shelfcast.arrays import bridge, mean, median, ratio, window_sums
-from shelfcast.drivers.terms import LARGEST_COEFFICIENT, Factor, Slope, Term
+from shelfcast.drivers.terms import DRIVER, LARGEST_COEFFICIENT, Factor, Slope, Term
 from shelfcast.drivers.yearly import in_other_years
 from shelfcast.models.ensemble import average
 from shelfcast.models.ets import Ets
@@ -78,14 +78,16 @@ def number_scales(values: Mapping[Driver, np.ndarray], origin: int) -> dict[str,
     for driver, given in values.items():
         if driver.kind == "number":
             distances = np.abs(given[:, :origin] - mean(given[:, :origin])[:, None])
-            scales[driver.name] = float(np.quantile(distances, 0.995) or distances.max())
+            # A rare discount is past any quantile of all the periods.
+            unusual = distances[given[:, :origin] != median(given[:, :origin])[:, None]]
+            scales[driver.name] = float(max(np.quantile(distances, 0.995), np.quantile(np.append(unusual, 0), 0.9)))
     return scales
 
 
 def driver_terms(values: Mapping[Driver, np.ndarray], origin: int, scales: Mapping[str, float]) -> list[Term]:
     terms: list[Term] = []
     for driver, x in values.items():
-        name = f"driver {driver.name}"
+        name = DRIVER + driver.name
         if driver.kind == "category":
             codes = np.nan_to_num(x, nan=-1).astype(np.int16)
             terms.append(Factor(name, driver.name, codes, len(driver.levels), np.arange(len(x)), explains=True))

@@ -1,10 +1,13 @@
 """The terms of the effects' regression. An effect is the exponential of their sum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-LARGEST_COEFFICIENT = 5.0
+LARGEST_COEFFICIENT = 6.0
+DRIVER = "driver "
+"""What the name of a driver's term starts with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,10 @@ class Factor:
     """(series,): each series' row of `codes`."""
     explains: bool = False
     """Whether an extreme value on a period with a strong effect is expected, and no outlier."""
-    bounds = (-LARGEST_COEFFICIENT - 2, LARGEST_COEFFICIENT)
+    bounds = (-LARGEST_COEFFICIENT - 1, LARGEST_COEFFICIENT)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,9 @@ class Slope:
     bounds: tuple[float, float] = (-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
     explains: bool = False
     levels = 1
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, values=self.values[rows])
 
 
 Term = Factor | Slope

@@ -6,6 +6,7 @@ between a series' own shape and its groups'.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -65,47 +66,48 @@ def _shape(sales: np.ndarray, expected: np.ndarray, variance: float, reach: int)
     return bridge(np.where(expected > 1e-3, shape, np.nan).astype(np.float32), True)
 
 
-def yearly_terms(
-    sales: np.ndarray,
-    exposure: np.ndarray,
-    dispersions: np.ndarray,
-    timeline: Timeline,
-    periods: int,
-    ids: Mapping[str, np.ndarray],
-    pooled: Shapes | Mapping[str, Grouping],
-) -> tuple[list[Slope], Shapes]:
-    """`exposure` is the product of the other effects, and 0 in gaps. On the pilot, `pooled` is its groupings."""
-    year, sharp, broad = timeline.per_year, timeline.span(_SHARP_DAYS, 0), timeline.span(_BROAD_DAYS)
-    # With less than a year of its own, a series has no level that is free of the season.
-    seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
-    weight = (seasoned / dispersions[:, None]).astype(np.float32)
-    actual = in_other_years(sales * weight, year, periods)
-    expected = in_other_years(_trend(sales, exposure, year) * exposure * weight, year, periods)
-    if isinstance(pooled, Shapes):
-        shapes = pooled
-    else:
+@dataclass(frozen=True, eq=False)
+class Years:
+    """(series, history and horizon): the sales at the same time of other years, and what was expected of them."""
+
+    actual: np.ndarray
+    expected: np.ndarray
+    timeline: Timeline
+
+    @classmethod
+    def of(
+        cls, sales: np.ndarray, exposure: np.ndarray, dispersions: np.ndarray, timeline: Timeline, periods: int
+    ) -> Self:
+        """`exposure` is the product of the other effects, and 0 in gaps."""
+        year = timeline.per_year
+        # With less than a year of its own, a series has no level that is free of the season.
+        seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
+        weight = (seasoned / dispersions[:, None]).astype(np.float32)
+        expected = _trend(sales, exposure, year) * exposure
+        return cls(*(in_other_years(values * weight, year, periods) for values in (sales, expected)), timeline)
+
+    def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
+        """What these series teach, if they are the pilot."""
         # A series' say is capped, since a large one strays from its group by more than its noise.
-        say = 1 / (1 + 0.1 * expected.mean(axis=1, keepdims=True))
-        shapes = _learn_shapes(actual * say, expected * say, pooled, sharp)
-    chain = np.broadcast_to(shapes.chain, actual.shape)
-    group = sum((by_group(table, known, ids[column]) for column, (known, table) in shapes.groups.items()), 0 * chain)
-    expected = expected * np.exp(chain + group)
-    own = _shape(actual, expected, _OWN_VARIANCE, broad)
-    detail = _shape(actual, expected * np.exp(own), _OWN_VARIANCE, sharp)
-    terms = [
-        Slope("year of the chain", SOURCE, chain, expected=0.7, bounds=_SHARE),
-        *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
-        Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
-        Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
-    ]
-    return terms, shapes
+        say, reach = 1 / (1 + 0.1 * self.expected.mean(axis=1, keepdims=True)), self.timeline.span(_SHARP_DAYS, 0)
+        actual, expected = self.actual * say, self.expected * say
+        chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
+        expected, tables = expected * np.exp(chain), {}
+        for column, group in groups.items():
+            sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
+            tables[column] = (group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
+            expected = expected * np.exp(tables[column][1])[group.members]
+        return Shapes(chain[0], tables)
 
-
-def _learn_shapes(actual: np.ndarray, expected: np.ndarray, groups: Mapping[str, Grouping], reach: int) -> Shapes:
-    chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
-    expected, tables = expected * np.exp(chain), {}
-    for column, group in groups.items():
-        sold, due = (sum_by(values, group.members, len(group.ids)).astype(np.float32) for values in (actual, expected))
-        tables[column] = (group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
-        expected = expected * np.exp(tables[column][1])[group.members]
-    return Shapes(chain[0], tables)
+    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray]) -> list[Slope]:
+        chain = np.broadcast_to(shapes.chain, self.actual.shape)
+        group = sum((by_group(table, known, ids[key]) for key, (known, table) in shapes.groups.items()), 0 * chain)
+        expected = self.expected * np.exp(chain + group)
+        own = _shape(self.actual, expected, _OWN_VARIANCE, self.timeline.span(_BROAD_DAYS))
+        detail = _shape(self.actual, expected * np.exp(own), _OWN_VARIANCE, self.timeline.span(_SHARP_DAYS, 0))
+        return [
+            Slope("year of the chain", SOURCE, chain, expected=0.7, bounds=_SHARE),
+            *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
+            Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
+            Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
+        ]

@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 
 from shelfcast.arrays import mean, ratio
-from shelfcast.clean.gaps import Change
 from shelfcast.correct.bands import Bands, Noise
 from shelfcast.evaluate.metrics import naive_scale
 from shelfcast.evaluate.windows import training_origins
@@ -42,7 +41,7 @@ def level_ids(panel: Panel, settings: Settings) -> dict[str, np.ndarray]:
 def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[str, Sums]:
     """By level: `sales` with their gaps filled, and `exposure`: how effects, launches and closures moved them."""
     gaps, now = outlook.gaps, outlook.now
-    sales = np.where(outlook.changes == Change.OUTLIER, gaps.actual, outlook.used)
+    sales = np.where(np.isnan(outlook.tamed), outlook.used, outlook.tamed)
     trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
     size = mean(np.abs(outlook.plain))[:, None]
     arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}

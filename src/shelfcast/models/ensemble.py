@@ -11,6 +11,8 @@ from shelfcast.timeline import Timeline
 
 # A forecast this many times the largest value on record comes from an unstable fit.
 _IMPLAUSIBLE = 50
+# A trend that rests on the last few values is held to this many times the pace that took the series over its range.
+_STEEPEST = 6
 _FALLBACK = "recent mean"
 
 
@@ -37,14 +39,22 @@ class Ensemble:
 
 
 def average(
-    models: Sequence[Model], sales: np.ndarray, timeline: Timeline, horizon: int, slow: np.ndarray | None = None
+    models: Sequence[Model],
+    sales: np.ndarray,
+    timeline: Timeline,
+    horizon: int,
+    slow: np.ndarray | None = None,
+    filled: np.ndarray | None = None,
 ) -> Ensemble:
     """Fit every model, on the local clock."""
     history = History.of(timeline.to_clock(sales, np.nan), timeline.season, slow)
     ahead = timeline.slots[sales.shape[1] : sales.shape[1] + horizon]
     steps = max(int(ahead.max()) + 1 - history.values.shape[1], 1)
     values, failures, fits, paths = history.values, dict[int, str](), [], []
-    limit = _IMPLAUSIBLE * np.fmax.reduce(np.abs(values), axis=1, initial=1)
+    lowest, highest = np.fmin.reduce(values, axis=1)[:, None], np.fmax.reduce(values, axis=1)[:, None]
+    limit = _IMPLAUSIBLE * np.fmax(np.fmax(highest, -lowest), 1)[:, 0]
+    pace = _STEEPEST * (highest - lowest) / (values.shape[1] - history.first[:, None])
+    reach = 0.1 * (highest - lowest) + pace * np.arange(1, steps + 1)
     for model in models:
         fit = model.fit(history)
         path = fit.predict(steps)
@@ -53,12 +63,16 @@ def average(
         for row, reason in reasons.items():
             failures[row] = f"{failures[row]}; {reason}" if row in failures else reason
         path[list(reasons)] = np.nan
+        path[:, -steps:] = path[:, -steps:].clip(np.minimum(lowest - reach, 0), highest + reach)
         fits.append((model.name, fit))
         paths.append(path)
     level, scale = recent_mean(values, timeline.memory)[:, None], history.scale[:, None]
     path = mean(np.stack(paths), axis=0, empty=np.nan) if len(paths) > 1 else paths[0]
     path = np.where(np.isnan(path), level, path)
-    variance = recent_mean((values - path[:, :-steps]) ** 2, timeline.memory)
+    errors = values - path[:, :-steps]
+    if filled is not None:  # A filled value is a prediction itself, and has no error to speak of.
+        errors[timeline.to_clock(filled, False)] = np.nan
+    variance = recent_mean(errors**2, timeline.memory)
     # A handful of values can agree by chance, so their spread leans on a guess of 30%.
     guess = np.maximum(1 - history.observed / 8, 0)
     noise = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2))

@@ -23,6 +23,8 @@ _YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "
 _NO = ("0", "0.0", "false", "f", "no", "n", "nein", "nee", "falsch", "non", "faux", "não", "否")
 _FLAGS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0) | dict.fromkeys(("", "na", "n/a", "nan", "null"), np.nan)
 _PRICE = re.compile(r"price|preis|prix|precio|prezzo|pre[cç]o|prijs|\bpris|pris\b|\bcena|цена|价|價|価|가격")
+# Sales may well rise with these prices.
+_NOT_OURS = re.compile(r"compet|rival|concurr|konkurr|wettbewerb|竞|競|fuel|petrol|diesel|(?<![a-z])(?:gas|oil)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ def read_driver(name: str, feeds: Sequence[Feed], settings: Settings, notes: Not
     readings = [values for values in numbers if values is not None]
     if len(readings) == len(feeds):
         driver = Driver(name, _kind(name, readings), name in settings.known)
+        if driver.kind == "price":
+            readings = [np.where(values > 0, values, np.nan) if (values <= 0).any() else values for values in readings]
         layers = (feed.spread(feed.grid.mean(values)) for feed, values in zip(feeds, readings, strict=True))
     else:
         driver = Driver(name, "category", name in settings.known, _levels(name, feeds))
@@ -92,8 +96,6 @@ def _as_numbers(table: Table, name: str, decimal: str | None, notes: Notes) -> n
         if numbers < 0.8 * filled:
             return None
     values, unreadable, _ = read_numbers(column, decimal, table.name)
-    if values.dtype == np.float64 and (huge := np.abs(values) > np.finfo(np.float32).max).any():
-        values, unreadable = np.where(huge, np.nan, values), unreadable | huge
     if count := int(unreadable.sum()):
         row = int(unreadable.argmax())
         example = f"such as {text(column.iloc[[row]])[0]!r} ({table.where(row)})"
@@ -106,7 +108,9 @@ def _as_numbers(table: Table, name: str, decimal: str | None, notes: Notes) -> n
 def _kind(name: str, readings: list[np.ndarray]) -> Literal["flag", "price", "number"]:
     if all(((values == 0) | (values == 1) | np.isnan(values)).all() for values in readings):
         return "flag"
-    return "price" if _PRICE.search(name.casefold()) and not any((v <= 0).any() for v in readings) else "number"
+    own_price = _PRICE.search(name.casefold()) and not _NOT_OURS.search(name.casefold())
+    # A few zeros are giveaways or blanks. Many make it a discount.
+    return "price" if own_price and all((v <= 0).mean() <= 0.05 for v in readings) else "number"
 
 
 def _levels(name: str, feeds: Sequence[Feed]) -> tuple[str, ...]:

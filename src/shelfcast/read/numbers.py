@@ -20,6 +20,9 @@ _TIDYING = [
     (r"^\+", ""),
 ]
 
+# A larger number is unreadable: its square would overflow float32.
+LARGEST = np.float32(1e17)
+
 
 class Numbers(NamedTuple):
     values: np.ndarray
@@ -34,8 +37,8 @@ def read_numbers(column: pd.Series, decimal: str | None, file: str) -> Numbers:
     if column.dtype.kind in "iufb":
         plain = isinstance(column.dtype, np.dtype)
         values = column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
-        infinite = np.isinf(values)
-        return Numbers(np.where(infinite, np.nan, values) if infinite.any() else values, infinite)
+        absurd = (values > LARGEST) | (values < -LARGEST) if values.dtype.kind == "f" else np.zeros(len(values), bool)
+        return Numbers(np.where(absurd, np.nan, values) if absurd.any() else values, absurd)
     codes, values = distinct(column)
     if values.inferred_type in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
         each = read_numbers(pd.Series(np.append(values.astype(float), np.nan)), decimal, file)
@@ -87,4 +90,4 @@ def _reading(tidy: pa.Array, decimal: str) -> np.ndarray:
     valid = pc.match_substring_regex(tidy, rf"^-?({whole}(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?$")
     bare = pc.replace_substring(pc.replace_substring_regex(pc.if_else(valid, tidy, "nan"), thousands, ""), decimal, ".")
     values = pc.cast(bare, pa.float64()).to_numpy()
-    return np.where(np.isinf(values), np.nan, values)
+    return np.where(np.abs(values) > LARGEST, np.nan, values)

@@ -70,6 +70,9 @@ class Table:
         values = self.frame[column].iloc[rows].reset_index(drop=True)
         if isinstance(values.dtype, pd.CategoricalDtype) and self.origin.sources[0].format != "frame":
             return pd.Series(np.asarray(values), name=column)
+        if values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed"):
+            # No file has a type for a mix of numbers and text.
+            return values.map(str, na_action="ignore")
         return values
 
 

@@ -16,7 +16,7 @@ from shelfcast.origin import Job, Outlook
 from shelfcast.panel import Panel
 from shelfcast.run.importance import Usage, usage
 from shelfcast.run.pilot import Plan
-from shelfcast.run.status import Columns, changes, statuses
+from shelfcast.run.status import Columns, changes, statuses, unheard
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,7 @@ class BlockFit:
     changes: Columns
     fits: Columns
     usage: Usage
+    unheard: int
 
 
 def _project(outlook: Outlook, plan: Plan, ids: dict[str, np.ndarray]) -> Projection:
@@ -80,4 +81,6 @@ def fit_block(panel: Panel, job: Job, plans: Sequence[Plan]) -> BlockFit:
             benchmarks.append(Benchmark(np.nan_to_num(naive), naive_scale(outlook.gaps.actual, season)))
     fits = {f"{name} {key}": values for name, fit in outlook.ensemble.fits for key, values in fit.parameters.items()}
     actual = outlook.gaps.actual[:, plans[0].origin.period :].copy()
-    return BlockFit(projections, benchmarks, actual, statuses(outlook), changes(outlook), fits, usage(outlook))
+    return BlockFit(
+        projections, benchmarks, actual, statuses(outlook), changes(outlook), fits, usage(outlook), unheard(outlook)
+    )

@@ -1,6 +1,6 @@
 """Which drivers and features mattered, and what became of the drivers that did not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from shelfcast.arrays import mean
 from shelfcast.correct.lesson import Lesson
 from shelfcast.drivers.regressors import FILLS
 from shelfcast.origin import Outlook
+from shelfcast.panel import Driver
 from shelfcast.schema import TABLES
 
 Usage = dict[tuple[str, str], float]
@@ -27,6 +28,8 @@ def usage(outlook: Outlook) -> Usage:
         figures[source, "size"] = size.sum()
         figures[source, "acts"] = (np.ptp(effect, axis=1) > 0).sum()
     for driver, values in outlook.driver_values.items():
+        for code, level in enumerate(driver.levels if driver.known else ()):
+            figures[driver.name, f"past {level}"] = (values[:, :now] == code).sum()
         if driver.known:
             figures[driver.name, "lacking"] = (np.isnan(outlook.panel.drivers[driver][:, now:]) & trading).sum()
             figures[driver.name, "varies"] = (np.ptp(np.nan_to_num(values[:, now - 1 :], nan=-1), axis=1) > 0).sum()
@@ -53,13 +56,17 @@ def importance(parts: Sequence[Usage], lesson: Lesson, features: Sequence[str]) 
     return table.sort_values(["stage", "importance"], ascending=[True, False], ignore_index=True)
 
 
-def driver_warnings(parts: Sequence[Usage], kinds: dict[str, str]) -> list[str]:
-    """`kinds` has the kind of every driver, by name."""
-    warnings = []
-    for name, total in _totals(parts).iterrows():
-        if name in kinds and not total["acts"]:
+def driver_warnings(parts: Sequence[Usage], drivers: Iterable[Driver]) -> list[str]:
+    totals, warnings = _totals(parts), []
+    for driver in drivers if len(totals) else ():
+        name, total = driver.name, totals.loc[driver.name]
+        if not total["acts"]:
+            lacks = "no fall in sales at a higher price" if driver.kind == "price" else "no effect of it"
             ignored = ", so the forecast ignores the changes planned for it" if total["varies"] else ""
-            warnings.append(f"Dropped the driver {name!r}: the history shows no effect of it{ignored}.")
-        elif total["lacking"]:
-            warnings.append(f"{name!r} lacks {total['lacking']:,.0f} future values: {FILLS[kinds[str(name)]]}.")
+            warnings.append(f"Dropped the driver {name!r}: the history shows {lacks}{ignored}.")
+            continue
+        if total["lacking"]:
+            warnings.append(f"{name!r} lacks {total['lacking']:,.0f} future values: {FILLS[driver.kind]}.")
+        if new := [repr(level) for level in driver.levels if total.get(f"past {level}") == 0]:
+            warnings.append(f"{name!r} has never been {' or '.join(new)} before, so that has no effect yet.")
     return warnings

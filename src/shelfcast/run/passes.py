@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from shelfcast import models
-from shelfcast.clean.sites import count_selling
+from shelfcast.clean.sites import add_counts, count_selling
 from shelfcast.drivers.calendar import Calendar
 from shelfcast.evaluate.reconcile import Total
 from shelfcast.evaluate.windows import backtest_origins
-from shelfcast.groups import Sums
 from shelfcast.origin import Job
 from shelfcast.read import read
 from shelfcast.run.finish import finish_block
@@ -65,7 +64,7 @@ def forecast(sales: Any, **options: Any) -> Result:
         calendar = Calendar.of(settings, timeline, keys, chain.events)
         job = Job(settings, timeline, calendar, models.resolve(settings.models, timeline.season))
     blocks, shared = [datum(block) for block in chain.blocks], datum(job)
-    counts = Sums.add(scheduler.run("read", [task(count_selling, block, shared.settings) for block in blocks]))
+    counts = add_counts(scheduler.run("read", [task(count_selling, block, shared.settings) for block in blocks]))
 
     plans = scheduler.run("pilot", pilot_tasks(chain.blocks, job, counts, [*windows, timeline.end]))
     planned = datum(plans)
@@ -86,5 +85,10 @@ def forecast(sales: Any, **options: Any) -> Result:
         tables["periods"] = pd.DataFrame({"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots})
         usage = [fit.usage for fit in fits]
         tables["importance"] = importance(usage, plans[-1].lesson, plans[-1].features)
-        warnings = driver_warnings(usage, {driver.name: driver.kind for driver in chain.blocks[0].drivers})
+        warnings = driver_warnings(usage, chain.blocks[0].drivers)
+        if unheard := sum(fit.unheard for fit in fits):
+            warnings.append(
+                f"{unheard:,} series end in a week or more without usable sales. That is taken as an outage, so they "
+                "are forecast to sell as before. The changes table lists them."
+            )
     return Result(tables, describe(chain, job, plans, scheduler.seconds, warnings))

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from dask.delayed import Delayed
 
-from shelfcast.clean.sites import Sites
+from shelfcast.clean.sites import Census, Sites
 from shelfcast.correct.lesson import Lesson, learn_lesson
 from shelfcast.evaluate.reconcile import SummedTrial, level_weights
 from shelfcast.evaluate.windows import training_origins
-from shelfcast.groups import Sums
 from shelfcast.models.statsforecast import Statsforecast
 from shelfcast.origin import Job, Origin, Outlook
 from shelfcast.panel import Panel
@@ -54,21 +53,21 @@ def _pool(blocks: Sequence[Panel], origins: Sequence[int]) -> Panel:
     return Panel.stack([block.take(np.flatnonzero(part)) for block, part in zip(blocks, parts, strict=False)])
 
 
-def _origin(job: Job, counts: Sums, period: int) -> Origin:
+def _origin(job: Job, counts: Census, period: int) -> Origin:
     return Origin(period, Sites.at(counts, job.timeline, period, job.settings.horizon))
 
 
-def _sample_outlook(pool: Panel, job: Job, counts: Sums, period: int) -> Outlook:
+def _sample_outlook(pool: Panel, job: Job, counts: Census, period: int) -> Outlook:
     return Outlook(pool.take(_sampled(pool.first_records, period)), job, _origin(job, counts, period))
 
 
-def learn_effects(pool: Panel, job: Job, counts: Sums, period: int) -> Origin:
+def learn_effects(pool: Panel, job: Job, counts: Census, period: int) -> Origin:
     if not job.settings.effects and job.settings.clean == "none" and not job.settings.correct:
         return _origin(job, counts, period)
     return _sample_outlook(pool, job, counts, period).learned
 
 
-def try_origin(pool: Panel, job: Job, counts: Sums, period: int) -> SummedTrial:
+def try_origin(pool: Panel, job: Job, counts: Census, period: int) -> SummedTrial:
     outlook, most = _sample_outlook(pool, job, counts, period), _TRIAL_CELLS // job.settings.horizon
     if len(outlook.panel) > max(most, _LEAST_TRIAL_SERIES):
         outlook = Outlook(outlook.panel.take(np.arange(max(most, _LEAST_TRIAL_SERIES))), job, outlook.learned)
@@ -83,7 +82,7 @@ def make_plan(pool: Panel, job: Job, origin: Origin, summed: Sequence[SummedTria
     return Plan(origin, lesson, names, level_weights(summed, corrected, hashes, actual))
 
 
-def pilot_tasks(blocks: Sequence[Panel], job: Job, counts: Sums, origins: Sequence[int]) -> list[Delayed]:
+def pilot_tasks(blocks: Sequence[Panel], job: Job, counts: Census, origins: Sequence[int]) -> list[Delayed]:
     """A task for each origin's `Plan`."""
     settings, slow = job.settings, any(isinstance(model, Statsforecast) for model in job.models)
     count = _TRAINING_ORIGINS_IF_SLOW if slow else _TRAINING_ORIGINS

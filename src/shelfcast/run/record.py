@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -13,6 +14,11 @@ from shelfcast.run.pilot import Plan
 FORMAT = 1
 
 _PACKAGES = ("shelfcast", "numpy", "pandas", "numba", "dask", "scikit-learn", "PyWavelets", "statsforecast", "holidays")
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {package: version(package) for package in _PACKAGES}
 
 
 def _plain(value: Any) -> Any:
@@ -58,6 +64,6 @@ def describe(
         "forest_weight": plans[-1].lesson.weight,
         "level_weights": plans[-1].level_weights,
         "warnings": [*chain.warnings, *job.calendar.warnings, *warnings, *_warnings(job, plans[-1])],
-        "versions": {package: version(package) for package in _PACKAGES},
+        "versions": dict(_versions()),
         "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
     }

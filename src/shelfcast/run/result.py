@@ -10,7 +10,7 @@ import pandas as pd
 
 from shelfcast.run.folder import read_run, write_run
 from shelfcast.run.summary import summarise
-from shelfcast.schema import COLUMNS, TABLES, own_name, quantile_names
+from shelfcast.schema import COLUMNS, TABLES, own_name, quantile_names, user_columns
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,7 +42,7 @@ class Result:
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
         scores = self.series.drop(columns=self._ids).rename(columns=self._plain_names)
-        scored = int(self.backtest.rename(columns=self._plain_names, copy=False).iloc[:, len(self._ids) + 2].count())
+        scored = int(self.backtest[own_name("actual", self._taken)].count())
         return summarise(self.info, self.accuracy, self.series[self._ids], scores, scored)
 
     @property
@@ -77,9 +77,13 @@ class Result:
     @property
     def _plain_names(self) -> dict[str, str]:
         """Our columns' names as they are in the tables, to their names in the schema."""
+        quantiles = quantile_names(self.info["settings"]["quantiles"])
+        return {own_name(name, self._taken): name for name in (*COLUMNS, *quantiles)}
+
+    @property
+    def _taken(self) -> set[str]:
         settings = self.info["settings"]
-        taken = [*self._ids, settings["time"], *(column for level in settings["totals"] for column in level)]
-        return {own_name(name, taken): name for name in (*COLUMNS, *quantile_names(settings["quantiles"]))}
+        return user_columns(self._ids, settings["time"], settings["totals"])
 
 
 def load(folder: str | os.PathLike[str]) -> Result:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shelfcast.arrays import trailing
 from shelfcast.clean.gaps import Change
 from shelfcast.origin import Outlook
 
@@ -34,6 +35,13 @@ def statuses(outlook: Outlook) -> Columns:
         "filled": filled.sum(axis=1),
         "outliers": outliers.sum(axis=1),
     }
+
+
+def unheard(outlook: Outlook) -> int:
+    """How many series are forecast from before a week or more of missing or removed values."""
+    filled = np.isin(outlook.changes, [Change.MISSING, Change.OUTLIER])
+    latest = trailing(filled | (outlook.changes == Change.CLOSED))[:, None] > np.arange(outlook.now)[::-1]
+    return int(((filled & latest).sum(axis=1) >= outlook.job.timeline.span(7, 2)).sum())
 
 
 def changes(outlook: Outlook) -> Columns:

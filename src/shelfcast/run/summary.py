@@ -79,7 +79,7 @@ def summarise(
         tested = f"{_count(len(windows), 'window')} of {_count(windows[0]['periods'], unit)}"
         rows["Backtest"] = [f"{tested}, from {windows[0]['first']}"]
     else:
-        rows["Backtest"] = ["none, so the accuracy is unknown"]
+        rows["Backtest"] = ["none: the history is too short, or --backtest is 0"]
     lines = [
         f"{title if place == 0 else '':10}{text}" for title, texts in rows.items() for place, text in enumerate(texts)
     ]
@@ -87,7 +87,9 @@ def summarise(
         lines += _accuracy(accuracy, scored)
     worst = series.dropna(subset="mae").nlargest(_WORST if len(series) > 1 else 0, "mae")
     for place, (row, scores) in enumerate(worst.iterrows()):
-        name = _printable(" / ".join(str(ids[column][row]) for column in ids))
+        name = _printable(
+            " / ".join("(blank)" if pd.isna(value) else str(value) for value in (ids[column][row] for column in ids))
+        )
         miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {_percent(scores.wape)}"
         lines.append(f"{'' if place else 'Worst':10}{name}: {miss}")
     seconds = sum(info["seconds"].values())

@@ -14,7 +14,7 @@ from shelfcast.panel import Panel
 from shelfcast.run.finish import METHODS, BlockResult
 from shelfcast.run.pilot import Plan
 from shelfcast.run.status import Columns
-from shelfcast.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names
+from shelfcast.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names, user_columns
 
 
 def _order(keys: pd.DataFrame) -> np.ndarray:
@@ -30,12 +30,12 @@ class Tables:
         self.ids = self.keys[list(job.settings.id or ())]
         self.order = _order(self.ids)
 
-    def frame(self, name: str, columns: Mapping[str, object], keys: pd.DataFrame | None = None) -> pd.DataFrame:
+    def frame(self, name: str, columns: Mapping[str, object], keys: pd.DataFrame) -> pd.DataFrame:
         """A table as the schema lays it out."""
         named: dict[str, object] = {}
-        taken = self.settings.user_columns if keys is not None else ()
+        taken = user_columns(list(self.ids), str(self.settings.time), self.settings.totals)
         for column in TABLES[name].columns if name in TABLES else (IDS, *columns):
-            if column == IDS and keys is not None:
+            if column == IDS:
                 named |= {key: keys[key].array for key in keys.columns}
             elif column == TIME:
                 named[str(self.settings.time)] = self.dates[columns["period"]]
