@@ -69,10 +69,10 @@ class Sites:
         silences = {}
         for columns, sums in counts.items():
             able = sums["able"][:, :origin]
-            selling = np.where(able > 0, sums["selling"][:, :origin], np.nan).astype(np.float32)
+            selling = np.where(able >= (_LEAST_SERIES if columns else 1), sums["selling"][:, :origin], np.nan).astype(np.float32)
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
-            outage = outages(selling, longest_outage(timeline)) & (able >= (_LEAST_SERIES if columns else 2))
+            outage = outages(selling, longest_outage(timeline)) & ~np.isnan(selling) & (able > 1)
             silences[columns] = Sums(sums.ids, {"closed": closed, "outage": outage})
         return cls(silences)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from shelfcast import run
 from shelfcast import simulate as simulation
+from shelfcast.errors import InputError
 from shelfcast.run.folder import check_folder, file_names
 from shelfcast.schema import TABLES
 
@@ -33,6 +34,8 @@ def simulate(series: int, periods: int, seed: int, out: Path) -> None:
 def demo(out: Path) -> None:
     sales, plan = out / "demo-sales.csv", out / "demo-promotions.csv"
     check_folder(out, file_names("csv"))
+    if not (out / "run.json").exists() and (theirs := [file for file in (sales, plan) if file.exists()]):
+        raise InputError(f"--out: the demo would replace {theirs[0]}. Name another folder, or move the file.")
     out.mkdir(parents=True, exist_ok=True)
     simulate(_DEMO_SERIES, _DEMO_DAYS, 0, sales)
     simulation.promotion_plan(_DEMO_SERIES, _DEMO_DAYS, 0, _DEMO_HORIZON).to_csv(plan, index=False)

@@ -10,15 +10,16 @@ import numpy as np
 
 from shelfcast.arrays import ratio
 from shelfcast.drivers.regression import Pooled, Regression
-from shelfcast.drivers.terms import DRIVER, Term, shared_factor
+from shelfcast.drivers.terms import DRIVER, Slope, Term, shared_factor
 from shelfcast.drivers.yearly import SOURCE as YEARLY
-from shelfcast.drivers.yearly import Years
+from shelfcast.drivers.yearly import Years, are_strong
 from shelfcast.timeline import Timeline
 
 SEASON = "season"
 
-# Sweeps before the yearly shape, and again after it: for all series, and for those whose last step was still large.
-_SWEEPS, _MORE_SWEEPS, _LARGE_STEP = 2, 6, 0.15
+# Before the yearly shape is added, and again after it.
+_SWEEPS, _CAREFUL_SWEEPS = 2, 5
+_LARGE_STEP = 0.15
 _LEVEL_DAYS = 91
 _STRONG_EFFECT = np.log(1.15)
 _LEAST_PEAK = 3.0
@@ -47,30 +48,42 @@ def estimate_effects(
     periods: int,
     ids: Mapping[str, np.ndarray],
     pooled: Pooled | None,
-    sweeps: int = _SWEEPS,
+    careful: bool = False,
 ) -> Effects:
-    """`ids` holds the series' group ids by key column. With `pooled` None, these series are the pilot."""
+    """`ids` holds the series' group ids by key column. With `pooled` None, these series are the pilot.
+
+    A few sweeps settle most series. Those with very strong effects are fitted again, with `careful`.
+    """
     series, history = demand.shape
     yearly = yearly and history >= timeline.per_year > 13
     # A season of a year of weeks would take the yearly shape's evidence, with two values to a level.
     m = 1 if yearly and timeline.season > timeline.per_year / 2 else timeline.season
     season = [shared_factor(SEASON, SEASON, timeline.slots[:periods] % m, m, series)] if m > 1 else []
-    regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), ids, pooled)
+    regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), ids, pooled, careful)
+    sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
     regression.add([*season, *terms])
     for _ in range(sweeps):
         regression.sweep(final=False)
-    shaped: Sequence[Term] = []
+    shaped: Sequence[Slope] = []
+    unsettled = np.zeros(series, bool)
     if yearly:
-        years = Years.of(regression.sales, regression.exposure(), regression.dispersions, timeline, periods)
+        # A very strong season swells the dispersion about the usual level, and would be shrunk as if it were noise.
+        noise = np.minimum(regression.dispersions, 4 * regression.noise(timeline.span(7, 3)) if careful else np.inf)
+        years = Years.of(regression.sales, regression.exposure(), noise, timeline, periods)
         regression.pooled.shapes = regression.pooled.shapes or years.shapes(regression.groups)
-        shaped = years.terms(regression.pooled.shapes, ids)
+        shaped = years.terms(regression.pooled.shapes, ids, strong=careful)
         regression.add(shaped)
+        unsettled = are_strong(shaped)
+        if careful:
+            regression.try_in_full(shaped)
     steps = [regression.sweep(final=left == 1) for left in range(sweeps, 0, -1)]
+    rows = np.flatnonzero((unsettled | (steps[-1] > _LARGE_STEP)) & (not careful))
+    if pooled is None and len(rows) > series / 2:
+        return estimate_effects(demand, terms, yearly, timeline, periods, ids, None, careful=True)
     effects = _multipliers(regression, season, [*terms, *shaped], periods)
-
-    if sweeps == _SWEEPS and len(rows := np.flatnonzero(steps[-1] > _LARGE_STEP)):
+    if len(rows):
         some = [term.take(rows) for term in terms], yearly, timeline, periods, {key: ids[key][rows] for key in ids}
-        settled = estimate_effects(demand[rows], *some, effects.pooled, _MORE_SWEEPS)
+        settled = estimate_effects(demand[rows], *some, effects.pooled, careful=True)
         for name in ("season", "total", "level", "explained"):
             getattr(effects, name)[rows] = getattr(settled, name)
         for source, multiplier in settled.by_source.items():

@@ -65,15 +65,15 @@ class Occasions:
             table = pd.DataFrame(
                 {"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]}
             )
-            # In weeks or months, one that keeps its place in the year is part of the yearly shape.
             table["moves"] = table.day.dt.dayofyear.groupby(table.code).transform(np.ptp) > 7
             table = table.sort_values(["moves", "day"])
-            if timeline.days > 1 and fixed_are_shape:
-                table = table[table.moves]
             for place, offset in reversed(list(enumerate(offsets))):
                 days, shift = (offset, 0) if timeline.days <= 1 else (0, offset)
-                begins, ends = _periods_of(pd.DatetimeIndex(table.day + pd.Timedelta(days=days)), timeline)
-                for code, begin, end in zip(table.code, begins + shift, ends + shift, strict=True):
+                # One that keeps its date is part of the yearly shape, which only cannot tell which week it falls in.
+                is_shape = fixed_are_shape and timeline.days > (1 if offset else 14)
+                marked = table[table.moves] if is_shape else table
+                begins, ends = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days=days)), timeline)
+                for code, begin, end in zip(marked.code, begins + shift, ends + shift, strict=True):
                     span = slice(max(begin, 0), max(end, 0))
                     names[row, span], distances[row, span] = code, place
         return cls(names, distances, len(titles), offsets)

@@ -29,14 +29,20 @@ class Regression:
     """Backfitting: each term in turn takes a shrunk Newton step, and the level is smoothed anew after every sweep."""
 
     def __init__(
-        self, demand: np.ndarray, timeline: Timeline, reach: int, ids: Mapping[str, np.ndarray], pooled: Pooled | None
+        self,
+        demand: np.ndarray,
+        timeline: Timeline,
+        reach: int,
+        ids: Mapping[str, np.ndarray],
+        pooled: Pooled | None,
+        careful: bool,
     ) -> None:
         self.known = (~np.isnan(demand)).astype(np.float32)
         self.sales = np.fmax(demand, 0)
         # In units of the mean, so that squares stay within float32.
         self.size = ratio(self.sales.sum(axis=1, dtype=float), self.known.sum(axis=1))[:, None]
         self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
-        self.reach, self.ids = reach, ids
+        self.reach, self.ids, self.careful = reach, ids, careful
         # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
         days = 28 if demand.shape[1] > timeline.span(112) else 4
         self.stretch = timeline.span(days, 3)
@@ -45,6 +51,7 @@ class Regression:
         self.learning, self.pooled = pooled is None, pooled or Pooled()
         self.groups = groupings(ids) if self.learning else {}
         self.coefficients: dict[Term, np.ndarray] = {}
+        self.proven: dict[Term, np.ndarray] = {}
         self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
 
     def add(self, terms: Sequence[Term]) -> None:
@@ -81,8 +88,23 @@ class Regression:
     def exposure(self) -> np.ndarray:
         return self.multiplier(list(self.coefficients), self.sales.shape[1]) * self.known
 
-    def level(self, exposure: np.ndarray) -> np.ndarray:
-        return ratio(window_sums(self.robust, self.reach), window_sums(exposure, self.reach)).clip(0)
+    def level(self, exposure: np.ndarray, reach: int | None = None) -> np.ndarray:
+        reach = reach or self.reach
+        return ratio(window_sums(self.robust, reach), window_sums(exposure, reach)).clip(0)
+
+    def noise(self, reach: int) -> np.ndarray:
+        """Each series' dispersion about its level over this reach."""
+        exposure = self.exposure()
+        return backfit.dispersion(self.sales, self.level(exposure, reach) * exposure)
+
+    def try_in_full(self, terms: Sequence[Term]) -> None:
+        """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
+        self.robust, start = self.sales, {term: self.coefficients[term] for term in terms}
+        before = self.noise(self.reach)
+        self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
+        better = (self.noise(self.reach) < before / 2)[:, None]
+        self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
+        self.proven = dict.fromkeys(terms, better)
 
     def sweep(self, final: bool) -> np.ndarray:
         """Step every term, and give each series' largest step, as the share of its sales that it moved."""
@@ -98,6 +120,10 @@ class Regression:
         for term, coefficients in self.coefficients.items():
             if isinstance(term, Slope):
                 contrast, sameness = self.contrasts[term]
+                if self.careful:
+                    # Where a driver's periods hold most of the sales, the level would undo most of each step.
+                    middle = ratio((contrast * expected).sum(axis=1), expected.sum(axis=1))
+                    contrast = contrast - middle[:, None] * self.known
                 score, information = backfit.slope_evidence(self.robust, expected, contrast, self.half)
                 # Errors that persist under a driver that persists repeat their evidence.
                 noise = self.dispersions * (1 + (self.stretch - 1) * persistence * sameness)
@@ -110,7 +136,10 @@ class Regression:
             if self.learning:
                 common = shock * self._shared_share(term)
                 self.pooled.priors[term.name] = learn_prior(term, evidence, common, self.groups)
-            step = self.pooled.priors[term.name].posterior(evidence, self.ids).clip(*term.bounds) - coefficients
+            wanted = self.pooled.priors[term.name].posterior(evidence, self.ids)
+            if term in self.proven:
+                wanted = np.where(self.proven[term], evidence.whole()[0], wanted)
+            step = wanted.clip(*term.bounds) - coefficients
             # Newton's step is a relative change in sales, of which the coefficient is the log.
             if isinstance(term, Slope):
                 step = np.where(step > 0, np.log1p(np.abs(step)), step.clip(-1))

@@ -4,7 +4,7 @@ A period's own year is left out of its terms. So their coefficients measure how 
 between a series' own shape and its groups'.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +22,7 @@ _CHAIN_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
 _SHARP_DAYS, _BROAD_DAYS = 2, 14
 # How much of a shape can come back.
 _SHARE = (0.0, 1.2)
+_STRONG_SHAPE, _STRONG_VARIANCE = np.log(5), 2.0**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +60,17 @@ def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
 
 def _shape(sales: np.ndarray, expected: np.ndarray, variance: float, reach: int) -> np.ndarray:
     """The log of their ratio, shrunk by its noise. Both are in units of the dispersion, so they count evidence."""
+    told = expected > 1e-3
     if reach:
         sales, expected = window_sums(sales, reach), window_sums(expected, reach)
     shape = np.log((np.maximum(sales, 0) + 1 / variance) / (np.maximum(expected, 0) + 1 / variance))
     # Where no other year has a say, the shape must not jump to 0: the models would take that for a step.
-    return bridge(np.where(expected > 1e-3, shape, np.nan).astype(np.float32), True)
+    return bridge(np.where(told, shape, np.nan).astype(np.float32), True)
+
+
+def are_strong(terms: Sequence[Slope]) -> np.ndarray:
+    """The series whose high season is many times their low one."""
+    return np.ptp(sum(term.values for term in terms if not term.name.endswith("detail")), axis=1) > _STRONG_SHAPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +91,8 @@ class Years:
         seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
         weight = (seasoned / dispersions[:, None]).astype(np.float32)
         expected = _trend(sales, exposure, year) * exposure
-        return cls(*(in_other_years(values * weight, year, periods) for values in (sales, expected)), timeline)
+        actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
+        return cls(actual, expected, timeline)
 
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the pilot."""
@@ -99,14 +107,19 @@ class Years:
             expected = expected * np.exp(tables[column][1])[group.members]
         return Shapes(chain[0], tables)
 
-    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray]) -> list[Slope]:
-        chain = np.broadcast_to(shapes.chain, self.actual.shape)
+    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: bool) -> list[Slope]:
+        """The own shape of series that are known to have a `strong` one is hardly shrunk."""
+        variance = _STRONG_VARIANCE if strong else _OWN_VARIANCE
+        reach = self.timeline.span(_BROAD_DAYS)
+        smooth = window_sums(shapes.chain[None], reach) / window_sums(np.ones_like(shapes.chain[None]), reach)
+        chain, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, smooth))
         group = sum((by_group(table, known, ids[key]) for key, (known, table) in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
-        own = _shape(self.actual, expected, _OWN_VARIANCE, self.timeline.span(_BROAD_DAYS))
-        detail = _shape(self.actual, expected * np.exp(own), _OWN_VARIANCE, self.timeline.span(_SHARP_DAYS, 0))
+        own = _shape(self.actual, expected, variance, reach)
+        detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(_SHARP_DAYS, 0))
         return [
-            Slope("year of the chain", SOURCE, chain, expected=0.7, bounds=_SHARE),
+            Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
+            Slope("year of the chain in detail", SOURCE, chain - smooth, expected=0.7, bounds=_SHARE),
             *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
             Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
             Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
