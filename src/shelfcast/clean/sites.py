@@ -69,7 +69,9 @@ class Sites:
         silences = {}
         for columns, sums in counts.items():
             able = sums["able"][:, :origin]
-            selling = np.where(able >= (_LEAST_SERIES if columns else 1), sums["selling"][:, :origin], np.nan).astype(np.float32)
+            selling = np.where(able >= (_LEAST_SERIES if columns else 1), sums["selling"][:, :origin], np.nan).astype(
+                np.float32
+            )
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
             outage = outages(selling, longest_outage(timeline)) & ~np.isnan(selling) & (able > 1)

@@ -105,3 +105,12 @@ def group_by(frame: pd.DataFrame, names: Sequence[str]) -> tuple[np.ndarray, np.
     """`group` by the text of these columns."""
     coded = (labels(frame[name]) for name in names)
     return group(((codes, len(texts)) for codes, texts in coded), len(frame))
+
+
+def fingerprints(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """(rows,) uint64: a hash of these columns' text, the same in every process and whatever their dtype."""
+    hashes = np.zeros(len(frame), np.uint64)
+    for name in names:
+        codes, values = distinct(frame[name])
+        hashes = pd.util.hash_array(hashes) + pd.util.hash_array(spell(values), categorize=False)[codes]
+    return hashes

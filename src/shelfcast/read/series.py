@@ -6,18 +6,14 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import group_by, labels, legible, text
+from shelfcast.read.cells import fingerprints, group_by, labels, legible, text
 from shelfcast.read.table import Table
 
 
 def identify(table: Table, ids: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
     """Each row's series, and the series' keys and hashes, in the order of the hashes."""
     groups, members = group_by(table.frame, ids)
-    names = np.full(len(members), "", object)
-    for name in ids:
-        names += text(table.frame[name].iloc[members]) + "\x1f"
-    # SipHash with pandas' fixed key: the same in every process.
-    hashes = pd.util.hash_array(names, categorize=False)
+    hashes = fingerprints(table.frame.iloc[members], ids)
     order = np.argsort(hashes)
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
