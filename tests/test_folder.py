@@ -46,13 +46,13 @@ def test_csv_opens_rightly_in_a_spreadsheet(result, tmp_path):
 
 
 def test_a_failed_save_leaves_the_previous_run_whole(result, tmp_path, monkeypatch):
-    def fill_disk(table, path):
-        path.write_text("half")
+    def fill_disk(table, name, form, file):
+        file.write(b"half")
         raise OSError("No space left on device")
 
     result.save(tmp_path)
     before = contents(tmp_path)
-    monkeypatch.setattr(folder, "write_csv", fill_disk)
+    monkeypatch.setattr(folder, "export", fill_disk)
     with pytest.raises(OSError, match="space"):
         result.save(tmp_path)
     assert contents(tmp_path) == before

@@ -6,7 +6,6 @@ import pytest
 
 from shelfcast.errors import InputError
 from shelfcast.panel import Panel
-from shelfcast.read import chain as chains
 from shelfcast.read import read
 from shelfcast.settings import Settings
 
@@ -130,10 +129,10 @@ def test_a_fault_is_named(sales, options, message):
         load(sales, **options)
 
 
-def test_too_many_cells_are_refused(monkeypatch):
-    monkeypatch.setattr(chains, "MAX_CELLS", 89)
-    with pytest.raises(InputError, match="2 series of 45 periods"):
-        load(shops())
+def test_a_receipt_number_as_an_id_is_refused():
+    log = pd.DataFrame({"store": range(300_000), "date": np.resize(pd.date_range("2022", periods=999), 300_000)})
+    with pytest.raises(InputError, match=r"300,000 series of 1,002 periods.*Check --id"):
+        load(log, target=None, count=True)
 
 
 def test_a_few_bad_rows_are_set_aside():

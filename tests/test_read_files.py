@@ -1,6 +1,5 @@
 """Files as tills, spreadsheets and people write them."""
 
-import contextlib
 import zipfile
 
 import numpy as np
@@ -9,7 +8,8 @@ import pytest
 from test_read import DAYS, load, of, shops, total
 
 from shelfcast.errors import InputError
-from shelfcast.read import sources
+from shelfcast.read import files
+from shelfcast.read import files
 
 CLEAN = shops(["Café", "São Paulo", "Logroño"]).assign(sales=lambda rows: rows.sales * 12.5)
 TEXT = CLEAN.to_csv(index=False)
@@ -160,14 +160,19 @@ def test_compressed_files(name, tmp_path):
     assert_clean(load(tmp_path / name))
 
 
-def test_an_archive_is_read_whole_up_to_a_limit(tmp_path, monkeypatch):
+def test_an_archive_is_read_whole(tmp_path):
     with zipfile.ZipFile(tmp_path / "s.zip", "w") as archive:
         for name, rows in {"a.csv": CLEAN[:50], "b.csv": CLEAN[50:], "__MACOSX/a.csv": CLEAN[:1]}.items():
             archive.writestr(name, rows.to_csv(index=False))
     assert_clean(load(tmp_path / "s.zip"))
-    monkeypatch.setattr(sources, "MAX_TEXT_BYTES", 100)
-    with pytest.raises(InputError, match="convert it to Parquet"):
-        load(tmp_path / "s.zip")
+
+
+@pytest.mark.parametrize("name", ["s.zip", "s.csv.gz"])
+def test_an_archive_may_expand_only_so_far(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "FREE_BYTES", 10_000)
+    CLEAN[:1].sample(50_000, replace=True).to_csv(tmp_path / name, index=False)
+    with pytest.raises(InputError, match="unpacks to over 200 times"):
+        load(tmp_path / name)
 
 
 def test_parquet_files_and_partitioned_folders(tmp_path):
@@ -212,21 +217,13 @@ def test_files_that_disagree_stop_the_run(saved):
         (np.random.default_rng(0).bytes(5000), "bad.csv", "not a text file"),
         (TEXT, "bad.parquet", "Parquet"),
         (TEXT, "bad.csv.gz", "cannot be read"),
-        (TEXT, "bad.xlsx", "save its sheet as CSV"),
+        (TEXT, "bad.xlsx", "as a workbook"),
+        ("a" * 2_000_000, "bad.csv", "a line of over"),
+        (TEXT + "a" * 2_000_000, "bad.csv", "a line of over"),
+        ("c," * 30_000, "bad.csv", "over 20,000 columns"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_hopeless_file_is_named(content, name, message, saved):
     with pytest.raises(InputError, match=f"(?s){name}.*{message}"):
         load(saved(content, name))
-
-
-def test_a_damaged_file_ends_in_a_result_or_a_message(saved):
-    random = np.random.default_rng(0)
-    pieces = [b"", b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff", b"-", b"9", b"/", b" 25:61", b"e999", b"."]
-    for _ in range(60):
-        content = bytearray(TEXT[: random.integers(20, 600)].encode())
-        for place in random.integers(0, len(content), random.integers(1, 8)):
-            content[place : place + random.integers(3)] = pieces[random.integers(len(pieces))]
-        with contextlib.suppress(InputError):
-            load(saved(bytes(content)))

@@ -27,8 +27,10 @@ def stages(sample):
     chain, _, reading = timed(read, sample.history(), Settings.of({"horizon": sample.horizon, "season": sample.season}))
     block, settings, timeline = chain.blocks[0], chain.settings, chain.timeline
     calendar = Calendar.of(settings, timeline, block.keys, chain.events)
-    job = Job(settings, timeline, calendar, models.resolve(["auto"], timeline.season))
-    plan = pilot_tasks([block], job, count_selling(block, settings), [timeline.end])[0].compute(scheduler="sync")
+    job = Job(settings, timeline, calendar, models.resolve(settings, timeline.season))
+    plan = pilot_tasks([block], [block.first_records], job, count_selling(block, settings), [timeline.end])[0].compute(
+        scheduler="sync"
+    )
     outlook, seconds = Outlook(block, job, plan.origin), {"reading": reading * len(block) / len(sample)}
     for stage, part in {"gaps": "gaps", "effects": "effects", "outliers": "changes", "filling": "plain"}.items():
         seconds[stage] = timed(getattr, outlook, part)[2]

@@ -1,13 +1,15 @@
 """Series that share the values of some key columns: a store, a category, the whole chain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.arrays import sum_by
+
+Key = TypeVar("Key")
 
 
 def group_ids(keys: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
@@ -38,6 +40,14 @@ class Sums:
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
+
+
+def add_levels(parts: Sequence[Mapping[Key, Sums]]) -> dict[Key, Sums]:
+    return {level: Sums.add([part[level] for part in parts]) for level in parts[0]}
+
+
+def add_figures(parts: Sequence[Mapping[Key, float]]) -> dict[Key, float]:
+    return {name: sum(float(part[name]) for part in parts) for name in parts[0]}
 
 
 def places(known: np.ndarray, ids: np.ndarray) -> np.ndarray:

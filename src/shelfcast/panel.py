@@ -51,7 +51,7 @@ class Panel:
         recorded = ~np.isnan(self.sales)
         return np.where(recorded.any(axis=1), recorded.argmax(axis=1), recorded.shape[1])
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         """The series at these places."""
         arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
         drivers = {driver: values[rows] for driver, values in self.drivers.items()}

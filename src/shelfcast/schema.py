@@ -3,6 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+FORMAT = 1
+"""Of a stored run."""
+
 METRICS = ("mape", "wape", "bias", "mae", "mse", "rmse", "mase", "mape_skipped")
 
 # In a table's columns these stand for the user's id columns, the time column and one column for each quantile.

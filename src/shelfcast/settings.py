@@ -2,14 +2,18 @@
 
 import math
 import operator
+import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from datetime import datetime, time
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Self
 
 from shelfcast.errors import InputError
 
 MAX_HORIZON = 10_000
+FORMATS = ("csv", "xlsx", "parquet")
 
 Parser = Callable[[Any], Any]
 
@@ -90,6 +94,42 @@ def _periods(value: Any) -> tuple[int, int]:
     return first, rest[0]
 
 
+def _moment(value: Any) -> str:
+    """An ISO date, with a time if one is given."""
+    try:
+        moment = datetime.fromisoformat(str(value).strip()).replace(tzinfo=None)
+    except ValueError:
+        moment = datetime.min
+    if not 1800 <= moment.year <= 2250:
+        raise ValueError("a date such as 2025-06-29")
+    timed = moment.time() != time() or (isinstance(value, str) and ":" in value)
+    return moment.isoformat(" ") if timed else moment.date().isoformat()
+
+
+def _date_range(value: Any) -> str:
+    try:
+        ends = [_moment(end) for end in (value if isinstance(value, list | tuple) else str(value).split(".."))]
+    except ValueError:
+        ends = []
+    if not 1 <= len(ends) <= 2 or ends[0][:10] > ends[-1][:10]:
+        raise ValueError("ranges of dates such as 2020-03-15..2020-05-31")
+    return f"{ends[0]}..{ends[-1]}"
+
+
+def _from_file(path: Any) -> dict[str, Any]:
+    """The options in a TOML file, whose own folder is where its paths start."""
+    try:
+        found = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f'--config {path} cannot be read ({error}). It takes lines such as id = "store".') from None
+
+    def beside(file: Any) -> str:
+        return file if "://" in str(file) else str(Path(path).parent / Path(str(file)).expanduser())
+
+    options = {name.replace("-", "_"): value for name, value in found.items()}
+    return options | {name: list(_repeated(beside)(options[name])) for name in ("join", "events") if name in options}
+
+
 def _option(default: Any, parse: Parser, metavar: str, meaning: str, *, repeat: bool = False) -> Any:
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": meaning, "repeat": repeat})
 
@@ -115,6 +155,7 @@ SECTIONS = {
     "join": "drivers and calendars",
     "clean": "cleaning and models",
     "quantiles": "results",
+    "workers": "machines",
 }
 
 
@@ -130,6 +171,7 @@ class Settings:
     )
     time: str | None = _option(None, _text, "COL", "The column of dates. Default: inferred.")
     target: str | None = _option(None, _text, "COL", "The column of sales. Default: inferred.")
+    count: bool = _option(False, _switch, "", "Every row is one sale, and there is no column of sales.")
     freq: str | None = _option(
         None,
         _text,
@@ -139,6 +181,15 @@ class Settings:
     season: tuple[int, ...] | None = _option(
         None, _list_of(_whole(1)), "N,N", "Season lengths in periods, such as 7 for days. Default: from --freq."
     )
+    as_of: str | None = _option(
+        None,
+        _moment,
+        "DATE",
+        "The last day of the history. Later sales are ignored, and input that ends earlier is an error.",
+    )
+    ignore: tuple[str, ...] = _option(
+        (), _list_of(_date_range), "FROM..TO", "Ranges of dates whose sales count as missing, such as a lockdown."
+    )
     absent: str = _option(
         "auto",
         _one_of("auto", "zero", "missing"),
@@ -147,6 +198,10 @@ class Settings:
     )
     duplicates: str = _option(
         "auto", _one_of("auto", "sum", "drop"), "auto|sum|drop", "What to do with exact copies of a row."
+    )
+    wide: bool | None = _option(None, _switch, "", "The table has a column for each period. Default: inferred.")
+    sheet: str | None = _option(
+        None, _text, "NAME", "The workbook's sheet of sales, or '*' for all. Default: the one with the columns named."
     )
     encoding: str | None = _option(None, _text, "NAME", "The encoding of a text file, such as gbk. Default: inferred.")
     date_format: str | None = _option(
@@ -220,26 +275,36 @@ class Settings:
         "N",
         "How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28 days.",
     )
-    workers: int | None = _option(None, _whole(1, 1024), "N", "How many cores to use. Default: all.")
     format: str | None = _option(
-        None, _one_of("csv", "parquet"), "csv|parquet", "The format of the result tables. Default: as the input."
+        None,
+        _one_of(*FORMATS),
+        "|".join(FORMATS),
+        "The format of the result tables. Default: parquet for Parquet input, else csv.",
     )
     seed: int = _option(0, _whole(0, 2**32 - 1), "N", "The seed of the random forest.")
+    workers: int | None = _option(None, _whole(1, 1024), "N", "How many cores to use. Default: all.")
+    scheduler: str | None = _option(None, _text, "ADDRESS", "A running Dask scheduler, such as tls://10.0.0.1:8786.")
+    model_timeout: float = _option(
+        600, _between(0, math.inf), "SECONDS", "How long another library's model may take on one series."
+    )
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """Settings from a user's keywords or flags. An option given as `None` keeps its default."""
+    def of(cls, options: Mapping[str, Any], **defaults: Any) -> Self:
+        """Settings from a user's keywords or flags, which win over those in the file `config`. `None` is not given."""
+        config, names = options.get("config"), {option.name for option in fields(cls)} | {"config"}
+        given = {name: value for name, value in options.items() if value is not None or name not in names}
+        options = defaults | (_from_file(config) if config else {}) | given
+        options.pop("config", None)
         parsers = {option.name: option.metadata["parse"] for option in fields(cls)}
         values = {}
         for name, value in options.items():
             if name not in parsers:
                 hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, parsers, 1))
                 raise InputError(f"There is no option {name!r}.{hint} The options are: {', '.join(parsers)}.")
-            if value is not None:
-                try:
-                    values[name] = parsers[name](value)
-                except ValueError as wanted:
-                    raise InputError(f"{flag(name)} cannot be {value!r}: it takes {wanted}.") from None
+            try:
+                values[name] = parsers[name](value)
+            except ValueError as wanted:
+                raise InputError(f"{flag(name)} cannot be {value!r}: it takes {wanted}.") from None
         if "horizon" not in values:
             raise InputError("--horizon is required: say how many periods to forecast.")
         return cls(**values)
@@ -249,5 +314,7 @@ class Settings:
             raise InputError(f"--cover reaches period {self.cover[1]}: raise --horizon from {self.horizon} to that.")
         if both := [name for name in self.known if name in self.past]:
             raise InputError(f"{both[0]!r} is in both --known and --past: keep it in one.")
+        if self.count and (self.target or self.wide):
+            raise InputError(f"--count and {'--wide' if self.wide else '--target'} exclude each other: keep one.")
         if not self.models:
             raise InputError("--models is empty: name at least one model, such as auto.")

@@ -1,6 +1,5 @@
 """When a whole store, machine or file is silent: its closing times and its outages."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -51,10 +50,6 @@ def count_selling(panel: Panel, settings: Settings) -> Census:
     # Nothing says which id column is the store or machine. An item that stops in all stores at once is as telling.
     sites = [(), *((column,) for column in ids if len(ids) > 1)]
     return {columns: Sums.of(group_ids(panel.keys, columns), selling=selling, able=able) for columns in sites}
-
-
-def add_counts(parts: Sequence[Census]) -> Census:
-    return {columns: Sums.add([part[columns] for part in parts]) for columns in parts[0]}
 
 
 @dataclass(frozen=True, eq=False)

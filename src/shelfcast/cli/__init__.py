@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from shelfcast.cli.arguments import parse
-from shelfcast.errors import InputError
+from shelfcast.errors import InputError, redact
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(words: Sequence[str] | None = None) -> int:
         print(f"shelfcast: {error}", file=sys.stderr)
         return 2
     except OSError as error:
-        print(f"shelfcast: {error}", file=sys.stderr)
+        print(f"shelfcast: {redact(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("shelfcast: interrupted", file=sys.stderr)

@@ -30,6 +30,9 @@ def _at_least(least: int) -> Any:
 
 
 def _add_settings(command: argparse.ArgumentParser) -> None:
+    inputs = "A CSV, Excel or Parquet file, a folder of them, a glob or a URL."
+    command.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
+    command.add_argument("--config", metavar="FILE", help="A TOML file of options, over which flags win.")
     for option in fields(Settings):
         if option.name in SECTIONS:
             section = command.add_argument_group(SECTIONS[option.name])
@@ -58,11 +61,18 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    forecast.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="A CSV or Parquet file, a folder of them, or a glob."
-    )
-    forecast.add_argument("--out", required=True, type=Path, metavar="DIR", help="The folder for the results.")
+    forecast.add_argument("--out", required=True, metavar="DIR", help="The folder for the results, or its URL.")
     _add_settings(forecast)
+
+    about = "show how a table of sales is understood, and the command that forecasts it"
+    usage = "shelfcast check INPUT... [--out FILE] [options]"
+    check = commands.add_parser(
+        "check", help=about, description=about.capitalize() + ".", usage=usage, allow_abbrev=False
+    )
+    check.add_argument(
+        "--out", metavar="FILE", help="Write the sales by series and period to this CSV or Parquet file."
+    )
+    _add_settings(check)
 
     about = "write the daily sales of a made-up chain, of any size"
     simulate = commands.add_parser("simulate", help=about, description=about.capitalize() + ".")

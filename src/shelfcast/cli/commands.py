@@ -2,28 +2,63 @@
 
 import shlex
 import sys
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from shelfcast import run
 from shelfcast import simulate as simulation
 from shelfcast.errors import InputError
+from shelfcast.run.check import check_tidy_path, findings, write_tidy
 from shelfcast.run.folder import check_folder, file_names
+from shelfcast.run.start import started
 from shelfcast.schema import TABLES
+from shelfcast.settings import Settings, flag
+from shelfcast.storage import locate, shown
 
 _DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
 
 
-def forecast(inputs: list[str], out: Path, **options: Any) -> None:
-    # A clash is better found before the work. `save` checks again, once the format is certain.
-    check_folder(out, file_names(options.get("format") or ("parquet" if inputs[0].endswith(".parquet") else "csv")))
-    result = run.forecast(inputs, **options)
-    result.save(out)
-    for warning in result.warnings:
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
+
+
+def forecast(inputs: list[str], out: str, **options: Any) -> None:
+    result = run.forecast(inputs, out=out, **options)
+    _warn(result.warnings)
     print(result.summary())
     others = ", ".join(name for name in TABLES if name in result.tables and name != "forecast")
-    print(f"{'Files':10}{out / 'forecast'}.{result.info['settings']['format']}, and beside it:\n{'':10}{others}")
+    first = shown(locate(out) / f"forecast.{result.info['settings']['format']}")
+    print(f"{'Files':10}{first}, and beside it:\n{'':10}{others}")
+
+
+def _flags(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, bool):
+            yield flag(name if value else f"no_{name}")
+        elif value is not None:
+            yield from (
+                word for item in (value if isinstance(value, list) else [value]) for word in (flag(name), str(item))
+            )
+
+
+def check(inputs: list[str], out: str | None, **options: Any) -> None:
+    if out:
+        check_tidy_path(locate(out))
+    with started(inputs, Settings.of(options, horizon=1), None) as start:
+        settings, timeline = start.job.settings, start.job.timeline
+        _warn([*start.chain.warnings, *start.job.calendar.warnings])
+        print(findings(start))
+        if out:
+            write_tidy(start, locate(out))
+            print(f"{'Wrote':10}{shown(out)}")
+    columns = {"id": ",".join(settings.id or ()) or None, "time": settings.time, "target": settings.target}
+    usual = timeline.span(2 if timeline.days < 1 else 28 if timeline.days < 7 else 91, least=4)
+    horizon = Settings.of(options, horizon=usual).horizon
+    given = {name: value for name, value in options.items() if value is not None}
+    words = _flags(({"id": columns["id"]} if settings.wide else columns) | given | {"horizon": horizon, "out": "run"})
+    print(f"Next:\n  {shlex.join(map(shown, ['shelfcast', 'forecast', *inputs, *words]))}")
 
 
 def simulate(series: int, periods: int, seed: int, out: Path) -> None:
@@ -41,6 +76,5 @@ def demo(out: Path) -> None:
     simulation.promotion_plan(_DEMO_SERIES, _DEMO_DAYS, 0, _DEMO_HORIZON).to_csv(plan, index=False)
     options = {"id": "store,item", "time": "date", "target": "sales", "known": "promo", "join": str(plan)}
     options |= {"totals": "store", "horizon": str(_DEMO_HORIZON)}
-    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
-    print(f"Now running: {shlex.join(['shelfcast', 'forecast', str(sales), *flags, '--out', str(out)])}\n")
-    forecast([str(sales)], out, **options)
+    print(f"Now running: {shlex.join(['shelfcast', 'forecast', str(sales), *_flags(options), '--out', str(out)])}\n")
+    forecast([str(sales)], str(out), **options)

@@ -6,6 +6,8 @@ from shelfcast.arrays import mean, ratio
 
 Tally = dict[str, np.ndarray]
 
+_MEANS = ("mape", "mase")
+
 
 def naive_scale(actual: np.ndarray, season: int) -> np.ndarray:
     """(rows, 1): MASE's unit, the mean absolute change over a season, or over a period where history is shorter."""
@@ -54,8 +56,16 @@ def metrics(sums: Tally) -> dict[str, np.ndarray]:
     }
 
 
-def overall(sums: Tally) -> dict[str, float]:
+def pool(sums: Tally) -> dict[str, float]:
+    """The rows' sums as one, which adds up with those of other rows."""
+    pooled, each = {name: float(values.sum()) for name, values in sums.items()}, metrics(sums)
+    for name in _MEANS:
+        pooled |= {f"sum of {name}": float(np.nansum(each[name])), f"rows with {name}": np.isfinite(each[name]).sum()}
+    return pooled
+
+
+def overall(pooled: dict[str, float]) -> dict[str, float]:
     """Of all rows: MAPE and MASE are means over the rows, and the rest are pooled."""
-    each, pooled = metrics(sums), metrics({name: values.sum(keepdims=True) for name, values in sums.items()})
-    pooled |= {name: mean(each[name][None], empty=np.nan) for name in ("mape", "mase")}
-    return {name: values.item() for name, values in pooled.items()}
+    found = metrics({name: np.array([value], float) for name, value in pooled.items()})
+    found |= {name: ratio(pooled[f"sum of {name}"], pooled[f"rows with {name}"], empty=np.nan) for name in _MEANS}
+    return {name: values.item() for name, values in found.items()}

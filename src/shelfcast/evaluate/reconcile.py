@@ -46,8 +46,7 @@ class Total:
     pulls: Sums
 
     @classmethod
-    def of(cls, parts: Sequence[Sums], job: Job, weight: float) -> Self:
-        sums = Sums.add(parts)
+    def of(cls, sums: Sums, job: Job, weight: float) -> Self:
         direct = Direct.of(sums, job)
         return cls(direct, direct.bands(job), pull(direct.forecast, sums, weight))
 
@@ -69,7 +68,7 @@ class SummedTrial:
 
     @classmethod
     def of(cls, outlook: Outlook) -> Self:
-        ids = level_ids(outlook.panel, outlook.job.settings)
+        ids = level_ids(outlook.panel.keys, outlook.job.settings)
         sums = summed_histories(outlook, ids) if outlook.job.settings.correct and len(outlook.panel) > 1 else {}
         return cls(Trial.of(outlook), ids, {level: Direct.of(one, outlook.job).forecast for level, one in sums.items()})
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from shelfcast.arrays import mean, ratio
 from shelfcast.correct.bands import Bands, Noise
@@ -18,7 +19,6 @@ from shelfcast.models.ensemble import average
 from shelfcast.models.ets import Ets
 from shelfcast.models.sarima import Sarima
 from shelfcast.origin import Job, Outlook
-from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 
 _MODELS = (Ets(), Sarima())
@@ -33,9 +33,9 @@ def levels(settings: Settings) -> dict[str, tuple[str, ...]]:
     return {"total": ()} | {name + "_" * (name in ("total", "series")): columns for name, columns in named.items()}
 
 
-def level_ids(panel: Panel, settings: Settings) -> dict[str, np.ndarray]:
+def level_ids(keys: pd.DataFrame, settings: Settings) -> dict[str, np.ndarray]:
     """By level, the group of each series."""
-    return {name: group_ids(panel.keys, columns) for name, columns in levels(settings).items()}
+    return {name: group_ids(keys, columns) for name, columns in levels(settings).items()}
 
 
 def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[str, Sums]:

@@ -76,6 +76,8 @@ class Fitted(Protocol):
 
 class Model(ABC):
     name: str
+    external = False
+    """Whether another library fits it, one series at a time."""
 
     @abstractmethod
     def fit(self, history: History) -> Fitted: ...

@@ -1,5 +1,6 @@
 """Columns as codes into their distinct values, so that each value is looked at once."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -52,14 +53,16 @@ def tally(codes: np.ndarray, size: int) -> np.ndarray:
     return counts
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    if isinstance(value, datetime.datetime) and value.tzinfo is None:
+        return str(value).removesuffix(" 00:00:00")
     # One blank turns a column of integers into floats.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def spell(values: pd.Index) -> np.ndarray:
     """A lookup table of distinct values as text, the same whatever their dtype."""
-    return np.array([*map(_as_text, values.tolist()), ""], dtype=object)
+    return np.array([*map(as_text, values.tolist()), ""], dtype=object)
 
 
 def labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -113,4 +116,12 @@ def fingerprints(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     for name in names:
         codes, values = distinct(frame[name])
         hashes = pd.util.hash_array(hashes) + pd.util.hash_array(spell(values), categorize=False)[codes]
+    return hashes
+
+
+def mixed(*columns: np.ndarray) -> np.ndarray:
+    """(rows,) uint64: a hash of these columns of numbers."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for values in columns:
+        hashes = pd.util.hash_array(hashes + pd.util.hash_array(values)) + np.uint64(1)
     return hashes

@@ -16,6 +16,7 @@ from shelfcast.settings import Settings, flag
 
 _SALES_WORDS = {"sales", "quantity", "qty", "units", "demand"}
 _SHOWN = 40
+_SAMPLE_CELLS = 20_000_000
 
 
 def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> Settings:
@@ -34,7 +35,7 @@ def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> Setting
         settings,
         id=(default,) if ids is None and (default := spelling("unique_id", sales.columns)) else ids,
         time=own("time", settings.time, "ds"),
-        target=own("target", settings.target, "y"),
+        target=None if settings.count else own("target", settings.target, "y"),
         known=anywhere("known", settings.known),
         past=anywhere("past", settings.past),
         attributes=anywhere("attributes", [*settings.attributes, country]),
@@ -43,7 +44,7 @@ def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> Setting
         country=country or settings.country,
         totals=tuple(dict.fromkeys(anywhere("totals", level) for level in settings.totals)),
     )
-    if settings.id is None or settings.time is None or settings.target is None:
+    if settings.id is None or settings.time is None or not (settings.target or settings.count):
         settings = _infer(sales, settings)
     described = dict.fromkeys([*settings.attributes, *(name for level in settings.totals for name in level)])
     settings = replace(settings, attributes=tuple(name for name in described if name not in (settings.id or ())))
@@ -103,7 +104,8 @@ def _infer(sales: Input, settings: Settings) -> Settings:
     """Fill in the parts that only one column can play."""
     taken = {settings.time, settings.target, *(settings.id or ()), *settings.attributes, *driver_columns(settings)}
     free = [name for name in dict.fromkeys(sales.columns) if name not in taken]
-    frame = sales.load([*free, *filter(None, [settings.time])]).frame
+    sample, whole = sales.head([*free, *filter(None, [settings.time])], _SAMPLE_CELLS // (len(free) + 1))
+    frame = sample.frame
     if free and frame.empty:
         raise InputError(f"{sales.name} has no rows below its header.")
     kinds = {name: kind for name in free if (kind := _kind(frame[name])) != "empty"}
@@ -128,9 +130,11 @@ def _infer(sales: Input, settings: Settings) -> Settings:
         raise InputError(f"{sales.name} begins with a row of data ({time}): add a header that names its columns.")
     numbers = [name for name in kinds if kinds[name] == "number"]
     likely = [name for name in numbers if fold(name) in _SALES_WORDS] or numbers
-    target = settings.target or only("target", "which column has the sales", likely)
+    what = "which column has the sales, or with --count that every row is one sale,"
+    target = settings.target or (None if settings.count else only("target", what, likely))
     ids = settings.id if settings.id is not None else _infer_ids(frame, time, kinds)
-    if ids is None:
+    # A column that the first rows do not need may tell later series apart.
+    if ids is None or (settings.id is None and not whole and len(ids) < len(kinds)):
         raise doubt("id", "which columns name a series")
     return replace(settings, id=ids, time=time, target=target)
 

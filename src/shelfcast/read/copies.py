@@ -1,93 +1,134 @@
-"""Rows that are equal in every column: sales of their own in a till log, and a mistake in a table of totals."""
+"""Rows that are equal in every column: sales of their own in a till log, and a mistake in a table of totals.
+
+The rows come in buckets that each hold whole periods of a series. They have the hashes `moment` (of series and stamp),
+`slot` (of series and recorded period, which in a log is the day) and `content` (of every column).
+"""
+
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import distinct, group, labels
+from shelfcast.read.pile import Rows
 from shelfcast.read.rows import Notes, counted
-from shelfcast.read.table import Table
+from shelfcast.read.table import LINE_BITS, Input
 from shelfcast.settings import Settings
 
 # In a table of totals, hardly any period has two different rows.
 _LOG_SHARE = 0.02
+# So many different sales in a row do not all occur an even number of times by chance.
+_LEAST_PASTED = 30
 
 
-def originals(
-    table: Table, moments: np.ndarray, slots: np.ndarray, sales: np.ndarray, settings: Settings, notes: Notes
-) -> np.ndarray:
-    """Which rows count. `moments` number the pairs of series and stamp, `slots` of series and recorded period."""
-    keep = np.ones(len(sales), bool)
-    if settings.duplicates == "sum" or (len(table.firsts) == 1 and moments.max() + 1 == len(moments)):
-        return keep
-    rows = pd.DataFrame({"slot": slots, "file": table.files(), "content": _contents(table, moments, sales, settings)})
-    rows = rows[~np.isnan(sales)]
-    if settings.duplicates == "drop":
-        dropped = rows.index[rows.content.duplicated()]
-    else:
-        overlap = _overlap(table, rows)
-        dropped = overlap.append(_repeats(table, rows.drop(overlap), sales, moments.max() > slots.max(), notes))
-    if len(dropped):
-        notes.warnings.append(
-            f"Dropped {counted(len(dropped), 'row')} of {table.name} as exact copies, such as "
-            f"{table.where(dropped[0])}. --duplicates sum counts them."
-        )
-    keep[dropped] = False
-    return keep
+def _frame(rows: Rows) -> pd.DataFrame:
+    frame = pd.DataFrame({name: rows[name] for name in ("moment", "slot", "content", "number", "period", "sales")})
+    return frame[frame.sales.notna()].assign(file=lambda kept: kept.number.to_numpy() >> LINE_BITS)
 
 
-def _contents(table: Table, moments: np.ndarray, sales: np.ndarray, settings: Settings) -> np.ndarray:
-    """A number for each row, the same for rows that are equal in every column, also those that nothing else reads."""
-    columns = table.origin.columns
-    parsed = (*(settings.id or ()), settings.time, settings.target)
-    others = [name for name in columns if name not in parsed and columns.count(name) == 1]
-    frame = table.origin.load(others).frame.iloc[table.frame.index] if others else pd.DataFrame()
-    amounts, values = distinct(pd.Series(sales))
-    coded = [(codes, len(texts)) for codes, texts in (labels(frame[name]) for name in others)]
-    return group([(moments, int(moments.max()) + 1), (amounts, len(values) + 1), *coded], len(sales))[0]
-
-
-def _overlap(table: Table, rows: pd.DataFrame) -> pd.Index:
-    """The rows that an earlier file has too, where of any period one file has all that the others have."""
-    shared = rows[rows.groupby("slot").file.transform("nunique") > 1]
-    if shared.empty:
-        return shared.index
+def _overlap(rows: pd.DataFrame) -> tuple[pd.Index, pd.DataFrame]:
+    """The rows that an earlier file has too, and those of a period of which no file has all that the others have."""
+    if rows.empty or rows.file.min() == rows.file.max():
+        return rows.index[:0], rows[:0]
+    files = rows.groupby("slot", sort=False).file
+    shared = rows[files.transform("min") < files.transform("max")]
     # Three equal lines in one export and three in the next are three sales.
     again = shared.assign(turn=shared.groupby(["file", "content"]).cumcount()).duplicated(["content", "turn"])
     fullest = shared.groupby(["slot", "file"]).size().groupby("slot").max()
     differ = fullest.index[shared[~again].groupby("slot").size() > fullest]
-    if differ.empty or (not again.any() and rows.duplicated(["slot", "file"]).any()):
-        return shared.index[again]
-    first, second = shared[shared.slot == differ[0]].drop_duplicates("file").index[:2]
-    raise InputError(
-        f"Two files cover the same series and period with different rows ({table.where(first)} and "
-        f"{table.where(second)}). If they are different sales, add them with --duplicates sum. If one file "
-        "corrects the other, remove the old rows. --duplicates drop counts equal rows once, and adds the rest."
-    )
+    return shared.index[again], shared[shared.slot.isin(differ[:1])]
 
 
-def _repeats(table: Table, rows: pd.DataFrame, sales: np.ndarray, timed: bool, notes: Notes) -> pd.Index:
-    """The copies within a file, if it is a table of totals."""
-    again = rows.content.duplicated()
-    rest = rows[~again]
-    crowded = rest.slot[rest.slot.duplicated()]
-    is_log = timed or crowded.nunique() > _LOG_SHARE * rest.slot.nunique()
-    if not again.any():
-        if len(crowded) and not is_log:
+class Copies:
+    """What all the buckets together say about the copies in an input."""
+
+    def __init__(self, buckets: Iterable[Rows], origin: Input, settings: Settings, notes: Notes) -> None:
+        self.origin, self.rule = origin, settings.duplicates
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = {}
+        self._amounts: set[float] = set()
+        self._by_period = pd.DataFrame({"different": [], "odd": []})
+        for rows in buckets if self.rule != "sum" else ():
+            self._count(_frame(rows))
+        self.within_files = self.rule == "drop" or (self.rule == "auto" and self._judge(settings.count, notes))
+        dropped = [kind for kind in ("overlap", "again")[: 1 + self.within_files] if self._counts[kind]]
+        if dropped:
             notes.warnings.append(
-                f"Added {counted(len(crowded), 'row')} of {table.name} to another of the same series and period, "
-                f"such as {table.where(crowded.index[0])}."
+                f"Dropped {self._rows(*dropped)} as exact copies, such as {self._examples[dropped[0]][0]}. "
+                "--duplicates sum counts them."
             )
-    elif is_log:
-        notes.warnings.append(
-            f"Counted {counted(int(again.sum()), 'row')} of {table.name} as further sales, though they are exact "
-            "copies of others. --duplicates drop leaves them out."
-        )
-    elif crowded.empty and np.ptp(sales[rest.index].astype(float)) > 0:
-        return rows.index[again]
-    else:
-        raise InputError(
-            f"{table.name} has {counted(int(again.sum()), 'row')} equal to another in every column, such as "
-            f"{table.where(again.idxmax())}. Use --duplicates sum if each is a sale, or --duplicates drop if not."
-        )
-    return rows.index[:0]
+
+    def without(self, rows: Rows) -> np.ndarray:
+        """A bucket's sales, blank in the rows that must not be counted again."""
+        if not (self._counts["overlap"] or (self.within_files and self._counts["again"])):
+            return rows["sales"]
+        frame, sales = _frame(rows), rows["sales"].astype(float)
+        sales[frame.index[frame.content.duplicated()] if self.within_files else _overlap(frame)[0]] = np.nan
+        return sales
+
+    def _note(self, kind: str, rows: pd.DataFrame) -> None:
+        self._counts[kind] += len(rows)
+        if len(rows):
+            self._examples.setdefault(kind, [self.origin.where(number) for number in rows.number.iloc[:2]])
+
+    def _rows(self, *kinds: str) -> str:
+        return f"{counted(sum(self._counts[kind] for kind in kinds), 'row')} of {self.origin.name}"
+
+    def _count(self, rows: pd.DataFrame) -> None:
+        overlap, differing = _overlap(rows)
+        self._note("overlap", rows.loc[overlap])
+        self._note("differing", differing.drop_duplicates("file"))
+        if len(differing):
+            self._counts["several in one file"] += int(rows.duplicated(["slot", "file"]).sum())
+        rows = rows.drop(overlap)
+        again = rows.content.duplicated()
+        rest = rows[~again]
+        crowded = rest[rest.slot.duplicated()]
+        self._note("again", rows[again])
+        self._note("crowded", crowded)
+        slots = len(rest) - len(crowded)
+        self._counts.update(slots=slots, crowded_slots=crowded.slot.nunique())
+        self._counts["timed"] += rest.moment.nunique() - slots if len(crowded) else 0
+        self._amounts.update(rest.sales.agg(["min", "max"]).dropna())
+        odd = rest.content.map(rows.content[again].value_counts()).fillna(0) % 2 == 0
+        counts = odd.groupby(rest.period).agg(different="size", odd="sum")
+        self._by_period = self._by_period.add(counts, fill_value=0)
+
+    def _judge(self, counting: bool, notes: Notes) -> bool:
+        """Whether the copies within a file are mistakes."""
+        counts, examples = self._counts, self._examples
+        is_log = counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"]
+        if counts["differing"] and (counts["overlap"] or not (counts["several in one file"] or counting)):
+            places = " and ".join(examples["differing"])
+            raise InputError(
+                f"Two files cover the same series and period with different rows ({places}). If they are different "
+                "sales, add them with --duplicates sum. If one file corrects the other, remove the old rows. "
+                "--duplicates drop counts equal rows once, and adds the rest."
+            )
+        if not counts["again"]:
+            if counts["crowded"] and not is_log:
+                notes.warnings.append(
+                    f"Added {self._rows('crowded')} to another of the same series and period, such as "
+                    f"{examples['crowded'][0]}."
+                )
+            return False
+        if is_log:
+            periods = self._by_period.sort_index()
+            if periods.different[periods.odd == 0].groupby((periods.odd > 0).cumsum()).sum().max() >= _LEAST_PASTED:
+                raise InputError(
+                    f"For whole days, every row of {self.origin.name} occurs twice, as if two exports had been pasted "
+                    "together. Keep them as separate files, whose overlap is counted once. Or use --duplicates drop "
+                    "if no two sales are alike, or --duplicates sum if every row is a sale."
+                )
+            notes.warnings.append(
+                f"Counted {self._rows('again')} as further sales, though they are exact copies of others. "
+                "--duplicates drop leaves them out."
+            )
+            return False
+        if counts["crowded"] or len(self._amounts) < 2:
+            raise InputError(
+                f"{self.origin.name} has {counted(counts['again'], 'row')} equal to another in every column, such as "
+                f"{examples['again'][0]}. Use --duplicates sum if each is a sale, or --duplicates drop if not."
+            )
+        return True

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shelfcast.errors import InputError
 from shelfcast.read.cells import distinct, spell
@@ -18,10 +20,9 @@ _FORMATS = (
     *("%d. %m. %Y", "%Y. %m. %d.", "%d.%m.%Y.", "%d. %b %Y", "%Y年%m月%d日", "%Y年%m月", "%Y년 %m월 %d일", "%Y"),
     *("%G-W%V", "%GW%V", "%Y-Q%q", "%YQ%q", "%Y Q%q", "Q%q %Y", "Q%q-%Y"),
 )
-_STAMP = re.compile(
-    r"(?P<day>.*?)(?:(?:,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$",
-    re.IGNORECASE | re.DOTALL,
+_STAMP = (
+    r"(?is)^(?P<day>.*?)(?:(?:,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
 _ORNAMENTS = re.compile(r"^'|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|(?<=\d)(?:st|nd|rd|th)\b|,", re.IGNORECASE)
 _MONTHS = re.compile(
@@ -29,7 +30,7 @@ _MONTHS = re.compile(
     re.IGNORECASE,
 )
 # A spreadsheet's count of days, as it shows in a column that has lost its format: from 1982 to 2064.
-_SERIAL = r"[345]\d{4}(?:[.,]\d+)?"
+_SERIAL = r"^[345]\d{4}(?:[.,]\d+)?$"
 _SAMPLE = 200
 # Inside what nanoseconds can hold, and late enough that four digits of a code are seldom taken for a year.
 _EARLIEST, _LATEST = 1800, 2250
@@ -40,6 +41,15 @@ class Dates(NamedTuple):
     stamps: pd.DatetimeIndex
     """A lookup table for `codes`: NaT where a cell is blank or unreadable."""
     format: str | None = None
+    offsets: np.ndarray | None = None
+    """A number for each stamp's UTC offset, where they were written and the stamps have no time zone."""
+
+    def like(self, column: pd.Series) -> "Dates":
+        """A part of the column that these dates were read from, in the same format and time zone."""
+        dates = read_dates(column, self.format, "")
+        if self.stamps.tz is not None and dates.stamps.tz is not None:
+            return Dates(dates.codes, dates.stamps.tz_convert(self.stamps.tz), self.format)
+        return dates._replace(stamps=dates.stamps.tz_localize(self.stamps.tz))
 
 
 def read_dates(column: pd.Series, given: str | None, file: str, likely: str | None = None) -> Dates:
@@ -50,26 +60,43 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
     if values.dtype.kind == "M":
         stamps = pd.DatetimeIndex(values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) else values)
         return Dates(codes, _in_range(stamps.insert(len(stamps), pd.NaT)))
-    texts = pd.Series(spell(values)).str.normalize("NFKC").str.strip()
-    if texts.str.fullmatch(_SERIAL).mean() >= 0.5:
-        serials = texts.where(texts.str.fullmatch(_SERIAL)).str.replace(",", ".").astype(float)
-        return Dates(codes, pd.DatetimeIndex(pd.to_datetime(serials, unit="D", origin="1899-12-30")).round("s"), given)
-    parts = texts.str.extract(_STAMP)
-    day_codes, written = pd.factorize(parts.day)
+    texts = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(spell(values), pa.string()), "NFKC"))
+    is_serial = pc.match_substring_regex(texts, _SERIAL)
+    parts = _split(pc.if_else(is_serial, "", texts))
+    day_codes, written = _coded(parts["day"])
     days = _plain(written)
     form = given or _infer_format(days, likely, f"{file}, column {column.name!r}")
     # ISO dates mean the same everywhere, so a table that has them needs no format of its own.
     midnights = _parse(days, form)
     stamps = midnights.where(midnights.notna(), _parse(days, _ISO))[day_codes] + _time_of_day(parts)
-    if given:
-        whole = _parse(pd.Index(texts), given)
-        stamps = stamps.where(stamps.notna(), whole)
-    return Dates(codes, _zoned(stamps, parts.zone), form)
+    if given and stamps[:-1].hasnans:
+        stamps = stamps.where(stamps.notna(), _parse(pd.Index(pc.if_else(stamps.isna(), texts, "").to_pandas()), given))
+    if pc.any(is_serial).as_py():
+        serials = _floats(pc.replace_substring(pc.if_else(is_serial, texts, "nan"), ",", "."))
+        stamps = stamps.where(stamps.notna(), pd.to_datetime(serials, unit="D", origin="1899-12-30").round("s"))
+    zone_codes, zones = _coded(parts["zone"])
+    offsets = pd.util.hash_array(zones.to_numpy())[zone_codes] if any(zones) else None
+    return Dates(codes, _zoned(stamps, zones[np.unique(zone_codes[stamps.notna()])]), form, offsets)
+
+
+def _split(texts: pa.Array) -> dict[str, pa.Array]:
+    """The day, the parts of the time and the zone, each empty where there is none."""
+    found = pc.extract_regex(texts, _STAMP)
+    return {field.name: found.field(field.name) for field in found.type}
+
+
+def _coded(texts: pa.Array) -> tuple[np.ndarray, pd.Index]:
+    coded = texts.dictionary_encode()
+    return coded.indices.to_numpy(), pd.Index(coded.dictionary.to_pylist(), dtype=object)
+
+
+def _floats(texts: pa.Array) -> np.ndarray:
+    return pc.cast(pc.if_else(pc.equal(texts, ""), "0", texts), pa.float64()).to_numpy()
 
 
 def are_dates(texts: np.ndarray) -> bool:
     """Whether most of these distinct texts are dates in one format. Short numbers are not taken for any."""
-    days = _plain(pd.Index(pd.Series(texts).str.extract(_STAMP).day.unique()))
+    days = _plain(_coded(_split(pa.array(texts, pa.string()))["day"])[1])
     days = days[days != ""][:_SAMPLE]
     telling = days[~days.str.fullmatch(r"\d{1,7}|\d+[.,]\d+")]
     return len(telling) > 0 and any(_parse(telling, form).notna().sum() > len(days) / 2 for form in _FORMATS)
@@ -129,17 +156,18 @@ def _infer_format(days: pd.Index, likely: str | None, where: str) -> str:
     )
 
 
-def _time_of_day(parts: pd.DataFrame) -> pd.TimedeltaIndex:
-    hour, minute, second = (parts[name].astype(float).fillna(0) for name in ("hour", "minute", "second"))
-    half = parts.half.astype("string").str.upper()
-    hour = hour.where(half.isna(), hour % 12 + 12 * half.isin(["PM"]))
-    seconds = (3600 * hour + 60 * minute + second).where((minute < 60) & (second < 61))
-    return pd.TimedeltaIndex(pd.to_timedelta(seconds.where(seconds <= 86400), unit="s"))
+def _time_of_day(parts: dict[str, pa.Array]) -> pd.TimedeltaIndex:
+    hour, minute, second = (_floats(parts[name]) for name in ("hour", "minute", "second"))
+    codes, halves = _coded(pc.utf8_upper(parts["half"]))
+    hour = np.where((halves == "")[codes], hour, hour % 12 + 12 * (halves == "PM")[codes])
+    seconds = 3600 * hour + 60 * minute + second
+    return pd.TimedeltaIndex(
+        pd.to_timedelta(np.where((minute < 60) & (second < 61) & (seconds <= 86400), seconds, np.nan), unit="s")
+    )
 
 
-def _zoned(stamps: pd.DatetimeIndex, zones: pd.Series) -> pd.DatetimeIndex:
+def _zoned(stamps: pd.DatetimeIndex, offsets: pd.Index) -> pd.DatetimeIndex:
     """Offsets that vary name no zone for the future, so such times stay as the local clock showed them."""
-    offsets = zones[stamps.notna()].unique()
-    if len(offsets) != 1 or pd.isna(offsets[0]):
+    if len(offsets) != 1 or not offsets[0]:
         return stamps
     return stamps.tz_localize(pd.to_datetime(f"2000-01-01 00:00{offsets[0].upper()}", errors="coerce").tzinfo)

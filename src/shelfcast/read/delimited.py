@@ -1,11 +1,13 @@
 """CSV and TSV as people save them: any encoding and separator, titles above the header, ragged rows."""
 
+import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -13,13 +15,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import fold, legible
-from shelfcast.settings import Settings
+from shelfcast.read.cells import legible
+from shelfcast.read.files import File
+from shelfcast.read.header import HEAD_ROWS, find_header
+from shelfcast.read.table import Piece
 
-MAX_COLUMNS = 10_000
+MAX_LINE = 1_000_000
+PIECE_LETTERS = 2**23
 
 _SEPARATORS = "\t;,|"
-_HEAD_ROWS = 100
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
 
 
@@ -28,98 +32,135 @@ class DelimitedFile:
 
     format = "csv"
 
-    def __init__(self, name: str, content: bytes, settings: Settings) -> None:
-        self.name = name
-        self.encoding: str | None = settings.encoding or _detect(content)
-        self.content = self._as_utf8(content)
-        heads = {mark: list(islice(self._records(mark), _HEAD_ROWS)) for mark in _SEPARATORS}
-        self.separator = max(heads, key=lambda mark: _evenness([cells for _, cells in heads[mark]]))
-        head = heads[self.separator]
-        if not any(cell.strip() for _, cells in head for cell in cells):
-            raise InputError(f"{name} is empty: it needs a header and rows below it.")
-        named = {fold(name) for name in (*(settings.id or ()), settings.time, settings.target) if name}
-        self.header = _header_place([cells for _, cells in head], named)
-        self.columns = [cell.strip() or f"column {place}" for place, cell in enumerate(head[self.header][1], 1)]
-        if len(self.columns) > MAX_COLUMNS:
-            raise InputError(f"{name} has over {MAX_COLUMNS:,} columns: export one row per series and period.")
-
-    def _as_utf8(self, content: bytes) -> bytes:
+    def __init__(self, file: File, encoding: str | None, named: Collection[str]) -> None:
+        self.name, self.file = file.name, file
+        self.encoding: str | None = encoding or _detect(file)
         if self.encoding is None:
             raise InputError(f"{self.name} is not a text file. Export it as CSV or Parquet, or give its --encoding.")
-        try:
-            return content.decode(self.encoding).lstrip("\ufeff").encode()
-        except LookupError:
-            raise InputError(f"--encoding cannot be {self.encoding!r}: it takes a name such as utf-8 or gbk.") from None
-        except UnicodeError as error:
-            raise InputError(f"{self.name} is not {self.encoding} text ({error}): give its --encoding.") from None
+        heads = {mark: self._head(mark) for mark in _SEPARATORS}
+        self.separator = max(heads, key=lambda mark: _evenness([cells for _, _, cells in heads[mark]]))
+        place, self.columns = find_header([cells for _, _, cells in heads[self.separator]], named, self.name)
+        self.header_lines = heads[self.separator][place][1]
 
-    def _records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        """The line on which each row begins, and its cells."""
-        reader = csv.reader(io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline=""), delimiter=separator)
-        line = 1
+    @contextmanager
+    def _open(self) -> Iterator[io.TextIOWrapper]:
+        with self.file.open() as stream:
+            try:
+                yield io.TextIOWrapper(stream, self.encoding)
+            except LookupError:
+                raise InputError(f"--encoding cannot be {self.encoding!r}: it takes a name such as gbk.") from None
+            except UnicodeError as error:
+                raise InputError(f"{self.name} is not {self.encoding} text ({error}): give its --encoding.") from None
+
+    def _too_long(self) -> InputError:
+        return InputError(f"{self.name} has a line of over {MAX_LINE:,} characters, the limit. Is it a table?")
+
+    def _lines(self, stream: io.TextIOWrapper) -> Iterator[str]:
+        while line := stream.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                raise self._too_long()
+            yield line.lstrip("\ufeff")
+
+    def _records(self, lines: Iterable[str], separator: str, done: int) -> Iterator[tuple[int, int, list[str]]]:
+        """The first and the last line of each row, and its cells. `done` lines came before these."""
+        reader, last = csv.reader(lines, delimiter=separator), done
         try:
             for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
+                yield last + 1, done + reader.line_num, cells
+                last = done + reader.line_num
         except csv.Error as error:
-            raise InputError(f"{self.name}, line {line}: {error}. Is a quotation mark left open?") from None
+            raise InputError(f"{self.name}, line {last + 1}: {error}. Is a quotation mark left open?") from None
 
-    def _body(self) -> Iterator[tuple[int, list[str]]]:
-        return islice(self._records(self.separator), self.header + 1, None)
+    def _head(self, separator: str) -> list[tuple[int, int, list[str]]]:
+        with self._open() as stream:
+            # With a wrong separator, a whole line is one cell, which may be longer than the csv module allows.
+            lines = (line if separator in line else line[:1000] for line in self._lines(stream))
+            return list(islice(self._records(islice(lines, 2 * HEAD_ROWS), separator, 0), HEAD_ROWS))
 
-    def load(self, columns: Sequence[str]) -> tuple[pd.DataFrame, list[int]]:
-        places = [self.columns.index(name) for name in columns]
-        cells, overlong = self._read_even(places) or self._read_ragged(places)
-        return pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), overlong
+    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+        places, done, letters = [self.columns.index(name) for name in columns], self.header_lines, 0
+        with self._open() as stream:
+            rest = self._lines(stream)
+            list(islice(rest, done))
+            while piece := stream.read(PIECE_LETTERS):
+                piece = (piece if piece.endswith("\n") else piece + next(rest, "")).removesuffix("\n") + "\n"
+                self.file.check_expansion(letters := letters + len(piece))
+                self._check_lines(piece)
+                cells, lines, overlong, done = self._even(piece, places, done) or self._ragged(
+                    piece, rest, places, done
+                )
+                yield Piece(pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), lines, overlong)
 
-    def _read_even(self, places: list[int]) -> tuple[list[pd.Series], list[int]] | None:
-        """The fast way, for a file whose rows each take one line and have the header's width."""
-        first_line, _ = next(self._body(), (0, None))
-        if not first_line:
+    def _check_lines(self, piece: str) -> None:
+        start = 0
+        while start < len(piece):
+            if not (start := piece.rfind("\n", start, start + MAX_LINE) + 1):
+                raise self._too_long()
+
+    def _even(
+        self, piece: str, places: list[int], done: int
+    ) -> tuple[list[pd.Series], pd.Index, list[int], int] | None:
+        """The fast way, for rows that each take one line and have the header's width."""
+        if piece[piece.rfind("\n", 0, -1) + 1 :].count('"') % 2:
             return None
         names, wanted = [str(place) for place in range(len(self.columns))], [str(place) for place in places]
         coded = pa.dictionary(pa.int32(), pa.string())
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(self.content),
-                pyarrow.csv.ReadOptions(column_names=names, skip_rows=first_line - 1, block_size=2**24),
+                pa.BufferReader(piece.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded)),
             )
         except pa.ArrowInvalid:
             return None
-        if first_line + table.num_rows <= self.content.count(b"\n") + (not self.content.endswith(b"\n")):
+        if len(table) != piece.count("\n"):
             return None
-        return [table[name].to_pandas() for name in wanted], []
+        lines = pd.RangeIndex(done + 1, done + 1 + len(table))
+        return [table[name].to_pandas() for name in wanted], lines, [], done + len(table)
 
-    def _read_ragged(self, places: list[int]) -> tuple[list[pd.Series], list[int]]:
+    def _ragged(
+        self, piece: str, rest: Iterator[str], places: list[int], done: int
+    ) -> tuple[list[pd.Series], pd.Index, list[int], int]:
         """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
-        width, overlong = len(self.columns), []
+        width, end, lines, overlong = len(self.columns), done + piece.count("\n"), [], []
         columns: list[list[str]] = [[] for _ in places]
-        for row, (line, cells) in enumerate(self._body()):
-            if "\n" in "".join(cells) and any(map(self._holds_rows, cells)):
+        for line, last, cells in self._records(chain(io.StringIO(piece), rest), self.separator, done):
+            if (last > line or last == end) and any(map(self._holds_rows, cells)):
                 raise InputError(f"{self.name}, line {line}: a quotation mark is left open. Close or remove it.")
-            if any(cell.strip() for cell in cells[width:]):
-                overlong.append(row)
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                overlong.append(line)
+            lines.append(line)
             for place, column in zip(places, columns, strict=True):
                 column.append(cells[place] if place < len(cells) else "")
-        return [pd.Series(column, dtype=object).astype("category") for column in columns], overlong
+            if last >= end:
+                break
+        return (
+            [pd.Series(column, dtype=object).astype("category") for column in columns],
+            pd.Index(lines),
+            overlong,
+            last,
+        )
 
     def _holds_rows(self, cell: str) -> bool:
         """Whether a stray quotation mark has swallowed rows, as opposed to a note that takes several lines."""
         return "\n" in cell and cell.count(self.separator) >= len(self.columns) - 1 and bool(_DATE.search(cell))
 
-    def lines(self, rows: np.ndarray) -> np.ndarray:
-        return np.fromiter((line for line, _ in islice(self._body(), rows.max() + 1)), np.int64)[rows]
 
-
-def _detect(content: bytes) -> str | None:
+def _detect(file: File) -> str | None:
+    """From the first stretch of the file that is not plain ASCII: the first accent may come late."""
+    with file.open() as stream:
+        size = 0
+        while (stretch := stream.read(2**22) + stream.readline(MAX_LINE)).isascii() and b"\0" not in stretch:
+            if not stretch:
+                return "utf-8"
+            file.check_expansion(size := size + len(stretch))
     import chardet
 
-    # The first accent may come late, so it looks at the whole file. With few accents, code pages of DOS and old
-    # printers would fit as well as those that people use.
+    # With few accents, code pages of DOS and old printers would fit as well as those that people use.
     era = chardet.EncodingEra.MODERN_WEB
-    return chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1, compat_names=False)["encoding"]
+    found = chardet.detect(stretch, encoding_era=era, max_bytes=len(stretch) + 1, compat_names=False)["encoding"]
+    return found and codecs.lookup(found).name
 
 
 def _evenness(rows: list[list[str]]) -> tuple[int, int]:
@@ -127,19 +168,6 @@ def _evenness(rows: list[list[str]]) -> tuple[int, int]:
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
     return count + widths.total(), width
-
-
-def _header_place(rows: list[list[str]], named: set[str]) -> int:
-    """The first row that has the columns asked for, is as full as the rows of data, and holds no numbers."""
-    filled = [[cell.strip() for cell in cells if cell.strip()] for cells in rows]
-    usual = Counter(len(cells) for cells in filled if cells).most_common(1)[0][0]
-
-    def likelihood(place: int) -> tuple[int, bool, int]:
-        cells = filled[place]
-        wordy = len(cells) > 1 and not any(cell[0].isdigit() for cell in cells)
-        return len(named & set(map(fold, cells))), wordy and len(cells) >= usual - 1, min(len(cells), usual)
-
-    return max(range(len(rows)), key=likelihood)
 
 
 def _trimmed(column: pd.Series) -> pd.Series:

@@ -1,19 +1,20 @@
-"""Driver columns, from the input and the joined tables, as arrays of series by periods."""
+"""What kind of values a driver's column holds, and reading them as numbers."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
 from shelfcast.panel import Driver
-from shelfcast.read.cells import distinct, spell, tally, text
+from shelfcast.read.cells import distinct, spell, text
 from shelfcast.read.grid import Grid
-from shelfcast.read.numbers import count_numbers, read_numbers
+from shelfcast.read.numbers import count_numbers, infer_decimal, read_numbers
 from shelfcast.read.rows import Notes, allowance, counted
+from shelfcast.read.survey import Survey
 from shelfcast.read.table import Table
 from shelfcast.settings import Settings, flag
 
@@ -27,103 +28,113 @@ _PRICE = re.compile(r"price|preis|prix|precio|prezzo|pre[cç]o|prijs|\bpris|pris
 _NOT_OURS = re.compile(r"compet|rival|concurr|konkurr|wettbewerb|竞|競|fuel|petrol|diesel|(?<![a-z])(?:gas|oil)")
 
 
-@dataclass(frozen=True, eq=False)
-class Feed:
-    """A table whose rows are placed on the series and the periods."""
-
-    table: Table
-    grid: Grid
-    series: np.ndarray | None = None
-    """The grid's row for each series, where they share rows."""
-    periods: np.ndarray | None = None
-    """The grid's column for each period (-1 for none), where they share columns."""
-
-    def spread(self, dense: np.ndarray) -> np.ndarray:
-        """An array of the grid's shape as series by periods."""
-        if self.periods is not None:
-            dense = np.pad(dense, [(0, 0), (0, 1)], constant_values=np.nan)[:, self.periods]
-        return np.ascontiguousarray(dense if self.series is None else dense[self.series])
+def _texts(values: pd.Index) -> pd.Index:
+    return pd.Index(spell(values)).str.strip()
 
 
-def read_driver(name: str, feeds: Sequence[Feed], settings: Settings, notes: Notes) -> tuple[Driver, np.ndarray]:
-    """A driver, with each cell from the first table that gives it."""
-    feeds = [feed for feed in feeds if name in feed.table.frame]
-    numbers = [_as_numbers(feed.table, name, settings.decimal, notes) for feed in feeds]
-    readings = [values for values in numbers if values is not None]
-    if len(readings) == len(feeds):
-        driver = Driver(name, _kind(name, readings), name in settings.known)
-        if driver.kind == "price":
-            readings = [np.where(values > 0, values, np.nan) if (values <= 0).any() else values for values in readings]
-        layers = (feed.spread(feed.grid.mean(values)) for feed, values in zip(feeds, readings, strict=True))
-    else:
-        driver = Driver(name, "category", name in settings.known, _levels(name, feeds))
-        layers = (feed.spread(feed.grid.max(_places(feed.table.frame[name], driver.levels))) for feed in feeds)
-    dense = next(layers)
-    for layer in layers:
-        np.copyto(dense, layer, where=np.isnan(dense))
-    return driver, dense
+@dataclass
+class Gauge:
+    """Reads a driver's column of one input, a table at a time."""
 
+    driver: Driver
+    written_as: Literal["flags", "numbers", "levels"]
+    decimal: str | None
+    rows: int
+    switch: str | None
+    """The option, `open` or `in_stock`, whose column this is."""
+    unreadable: int = field(default=0, init=False)
+    example: str = field(default="", init=False)
 
-def read_switch(option: str, feeds: Sequence[Feed], settings: Settings, notes: Notes) -> np.ndarray:
-    """The share of each period for which the column of `open` or `in_stock` is true. NaN where it is not given."""
-    name = getattr(settings, option)
-    tables = [feed.table for feed in feeds if name in feed.table.frame]
-    for table in tables:
-        odd = [cell for cell in spell(distinct(table.frame[name])[1]) if cell.strip().casefold() not in _FLAGS]
-        if (rows := np.isin(text(table.frame[name]), odd[:MAX_LEVELS]) if odd else np.zeros(0, bool)).any():
-            row = int(rows.argmax())
+    def fresh(self) -> Self:
+        return replace(self)
+
+    def read(self, table: Table) -> np.ndarray:
+        """float32: NaN for a blank, and for a category its place among the levels."""
+        column = table.frame[self.driver.name]
+        if self.written_as == "numbers":
+            values, unreadable = read_numbers(column, self.decimal)
+            values = np.where(values > 0, values, np.nan) if self.driver.kind == "price" else values
+        else:
+            codes, found = distinct(column)
+            texts = _texts(found) if self.written_as == "levels" else _texts(found).str.casefold()
+            meanings = _FLAGS if self.written_as == "flags" else {a: n for n, a in enumerate(self.driver.levels)}
+            values = np.array([meanings.get(cell, np.nan) for cell in texts], np.float32)[codes]
+            unreadable = (~texts.isin([*meanings, ""]))[codes]
+        if count := int(unreadable.sum()):
+            self._note(table, count, int(unreadable.argmax()))
+        return values.astype(np.float32, copy=False)
+
+    def _note(self, table: Table, count: int, row: int) -> None:
+        name = self.driver.name
+        self.unreadable += count
+        self.example = self.example or f"{text(table.frame[name].iloc[[row]])[0]!r} ({table.where(row)})"
+        if self.switch:
             raise InputError(
-                f"{flag(option)} takes a column of 1 and 0, true and false, or yes and no, but {name!r} has "
-                f"{text(table.frame[name].iloc[[row]])[0]!r} ({table.where(row)})."
+                f"{flag(self.switch)} takes a column of 1 and 0, true and false, or yes and no, but {name!r} has "
+                f"{self.example}."
             )
-    return read_driver(name, feeds, settings, notes)[1]
+        if self.unreadable > allowance(self.rows):
+            raise InputError(
+                f"{name!r} mixes numbers with {self.unreadable:,} other values, such as {self.example}. "
+                "Mend or empty them."
+            )
+
+    def close(self, notes: Notes) -> None:
+        if self.unreadable:
+            values = counted(self.unreadable, "unreadable value")
+            notes.warnings.append(f"Took {values} of {self.driver.name!r} as blank, such as {self.example}.")
+
+    def reduce(self, grid: Grid, values: np.ndarray) -> np.ndarray:
+        return grid.max(values) if self.driver.kind == "category" else grid.mean(values)
 
 
-def _used(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and a lookup table of texts in which those that only a total or a rejected row had are blank."""
-    codes, values = distinct(column)
-    return codes, np.where(tally(codes, len(values) + 1) > 0, pd.Index(spell(values)).str.strip(), "")
+def gauges(name: str, surveys: Sequence[Survey], settings: Settings) -> dict[Survey, Gauge]:
+    """For each input that has this column. They agree on its kind."""
+    counts = {survey: survey.drivers[name].rows for survey in surveys if name in survey.drivers}
+    switch = next((option for option in ("open", "in_stock") if getattr(settings, option) == name), None)
+    known = name in settings.known
+    forms = {survey: "flags" if switch else _written_as(rows.index) for survey, rows in counts.items()}
+    if "levels" in forms.values():
+        driver = Driver(name, "category", known, _levels(name, list(counts.values())))
+        return {survey: Gauge(driver, "levels", None, survey.rows, None) for survey in counts}
+    numeric = {survey: rows for survey, rows in counts.items() if forms[survey] == "numbers"}
+    decimals = {
+        survey: settings.decimal or infer_decimal(rows, f"{survey.name}, column {name!r}")
+        for survey, rows in numeric.items()
+    }
+    values = [(read_numbers(pd.Series(rows.index), decimals[s]).values, rows.to_numpy()) for s, rows in numeric.items()]
+    driver = Driver(name, _kind(name, values), known)
+    return {
+        survey: Gauge(driver, "numbers" if survey in numeric else "flags", decimals.get(survey), survey.rows, switch)
+        for survey in counts
+    }
 
 
-def _as_numbers(table: Table, name: str, decimal: str | None, notes: Notes) -> np.ndarray | None:
-    """`None` for a column of categories."""
-    column = table.frame[name]
-    if column.dtype.kind not in "iufb":
-        codes, texts = _used(column)
-        if all(cell.casefold() in _FLAGS for cell in texts):
-            return np.array([_FLAGS[cell.casefold()] for cell in texts], np.float32)[codes]
-        numbers, filled = count_numbers(texts)
-        if numbers < 0.8 * filled:
-            return None
-    values, unreadable, _ = read_numbers(column, decimal, table.name)
-    if count := int(unreadable.sum()):
-        row = int(unreadable.argmax())
-        example = f"such as {text(column.iloc[[row]])[0]!r} ({table.where(row)})"
-        if count > allowance(len(column)):
-            raise InputError(f"{name!r} mixes numbers with {count:,} other values, {example}. Mend or empty them.")
-        notes.warnings.append(f"Took {counted(count, 'unreadable value')} of {name!r} as blank, {example}.")
-    return values
+def _written_as(values: pd.Index) -> str:
+    if values.dtype.kind in "iufb":
+        return "numbers"
+    texts = _texts(values)
+    if texts.str.casefold().isin(_FLAGS).all():
+        return "flags"
+    numbers, filled = count_numbers(texts.to_numpy())
+    return "levels" if numbers < 0.8 * filled else "numbers"
 
 
-def _kind(name: str, readings: list[np.ndarray]) -> Literal["flag", "price", "number"]:
-    if all(((values == 0) | (values == 1) | np.isnan(values)).all() for values in readings):
+def _kind(name: str, readings: list[tuple[np.ndarray, np.ndarray]]) -> Literal["flag", "price", "number"]:
+    """From each input's distinct values, and how many rows have them."""
+    if all(((values == 0) | (values == 1) | np.isnan(values)).all() for values, _ in readings):
         return "flag"
     own_price = _PRICE.search(name.casefold()) and not _NOT_OURS.search(name.casefold())
     # A few zeros are giveaways or blanks. Many make it a discount.
-    return "price" if own_price and all((v <= 0).mean() <= 0.05 for v in readings) else "number"
+    positive = all(rows[values <= 0].sum() <= 0.05 * rows.sum() for values, rows in readings)
+    return "price" if own_price and positive else "number"
 
 
-def _levels(name: str, feeds: Sequence[Feed]) -> tuple[str, ...]:
-    levels = sorted({cell for feed in feeds for cell in _used(feed.table.frame[name])[1]} - {""})
+def _levels(name: str, counts: Sequence[pd.Series]) -> tuple[str, ...]:
+    levels = sorted({cell for rows in counts for cell in _texts(rows.index)} - {""})
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"The driver {name!r} has {len(levels):,} different texts, such as {levels[-1]!r}, and the limit is "
             f"{MAX_LEVELS}. Group them, or take the column out of --known and --past."
         )
     return tuple(levels)
-
-
-def _places(column: pd.Series, levels: tuple[str, ...]) -> np.ndarray:
-    codes, texts = _used(column)
-    places = pd.Index(levels, dtype=object).get_indexer(texts)
-    return np.where(places < 0, np.nan, places).astype(np.float32)[codes]

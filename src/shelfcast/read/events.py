@@ -6,22 +6,34 @@ import pandas as pd
 from shelfcast.errors import InputError
 from shelfcast.read.cells import text
 from shelfcast.read.columns import present
-from shelfcast.read.rows import Notes, counted, dated_rows
+from shelfcast.read.dates import read_dates
+from shelfcast.read.rows import Notes, Screen, counted
 from shelfcast.read.series import comparable
 from shelfcast.read.sources import open_input
 from shelfcast.settings import Settings
+
+MAX_ROWS = 5_000_000
 
 
 def read_events(keys: pd.DataFrame, settings: Settings, date_format: str | None, notes: Notes) -> pd.DataFrame:
     """`date`, `event` and the keys that say whose event it is, with the values of `keys`: null for everyone's."""
     if settings.events is None:
         return pd.DataFrame({"date": pd.DatetimeIndex([]), "event": np.array([], object)})
-    source = open_input(settings.events, "the table of events", settings)
+    source = open_input(settings.events, "the table of events", settings, ["date", "event"])
     time = present(["date", str(settings.time)], source)[:1]
     if not time or not present(["event"], source):
         raise InputError(f"--events needs the columns date and event. {source.name} has: {', '.join(source.columns)}.")
     scope = present([name for name in keys if name not in ("date", "event")], source)
-    table, dates = dated_rows(source.load([*time, "event", *scope]), time[0], settings, date_format, notes)
+    table, whole = source.head([*time, "event", *scope], MAX_ROWS)
+    if not whole or len(table) > MAX_ROWS:
+        raise InputError(f"--events: {source.name} has over {MAX_ROWS:,} rows. Give so many as a --known driver.")
+    dates, screen = (
+        read_dates(table.frame[time[0]], settings.date_format, table.name, date_format),
+        Screen(table.name, len(table)),
+    )
+    if (keep := screen.dated(table, time[0], dates, {})) is not None:
+        table, dates = table.take(keep), dates._replace(codes=dates.codes[keep])
+    screen.close(notes)
     events = pd.DataFrame({"date": dates.stamps.tz_localize(None)[dates.codes], "event": text(table.frame["event"])})
     lost = np.zeros(len(events), bool)
     for name in scope:

@@ -49,6 +49,11 @@ def labels_its_end(freq: pd.DateOffset) -> bool:
     return _unit(freq).endswith("E")
 
 
+def labels_its_start(freq: pd.DateOffset) -> bool:
+    """Whether rows of this frequency, which is longer than a day, are dated by their first day."""
+    return freq.weekday == 0 if isinstance(freq, offsets.Week) else not labels_its_end(freq)
+
+
 def days(freq: pd.DateOffset) -> float:
     """The calendar days that a period covers, on average."""
     if isinstance(freq, offsets.Tick):

@@ -1,5 +1,7 @@
 """Numbers as they are written in any country."""
 
+from decimal import Decimal
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -24,51 +26,78 @@ _TIDYING = [
 LARGEST = np.float32(1e17)
 
 
+MARKS = (".", ",")
+
+
 class Numbers(NamedTuple):
     values: np.ndarray
     """NaN where a cell is blank or unreadable."""
     unreadable: np.ndarray
-    decimal: str | None = None
-    """The decimal mark, if a value showed it."""
 
 
-def read_numbers(column: pd.Series, decimal: str | None, file: str) -> Numbers:
-    """A column of numbers or text. One that already holds plain numbers is not copied."""
+class Readings(NamedTuple):
+    """A column under each decimal mark. Its arrays are lookup tables for `codes`, or without those have every row."""
+
+    codes: np.ndarray | None
+    values: pd.Index
+    by_mark: dict[str, np.ndarray]
+    blank: np.ndarray
+
+
+def readings(column: pd.Series) -> Readings:
+    """A column that already holds plain numbers is not copied."""
     if column.dtype.kind in "iufb":
         plain = isinstance(column.dtype, np.dtype)
-        values = column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
-        absurd = (values > LARGEST) | (values < -LARGEST) if values.dtype.kind == "f" else np.zeros(len(values), bool)
-        return Numbers(np.where(absurd, np.nan, values) if absurd.any() else values, absurd)
+        numbers = column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
+        blank = np.isnan(numbers)
+        if (
+            numbers.dtype.kind in "fi"
+            and max(-float(np.fmin.reduce(numbers, initial=0)), np.fmax.reduce(numbers, initial=0)) > LARGEST
+        ):
+            numbers = np.where(np.abs(numbers.astype(float)) > LARGEST, np.nan, numbers)
+        return Readings(None, pd.Index([]), dict.fromkeys(MARKS, numbers), blank)
     codes, values = distinct(column)
-    if values.inferred_type in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
-        each = read_numbers(pd.Series(np.append(values.astype(float), np.nan)), decimal, file)
-    else:
-        each = _parse(spell(values), decimal, f"{file}, column {column.name!r}")
-    return Numbers(each.values[codes], each.unreadable[codes], each.decimal)
+    tidy, blank = _tidy(spell(values))
+    by_mark = {mark: _reading(tidy, mark) for mark in MARKS}
+    if values.inferred_type != "string":
+        # A cell that is a number already, as in a workbook, has no decimal mark to doubt.
+        typed = [place for place, value in enumerate(values) if isinstance(value, Real | Decimal | np.bool_)]
+        for numbers in by_mark.values():
+            numbers[typed] = readings(pd.Series(values[typed].astype(float))).by_mark["."]
+    return Readings(codes, values, by_mark, blank)
+
+
+def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
+    codes, _, by_mark, blank = readings(column)
+    values = by_mark[decimal or "."]
+    unreadable = np.isnan(values) & ~blank
+    return Numbers(values, unreadable) if codes is None else Numbers(values[codes], unreadable[codes])
+
+
+def infer_decimal(rows: pd.Series, where: str) -> str | None:
+    """The mark under which more rows can be read, from the count of each distinct value. `None` if none shows it."""
+    codes, _, by_mark, _ = readings(pd.Series(rows.index))
+    if codes is None:
+        return None
+    point, comma = (numbers[codes] for numbers in by_mark.values())
+    with_point, with_comma = (rows[np.isfinite(numbers)].sum() for numbers in (point, comma))
+    doubtful = np.isfinite(point) & np.isfinite(comma) & (point != comma)
+    # A slip or two must not decide what thousands of other rows mean.
+    if abs(with_point - with_comma) > 0.01 * rows[doubtful].sum():
+        return "." if with_point > with_comma else ","
+    if doubtful.any():
+        place = doubtful.argmax()
+        raise InputError(
+            f"{where}: {rows.index[place]!r} could be {point[place]:g} or {comma[place]:g}. "
+            "Give the decimal mark with --decimal . or --decimal ,"
+        )
+    return None
 
 
 def count_numbers(texts: np.ndarray) -> tuple[int, int]:
     """How many of these texts are numbers with either decimal mark, and how many are not blank."""
     tidy, blank = _tidy(texts)
     return int((np.isfinite(_reading(tidy, ".")) | np.isfinite(_reading(tidy, ","))).sum()), int((~blank).sum())
-
-
-def _parse(texts: np.ndarray, decimal: str | None, where: str) -> Numbers:
-    tidy, blank = _tidy(texts)
-    readings = {mark: _reading(tidy, mark) for mark in decimal or ".,"}
-    if decimal is None:
-        point, comma = (np.isfinite(reading) for reading in readings.values())
-        differ = point & comma & (readings["."] != readings[","])
-        if point.sum() != comma.sum():
-            decimal = "." if point.sum() > comma.sum() else ","
-        elif differ.any():
-            place = differ.argmax()
-            raise InputError(
-                f"{where}: {texts[place]!r} could be {readings['.'][place]:g} or {readings[','][place]:g}. "
-                "Give the decimal mark with --decimal . or --decimal ,"
-            )
-    values = readings[decimal or "."]
-    return Numbers(values, np.isnan(values) & ~blank, decimal)
 
 
 def _tidy(texts: np.ndarray) -> tuple[pa.Array, np.ndarray]:

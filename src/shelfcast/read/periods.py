@@ -35,7 +35,7 @@ class Periods:
         if self.edges.tz is None:
             stamps = stamps.tz_localize(None)
         elif stamps.tz is None:
-            stamps = _localize(stamps, self.edges.tz)
+            stamps = localize(stamps, self.edges.tz)
         places = np.searchsorted(self.edges.asi8, stamps.asi8, side="right") - 1
         return np.where(places < len(self), places, -1).astype(np.int32)
 
@@ -69,7 +69,7 @@ def cover(stamps: pd.DatetimeIndex, freq: pd.DateOffset, own: pd.DateOffset | No
         if as_given and len(times := (local - local.normalize()).unique()) == 1:
             labels += times[0]
     if labels.tz is None and stamps.tz is not None:
-        labels = _localize(labels, stamps.tz)
+        labels = localize(labels, stamps.tz)
     first, last = Periods(freq, labels[:-1], edges).place(pd.DatetimeIndex([stamps.min(), stamps.max()]))
     return Periods(freq, labels[first:], edges[first:]).head(last - first + 1 + ahead)
 
@@ -93,7 +93,7 @@ def _calendar(
     return labels, labels
 
 
-def _localize(stamps: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
+def localize(stamps: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
     return stamps.tz_localize(zone, ambiguous=np.ones(len(stamps), bool), nonexistent="shift_forward")
 
 
@@ -144,6 +144,12 @@ def _days_of_a_log(local: pd.DatetimeIndex) -> pd.DateOffset:
     return freq if isinstance(freq, offsets.BDay) else offsets.Day()
 
 
+def trading_days(local: pd.DatetimeIndex) -> pd.DateOffset:
+    """The step from one day to the next on whose weekday anything was ever sold."""
+    trading = np.isin(range(7), local.dayofweek) | (local[-1].normalize() - local[0].normalize() < 13 * DAY)
+    return offsets.CustomBusinessDay(weekmask=trading.astype(int).tolist())
+
+
 def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, own: pd.DateOffset | None) -> tuple[bool, bool]:
     """Whether the first and the last period would hold further rows, had the export been longer."""
     length = frequency.days(periods.freq)
@@ -155,8 +161,7 @@ def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, own: pd.DateOffset | 
     step = own
     if length >= 1 and (own is None or frequency.days(own) <= 1):
         # A shop that never opens on Sundays has a whole week by Saturday.
-        trading = np.isin(range(7), dates.dayofweek) | (dates[-1] - dates[0] < 13 * DAY)
-        step, ends = offsets.CustomBusinessDay(weekmask=trading.astype(int).tolist()), dates[[0, -1]]
+        step, ends = trading_days(local), dates[[0, -1]]
     beyond = periods.place(pd.DatetimeIndex([ends[0] - step, ends[1] + step])) == periods.place(ends)
     if length >= 1 and len(dates) > 2 and (own is None or frequency.days(own) < 1):
         # Likewise a day is cut short only if no other starts as late, or ends as early. A log's hours vary by chance.

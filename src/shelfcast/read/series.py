@@ -10,15 +10,18 @@ from shelfcast.read.cells import fingerprints, group_by, labels, legible, text
 from shelfcast.read.table import Table
 
 
-def identify(table: Table, ids: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
-    """Each row's series, and the series' keys and hashes, in the order of the hashes."""
+def describe_series(table: Table, ids: Sequence[str], attributes: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The series' keys and hashes, in the order of the hashes."""
     groups, members = group_by(table.frame, ids)
     hashes = fingerprints(table.frame.iloc[members], ids)
+    keys = pd.DataFrame({name: table.plain(name, members) for name in ids}, index=pd.RangeIndex(len(members)))
+    for name in attributes:
+        if name in table.frame:
+            keys[name], conflict = constant(table, name, groups, len(keys))
+            if conflict:
+                raise varies(table, name, conflict)
     order = np.argsort(hashes)
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    keys = pd.DataFrame({name: table.plain(name, members[order]) for name in ids}, index=pd.RangeIndex(len(order)))
-    return rank[groups], keys, hashes[order]
+    return keys.take(order).reset_index(drop=True), hashes[order]
 
 
 def constant(table: Table, name: str, groups: np.ndarray, count: int) -> tuple[pd.Series, tuple[int, int] | None]:

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from shelfcast.correct.bands import Bands
 from shelfcast.correct.lesson import Lesson, covered
-from shelfcast.evaluate.metrics import Tally, metrics, tally
+from shelfcast.evaluate.metrics import metrics, pool, tally
 from shelfcast.evaluate.reconcile import move
 from shelfcast.evaluate.totals import level_ids
-from shelfcast.groups import Sums
+from shelfcast.groups import Sums, add_figures, add_levels
 from shelfcast.origin import Job
-from shelfcast.panel import Panel
 from shelfcast.run.fit import BlockFit, Projection
 from shelfcast.run.pilot import Plan
 from shelfcast.run.status import Columns
@@ -22,15 +22,20 @@ METHODS = ("final", "uncorrected", "seasonal-naive")
 
 
 @dataclass(frozen=True, eq=False)
-class BlockResult:
-    tables: dict[str, Columns]
-    """In each, `row` is the series' place in the block, and `period` and `origin` are places on the timeline."""
-    tallies: dict[str, Tally]
+class Scores:
+    """What adds up across blocks."""
+
+    tallies: dict[str, dict[str, float]]
     """By method."""
     ahead: dict[str, Sums]
     """By level: the final forecasts."""
     scored: dict[str, Sums]
     """By level: the actuals and each method's forecasts, over the scored rows of the backtest."""
+
+    @classmethod
+    def add(cls, parts: Sequence["Scores"]) -> "Scores":
+        tallies = {name: add_figures([part.tallies[name] for part in parts]) for name in METHODS}
+        return cls(tallies, add_levels([p.ahead for p in parts]), add_levels([p.scored for p in parts]))
 
 
 def _quantiles(bands: Bands, forecast: np.ndarray, spread: np.ndarray, projection: Projection) -> np.ndarray:
@@ -61,9 +66,10 @@ def _long(kept: np.ndarray, start: int, **arrays: np.ndarray) -> Columns:
 
 
 def finish_block(
-    panel: Panel, job: Job, plans: Sequence[Plan], fit: BlockFit, pulls: Sequence[Mapping[str, Sums]]
-) -> BlockResult:
-    ids = level_ids(panel, job.settings)
+    keys: pd.DataFrame, job: Job, plans: Sequence[Plan], fit: BlockFit, pulls: Sequence[Mapping[str, Sums]]
+) -> tuple[dict[str, Columns], Scores]:
+    """In each table, `row` is the series' place in the block, and `period` and `origin` are places on the timeline."""
+    ids = level_ids(keys, job.settings)
     *windows, final = (_adjusted(projection, ids, one) for projection, one in zip(fit.projections, pulls, strict=True))
     settings, names = job.settings, quantile_names(job.settings.quantiles)
     start, shape = plans[0].origin.period, fit.actual.shape
@@ -100,9 +106,8 @@ def finish_block(
     scored = {
         name: np.where(counted, values, 0) for name, values in {**past, "actual": actual}.items() if name != "scale"
     }
-    return BlockResult(
-        tables,
-        tallies,
+    return tables, Scores(
+        {name: pool(sums) for name, sums in tallies.items()},
         {name: Sums.of(groups, forecast=final.forecast) for name, groups in ids.items()},
         {name: Sums.of(groups, count=counted, **scored) for name, groups in ids.items()},
     )

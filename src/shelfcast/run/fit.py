@@ -10,7 +10,7 @@ from shelfcast.correct.lesson import Trial
 from shelfcast.evaluate.metrics import naive_scale
 from shelfcast.evaluate.reconcile import sum_forecasts
 from shelfcast.evaluate.totals import level_ids, summed_histories
-from shelfcast.groups import Sums
+from shelfcast.groups import Sums, add_figures, add_levels
 from shelfcast.models.naive import repeat_last_season
 from shelfcast.origin import Job, Outlook
 from shelfcast.panel import Panel
@@ -31,8 +31,6 @@ class Projection:
     noise: Noise
     whole: np.ndarray
     signed: np.ndarray
-    sums: dict[str, Sums]
-    """By level: the summed histories and forecasts."""
 
     def spread(self, forecast: np.ndarray) -> np.ndarray:
         return np.where(self.settled, 0, self.noise.spread(forecast))
@@ -56,31 +54,45 @@ class BlockFit:
     series: Columns
     changes: Columns
     fits: Columns
+
+
+@dataclass(frozen=True, eq=False)
+class FitSums:
+    """What adds up across blocks."""
+
+    levels: list[dict[str, Sums]]
+    """By origin and level: the summed histories and forecasts."""
     usage: Usage
     unheard: int
 
+    @classmethod
+    def add(cls, parts: Sequence["FitSums"]) -> "FitSums":
+        levels = [add_levels(origin) for origin in zip(*(part.levels for part in parts), strict=True)]
+        return cls(levels, add_figures([part.usage for part in parts]), sum(part.unheard for part in parts))
 
-def _project(outlook: Outlook, plan: Plan, ids: dict[str, np.ndarray]) -> Projection:
+
+def _project(outlook: Outlook, plan: Plan, ids: dict[str, np.ndarray]) -> tuple[Projection, dict[str, Sums]]:
     trial = Trial.of(outlook)
     forecast, gaps = plan.lesson.apply(trial), outlook.gaps
     sums = summed_histories(outlook, ids) if ids else {}
     for level, groups in ids.items():
         sums[level].arrays.update(sum_forecasts(groups, forecast, trial.spread(forecast)).arrays)
-    return Projection(outlook.rows, forecast, trial.forecast, trial.settled, trial.noise, gaps.whole, gaps.signed, sums)
+    return Projection(outlook.rows, forecast, trial.forecast, trial.settled, trial.noise, gaps.whole, gaps.signed), sums
 
 
-def fit_block(panel: Panel, job: Job, plans: Sequence[Plan]) -> BlockFit:
-    projections, benchmarks, season = [], [], job.timeline.season
-    ids = level_ids(panel, job.settings)
+def fit_block(panel: Panel, job: Job, plans: Sequence[Plan]) -> tuple[BlockFit, FitSums]:
+    projections, levels, benchmarks, season = [], [], [], job.timeline.season
+    ids = level_ids(panel.keys, job.settings)
     for plan in plans:
         outlook, scored = Outlook(panel, job, plan.origin), plan is not plans[-1]
         summed = scored or job.settings.quantiles or plan.level_weights
-        projections.append(_project(outlook, plan, {level: ids[level][outlook.rows] for level in ids if summed}))
+        projection, sums = _project(outlook, plan, {level: ids[level][outlook.rows] for level in ids if summed})
+        projections.append(projection)
+        levels.append(sums)
         if scored:
             naive = repeat_last_season(outlook.gaps.actual, season, outlook.horizon)[:, outlook.now :]
             benchmarks.append(Benchmark(np.nan_to_num(naive), naive_scale(outlook.gaps.actual, season)))
     fits = {f"{name} {key}": values for name, fit in outlook.ensemble.fits for key, values in fit.parameters.items()}
     actual = outlook.gaps.actual[:, plans[0].origin.period :].copy()
-    return BlockFit(
-        projections, benchmarks, actual, statuses(outlook), changes(outlook), fits, usage(outlook), unheard(outlook)
-    )
+    fit = BlockFit(projections, benchmarks, actual, statuses(outlook), changes(outlook), fits)
+    return fit, FitSums(levels, add_figures([usage(outlook)]), unheard(outlook))

@@ -2,7 +2,8 @@
 
 run.json                 names the run that is current: replacing it commits a run
 forecast.csv ...         exports, for people and other programs
-.shelfcast/RUN/          the run itself, as typed Parquet
+.shelfcast/run-*/        the run itself, as typed Parquet
+.shelfcast/resume-*/     the fits of a run that has not finished
 .shelfcast/exports.json  lists the exports, so that no file of the user's is taken for one
 """
 
@@ -10,31 +11,38 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import pandas as pd
-from filelock import FileLock
-
 from shelfcast.errors import InputError
-from shelfcast.run.exports import write_csv
-from shelfcast.run.record import FORMAT
-from shelfcast.schema import TABLES
+from shelfcast.run.exports import export
+from shelfcast.run.lock import locked
+from shelfcast.run.parts import Parts, Table, write_part
+from shelfcast.schema import FORMAT, TABLES
+from shelfcast.settings import FORMATS
+from shelfcast.storage import is_local, make_folder, move, remove, written
 
 _STORE, _RECORD, _LEDGER = ".shelfcast", "run.json", "exports.json"
 
 
-def _ledger(folder: Path) -> dict[str, list[int] | None]:
+def _ledger(folder: Path) -> dict[str, list[float] | None]:
     """Our files by name, with their `_stamp` once they are in place."""
     path = folder / _STORE / _LEDGER
     entries = json.loads(path.read_text()) if path.exists() else {}
-    return {name: entries[name] for name in {*file_names("csv"), *file_names("parquet")} if name in entries}
+    return {name: entries[name] for form in FORMATS for name in file_names(form) if name in entries}
 
 
-def _stamp(file: Path) -> list[int] | None:
-    return [file.stat().st_size, file.stat().st_mtime_ns] if file.exists() else None
+def _write_ledger(folder: Path, entries: Mapping[str, list[float] | None]) -> None:
+    with written(folder / _STORE / _LEDGER) as file:
+        file.write(json.dumps(entries).encode())
+
+
+def _stamp(file: Path) -> list[float] | None:
+    return [file.stat().st_size, file.stat().st_mtime] if file.exists() else None
 
 
 def file_names(form: str) -> list[str]:
@@ -44,79 +52,118 @@ def file_names(form: str) -> list[str]:
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
     """Refuse a place that cannot be a run folder, or where these files would replace the user's own."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not existing.is_dir():
-        raise InputError(f"--out: {existing} is not a folder. Name one, or one that can be made.")
-    if not os.access(existing, os.W_OK):
-        raise InputError(f"--out: {existing} cannot be written to. Name another folder.")
+    if is_local(folder):
+        existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+        if not existing.is_dir():
+            raise InputError(f"--out: {existing} is not a folder. Name one, or one that can be made.")
+        if not os.access(existing, os.W_OK):
+            raise InputError(f"--out: {existing} cannot be written to. Name another folder.")
     ours = _ledger(folder)
-    if theirs := sorted(name for name in names if os.path.lexists(folder / name) and name not in ours):
+    if theirs := sorted(n for n in names if n not in ours and ((folder / n).exists() or (folder / n).is_symlink())):
         raise InputError(
             f"--out: {folder} has {', '.join(theirs)}, which shelfcast did not write and will not replace. "
             "Name another folder, or move the file."
         )
 
 
-def _stage(run: Path, tables: Mapping[str, pd.DataFrame], info: dict[str, Any], exports: Mapping[str, str]) -> None:
-    """Write everything out of sight, so that a full disk or a kill leaves the previous run as it was."""
-    started, staged = time.perf_counter(), run / "staged"
-    staged.mkdir(parents=True)
-    for name, table in tables.items():
-        table.to_parquet(run / f"{name}.parquet", index=False)
-    for file, name in exports.items():
-        if file.endswith(".csv"):
-            write_csv(tables[name], staged / file)
-        else:
-            shutil.copyfile(run / file, staged / file)
-    info["seconds"]["write"] = round(time.perf_counter() - started, 3)
-    record = info | {"store": run.name, "tables": list(tables)}
-    (staged / _RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
+def _sweep(folder: Path, prefixes: tuple[str, ...]) -> None:
+    """Remove these entries of the store, except the current run."""
+    try:
+        current = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["store"]
+    except FileNotFoundError:
+        current = None
+    except (ValueError, KeyError, TypeError):
+        return  # While the record is damaged, any of them may be the only copy of a run.
+    with suppress(FileNotFoundError):
+        for path in list((folder / _STORE).iterdir()):
+            if path.name.startswith(prefixes) and path.name != current:
+                remove(path)
 
 
-def _write_ledger(store: Path, entries: Mapping[str, list[int] | None]) -> None:
-    (store / f"{_LEDGER}.new").write_text(json.dumps(entries))
-    (store / f"{_LEDGER}.new").replace(store / _LEDGER)
-
-
-def write_run(folder: Path, tables: Mapping[str, pd.DataFrame], info: dict[str, Any]) -> None:
-    exports = {f"{name}.{info['settings']['format']}": name for name in TABLES if name in tables}
-    files, store = [*exports, _RECORD], folder / _STORE
-    check_folder(folder, files)
-    store.mkdir(parents=True, exist_ok=True)
-    with FileLock(store / "lock"):
-        run, earlier = store / f"run-{uuid4().hex[:12]}", _ledger(folder)
+@contextmanager
+def claim(folder: Path) -> Iterator[Path]:
+    """The place for a new run, which is out of sight until `commit`. No other run may use the folder meanwhile."""
+    store = (folder.absolute() if is_local(folder) else folder) / _STORE
+    try:
+        check_folder(folder, [_RECORD])
+        fresh = not folder.exists()
+        make_folder(store)
+    except InputError:
+        raise
+    except Exception as error:  # noqa: BLE001 - each remote file system has errors of its own
+        raise InputError(
+            f"--out: {folder} cannot be written to ({error}). Check its address and your access."
+        ) from None
+    with locked(store):
+        _sweep(folder, ("run-",))
+        make_folder(run := store / f"run-{uuid4().hex[:12]}")
         try:
-            _stage(run, tables, info, exports)
+            yield run
         except BaseException:
-            shutil.rmtree(run, ignore_errors=True)
+            _sweep(folder, ("run-",))
+            if is_local(store) and {path.name for path in store.iterdir()} <= {"lock"}:
+                remove(store)
+                if fresh and not any(folder.iterdir()):
+                    folder.rmdir()
             raise
-        _write_ledger(store, dict.fromkeys(files) | earlier)
-        for file in files:
-            (run / "staged" / file).replace(folder / file)
-        (run / "staged").rmdir()
-        for file in earlier.keys() - files:
-            # An export that was edited since holds the user's work.
-            if _stamp(folder / file) == earlier[file]:
-                (folder / file).unlink(missing_ok=True)
-        _write_ledger(store, {file: _stamp(folder / file) for file in files})
-        for old in store.glob("run-*"):
-            if old != run:
-                shutil.rmtree(old)
 
 
-def read_run(folder: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def _store(run: Path, name: str, table: Table) -> Parts:
+    if not isinstance(table, Parts):
+        return Parts((write_part(table, run / f"{name}.parquet"),))
+    for path in table.paths:
+        if path.parent != run:
+            with path.open("rb") as source, (run / path.name).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+    return Parts(tuple(run / path.name for path in table.paths))
+
+
+def commit(folder: Path, run: Path, tables: Mapping[str, Table], info: dict[str, Any]) -> dict[str, Parts]:
+    """Write everything within `run`, so that a full disk or a kill leaves the previous run as it was. Then swap."""
+    started, form = time.perf_counter(), info["settings"]["format"]
+    files = [*(f"{name}.{form}" for name in TABLES if name in tables), _RECORD]
+    check_folder(folder, files)
+
+    def write(name: str) -> Parts:
+        parts = _store(run, name, tables[name])
+        if name in TABLES:
+            with (run / f"export-{name}.{form}").open("wb") as file:
+                export(parts if form == "parquet" else tables[name], name, form, file)
+        return parts
+
+    with ThreadPoolExecutor(info["settings"]["workers"] or 4) as threads:
+        stored = dict(zip(tables, threads.map(write, tables), strict=True))
+    info["seconds"]["write"] = round(time.perf_counter() - started, 3)
+    record = info | {"store": run.name, "tables": {name: [p.name for p in one.paths] for name, one in stored.items()}}
+    (run / f"export-{_RECORD}").write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
+
+    earlier = _ledger(folder)
+    _write_ledger(folder, dict.fromkeys(files) | earlier)
+    for file in files:
+        move(run / f"export-{file}", folder / file)
+    for file in earlier.keys() - files:
+        # An export that was edited since holds the user's work.
+        if _stamp(folder / file) == earlier[file]:
+            remove(folder / file)
+    _write_ledger(folder, {file: _stamp(folder / file) for file in files})
+    _sweep(folder, ("run-", "resume-"))
+    return stored
+
+
+def read_run(folder: Path) -> tuple[dict[str, Parts], dict[str, Any]]:
     try:
         info = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
         if info["format"] > FORMAT:
             raise InputError(
                 f"{folder} was written by a newer shelfcast, in format {info['format']}. Upgrade to open it."
             )
-        run = folder / _STORE / Path(info.pop("store")).name
-        return {name: pd.read_parquet(run / f"{Path(name).name}.parquet") for name in info.pop("tables")}, info
+        run = (folder.absolute() if is_local(folder) else folder) / _STORE / Path(info.pop("store")).name
+        found = {path.name: path for path in run.iterdir()}
+        return {name: Parts(tuple(found[file] for file in files)) for name, files in info.pop("tables").items()}, info
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{folder} does not hold a whole run ({error}). Name the folder that was given as --out, "
             f"with its {_RECORD} and its hidden {_STORE} folder."
-        ) from error
+        ) from None

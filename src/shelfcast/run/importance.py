@@ -36,18 +36,18 @@ def usage(outlook: Outlook) -> Usage:
     return figures
 
 
-def _totals(parts: Sequence[Usage]) -> pd.DataFrame:
-    sources = list(dict.fromkeys(source for source, _ in parts[0]))
+def _totals(figures: Usage) -> pd.DataFrame:
+    sources = list(dict.fromkeys(source for source, _ in figures))
     totals = pd.DataFrame(0.0, sources, ["moved", "size", "acts", "lacking", "varies"])
-    for key in parts[0]:
-        totals.loc[key] = sum(part[key] for part in parts)
+    for key, value in figures.items():
+        totals.loc[key] = value
     return totals
 
 
-def importance(parts: Sequence[Usage], lesson: Lesson, features: Sequence[str]) -> pd.DataFrame:
+def importance(figures: Usage, lesson: Lesson, features: Sequence[str]) -> pd.DataFrame:
     rows = [
         ("effects", source, 100 * total["moved"] / (total["size"] or 1), total["acts"] > 0, np.nan)
-        for source, total in _totals(parts).iterrows()
+        for source, total in _totals(figures).iterrows()
     ]
     if lesson.forest:
         shares, score = lesson.forest.feature_importances_, lesson.oob_score
@@ -56,8 +56,8 @@ def importance(parts: Sequence[Usage], lesson: Lesson, features: Sequence[str]) 
     return table.sort_values(["stage", "importance"], ascending=[True, False], ignore_index=True)
 
 
-def driver_warnings(parts: Sequence[Usage], drivers: Iterable[Driver]) -> list[str]:
-    totals, warnings = _totals(parts), []
+def driver_warnings(figures: Usage, drivers: Iterable[Driver]) -> list[str]:
+    totals, warnings = _totals(figures), []
     for driver in drivers if len(totals) else ():
         name, total = driver.name, totals.loc[driver.name]
         if not total["acts"]:

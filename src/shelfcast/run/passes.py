@@ -1,94 +1,141 @@
 """The three passes of a run: read, fit and finish. They exchange only sums and what the pilot learned."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from shelfcast import models
-from shelfcast.clean.sites import add_counts, count_selling
-from shelfcast.drivers.calendar import Calendar
 from shelfcast.evaluate.reconcile import Total
-from shelfcast.evaluate.windows import backtest_origins
+from shelfcast.groups import Sums
 from shelfcast.origin import Job
-from shelfcast.read import read
-from shelfcast.run.finish import finish_block
-from shelfcast.run.fit import BlockFit, fit_block
+from shelfcast.run.checkpoint import read_fit, write_fit
+from shelfcast.run.exports import check_sheets
+from shelfcast.run.finish import Scores, finish_block
+from shelfcast.run.fit import BlockFit, FitSums, fit_block
+from shelfcast.run.folder import check_folder, file_names
 from shelfcast.run.importance import driver_warnings, importance
+from shelfcast.run.parts import Block, Parts, Table, open_block, write_part
 from shelfcast.run.pilot import Plan, pilot_tasks
 from shelfcast.run.record import describe
 from shelfcast.run.result import Result
-from shelfcast.run.scheduler import Scheduler, datum, task
-from shelfcast.run.tables import Tables
+from shelfcast.run.scheduler import datum, task
+from shelfcast.run.start import Start, started
+from shelfcast.run.tables import Layout, in_id_order, ranks
+from shelfcast.run.workspace import part_path
 from shelfcast.settings import Settings
+from shelfcast.storage import locate
 
 
-def _totals(fits: Sequence[BlockFit], plans: Sequence[Plan], job: Job, scheduler: Scheduler) -> list[dict[str, Total]]:
+def _fit(block: Block, job: Job, plans: Sequence[Plan], checkpoint: Path | None) -> tuple[BlockFit | Path, FitSums]:
+    if checkpoint is None:
+        return fit_block(open_block(block), job, plans)
+    if not (done := read_fit(checkpoint)):
+        write_fit(checkpoint, done := fit_block(open_block(block), job, plans))
+    return checkpoint, done[1]
+
+
+def _finish(
+    block: Block,
+    job: Job,
+    plans: Sequence[Plan],
+    fit: BlockFit | Path,
+    pulls: Sequence[Mapping[str, Sums]],
+    rank: np.ndarray,
+    place: tuple[Path, int] | None,
+) -> tuple[dict[str, Any], Scores]:
+    """The block's part of each table, or with a `place` for them (the run and the block's number), their paths."""
+    if not isinstance(fit, BlockFit):
+        fit = (read_fit(fit) or fit_block(open_block(block), job, plans))[0]
+    columns, scores = finish_block(block.keys, job, plans, fit, pulls)
+    layout = Layout(job)
+    tables = {name: layout.of_series(name, values, block.keys, rank) for name, values in columns.items()}
+    if place:
+        run, number = place
+        paths = {name: write_part(table, part_path(run, name, number)) for name, table in tables.items()}
+        return {name: (path, len(tables[name])) for name, path in paths.items()}, scores
+    return tables, scores
+
+
+def _totals(start: Start, sums: FitSums, plans: Sequence[Plan]) -> list[dict[str, Total]]:
     """By origin and level."""
+    job = datum(start.job)
     tasks = {
-        (place, level): task(
-            Total.of,
-            datum([fit.projections[place].sums[level] for fit in fits]),
-            datum(job),
-            plan.level_weights.get(level, 0),
-        )
+        (place, level): task(Total.of, datum(summed), job, plan.level_weights.get(level, 0))
         for place, plan in enumerate(plans)
-        for level in fits[0].projections[place].sums
+        for level, summed in sums.levels[place].items()
     }
     totals: list[dict[str, Total]] = [{} for _ in plans]
-    for (place, level), total in zip(tasks, scheduler.run("finish", list(tasks.values())), strict=True):
+    for (place, level), total in zip(tasks, start.scheduler.run("finish", list(tasks.values())), strict=True):
         totals[place][level] = total
     return totals
 
 
-def forecast(sales: Any, **options: Any) -> Result:
+def run_passes(start: Start) -> tuple[dict[str, Table], dict[str, Any]]:
+    """A run's tables, and its record."""
+    chain, job, scheduler, space = start.chain, start.job, start.scheduler, start.space
+    blocks, shared = [datum(block) for block in start.blocks], datum(job)
+    checkpoints = start.checkpoints()
+    plans = scheduler.run("pilot", pilot_tasks(start.blocks, chain.first_records, job, start.counts, start.origins))
+    planned = datum(plans)
+    fitting = [task(_fit, block, shared, planned, datum(path)) for block, path in zip(blocks, checkpoints, strict=True)]
+    fits, sums = scheduler.fold("fit", fitting, FitSums.add)
+
+    totals = _totals(start, sums, plans)
+    pulls = datum([{level: total.pulls for level, total in by_level.items()} for by_level in totals])
+    ids = chain.keys[list(job.settings.id or ())]
+    by_block = np.split(ranks(ids), np.cumsum([len(block) for block in start.blocks[:-1]], dtype=int))
+    in_parts = chain.large and start.shared
+    finishing = [
+        task(
+            _finish, block, shared, planned, datum(fit), pulls, datum(rank), datum((space.run, n) if in_parts else None)
+        )
+        for n, (block, fit, rank) in enumerate(zip(blocks, fits, by_block, strict=True))
+    ]
+    parts, scores = scheduler.fold("finish", finishing, Scores.add)
+
+    with scheduler.timed("finish"):
+        tables: dict[str, Table] = {}
+        for name in parts[0]:
+            pieces = [part[name] for part in parts]
+            if in_parts:
+                tables[name] = Parts(tuple(path for path, rows in pieces if rows) or (pieces[0][0],), space.temporary)
+            else:
+                tables[name] = in_id_order(pieces)
+        layout, timeline = Layout(job), job.timeline
+        tables["totals"] = layout.totals(chain.keys, scores, totals[-1])
+        tables["accuracy"] = layout.accuracy(scores, totals[:-1])
+        tables["importance"] = importance(sums.usage, plans[-1].lesson, plans[-1].features)
+        tables |= {"rejected": chain.rejected, "history": start.history(), "events": chain.events}
+        tables["periods"] = pd.DataFrame({"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots})
+        warnings = driver_warnings(sums.usage, chain.drivers)
+        if sums.unheard:
+            warnings.append(
+                f"{sums.unheard:,} series end in a week or more without usable sales. That is taken as an outage, so "
+                "they are forecast to sell as before. The changes table lists them."
+            )
+    return tables, describe(chain, job, plans, int(scores.tallies["final"]["count"]), scheduler.seconds, warnings)
+
+
+def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
     """Forecast every series of a chain, with a backtest.
 
-    `sales` is a pandas or Dask DataFrame, an xarray DataArray, or the path of CSV or Parquet files. The options are
-    those of `shelfcast forecast --help`, with underscores and with lists for lists:
+    `sales` is a pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files. The options are those of
+    `shelfcast forecast --help`, with underscores and with lists for lists:
 
         result = shelfcast.forecast(sales, horizon=28, id=["store", "item"], time="date", target="sales")
 
-    An active `distributed.Client` is used. Bad input or options raise `shelfcast.InputError`.
+    With `out`, the run is saved to that folder, and one that was interrupted there resumes. An active
+    `distributed.Client` is used. Bad input or options raise `shelfcast.InputError`.
     """
-    settings = Settings.of(options)
-    models.resolve(settings.models, season=1)  # A wrong name should not wait for the input to be read.
-    scheduler = Scheduler(settings.workers)
-    with scheduler.timed("read"):
-        chain = read(sales, settings)
-        timeline, keys = chain.timeline, pd.concat([block.keys for block in chain.blocks], ignore_index=True)
-        first = min(block.first_records.min() for block in chain.blocks)
-        windows = [origin for origin in backtest_origins(chain.settings, timeline) if origin > first]
-        settings = replace(chain.settings, backtest=len(windows))
-        calendar = Calendar.of(settings, timeline, keys, chain.events)
-        job = Job(settings, timeline, calendar, models.resolve(settings.models, timeline.season))
-    blocks, shared = [datum(block) for block in chain.blocks], datum(job)
-    counts = add_counts(scheduler.run("read", [task(count_selling, block, shared.settings) for block in blocks]))
-
-    plans = scheduler.run("pilot", pilot_tasks(chain.blocks, job, counts, [*windows, timeline.end]))
-    planned = datum(plans)
-    fits = scheduler.run("fit", [task(fit_block, block, shared, planned) for block in blocks])
-
-    totals = _totals(fits, plans, job, scheduler)
-    pulls = datum([{level: total.pulls for level, total in by_level.items()} for by_level in totals])
-    finishing = [
-        task(finish_block, block, shared, planned, datum(fit), pulls) for block, fit in zip(blocks, fits, strict=True)
-    ]
-    results = scheduler.run("finish", finishing)
-
-    with scheduler.timed("finish"):
-        maker = Tables(job, chain.blocks, results)
-        tables = {name: maker.of_series(name) for name in results[0].tables}
-        tables |= {"totals": maker.totals(totals[-1]), "accuracy": maker.accuracy(plans[:-1], totals[:-1])}
-        tables |= {"rejected": chain.rejected, "history": maker.history(), "events": chain.events}
-        tables["periods"] = pd.DataFrame({"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots})
-        usage = [fit.usage for fit in fits]
-        tables["importance"] = importance(usage, plans[-1].lesson, plans[-1].features)
-        warnings = driver_warnings(usage, chain.blocks[0].drivers)
-        if unheard := sum(fit.unheard for fit in fits):
-            warnings.append(
-                f"{unheard:,} series end in a week or more without usable sales. That is taken as an outage, so they "
-                "are forecast to sell as before. The changes table lists them."
-            )
-    return Result(tables, describe(chain, job, plans, scheduler.seconds, warnings))
+    folder = None if out is None else locate(out)
+    with started(sales, Settings.of(options), folder) as start:
+        check_sheets(start.chain.keys, start.job.settings)
+        if folder:
+            check_folder(folder, file_names(str(start.job.settings.format)))
+        result = Result(*run_passes(start))
+        if folder:
+            result.commit(folder, start.space.run)
+    return result

@@ -10,12 +10,12 @@ from shelfcast.clean.sites import Census, Sites
 from shelfcast.correct.lesson import Lesson, learn_lesson
 from shelfcast.evaluate.reconcile import SummedTrial, level_weights
 from shelfcast.evaluate.windows import training_origins
-from shelfcast.models.statsforecast import Statsforecast
 from shelfcast.origin import Job, Origin, Outlook
 from shelfcast.panel import Panel
+from shelfcast.run.parts import Block, open_block
 from shelfcast.run.scheduler import datum, task
 
-PILOT_SERIES = 1000
+PILOT_SERIES, _PILOT_CELLS = 1000, 2_000_000
 # Of these, the forecasts from a training origin cover about so many series and periods, and at least so many series.
 _TRIAL_CELLS, _LEAST_TRIAL_SERIES = 7_000, 100
 _TRAINING_ORIGINS = 32
@@ -35,22 +35,19 @@ class Plan:
 
 def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
     """The series of lowest hash among those on record by the origin. One that starts later displaces none."""
-    return np.flatnonzero(first_records < origin)[:PILOT_SERIES]
+    return np.flatnonzero(first_records < origin)[: min(PILOT_SERIES, max(_PILOT_CELLS // origin, 20))]
 
 
-def _pool(blocks: Sequence[Panel], origins: Sequence[int]) -> Panel:
+def _pool(blocks: Sequence[Block], first_records: Sequence[np.ndarray], origins: Sequence[int]) -> Panel:
     """The series that are in the sample at any of the origins."""
-    starts = [np.empty(0, int)]
-    for block in blocks:
-        starts.append(block.first_records)
-        if len(_sampled(np.concatenate(starts), min(origins))) == PILOT_SERIES:
-            break
-    first_records = np.concatenate(starts)
-    chosen = np.zeros(len(first_records), bool)
+    every = np.concatenate(first_records)
+    chosen = np.zeros(len(every), bool)
     for origin in origins:
-        chosen[_sampled(first_records, origin)] = True
-    parts = np.split(chosen, np.cumsum([len(part) for part in starts[1:-1]], dtype=int))
-    return Panel.stack([block.take(np.flatnonzero(part)) for block, part in zip(blocks, parts, strict=False)])
+        chosen[_sampled(every, origin)] = True
+    parts = zip(blocks, np.split(chosen, np.cumsum([len(block) for block in blocks[:-1]], dtype=int)), strict=True)
+    return Panel.stack(
+        [open_block(block).take(np.flatnonzero(part)) for block, part in parts if part.any()] or [open_block(blocks[0])]
+    )
 
 
 def _origin(job: Job, counts: Census, period: int) -> Origin:
@@ -82,17 +79,19 @@ def make_plan(pool: Panel, job: Job, origin: Origin, summed: Sequence[SummedTria
     return Plan(origin, lesson, names, level_weights(summed, corrected, hashes, actual))
 
 
-def pilot_tasks(blocks: Sequence[Panel], job: Job, counts: Census, origins: Sequence[int]) -> list[Delayed]:
+def pilot_tasks(
+    blocks: Sequence[Block], first_records: Sequence[np.ndarray], job: Job, counts: Census, origins: Sequence[int]
+) -> list[Delayed]:
     """A task for each origin's `Plan`."""
-    settings, slow = job.settings, any(isinstance(model, Statsforecast) for model in job.models)
+    settings, slow = job.settings, any(model.external for model in job.models)
     count = _TRAINING_ORIGINS_IF_SLOW if slow else _TRAINING_ORIGINS
-    earliest = min(int(block.first_records.min()) for block in blocks)
+    earliest = min(int(firsts.min()) for firsts in first_records)
     earlier = {
         origin: [past for past in training_origins(origin, settings.horizon, job.timeline, count) if past > earliest]
         for origin in (origins if settings.correct or settings.quantiles else ())
     }
     tried = sorted({past for pasts in earlier.values() for past in pasts})
-    pool, shared, sums = datum(_pool(blocks, [*tried, *origins])), datum(job), datum(counts)
+    pool, shared, sums = datum(_pool(blocks, first_records, [*tried, *origins])), datum(job), datum(counts)
     trials = {past: task(try_origin, pool, shared, sums, past) for past in tried}
     return [
         task(

@@ -1,33 +1,24 @@
 """What `run.json` says about a run."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
+from shelfcast.build import versions
+from shelfcast.errors import redact
 from shelfcast.origin import Job
 from shelfcast.read import Chain
 from shelfcast.run.pilot import Plan
-
-FORMAT = 1
-
-_PACKAGES = ("shelfcast", "numpy", "pandas", "numba", "dask", "scikit-learn", "PyWavelets", "statsforecast", "holidays")
-
-
-@cache
-def _versions() -> dict[str, str]:
-    return {package: version(package) for package in _PACKAGES}
+from shelfcast.schema import FORMAT
 
 
 def _plain(value: Any) -> Any:
-    """An option's value for JSON. A table or model that was passed as an object is only named."""
+    """An option's value for JSON. A model that was passed as an object is only named."""
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
+    if isinstance(value, str):
+        return redact(value)
+    return value if isinstance(value, int | float | None) else f"<{type(value).__name__}>"
 
 
 def _warnings(job: Job, plan: Plan) -> list[str]:
@@ -40,7 +31,7 @@ def _warnings(job: Job, plan: Plan) -> list[str]:
 
 
 def describe(
-    chain: Chain, job: Job, plans: Sequence[Plan], seconds: Mapping[str, float], warnings: Sequence[str]
+    chain: Chain, job: Job, plans: Sequence[Plan], scored: int, seconds: Mapping[str, float], warnings: Sequence[str]
 ) -> dict[str, Any]:
     timeline, horizon = job.timeline, job.settings.horizon
     return {
@@ -48,12 +39,12 @@ def describe(
         "input": {
             "source": chain.source,
             "rows": chain.rows,
-            "series": sum(map(len, chain.blocks)),
+            "series": len(chain.keys),
             "periods": timeline.end,
             "first": timeline.label(0),
             "last": timeline.label(timeline.end - 1),
             "partial": list(timeline.partial),
-            "drivers": [asdict(driver) | {"levels": list(driver.levels)} for driver in chain.blocks[0].drivers],
+            "drivers": [asdict(driver) | {"levels": list(driver.levels)} for driver in chain.drivers],
         },
         "settings": {option.name: _plain(getattr(job.settings, option.name)) for option in fields(job.settings)},
         "horizon": {"first": timeline.label(timeline.end), "last": timeline.label(timeline.end + horizon - 1)},
@@ -61,9 +52,10 @@ def describe(
             {"first": timeline.label(plan.origin.period), "periods": min(horizon, timeline.end - plan.origin.period)}
             for plan in plans[:-1]
         ],
+        "scored": scored,
         "forest_weight": plans[-1].lesson.weight,
         "level_weights": plans[-1].level_weights,
         "warnings": [*chain.warnings, *job.calendar.warnings, *warnings, *_warnings(job, plans[-1])],
-        "versions": dict(_versions()),
+        "versions": dict(versions()),
         "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
     }

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from shelfcast.run.folder import read_run, write_run
+from shelfcast.run.folder import claim, commit, read_run
+from shelfcast.run.parts import Parts, Table, Tables, frames
 from shelfcast.run.summary import summarise
 from shelfcast.schema import COLUMNS, TABLES, own_name, quantile_names, user_columns
+from shelfcast.storage import locate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,7 +23,7 @@ def _table(name: str) -> Any:
 
 
 class Result:
-    """A run's tables as pandas DataFrames, and `info`, which is what `run.json` holds."""
+    """A run's tables as pandas DataFrames, each read when it is first used. `info` is what `run.json` holds."""
 
     forecast: pd.DataFrame = _table("forecast")
     totals: pd.DataFrame = _table("totals")
@@ -33,17 +35,19 @@ class Result:
     importance: pd.DataFrame = _table("importance")
     rejected: pd.DataFrame = _table("rejected")
 
-    def __init__(self, tables: Mapping[str, pd.DataFrame], info: dict[str, Any]) -> None:
-        self.tables, self.info = tables, info
+    def __init__(self, tables: Mapping[str, Table], info: dict[str, Any]) -> None:
+        self.tables, self.info = Tables(tables), info
 
     def __repr__(self) -> str:
         return self.summary()
 
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
-        scores = self.series.drop(columns=self._ids).rename(columns=self._plain_names)
-        scored = int(self.backtest[own_name("actual", self._taken)].count())
-        return summarise(self.info, self.accuracy, self.series[self._ids], scores, scored)
+        parts = (
+            (part[self._ids], part.drop(columns=self._ids).rename(columns=self._plain_names))
+            for part in frames(self.tables.stored["series"])
+        )
+        return summarise(self.info, self.accuracy, parts)
 
     @property
     def warnings(self) -> list[str]:
@@ -52,23 +56,23 @@ class Result:
     @cached_property
     def dataset(self) -> "xr.Dataset":
         """The forecast and its quantiles by (series, time), with the ids as coordinates along `series`."""
-        import xarray as xr
+        from shelfcast.run.dataset import as_dataset  # xarray takes a second to import.
 
-        settings, table = self.info["settings"], self.forecast
-        horizon, names = settings["horizon"], {plain: own for own, plain in self._plain_names.items()}
-        meanings = {"forecast": COLUMNS["forecast"]}
-        meanings |= {name: f"The {name[1:]}% quantile of sales." for name in quantile_names(settings["quantiles"])}
-        variables = {
-            name: (("series", "time"), table[names[name]].to_numpy().reshape(-1, horizon), {"description": meaning})
-            for name, meaning in meanings.items()
-        }
-        # Dimensions and variables keep their names here, so it is an id of the same name that gives way.
-        ids = {own_name(key, ["time", *variables]): ("series", table[key].to_numpy()[::horizon]) for key in self._ids}
-        return xr.Dataset(variables, {"time": pd.DatetimeIndex(table[settings["time"]][:horizon], name="time"), **ids})
+        names = {plain: own for own, plain in self._plain_names.items()}
+        return as_dataset(self.tables.stored, self.info["settings"], names)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the tables and the stored run. An earlier run there stays whole until this one replaces it."""
-        write_run(Path(folder), self.tables, self.info)
+        with claim(place := locate(folder)) as run:
+            self.commit(place, run)
+
+    def commit(self, folder: Path, run: Path) -> None:
+        """`save`, for whoever has claimed the folder."""
+        stored = commit(folder, run, self.tables.stored, self.info)
+        # Parts that were in this folder have just been replaced.
+        if any(isinstance(t, Parts) and not t.paths[0].exists() for t in self.tables.stored.values()):
+            self.tables.stored |= stored
+            vars(self).pop("dataset", None)
 
     @property
     def _ids(self) -> list[str]:
@@ -88,4 +92,4 @@ class Result:
 
 def load(folder: str | os.PathLike[str]) -> Result:
     """Open a run that `shelfcast forecast` or `Result.save` wrote."""
-    return Result(*read_run(Path(folder)))
+    return Result(*read_run(locate(folder)))

@@ -1,9 +1,9 @@
-"""Running Dask tasks: on threads here, which start at once, or on the active `distributed.Client`."""
+"""Running Dask tasks: on threads here, which start at once, or on a cluster."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import getitem
 from typing import Any
 from uuid import uuid4
 
@@ -12,6 +12,10 @@ from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from tqdm import tqdm
+
+from shelfcast.run.cluster import Cluster
+
+_FAN_IN = 8
 
 
 def datum(value: Any) -> Delayed:
@@ -23,21 +27,11 @@ def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     return dask.delayed(function, pure=False)(*arguments)
 
 
-def _active_client() -> Any:
-    # Whoever has a client has imported distributed, and the others need not wait for it.
-    if "distributed" not in sys.modules:
-        return None
-    try:
-        return sys.modules["distributed"].default_client()
-    except ValueError:
-        return None
-
-
 class Scheduler:
     """Runs each stage of a run with a progress bar, and keeps its time."""
 
-    def __init__(self, workers: int | None) -> None:
-        self.workers, self.client = workers or CPU_COUNT, _active_client()
+    def __init__(self, workers: int | None, cluster: Cluster | None = None) -> None:
+        self.workers, self.cluster = workers or CPU_COUNT, cluster
         self.seconds: dict[str, float] = {}
 
     @contextmanager
@@ -48,12 +42,9 @@ class Scheduler:
 
     def run(self, stage: str, tasks: Sequence[Delayed]) -> list[Any]:
         with self.timed(stage), tqdm(desc=stage.ljust(6), unit="task", disable=None, leave=False, delay=0.5) as bar:
-            if self.client:
-                futures = self.client.compute(list(tasks))
-                bar.total = len(futures)
-                for _ in sys.modules["distributed"].as_completed(futures):
-                    bar.update()
-                return self.client.gather(futures)
+            if self.cluster:
+                bar.total = len(tasks)
+                return self.cluster.compute(tasks, lambda done: bar.update(done - bar.n))
 
             def count(graph: Any, state: dict[str, Any]) -> None:
                 bar.total = len(state["ready"]) + len(state["waiting"])
@@ -61,3 +52,14 @@ class Scheduler:
             progress = Callback(start_state=count, posttask=lambda *_: bar.update())
             options = {"scheduler": "threads", "num_workers": self.workers, "callbacks": [progress._callback]}
             return list(dask.compute(*tasks, **options))
+
+    def fold(self, stage: str, tasks: Sequence[Delayed], add: Callable[[Any], Any]) -> tuple[list[Any], Any]:
+        """Each task gives a pair. Of these come all the first parts, and the sum of the second.
+
+        The sum is a tree whose shape depends on the number of tasks alone, so its rounding is always the same.
+        """
+        firsts, sums = ([task(getitem, pair, place) for pair in tasks] for place in (0, 1))
+        while len(sums) > 1:
+            sums = [task(add, sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
+        *results, total = self.run(stage, [*firsts, *sums])
+        return results, total

@@ -1,5 +1,7 @@
 """A run in one screen of text."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -19,7 +21,7 @@ _UNITS = {
 }
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 or noun == "series" else "s")
 
 
@@ -27,9 +29,20 @@ def _percent(value: float, sign: str = "") -> str:
     return "-" if pd.isna(value) else f"{value:{sign}.1f}%"
 
 
-def _printable(name: object) -> str:
+def printable(name: object) -> str:
     text = "".join(letter if letter.isprintable() else "?" for letter in str(name))
     return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 3] + "..."
+
+
+def period_name(freq: str) -> str:
+    return _UNITS.get(freq.partition("-")[0], "period")
+
+
+def titled(rows: Mapping[str, Sequence[str]]) -> list[str]:
+    """Lines under their titles. Empty ones are left out."""
+    return [
+        f"{'' if n else title:10}{text}" for title, texts in rows.items() for n, text in enumerate(filter(None, texts))
+    ]
 
 
 def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
@@ -45,7 +58,7 @@ def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
             _percent(ours[column], "+") if column == "bias" else f"{_percent(ours[column])} ({_percent(naive[column])})"
             for column in columns
         ]
-        title = {"series": "per series", "total": "total"}.get(level, f"by {_printable(level)}")
+        title = {"series": "per series", "total": "total"}.get(level, f"by {printable(level)}")
         lines.append(f"{'':10}{title:14.14}" + "".join(f"{cell:>18}" for cell in cells))
     lines.append(f"{'':10}Lower is better. Naive repeats the last season.")
     if sparse:
@@ -55,43 +68,34 @@ def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
     return lines
 
 
-def summarise(
-    info: dict[str, Any], accuracy: pd.DataFrame, ids: pd.DataFrame, series: pd.DataFrame, scored: int
-) -> str:
-    """`ids` and `series` are the two parts of that table. `scored` counts the backtest's actuals."""
+def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> str:
+    """`parts` are those of the series table, as their ids and their other columns."""
     read, settings, windows = info["input"], info["settings"], info["backtest"]
-    unit = _UNITS.get(settings["freq"].partition("-")[0], "period")
+    unit, totals, worst = period_name(settings["freq"]), Counter[str](), []
+    for ids, series in parts:
+        totals.update(series.status.value_counts().to_dict() | series[["filled", "outliers"]].sum().to_dict())
+        for row, scores in series.dropna(subset="mae").nlargest(_WORST if read["series"] > 1 else 0, "mae").iterrows():
+            name = " / ".join("(blank)" if pd.isna(ids[key][row]) else str(ids[key][row]) for key in ids)
+            miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {_percent(scores.wape)}"
+            worst.append((-scores.mae, f"{printable(name)}: {miss}"))
     rows = {
         "Read": [
-            f"{read['source']}: {_count(read['rows'], 'row')}, {_count(read['series'], 'series')}",
-            f"{_count(read['periods'], unit)}, {read['first']} to {read['last']}",
+            f"{read['source']}: {count(read['rows'], 'row')}, {count(read['series'], 'series')}",
+            f"{count(read['periods'], unit)}, {read['first']} to {read['last']}",
         ],
-        "Cleaned": [
-            f"{_count(series.filled.sum(), 'gap')} filled, {_count(series.outliers.sum(), 'outlier')} replaced"
-        ],
-        "Forecast": [f"{_count(settings['horizon'], unit)}, {info['horizon']['first']} to {info['horizon']['last']}"],
+        "Cleaned": [f"{count(totals['filled'], 'gap')} filled, {count(totals['outliers'], 'outlier')} replaced"],
+        "Forecast": [f"{count(settings['horizon'], unit)}, {info['horizon']['first']} to {info['horizon']['last']}"],
     }
     if settings["correct"]:
         rows["Forecast"][0] += f"; the forest's weight is {info['forest_weight']:.2f}"
-    statuses = series.status.value_counts()
-    rows["Series"] = [", ".join(f"{statuses.get(status, 0):,} {status}" for status in ("ok", "fallback", "ended"))]
+    rows["Series"] = [", ".join(f"{totals[status]:,} {status}" for status in ("ok", "fallback", "ended"))]
     if windows:
-        tested = f"{_count(len(windows), 'window')} of {_count(windows[0]['periods'], unit)}"
+        tested = f"{count(len(windows), 'window')} of {count(windows[0]['periods'], unit)}"
         rows["Backtest"] = [f"{tested}, from {windows[0]['first']}"]
     else:
         rows["Backtest"] = ["none: the history is too short, or --backtest is 0"]
-    lines = [
-        f"{title if place == 0 else '':10}{text}" for title, texts in rows.items() for place, text in enumerate(texts)
-    ]
-    if windows:
-        lines += _accuracy(accuracy, scored)
-    worst = series.dropna(subset="mae").nlargest(_WORST if len(series) > 1 else 0, "mae")
-    for place, (row, scores) in enumerate(worst.iterrows()):
-        name = _printable(
-            " / ".join("(blank)" if pd.isna(value) else str(value) for value in (ids[column][row] for column in ids))
-        )
-        miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {_percent(scores.wape)}"
-        lines.append(f"{'' if place else 'Worst':10}{name}: {miss}")
+    lines = titled(rows) + (_accuracy(accuracy, info["scored"]) if windows else [])
+    lines += titled({"Worst": [line for _, line in sorted(worst)[:_WORST]]})
     seconds = sum(info["seconds"].values())
     speed = read["series"] / seconds
     lines.append(f"{'Time':10}{seconds:,.1f} s, {speed:,.{0 if speed > 10 else 1}f} series per second")

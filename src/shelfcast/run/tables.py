@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from shelfcast.evaluate.metrics import overall, tally
+from shelfcast.evaluate.metrics import overall, pool, tally
 from shelfcast.evaluate.reconcile import Total
 from shelfcast.evaluate.totals import levels
-from shelfcast.groups import Sums, group_ids, places
+from shelfcast.groups import group_ids, places
 from shelfcast.origin import Job
-from shelfcast.panel import Panel
-from shelfcast.run.finish import METHODS, BlockResult
-from shelfcast.run.pilot import Plan
+from shelfcast.run.finish import METHODS, Scores
 from shelfcast.run.status import Columns
 from shelfcast.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names, user_columns
 
@@ -22,19 +20,29 @@ def _order(keys: pd.DataFrame) -> np.ndarray:
     return np.lexsort(codes) if codes else np.arange(len(keys))
 
 
-class Tables:
-    def __init__(self, job: Job, blocks: Sequence[Panel], results: Sequence[BlockResult]) -> None:
+def ranks(ids: pd.DataFrame) -> np.ndarray:
+    """Each series' place in the order of the ids."""
+    return np.argsort(_order(ids))
+
+
+def in_id_order(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One table from the blocks' parts of it."""
+    filled = [part for part in parts if len(part)] or parts[:1]
+    return (filled[0] if len(filled) == 1 else pd.concat(filled).sort_index(kind="stable")).reset_index(drop=True)
+
+
+class Layout:
+    def __init__(self, job: Job) -> None:
         self.settings, self.dates, self.end = job.settings, job.timeline.dates, job.timeline.end
-        self.blocks, self.results = blocks, results
-        self.keys = pd.concat([block.keys for block in blocks], ignore_index=True)
-        self.ids = self.keys[list(job.settings.id or ())]
-        self.order = _order(self.ids)
+        self.ids = list(job.settings.id or ())
 
     def frame(self, name: str, columns: Mapping[str, object], keys: pd.DataFrame) -> pd.DataFrame:
         """A table as the schema lays it out."""
         named: dict[str, object] = {}
-        taken = user_columns(list(self.ids), str(self.settings.time), self.settings.totals)
-        for column in TABLES[name].columns if name in TABLES else (IDS, *columns):
+        taken = user_columns(self.ids, str(self.settings.time), self.settings.totals)
+        for column in (
+            TABLES[name].columns if name in TABLES else (IDS, *(TIME if n == "period" else n for n in columns))
+        ):
             if column == IDS:
                 named |= {key: keys[key].array for key in keys.columns}
             elif column == TIME:
@@ -44,34 +52,22 @@ class Tables:
                     named[own_name(own, taken)] = self.dates[columns[own]] if own == "origin" else columns[own]
         return pd.DataFrame(named, copy=False)
 
-    def of_series(self, name: str) -> pd.DataFrame:
-        parts = [result.tables[name] for result in self.results]
-        starts = np.cumsum([0, *map(len, self.blocks)])
-        rows = np.concatenate([part["row"] + start for part, start in zip(parts, starts, strict=False)])
-        order = np.argsort(np.argsort(self.order)[rows], kind="stable")
-        columns = {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0] if key != "row"}
-        return self.frame(name, columns, self.ids.take(rows[order]))
+    def of_series(self, name: str, columns: Columns, keys: pd.DataFrame, rank: np.ndarray) -> pd.DataFrame:
+        """A block's part of a table, in the order of its series' `rank`, which is its index."""
+        order = np.argsort(rank[columns["row"]], kind="stable")
+        rows, values = columns["row"][order], {key: column[order] for key, column in columns.items() if key != "row"}
+        return self.frame(name, values, keys[self.ids].take(rows)).set_axis(rank[rows], copy=False)
 
-    def history(self) -> pd.DataFrame:
-        """A row for each series, with a list of values in each cell: what a run needs to be explained later."""
-        parts = []
-        for block in self.blocks:
-            arrays = {"sales": block.sales, "blank": block.blank}
-            arrays |= {"closed": block.closed} if self.settings.open else {}
-            arrays |= {"sold_out": block.sold_out} if self.settings.in_stock else {}
-            arrays |= {f"driver {driver.name}": values for driver, values in block.drivers.items()}
-            parts.append(block.keys.assign(**{own_name(name, block.keys): list(rows) for name, rows in arrays.items()}))
-        return pd.concat(parts, ignore_index=True).take(self.order).reset_index(drop=True)
-
-    def totals(self, totals: Mapping[str, Total]) -> pd.DataFrame:
+    def totals(self, series: pd.DataFrame, scores: Scores, totals: Mapping[str, Total]) -> pd.DataFrame:
+        """`series` has the keys of the whole chain."""
         horizon, parts = self.settings.horizon, []
         # A column that a level lacks is empty in its rows, which must not turn whole-number ids into floats.
-        every = self.keys[list(dict.fromkeys(column for level in self.settings.totals for column in level))]
+        every = series[list(dict.fromkeys(column for level in self.settings.totals for column in level))]
         every = every.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
         for level, columns in levels(self.settings).items():
-            sums = Sums.add([result.ahead[level] for result in self.results])
-            members = np.unique(group_ids(self.keys, columns), return_index=True)[1]
-            order = _order(self.keys[list(columns)].take(members))
+            sums = scores.ahead[level]
+            members = np.unique(group_ids(series, columns), return_index=True)[1]
+            order = _order(series[list(columns)].take(members))
             forecast = sums["forecast"][order]
             values: Columns = {"forecast": forecast.ravel(), "level": np.full(forecast.size, level, object)}
             values["period"] = np.tile(self.end + np.arange(horizon), len(order))
@@ -85,18 +81,16 @@ class Tables:
             parts.append(self.frame("totals", values, pd.DataFrame(keys)))
         return pd.concat(parts, ignore_index=True)
 
-    def accuracy(self, plans: Sequence[Plan], totals: Sequence[Mapping[str, Total]]) -> pd.DataFrame:
-        """`plans` and `totals` are those of the backtest windows."""
-        rows = []
-        for method in METHODS if plans else ():
-            parts = [result.tallies[method] for result in self.results]
-            sums = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            rows.append({"level": "series", "method": method, **overall(sums)})
-        for level in levels(self.settings) if plans else ():
-            scored, horizon = Sums.add([result.scored[level] for result in self.results]), self.settings.horizon
+    def accuracy(self, scores: Scores, totals: Sequence[Mapping[str, Total]]) -> pd.DataFrame:
+        """`totals` are those of the backtest windows."""
+        rows = [{"level": "series", "method": name, **overall(scores.tallies[name])} for name in METHODS if totals]
+        for level in levels(self.settings) if totals else ():
+            scored, horizon = scores.scored[level], self.settings.horizon
             actual = np.where(scored["count"] > 0, scored["actual"], np.nan)
             width = actual.shape[1]
-            windows = np.split(np.pad(scored["final"], ((0, 0), (0, len(plans) * horizon - width))), len(plans), axis=1)
+            windows = np.split(
+                np.pad(scored["final"], ((0, 0), (0, len(totals) * horizon - width))), len(totals), axis=1
+            )
             bands = [total[level].quantiles(scored.ids, one) for total, one in zip(totals, windows, strict=True)]
             scales = [total[level].direct.scale[places(total[level].direct.ids, scored.ids)] for total in totals]
             scale, quantiles = (
@@ -105,5 +99,5 @@ class Tables:
             )
             for method in METHODS:
                 sums = tally(actual, scored[method], scale, quantiles if method == "final" else ())
-                rows.append({"level": level, "method": method, **overall(sums)})
+                rows.append({"level": level, "method": method, **overall(pool(sums))})
         return pd.DataFrame(rows, columns=TABLES["accuracy"].columns)

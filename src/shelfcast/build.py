@@ -1,0 +1,17 @@
+"""What decides a run's numbers besides its input and options. Workers are asked for it, so it imports little."""
+
+import hashlib
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+_PACKAGES = ("shelfcast", "numpy", "pandas", "numba", "dask", "scikit-learn", "PyWavelets", "statsforecast", "holidays")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of the packages, and as `source` a hash of our code, which changes between releases too."""
+    source = hashlib.sha256()
+    for file in sorted(Path(__file__).parent.rglob("*.py")):
+        source.update(file.read_bytes())
+    return {package: version(package) for package in _PACKAGES} | {"source": source.hexdigest()[:12]}

@@ -1,0 +1,91 @@
+"""Calling another library's code in a helper process, where a crash or a hang costs only that call.
+
+`multiprocessing` cannot do this: Dask's workers may not have such children, and it would rerun a script that has no
+`__main__` guard.
+"""
+
+import faulthandler
+import os
+import pickle
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+
+_idle: list[subprocess.Popen[bytes]] = []
+
+
+class CallError(Exception):
+    """The call raised an error, crashed, or ran out of time."""
+
+
+def call(function: Callable[..., Any], *arguments: Any, seconds: float) -> Any:
+    request, helper = cloudpickle.dumps((function, arguments)), _helper()
+    assert helper.stdin and helper.stdout
+    started = time.monotonic()
+    try:
+        pickle.dump((request, seconds), helper.stdin)
+        helper.stdin.flush()
+        succeeded, answer = pickle.load(helper.stdout)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        _stop(helper)
+        late = time.monotonic() - started >= seconds and helper.returncode == 1
+        raise CallError(f"it took over {seconds:g} seconds" if late else "it crashed") from None
+    _idle.append(helper)
+    if not succeeded:
+        raise CallError(answer)
+    return answer
+
+
+def stop_helpers() -> None:
+    with suppress(IndexError):
+        while True:
+            _stop(_idle.pop())
+
+
+def _helper() -> subprocess.Popen[bytes]:
+    with suppress(IndexError):
+        while (helper := _idle.pop()).poll() is not None:
+            _stop(helper)
+        return helper
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
+        # Ctrl-C must not reach it, or the series in hand would be recorded as having crashed.
+        start_new_session=True,
+    )
+
+
+def _stop(helper: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):
+        helper.communicate()
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        request, seconds = pickle.load(sys.stdin.buffer)
+        try:
+            function, arguments = pickle.loads(request)
+            # Its watchdog needs no GIL, and also ends a hung helper whose parent was killed.
+            faulthandler.dump_traceback_later(min(seconds, 1e6), exit=True)
+            with warnings.catch_warnings(action="ignore"):
+                answer = True, function(*arguments)
+        except Exception as error:  # noqa: BLE001 - statsforecast raises bare Exception for series it cannot fit
+            answer = False, " ".join(str(error).split()) or type(error).__name__
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(answer, answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,127 @@
+"""The first pass: the input as blocks where the workers can reach them, and a census of its gaps."""
+
+import hashlib
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.tokenize import tokenize
+
+from shelfcast import isolated, models
+from shelfcast.build import versions
+from shelfcast.clean.sites import Census, count_selling
+from shelfcast.drivers.calendar import Calendar
+from shelfcast.evaluate.windows import backtest_origins
+from shelfcast.groups import add_levels, group_ids
+from shelfcast.origin import Job
+from shelfcast.panel import Panel
+from shelfcast.read import Chain, read
+from shelfcast.run.cluster import connect
+from shelfcast.run.parts import Block, Parts, StoredBlock, Table, history, open_block
+from shelfcast.run.scheduler import Scheduler, datum, task
+from shelfcast.run.workspace import Workspace, workspace
+from shelfcast.settings import Settings
+from shelfcast.storage import is_path, shown
+
+# These change no number. What the joined tables hold is in the blocks.
+_IMMATERIAL: dict[str, Any] = {"workers": None, "scheduler": None, "format": None, "join": (), "events": None}
+
+
+def _survey(block: Block, settings: Settings, resumable: bool) -> tuple[str, Census]:
+    """A hash of the block's content, and its part of the census."""
+    panel, digest = open_block(block), hashlib.sha256()
+    if resumable:
+        keys = group_ids(panel.keys, list(panel.keys))
+        for array in (keys, panel.sales, panel.blank, panel.closed, panel.sold_out, *panel.drivers.values()):
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest(), count_selling(panel, settings)
+
+
+def make_job(chain: Chain, settings: Settings) -> tuple[Job, list[int]]:
+    """The job, and its origins: those of the backtest windows, and then the final one."""
+    timeline, first = chain.timeline, min(firsts.min() for firsts in chain.first_records)
+    windows = [origin for origin in backtest_origins(settings, timeline) if origin > first]
+    settings = replace(
+        settings, backtest=len(windows), join=tuple(map(_named, settings.join)), events=_named(settings.events)
+    )
+    calendar = Calendar.of(settings, timeline, chain.keys, chain.events)
+    return Job(settings, timeline, calendar, models.resolve(settings, timeline.season)), [*windows, timeline.end]
+
+
+def _named(table: Any) -> Any:
+    """What is left of a table once it is read: neither its rows nor a password should travel to the workers."""
+    if isinstance(table, list | tuple):
+        return [_named(item) for item in table]
+    return table if table is None else shown(table) if is_path(table) else f"<{type(table).__name__}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    chain: Chain
+    job: Job
+    origins: list[int]
+    blocks: Sequence[Block]
+    digests: Sequence[str]
+    counts: Census
+    scheduler: Scheduler
+    space: Workspace
+    shared: bool
+    """Whether the workers can reach the workspace."""
+
+    def checkpoints(self) -> Sequence[Path | None]:
+        """Where each block's fit is kept, if not in memory."""
+        if not (self.shared and (self.space.lasting or self.chain.large)):
+            return [None] * len(self.blocks)
+        chain, settings = self.chain, replace(self.job.settings, **_IMMATERIAL)
+        calendar = (
+            chain.timeline.dates,
+            chain.timeline.end,
+            chain.timeline.partial,
+            chain.events.astype(str).to_numpy().tolist(),
+        )
+        fingerprint = tokenize(versions(), vars(settings), calendar, repr(chain.drivers), list(self.digests))
+        return self.space.checkpoints(fingerprint, len(self.blocks))
+
+    def history(self) -> Table:
+        """What a run needs to be explained later."""
+        if stored := [block.path for block in self.blocks if isinstance(block, StoredBlock)]:
+            return Parts(tuple(stored), self.space.temporary)
+        return pd.concat([history(open_block(block), self.job.settings) for block in self.blocks], ignore_index=True)
+
+
+def _reachable(scheduler: Scheduler, space: Workspace) -> bool:
+    if not scheduler.cluster or not (apart := scheduler.cluster.cut_off_from(space.run)):
+        return True
+    if space.lasting:
+        print(
+            f"shelfcast: the worker {apart[0]} cannot reach {shown(space.run.parent.parent)}. So all the data must fit "
+            "in this machine's memory, and the run cannot resume. To avoid that, put --out on a shared disk or S3.",
+            file=sys.stderr,
+        )
+    return False
+
+
+@contextmanager
+def started(sales: Any, settings: Settings, out: Path | None) -> Iterator[Start]:
+    models.resolve(settings, season=1)  # A wrong name should not wait for the input to be read.
+    with workspace(out) as space, connect(settings.scheduler) as cluster:
+        scheduler = Scheduler(settings.workers, cluster)
+        shared = _reachable(scheduler, space)
+        with scheduler.timed("read"):
+            chain = read(sales, settings, space.put_away if shared else None, space.scratch)
+            job, origins = make_job(chain, chain.settings)
+            blocks = chain.blocks
+            if cluster and shared and isinstance(blocks[0], Panel):
+                blocks = tuple(space.put_away(block, job.settings) for block in blocks)
+        options = datum(job.settings)
+        surveys = [task(_survey, datum(block), options, space.lasting) for block in blocks]
+        digests, counts = scheduler.fold("read", surveys, add_levels)
+        try:
+            yield Start(chain, job, origins, blocks, digests, counts, scheduler, space, shared)
+        finally:
+            isolated.stop_helpers()
