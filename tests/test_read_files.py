@@ -9,7 +9,6 @@ from test_read import DAYS, load, of, shops, total
 
 from shelfcast.errors import InputError
 from shelfcast.read import files
-from shelfcast.read import files
 
 CLEAN = shops(["Café", "São Paulo", "Logroño"]).assign(sales=lambda rows: rows.sales * 12.5)
 TEXT = CLEAN.to_csv(index=False)

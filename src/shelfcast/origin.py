@@ -1,7 +1,6 @@
 """One block at one origin: gaps, effects, cleaning and models, all decided from what was known then."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from shelfcast.drivers.regression import Pooled
 from shelfcast.drivers.regressors import driver_terms, driver_values, number_scales
 from shelfcast.drivers.terms import Term
 from shelfcast.groups import group_ids
+from shelfcast.lazy import cached_property
 from shelfcast.models.ensemble import Ensemble, average
 from shelfcast.models.interface import Model
 from shelfcast.panel import Driver, Panel

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+
+from shelfcast.lazy import cached_property
 
 _ARRAYS = ("hashes", "sales", "blank", "closed", "sold_out")
 

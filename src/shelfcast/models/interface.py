@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
+from shelfcast.lazy import cached_property
 from shelfcast.models.kernels.decompose import seasonal_patterns
 
 

@@ -1,8 +1,8 @@
 """Rows to dense arrays of series by periods."""
 
-from functools import cached_property
-
 import numpy as np
+
+from shelfcast.lazy import cached_property
 
 
 class Grid:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from shelfcast.lazy import cached_property
 from shelfcast.read import table as limits
 from shelfcast.read.cells import fingerprints, group_by, mixed
 from shelfcast.read.columns import present

@@ -76,7 +76,7 @@ class ParquetFile:
         stored = [name for name in columns if name not in self.partition]
         rows = max(table.CHUNK_ROWS // (1 + len(columns) // 16), 1)
         with self._open(stored) as parquet:
-            batches = parquet.iter_batches(rows, columns=stored, use_threads=False)
+            batches = parquet.iter_batches(rows, columns=stored)
             yield from _numbered(
                 pd.DataFrame({name: self._column(batch, name) for name in columns}, copy=False) for batch in batches
             )

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from shelfcast.lazy import cached_property
 from shelfcast.run.folder import claim, commit, read_run
 from shelfcast.run.parts import Parts, Table, Tables, frames
 from shelfcast.run.summary import summarise

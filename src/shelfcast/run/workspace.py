@@ -4,9 +4,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
+from shelfcast.lazy import cached_property
 from shelfcast.panel import Panel
 from shelfcast.run.folder import claim
 from shelfcast.run.parts import StoredBlock, history, write_part
