@@ -62,7 +62,8 @@ def as_text(value: Any) -> str:
 
 def spell(values: pd.Index) -> np.ndarray:
     """A lookup table of distinct values as text, the same whatever their dtype."""
-    return np.array([*map(as_text, values.tolist()), ""], dtype=object)
+    plain = values.inferred_type in ("string", "integer") and not values.hasnans
+    return np.array([*map(str if plain else as_text, values.tolist()), ""], dtype=object)
 
 
 def labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:

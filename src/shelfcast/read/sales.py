@@ -71,7 +71,7 @@ class SalesTable:
         """The rows with a date, and sales that are a number or blank."""
         screen, target = Screen(self.origin.name, self.survey.rows), self.settings.target
         for table in scan:
-            dates, faults = self.dates.like(table.frame[self.time]), Faults()
+            dates, faults = self.dates.like(table.coded(self.time)), Faults()
             if target:
                 sales, unreadable = read_numbers(table.frame[target], self.decimal)
                 if unreadable.any():

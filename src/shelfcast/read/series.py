@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import fingerprints, group_by, labels, legible, text
+from shelfcast.read.cells import labels, legible, text
 from shelfcast.read.table import Table
 
 
 def describe_series(table: Table, ids: Sequence[str], attributes: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
     """The series' keys and hashes, in the order of the hashes."""
-    groups, members = group_by(table.frame, ids)
-    hashes = fingerprints(table.frame.iloc[members], ids)
+    groups, members, hashes = table.series(ids)
     keys = pd.DataFrame({name: table.plain(name, members) for name in ids}, index=pd.RangeIndex(len(members)))
     for name in attributes:
         if name in table.frame:

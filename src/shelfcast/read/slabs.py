@@ -9,7 +9,7 @@ import numpy as np
 
 from shelfcast.lazy import cached_property
 from shelfcast.read import table as limits
-from shelfcast.read.cells import fingerprints, group_by, mixed
+from shelfcast.read.cells import fingerprints, mixed
 from shelfcast.read.columns import present
 from shelfcast.read.copies import Copies
 from shelfcast.read.dates import Dates
@@ -52,6 +52,7 @@ class Slabs:
             # Telling copies takes about eight times the memory.
             self.shares = np.ceil(slab_rows * (8 if thorough else 1) / limits.HELD_ROWS).astype(int)
             self.firsts = np.append(0, self.shares.cumsum())
+            self._only: tuple[Rows, Grid] | None = None
             self.pile, own_notes = Pile(self.firsts[-1], scratch), Notes()
             described, units, current = self._sort(thorough and sales.settings.duplicates != "sum", own_notes)
             if thorough or not self._crowded():
@@ -65,7 +66,9 @@ class Slabs:
 
         keys, hashes = describe_series(described, sales.ids, sales.settings.attributes)
         places = np.searchsorted(sales.survey.hashes, hashes)
-        kept = current[places] & ~summing_series(keys, units[places], sales.ids, notes)
+        kept = current[places]
+        if sales.survey.has_totals:
+            kept &= ~summing_series(keys, units[places], sales.ids, notes)
         self.keys, self.hashes = keys[kept].reset_index(drop=True), hashes[kept]
         self._places = places[kept]
 
@@ -87,8 +90,8 @@ class Slabs:
         units, current = np.zeros(len(hashes)), np.full(len(hashes), sales.cutoff is None)
         gauges = {name: gauge.fresh() for name, gauge in self.gauges.items()}
         for table, dates, values in sales.screened(scan, notes):
-            groups, members = group_by(table.frame, sales.ids)
-            places = np.searchsorted(hashes, fingerprints(table.frame.iloc[members], sales.ids)).astype(np.int32)
+            groups, members, found = table.series(sales.ids)
+            places = np.searchsorted(hashes, found).astype(np.int32)
             described.add(table, None if attributes else members)
             if (
                 len(described.seen) > checked
@@ -134,12 +137,17 @@ class Slabs:
     def _grids(self, slab: int, places: np.ndarray) -> Iterator[tuple[Rows, Grid]]:
         """The slab's buckets, placed on those of its series that are at these places of the survey."""
         last = self.bounds[slab + 1]
+        if self._only and len(places) == last:
+            yield self._only
+            return
         lookup = np.full(last, -1, np.int32)
         lookup[places] = np.arange(len(places))
         for bucket in range(self.firsts[slab], self.firsts[slab + 1]):
             rows = self.pile[bucket]
             series = rows["series"] if len(places) == last else lookup[rows["series"]]
-            yield rows, Grid(series, rows["period"], (len(places), len(self.sales.periods)))
+            placed = rows, Grid(series, rows["period"], (len(places), len(self.sales.periods)))
+            self._only = placed if self.pile.buckets == 1 and len(places) == last else None
+            yield placed
 
     def _crowded(self) -> bool:
         places = (np.arange(*self.bounds[slab : slab + 2]) for slab in range(len(self.shares)))

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shelfcast.read.cells import distinct, fingerprints, group_by, labels, spell, tally
+from shelfcast.read.cells import distinct, fingerprints, group_by, spell, tally, text
 from shelfcast.read.dates import Dates, read_dates
 from shelfcast.read.numbers import MARKS, infer_decimal, readings
 from shelfcast.read.sums import names_a_total
@@ -74,7 +74,7 @@ class Survey:
         frame = table.frame
         dated: Any = slice(None)
         if self.time:
-            codes, values = distinct(frame[self.time])
+            codes, values = distinct(table.coded(self.time))
             rows = tally(codes, len(values) + 1)
             recorded = dict.fromkeys(MARKS, rows)
             for mark, lacking in self._lacking(frame[self.target]).items() if self.target else ():
@@ -102,11 +102,11 @@ class Survey:
         return {mark: np.isnan(numbers)[codes] for mark, numbers in by_mark.items()}
 
     def _add_series(self, table: Table, ids: Sequence[str]) -> None:
-        groups, members = group_by(table.frame, ids)
-        hashes = fingerprints(table.frame.iloc[members], ids)
+        groups, members, hashes = table.series(ids)
         unseen = ~contains(self.hashes, hashes)
         new = np.sort(hashes[unseen])
-        names = (labels(table.frame[name].iloc[members[unseen]])[1] for name in ids if len(new))
+        worded = [name for name in ids if len(new) and table.frame[name].dtype.kind not in "iuf"]
+        names = (pd.unique(text(table.frame[name].iloc[members[unseen]])) for name in worded)
         self.has_totals = self.has_totals or any(map(names_a_total, names))
         places = np.searchsorted(self.hashes, new)
         self.hashes, self.series_rows = np.insert(self.hashes, places, new), np.insert(self.series_rows, places, 0)

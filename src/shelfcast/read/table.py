@@ -1,15 +1,15 @@
 """One or several sources as tables of bounded size, whose rows can be traced back to a file and a line."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
 from shelfcast.errors import InputError
-from shelfcast.read.cells import spelling, text
+from shelfcast.read.cells import distinct, fingerprints, group_by, spelling, text
 
 CHUNK_ROWS = 1_000_000
 HELD_ROWS = 16_000_000
@@ -48,6 +48,7 @@ class Table:
     numbers: pd.Index
     overlong: np.ndarray
     """The numbers of the rows that have more cells than their header."""
+    _known: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -62,6 +63,20 @@ class Table:
 
     def where(self, row: int) -> str:
         return self.origin.where(self.numbers[row])
+
+    def coded(self, name: str) -> pd.Series:
+        """A column as codes into its distinct values. A table that is held keeps them for the next pass."""
+        if name not in self._known:
+            codes, values = distinct(self.frame[name])
+            self._known[name] = pd.Series(pd.Categorical.from_codes(codes, values, validate=False), name=name)
+        return self._known[name]
+
+    def series(self, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's series, and of each series a row and its hash. They are kept likewise."""
+        if tuple(ids) not in self._known:
+            groups, members = group_by(self.frame, ids)
+            self._known[tuple(ids)] = groups, members, fingerprints(self.frame.iloc[members], ids)
+        return self._known[tuple(ids)]
 
     def plain(self, column: str, rows: np.ndarray) -> pd.Series:
         """Some of a column's values in the user's dtype: dictionary codes are only how files are held."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -96,14 +97,14 @@ def run_passes(start: Start) -> tuple[dict[str, Table], dict[str, Any]]:
     ]
     parts, scores = scheduler.fold("finish", finishing, Scores.add)
 
-    with scheduler.timed("finish"):
+    with scheduler.timed("finish"), ThreadPoolExecutor(scheduler.workers) as threads:
+        by_name = {name: [part[name] for part in parts] for name in parts[0]}
         tables: dict[str, Table] = {}
-        for name in parts[0]:
-            pieces = [part[name] for part in parts]
-            if in_parts:
+        if in_parts:
+            for name, pieces in by_name.items():
                 tables[name] = Parts(tuple(path for path, rows in pieces if rows) or (pieces[0][0],), space.temporary)
-            else:
-                tables[name] = in_id_order(pieces)
+        else:
+            tables |= zip(by_name, threads.map(in_id_order, by_name.values()), strict=True)
         layout, timeline = Layout(job), job.timeline
         tables["totals"] = layout.totals(chain.keys, scores, totals[-1])
         tables["accuracy"] = layout.accuracy(scores, totals[:-1])

@@ -31,7 +31,8 @@ class Scheduler:
     """Runs each stage of a run with a progress bar, and keeps its time."""
 
     def __init__(self, workers: int | None, cluster: Cluster | None = None) -> None:
-        self.workers, self.cluster = workers or CPU_COUNT, cluster
+        # A spare thread keeps a core busy while another waits for the GIL.
+        self.workers, self.cluster = workers or CPU_COUNT + (CPU_COUNT > 1), cluster
         self.seconds: dict[str, float] = {}
 
     @contextmanager

@@ -28,7 +28,14 @@ def ranks(ids: pd.DataFrame) -> np.ndarray:
 def in_id_order(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """One table from the blocks' parts of it."""
     filled = [part for part in parts if len(part)] or parts[:1]
-    return (filled[0] if len(filled) == 1 else pd.concat(filled).sort_index(kind="stable")).reset_index(drop=True)
+    whole = pd.concat(filled)
+    # Each series' rows are together and in order, so only the series need sorting.
+    rank = whole.index.to_numpy()
+    starts = np.flatnonzero(np.diff(rank, prepend=-1))
+    order = np.argsort(rank[starts])
+    lengths = np.diff(starts, append=len(rank))[order]
+    rows = np.arange(len(rank)) + (starts[order] - (lengths.cumsum() - lengths)).repeat(lengths)
+    return whole.take(rows).set_axis(pd.RangeIndex(len(rows)), copy=False)
 
 
 class Layout:
