@@ -43,7 +43,7 @@ def _announce() -> None:
         if folder
         else "There is no folder to keep them in: set NUMBA_CACHE_DIR to one that can be written."
     )
-    print(f"shelfcast: compiling kernels for this CPU, which can take half a minute. {outlook}", file=sys.stderr)
+    print(f"shelfcast: compiling kernels for this CPU, which can take a minute or two. {outlook}", file=sys.stderr)
 
 
 class _Announcer(event.Listener):
