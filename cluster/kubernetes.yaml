@@ -14,7 +14,7 @@ spec:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
             - {name: http-dashboard, containerPort: 8787, protocol: TCP}
           readinessProbe:
-            httpGet: {port: 8787, path: /health}
+            httpGet: {port: http-dashboard, path: /health}
     service:
       type: ClusterIP
       selector: {dask.org/cluster-name: shelfcast, dask.org/component: scheduler}

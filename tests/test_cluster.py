@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -113,7 +114,7 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
         assert result.rejected.file.item() == "s3://sales/in/a.csv"
         said = "".join(capsys.readouterr()) + locate(f"{bucket}/run/run.json").read_text()
         assert "secret" not in said and "cannot reach" not in said
-        assert len([path for path in locate(f"{bucket}/run/.shelfcast").rglob("forecast.parquet")]) == 1
+        assert len(list(locate(f"{bucket}/run/.shelfcast").rglob("forecast.parquet"))) == 1
 
 
 @pytest.fixture
@@ -154,15 +155,14 @@ def test_hosts_with_mutual_tls_serve_only_a_client_with_a_certificate(hosts, tmp
     subprocess.run([scripts / "hosts.sh", "start", tmp_path / "certs", head, node], env=env, check=True)
     SALES.to_csv(tmp_path / "sales.csv", index=False)
     wait_until(lambda: "Registered to" in (tmp_path / ".shelfcast-cluster/worker.log").read_text())
-    done = on(
-        head,
-        f". certs/client.env; {BIN}/shelfcast forecast sales.csv --horizon 7 --backtest 0 --no-correct --quantiles '' --out run --scheduler tls://{head}:8786",
-    )
+    command = shlex.join([f"{BIN}/shelfcast", "forecast", "sales.csv", *WORDS, "--out", "run"])
+    done = on(head, f". certs/client.env; {command} --scheduler tls://{head}:8786")
     assert done.returncode == 0, done.stderr
     assert_same(shelfcast.load(tmp_path / "run"), quick(SALES))
 
     stranger = (
-        "import ssl, socket; context = ssl.create_default_context(cafile='certs/ca.pem'); context.check_hostname = False; "
+        "import ssl, socket; context = ssl.create_default_context(cafile='certs/ca.pem'); "
+        "context.check_hostname = False; "
         f"print(context.wrap_socket(socket.create_connection(('{head}', 8786), 20)).recv(1))"
     )
     refused = on(node, f'{sys.executable} -c "{stranger}"')
