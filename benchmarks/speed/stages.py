@@ -6,13 +6,12 @@ import pandas as pd
 from sample import timed
 
 from shelfcast import models
-from shelfcast.clean.sites import count_selling
 from shelfcast.correct.lesson import Trial
 from shelfcast.drivers.calendar import Calendar
 from shelfcast.models.interface import History
 from shelfcast.models.kernels import ets, sarima
 from shelfcast.models.kernels.lanes import LANES, full, load, store
-from shelfcast.origin import Job, Outlook
+from shelfcast.origin import Census, Job, Outlook
 from shelfcast.read import read
 from shelfcast.run.pilot import pilot_tasks
 from shelfcast.settings import Settings
@@ -28,7 +27,7 @@ def stages(sample):
     block, settings, timeline = chain.blocks[0], chain.settings, chain.timeline
     calendar = Calendar.of(settings, timeline, block.keys, chain.events)
     job = Job(settings, timeline, calendar, models.resolve(settings, timeline.season))
-    plan = pilot_tasks([block], [block.first_records], job, count_selling(block, settings), [timeline.end])[0].compute(
+    plan = pilot_tasks([block], [block.first_records], job, Census.of(block, job), [timeline.end])[0].compute(
         scheduler="sync"
     )
     outlook, seconds = Outlook(block, job, plan.origin), {"reading": reading * len(block) / len(sample)}

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.run import Result, forecast, load
+    from shelfcast.run import Comparison, Launch, Result, compare, forecast, launch, load
 
-__all__ = ["InputError", "Result", "forecast", "load"]
+__all__ = ["Comparison", "InputError", "Launch", "Result", "compare", "forecast", "launch", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,29 +1,44 @@
 """One block at one origin: gaps, effects, cleaning and models, all decided from what was known then."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from shelfcast.arrays import ratio, window_sums
+from shelfcast.arrays import mean, ratio, window_sums
 from shelfcast.clean.fill import fill
 from shelfcast.clean.gaps import Change, Gaps, find_gaps
-from shelfcast.clean.outliers import find_outliers
-from shelfcast.clean.sites import Sites
+from shelfcast.clean.outliers import Outliers, find_outliers
+from shelfcast.clean.sites import BySite, Sites, count_selling
 from shelfcast.drivers.calendar import Calendar
 from shelfcast.drivers.effects import Effects, estimate_effects
+from shelfcast.drivers.likeness import Leaning, Likeness, Volumes, count_volumes, lean
 from shelfcast.drivers.regression import Pooled
 from shelfcast.drivers.regressors import driver_terms, driver_values, number_scales
-from shelfcast.drivers.terms import Term
-from shelfcast.groups import group_ids
+from shelfcast.drivers.terms import DRIVER, Slope, Term
+from shelfcast.groups import add_levels, group_ids
 from shelfcast.lazy import cached_property
 from shelfcast.models.ensemble import Ensemble, average
-from shelfcast.models.interface import Model
+from shelfcast.models.interface import Context, Model
+from shelfcast.models.window import latest, window_lengths
 from shelfcast.panel import Driver, Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
 
 # Dividing by a smaller effect than this would blow up the noise, so the rest of such an effect is subtracted.
 _LEAST_DIVISOR = 0.5
+# For so long from its first sale, a series leans on its like.
+_YOUNG_DAYS = 28
+
+# In their order: the options that a stage is the first to depend on, and what it computes.
+STAGES = (
+    (("absent", "known", "country", "lunar", "effects", "cleans"), ("gaps", "terms", "effects", "multiplier")),
+    (("clean", "k_high", "k_low", "wavelet"), ("outliers", "changes")),
+    (("fill",), ("plain", "used", "tamed")),
+    (("history", "models", "criterion", "order", "growth", "capacity", "seed"), ("window", "ensemble")),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +52,32 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False)
+class Census:
+    """Sums by period over the whole chain. Blocks make their parts of it, and they add up."""
+
+    sites: BySite
+    volumes: Volumes
+
+    @classmethod
+    def of(cls, panel: Panel, job: Job) -> Self:
+        return cls(count_selling(panel, job.settings), count_volumes(panel, job.settings, job.timeline))
+
+    @classmethod
+    def add(cls, parts: Sequence["Census"]) -> "Census":
+        return cls(add_levels([part.sites for part in parts]), add_levels([part.volumes for part in parts]))
+
+    def at(self, period: int, job: Job) -> "Origin":
+        sites = Sites.at(self.sites, job.timeline, period, job.settings.horizon)
+        return Origin(period, sites, Likeness.at(self.volumes, job.timeline, period))
+
+
+@dataclass(frozen=True, eq=False)
 class Origin:
     """A period to forecast from, with what the whole chain and the pilot tell at that time."""
 
     period: int
     sites: Sites
+    likeness: Likeness
     scales: dict[str, float] | None = None
     pooled: Pooled | None = None
     """None until the pilot has learned it."""
@@ -52,6 +88,13 @@ def remove(demand: np.ndarray, multiplier: np.ndarray, level: np.ndarray) -> np.
     multiplier = multiplier[:, : demand.shape[1]]
     divisor = np.maximum(multiplier, _LEAST_DIVISOR)
     return (demand + level * (divisor - multiplier)) / divisor
+
+
+def put_back(plain: np.ndarray, multiplier: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The inverse of `remove`."""
+    multiplier = multiplier[:, : plain.shape[1]]
+    divisor = np.maximum(multiplier, _LEAST_DIVISOR)
+    return plain * divisor - level * (divisor - multiplier)
 
 
 class Outlook:
@@ -69,6 +112,14 @@ class Outlook:
         self.job, self.origin = job, origin
         self.now, self.horizon = origin.period, job.settings.horizon
 
+    def reusing(self, other: Self) -> Self:
+        """This outlook, with the stages that another of the same series and origin has computed alike."""
+        for options, results in STAGES:
+            if any(getattr(self.job.settings, name) != getattr(other.job.settings, name) for name in options):
+                break
+            vars(self).update({name: vars(other)[name] for name in results if name in vars(other)})
+        return self
+
     @cached_property
     def gaps(self) -> Gaps:
         job = self.job
@@ -77,7 +128,9 @@ class Outlook:
 
     @cached_property
     def driver_values(self) -> dict[Driver, np.ndarray]:
-        return driver_values(self.panel, self.job.timeline, self.now, self.horizon)
+        # A comparison reads the known drivers of all its variants.
+        own = {one: v for one, v in self.panel.drivers.items() if not one.known or one.name in self.job.settings.known}
+        return driver_values(replace(self.panel, drivers=own), self.job.timeline, self.now, self.horizon)
 
     @cached_property
     def _scales(self) -> dict[str, float]:
@@ -107,7 +160,11 @@ class Outlook:
     @property
     def learned(self) -> Origin:
         """The origin with what these series teach, if they are the pilot."""
-        return Origin(self.now, self.origin.sites, self._scales, self.effects.pooled)
+        settings = self.job.settings
+        origin = replace(self.origin, likeness=self.origin.likeness.learned(self.panel, self.job.timeline))
+        if not (settings.effects or settings.cleans or settings.correct or settings.quantiles):
+            return origin
+        return replace(origin, scales=self._scales, pooled=self.effects.pooled)
 
     @cached_property
     def multiplier(self) -> np.ndarray:
@@ -119,19 +176,19 @@ class Outlook:
         return self.effects.total * np.where((self.gaps.slow | young)[:, None], self.effects.season, np.float32(1))
 
     @cached_property
-    def _cleaning(self) -> tuple[np.ndarray, np.ndarray]:
+    def outliers(self) -> Outliers:
         gaps, settings = self.gaps, self.job.settings
-        if settings.clean == "none":
-            return gaps.changes, np.zeros(len(self.panel))
+        if not settings.cleans:
+            return Outliers(np.zeros(gaps.changes.shape, bool), np.zeros(len(self.panel)))
         effects = self.effects
         remainder = remove(gaps.demand, effects.total * effects.season, effects.level)
         tested = ~(gaps.slow | gaps.signed | gaps.ended)
-        outliers = find_outliers(remainder, tested, gaps.whole, effects.explained, self.job.timeline.season, settings)
-        return np.where(outliers.found, np.int8(Change.OUTLIER), gaps.changes), outliers.share
+        return find_outliers(remainder, tested, gaps.whole, effects.explained, self.job.timeline.season, settings)
 
-    @property
+    @cached_property
     def changes(self) -> np.ndarray:
-        return self._cleaning[0]
+        found = self.outliers.found
+        return np.where(found, np.int8(Change.OUTLIER), self.gaps.changes) if found.any() else self.gaps.changes
 
     @cached_property
     def plain(self) -> np.ndarray:
@@ -143,7 +200,9 @@ class Outlook:
             return values
         timeline, wanted = self.job.timeline, changed & (self.changes != Change.CLOSED)
         values = timeline.to_clock(np.where(changed, np.nan, values), np.nan)
-        filled = fill(values, timeline.to_clock(wanted, False), timeline.season, self.gaps.signed)
+        filled = fill(
+            self.job.settings.fill, values, timeline.to_clock(wanted, False), timeline.season, self.gaps.signed
+        )
         return filled[:, timeline.slots[: self.now]] if timeline.clock_changes else filled
 
     @cached_property
@@ -158,14 +217,63 @@ class Outlook:
         return np.where(outlier, self.gaps.actual.clip(-limit, limit).astype(np.float32), self.gaps.demand)
 
     @cached_property
+    def _context(self) -> Context:
+        timeline, terms = self.job.timeline, self.terms
+        slots = timeline.slots[: self.now + self.horizon]
+        clock = np.interp(np.arange(slots.max() + 1), slots, timeline.starts[: len(slots)].as_unit("s").asi8)
+        numbers, categories, occasions = {}, {}, {}
+        for term in terms:
+            if isinstance(term, Slope):
+                numbers[term.name] = timeline.to_clock(term.values, 0)
+            elif term.explains:
+                codes = timeline.to_clock(term.codes[term.rows, : len(slots)], -1)
+                (categories if term.name.startswith(DRIVER) else occasions)[term.name] = codes
+        dates, effects = pd.to_datetime(clock, unit="s"), timeline.to_clock(self.multiplier, 1)
+        return Context(timeline, dates, effects, numbers, categories, occasions, self.job.settings.effects)
+
+    def _average(self, plain: np.ndarray, horizon: int) -> Ensemble:
+        """Of the models' fits to `plain`, or to an earlier part of it."""
+        job, changes = self.job, self.changes[:, : plain.shape[1]]
+        changed = changes != Change.NONE
+        dropped = changed & (changes != Change.CLOSED) if job.settings.fill == "drop" else None
+        context = self._context if any(model.dated for model in job.models) else None
+        return average(job.models, plain, job.timeline, horizon, self.gaps.slow, changed, dropped, context)
+
+    @cached_property
+    def window(self) -> np.ndarray:
+        """(series,): how many periods the models are fitted on, at most."""
+        if (history := self.job.settings.history) != "auto":
+            return np.full(len(self.panel), self.now if isinstance(history, str) else min(history, self.now))
+        return window_lengths(self.plain, self.changes == Change.NONE, self.job.timeline, self.horizon, self._average)
+
+    @cached_property
     def ensemble(self) -> Ensemble:
-        return average(
-            self.job.models, self.plain, self.job.timeline, self.horizon, self.gaps.slow, self.changes != Change.NONE
-        )
+        return self._average(latest(self.plain, self.window), self.horizon)
+
+    @cached_property
+    def new(self) -> np.ndarray:
+        """(series,): those that have no history, and are forecast all the same."""
+        return (self.panel.first_records >= self.now) & self.job.settings.new_series
+
+    @cached_property
+    def leaning(self) -> Leaning:
+        """How far the new and the young series go by their like."""
+        timeline, likeness, gaps = self.job.timeline, self.origin.likeness, self.gaps
+        span = timeline.span(_YOUNG_DAYS, 4)
+        old = (np.abs(self.panel.sales[:, : max(self.now - span, 0)]) > 0).any(axis=1)
+        # In a history that short, all series are young.
+        rows = np.flatnonzero(~(old | gaps.signed) if self.now > 2 * span else self.new)
+        like, own, age = np.zeros((3, len(self.panel)))
+        if len(rows):
+            own[rows], age[rows] = mean(self.plain[rows]), (~np.isnan(gaps.demand[rows])).sum(axis=1) / span
+            lately = self.multiplier[rows, max(self.now - 2 * span, 0) : self.now].mean(axis=1)
+            like[rows] = ratio(likeness.levels(self.panel.take(rows), timeline), lately)
+        return lean(like * (self.new | (own > 0)), likeness.doubt, own, age, gaps.whole)
 
     def restore(self, plain: np.ndarray) -> np.ndarray:
         """A forecast of `plain` as a forecast of sales."""
-        return self.constrain(plain * self.multiplier[:, self.now :] * (1 + self._cleaning[1][:, None]))
+        plain = plain * self.leaning.factor[:, None] + self.leaning.level[:, None]
+        return self.constrain(plain * self.multiplier[:, self.now :] * (1 + self.outliers.share[:, None]))
 
     def constrain(self, forecast: np.ndarray) -> np.ndarray:
         forecast = np.where(self.gaps.signed[:, None], forecast, np.maximum(forecast, 0))

@@ -8,13 +8,18 @@ FORMAT = 1
 
 METRICS = ("mape", "wape", "bias", "mae", "mse", "rmse", "mase", "mape_skipped")
 
+STATUSES = ("ok", "fallback", "ended", "new")
+CHANGES = ("missing", "outlier", "closed", "stock-out", "partial")
+LINES = ("sales", "used", "backtest", "forecast", "low", "high")
+"""Of a series' chart."""
+
 # In a table's columns these stand for the user's id columns, the time column and one column for each quantile.
 IDS, TIME, QUANTILES = "<ids>", "<time>", "<quantiles>"
 
 COLUMNS = {
     "forecast": "The expected sales. Forecasts of series add up to those of totals.",
     "level": "What is summed: `total`, or the columns of `totals` joined by `/`. In `accuracy` also `series`.",
-    "status": "`ok`; `fallback` to a simpler model; or `ended`, and forecast as 0.",
+    "status": "`ok`; `fallback` to a simpler model; `ended`, and forecast as 0; or `new`, with no history.",
     "reason": "Why the series is not `ok`, the value was changed, or the row was rejected.",
     "model": "The models that were averaged, as fitted.",
     "filled": "How many missing, sold-out or partly recorded periods were filled in.",
@@ -62,6 +67,24 @@ TABLES = {
     ),
     "rejected": Table("an input row that could not be read", ("file", "line", "reason")),
 }
+
+VARIED = "<varied>"
+_COMPARED = {
+    "comparison": Table("a combination and level", (VARIED, "level", *METRICS, "wins")),
+    "scores": Table("a combination and series", (VARIED, IDS, *METRICS)),
+    "rejected": TABLES["rejected"],
+}
+_LAUNCH_METRICS = tuple(f"{name}{part}" for name in ("r2", "mae", "rmse", "mape") for part in ("", "_sd"))
+_LAUNCHED = {
+    "forecast": Table("a new product", (IDS, "forecast", QUANTILES)),
+    "comparison": Table("a model", ("model", "chosen", *_LAUNCH_METRICS, "cv_error", "features", "parameters")),
+    "features": Table("an attribute", ("feature", "selected", "importance")),
+    "similar": Table("a new product and one of the nearest past ones", (IDS, "rank", "past", "sold", "distance")),
+    "curve": Table("a new product and week", (IDS, "week", "forecast")),
+    "rejected": TABLES["rejected"],
+}
+EXPORTS = {"forecast": TABLES, "compare": _COMPARED, "launch": _LAUNCHED}
+"""By command."""
 
 
 def quantile_names(probabilities: Sequence[float]) -> list[str]:

@@ -79,7 +79,7 @@ def find_gaps(
         where = where & ~np.isnan(demand)
         changes[where], demand[where] = change, np.nan
 
-    if settings.clean != "none":
+    if settings.cleans:
         mark(_freaks(demand), Change.OUTLIER)
     closed = np.zeros((len(panel), periods), bool)
     silent = demand == 0
@@ -98,7 +98,7 @@ def find_gaps(
         breaks = breaks_in_steady_sales(np.where(holidays & silent, np.nan, demand), whole) * ~(holidays | gone)
         if settings.absent == "auto":
             mark(absent & (breaks > 0), Change.MISSING)
-        if settings.clean != "none":
+        if settings.cleans:
             # So many zeros would widen the lower dispersion until it hid them.
             mark(silent & ~absent & (breaks >= _LEAST_ZEROS_IN_OUTAGE) & ~signed[:, None], Change.OUTLIER)
     changes[~started] = Change.NONE

@@ -4,7 +4,9 @@ Spikes are tested on the sales' own scale. Dips are tested on a ratio scale, bec
 few dispersions is below zero, and an outage would never be caught.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pywt
@@ -15,7 +17,7 @@ from shelfcast.settings import Settings
 _LEAST_VALUES = 15
 _NEIGHBOURS = 15
 _ACCIDENTS = 3
-_WAVELET, _FINE_LEVELS = "sym4", 3
+_FINE_LEVELS = 3
 # No test is finer than this share of the median: in a nearly constant series, any change would be an outlier.
 _LEAST_DISPERSION = 0.02
 
@@ -26,6 +28,8 @@ class Outliers:
     """(series, history)"""
     share: np.ndarray
     """(series,): the share of the mean that recurring outliers carry, and that a forecast must get back."""
+    limits: Sequence[Callable[[], np.ndarray]] = ()
+    """For each stage, what gives its lower and upper limit: (2, tested series, history)."""
 
 
 def _squares(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,11 +51,11 @@ def _local_dispersion(distance: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return np.where(inside & (count >= _NEIGHBOURS // 2), np.maximum(local, _LEAST_DISPERSION), _dispersion(distance))
 
 
-def denoise(values: np.ndarray) -> np.ndarray:
+def denoise(values: np.ndarray, wavelet: str) -> np.ndarray:
     """Drop the fine wavelet details, which are where a spike would hide, and keep the rest. There must be no NaN."""
-    levels = min(_FINE_LEVELS, pywt.dwt_max_level(values.shape[1], _WAVELET))
-    coarse, *details = pywt.wavedec(values, _WAVELET, level=levels, axis=1)
-    return pywt.waverec([coarse, *map(np.zeros_like, details)], _WAVELET, axis=1)[:, : values.shape[1]]
+    levels = min(_FINE_LEVELS, pywt.dwt_max_level(values.shape[1], wavelet))
+    coarse, *details = pywt.wavedec(values, wavelet, level=levels, axis=1)
+    return pywt.waverec([coarse, *map(np.zeros_like, details)], wavelet, axis=1)[:, : values.shape[1]]
 
 
 def _phase_means(values: np.ndarray, wanted: np.ndarray, season: int) -> np.ndarray:
@@ -84,6 +88,10 @@ def find_outliers(
         run = (trailing(mask | ~known)[:, None] > periods[::-1]) & mask
         return run & (run.sum(axis=1) >= least)[:, None]
 
+    def limit(normal: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        low, high = np.exp(logged(normal) - settings.k_low * lower) - offset, normal + settings.k_high * upper
+        return np.broadcast_to(np.array([low.clip(0), high]) * centre[rows, None], (2, len(rows), len(periods)))
+
     above, below = x - 1, logged(np.ones_like(offset)) - logged(x)
     upper, lower = _dispersion(above), _dispersion(below)
     # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
@@ -94,18 +102,20 @@ def find_outliers(
     out = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
     cleaned = np.where(out, np.nan, x)
     cleaned[out] = _phase_means(cleaned, out, season)
+    limits = [partial(limit, np.ones_like(offset), lower, upper)]
 
     if settings.clean == "two-stage":
-        smooth = denoise(bridge(cleaned, True))
+        smooth = denoise(bridge(cleaned, True), settings.wavelet)
         above, below = np.where(out, np.nan, x - smooth), np.where(out, np.nan, logged(smooth) - logged(x))
         inside = (periods >= known.argmax(axis=1)[:, None] + _NEIGHBOURS) & (periods < len(periods) - _NEIGHBOURS)
         upper, lower = _local_dispersion(above, inside), _local_dispersion(below, inside)
         also = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
         cleaned[also] = smooth[also]
         out |= also
+        limits.append(partial(limit, smooth, lower, upper))
 
     found[rows], share[rows] = out, _recurring_share(x, cleaned, out)
-    return Outliers(found, share)
+    return Outliers(found, share, limits)
 
 
 def _recurring_share(x: np.ndarray, cleaned: np.ndarray, out: np.ndarray) -> np.ndarray:

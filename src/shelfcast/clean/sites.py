@@ -15,7 +15,7 @@ from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
 
-Census = dict[tuple[str, ...], Sums]
+BySite = dict[tuple[str, ...], Sums]
 """By the columns that name a site: none for the whole file."""
 
 # Small sites are many, so some would fall silent by chance. Their series are judged one by one.
@@ -41,7 +41,7 @@ def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.n
     return closed
 
 
-def count_selling(panel: Panel, settings: Settings) -> Census:
+def count_selling(panel: Panel, settings: Settings) -> BySite:
     """How many series of each site sold in each period, and how many could have."""
     ids, periods = settings.id or (), panel.sales.shape[1]
     selling = panel.sales > 0
@@ -56,11 +56,11 @@ def count_selling(panel: Panel, settings: Settings) -> Census:
 class Sites:
     """What the sites' silences mean, as far as they are known at an origin."""
 
-    silences: Census
+    silences: BySite
     """`closed` over history and horizon, and `outage` over the history."""
 
     @classmethod
-    def at(cls, counts: Census, timeline: Timeline, origin: int, horizon: int) -> Self:
+    def at(cls, counts: BySite, timeline: Timeline, origin: int, horizon: int) -> Self:
         silences = {}
         for columns, sums in counts.items():
             able = sums["able"][:, :origin]

@@ -1,4 +1,4 @@
-"""The commands' flags and help. Those of `forecast` come from `Settings`."""
+"""The commands' flags and help. Options come from their declarations in `settings`."""
 
 import argparse
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from shelfcast.errors import InputError
-from shelfcast.settings import SECTIONS, Settings, flag, shown_default
+from shelfcast.options import Options, flag, shown_default
+from shelfcast.settings import SECTIONS, LaunchSettings, Settings
 
 _FORECAST = """\
 Forecast every series in a table of sales, test the method on the latest weeks, and write the results to a folder.
@@ -17,6 +18,22 @@ Forecast every series in a table of sales, test the method on the latest weeks, 
 The table needs a date column, a sales column, and the columns that tell series apart. For example:
 
   shelfcast forecast sales.csv --id store,item --time date --target units --horizon 28 --out run
+"""
+
+
+_COMPARE = """\
+Backtest every combination of some options on the same windows, and say which is best. For example:
+
+  shelfcast compare sales.csv --horizon 14 --vary fill=mean,arima --vary models=sarima,holt-winters --out study
+
+Switches take on and off, and the items of a list are joined by +: correct=on,off or models=ets,ets+sarima.
+"""
+_LAUNCH = """\
+Forecast products that have no history, from their attributes and from what past products sold. For example:
+
+  shelfcast launch past.csv --new new.csv --id product --target units --season-column season --out launch
+
+Both tables have a row for each product. The attributes are the columns that both have.
 """
 
 
@@ -29,12 +46,26 @@ def _at_least(least: int) -> Any:
     return whole_number
 
 
-def _add_settings(command: argparse.ArgumentParser) -> None:
+def _add_run(commands: Any, name: str, about: str, usage: str, description: str) -> argparse.ArgumentParser:
+    command = commands.add_parser(
+        name,
+        help=about,
+        usage=f"shelfcast {name} {usage} --out DIR [options]",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_argument("--out", required=True, metavar="DIR", help="The folder for the results, or its URL.")
+    return command
+
+
+def _add_settings(command: argparse.ArgumentParser, kind: type[Options] = Settings, title: str = "INPUT") -> None:
     inputs = "A CSV, Excel or Parquet file, a folder of them, a glob or a URL."
-    command.add_argument("inputs", nargs="+", metavar="INPUT", help=inputs)
+    command.add_argument("inputs", nargs="+", metavar=title, help=inputs)
+    section: Any = command
     command.add_argument("--config", metavar="FILE", help="A TOML file of options, over which flags win.")
-    for option in fields(Settings):
-        if option.name in SECTIONS:
+    for option in fields(kind):
+        if kind is Settings and option.name in SECTIONS:
             section = command.add_argument_group(SECTIONS[option.name])
         about, default = option.metadata, shown_default(option.default)
         details: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
@@ -53,16 +84,8 @@ def _parser() -> argparse.ArgumentParser:
     main.add_argument("--version", action="version", version=f"shelfcast {version('shelfcast')}")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    forecast = commands.add_parser(
-        "forecast",
-        help="forecast a table of sales, and say how accurate that is",
-        usage="shelfcast forecast INPUT... --horizon N --out DIR [options]",
-        description=_FORECAST,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    forecast.add_argument("--out", required=True, metavar="DIR", help="The folder for the results, or its URL.")
-    _add_settings(forecast)
+    about = "forecast a table of sales, and say how accurate that is"
+    _add_settings(_add_run(commands, "forecast", about, "INPUT... --horizon N", _FORECAST))
 
     about = "show how a table of sales is understood, and the command that forecasts it"
     usage = "shelfcast check INPUT... [--out FILE] [options]"
@@ -73,6 +96,21 @@ def _parser() -> argparse.ArgumentParser:
         "--out", metavar="FILE", help="Write the sales by series and period to this CSV or Parquet file."
     )
     _add_settings(check)
+
+    about = "backtest several ways to forecast, side by side"
+    compare = _add_run(commands, "compare", about, "INPUT... --horizon N --vary NAME=A,B", _COMPARE)
+    compare.add_argument("--vary", action="append", metavar="NAME=A,B", help="An option and its values. Repeatable.")
+    _add_settings(compare)
+
+    about = "write a page that shows one series of a forecast in depth"
+    explain = commands.add_parser("explain", help=about, description=about.capitalize() + ".")
+    explain.add_argument("folder", metavar="DIR", help="The folder of the forecast.")
+    explain.add_argument("--series", default="", metavar="COL=VALUE,...", help="Its ids, such as store=A,item=7.")
+    explain.add_argument("--out", required=True, metavar="FILE.html", help="The page.")
+
+    about = "forecast new products from their attributes"
+    launch = _add_run(commands, "launch", about, "PAST --new NEW --id COLS --target COL", _LAUNCH)
+    _add_settings(launch, LaunchSettings, "PAST")
 
     about = "write the daily sales of a made-up chain, of any size"
     simulate = commands.add_parser("simulate", help=about, description=about.capitalize() + ".")

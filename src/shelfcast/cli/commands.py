@@ -1,5 +1,6 @@
 """What each command does."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,12 +10,14 @@ from typing import Any
 from shelfcast import run
 from shelfcast import simulate as simulation
 from shelfcast.errors import InputError
+from shelfcast.options import flag
 from shelfcast.run.check import check_tidy_path, findings, write_tidy
-from shelfcast.run.folder import check_folder, file_names
+from shelfcast.run.folder import check_run
 from shelfcast.run.start import started
-from shelfcast.schema import TABLES
-from shelfcast.settings import Settings, flag
-from shelfcast.storage import locate, shown
+from shelfcast.run.stored import Stored
+from shelfcast.schema import EXPORTS
+from shelfcast.settings import Settings
+from shelfcast.storage import locate, make_folder, shown, written
 
 _DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
 
@@ -24,13 +27,42 @@ def _warn(warnings: Iterable[str]) -> None:
         print(f"warning: {warning}", file=sys.stderr)
 
 
-def forecast(inputs: list[str], out: str, **options: Any) -> None:
-    result = run.forecast(inputs, out=out, **options)
+def _tell(result: Stored, out: str) -> None:
     _warn(result.warnings)
     print(result.summary())
-    others = ", ".join(name for name in TABLES if name in result.tables and name != "forecast")
-    first = shown(locate(out) / f"forecast.{result.info['settings']['format']}")
-    print(f"{'Files':10}{first}, and beside it:\n{'':10}{others}")
+    first, *others = (name for name in EXPORTS[result.info["command"]] if name in result.tables)
+    file = shown(locate(out) / f"{first}.{result.info['settings']['format']}")
+    print(f"{'Files':10}{shown(locate(out) / 'report.html')} and {file}, and beside them:\n{'':10}{', '.join(others)}")
+
+
+def forecast(inputs: list[str], out: str, **options: Any) -> None:
+    _tell(run.forecast(inputs, out=out, **options), out)
+
+
+def compare(inputs: list[str], out: str, **options: Any) -> None:
+    _tell(run.compare(inputs, out=out, **options), out)
+
+
+def launch(inputs: list[str], out: str, **options: Any) -> None:
+    _tell(run.launch(inputs, out=out, **options), out)
+
+
+def explain(folder: str, series: str, out: str) -> None:
+    result, path = run.load(folder), locate(out)
+    if not isinstance(result, run.Result):
+        raise InputError(f"{folder} holds the results of shelfcast {result.info['command']}, not of a forecast.")
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or path.name == "report.html":
+        raise InputError(f"--out takes a file that ends in .html, other than a run's report.html, and not {out}.")
+    # A value may have commas: only one before the next id's name parts the pairs.
+    ids = "|".join(map(re.escape, result.info["settings"]["id"] or ()))
+    pairs = [pair.partition("=") for pair in re.split(rf"(?i),(?=\s*(?:{ids})\s*=)", series) if pair]
+    if not all(sign for _, sign, _ in pairs):
+        raise InputError(f"--series takes ids with their values, such as store=A,item=7, and not {series!r}.")
+    page = result.explain(**{name: value.strip() for name, _, value in pairs})
+    make_folder(path.parent)
+    with written(path) as file:
+        file.write(page.encode(errors="replace"))
+    print(f"Wrote {shown(out)}")
 
 
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:
@@ -68,7 +100,7 @@ def simulate(series: int, periods: int, seed: int, out: Path) -> None:
 
 def demo(out: Path) -> None:
     sales, plan = out / "demo-sales.csv", out / "demo-promotions.csv"
-    check_folder(out, file_names("csv"))
+    check_run(out, "forecast", "csv")
     if not (out / "run.json").exists() and (theirs := [file for file in (sales, plan) if file.exists()]):
         raise InputError(f"--out: the demo would replace {theirs[0]}. Name another folder, or move the file.")
     out.mkdir(parents=True, exist_ok=True)

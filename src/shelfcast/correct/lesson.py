@@ -46,7 +46,8 @@ class Trial:
     def of(cls, outlook: Outlook) -> Self:
         settings, none = outlook.job.settings, np.zeros((len(outlook.panel), 1))
         known = features(outlook) if settings.correct or settings.quantiles else Features((), none, none, none)
-        noise, hashes = Noise.of(outlook.ensemble, known.doubt), outlook.panel.hashes
+        untried = np.hypot(outlook.leaning.doubt, outlook.leaning.noise)[:, None] * outlook.forecast
+        noise, hashes = Noise.of(outlook.ensemble, np.hypot(known.doubt, untried)), outlook.panel.hashes
         return cls(outlook.now, hashes, outlook.forecast, outlook.settled, outlook.gaps.signed, noise, known)
 
     def outcome(self, hashes: np.ndarray, actual: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Forecast errors, as sums that add up across blocks and windows, and the metrics that follow from them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from shelfcast.arrays import mean, ratio
@@ -69,3 +71,10 @@ def overall(pooled: dict[str, float]) -> dict[str, float]:
     found = metrics({name: np.array([value], float) for name, value in pooled.items()})
     found |= {name: ratio(pooled[f"sum of {name}"], pooled[f"rows with {name}"], empty=np.nan) for name in _MEANS}
     return {name: values.item() for name, values in found.items()}
+
+
+def wins(tallies: Sequence[Tally]) -> np.ndarray:
+    """How many rows each tally has the lowest absolute error in. A row in which all are equal counts for none."""
+    errors = np.array([one["absolute"] for one in tallies])
+    best = np.isclose(errors, errors.min(axis=0), rtol=1e-6, atol=0)
+    return (best & ~best.all(axis=0)).sum(axis=1)

@@ -30,7 +30,9 @@ def sum_forecasts(ids: np.ndarray, forecast: np.ndarray, spread: np.ndarray) -> 
 
 def pull(direct: np.ndarray, sums: Sums, weight: float = 1) -> Sums:
     """For each sum and period, the share of their give by which its series must move to meet the direct forecast."""
-    return Sums(sums.ids, {"pull": weight * ratio(direct - sums["forecast"], sums["give"]).clip(-1, 1)})
+    # A sum of new series has no history to be forecast from.
+    gap = np.where(direct == 0, 0, direct - sums["forecast"])
+    return Sums(sums.ids, {"pull": weight * ratio(gap, sums["give"]).clip(-1, 1)})
 
 
 def move(pulls: Sums, ids: np.ndarray, forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -39,12 +39,16 @@ def level_ids(keys: pd.DataFrame, settings: Settings) -> dict[str, np.ndarray]:
 
 
 def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[str, Sums]:
-    """By level: `sales` with their gaps filled, and `exposure`: how effects, launches and closures moved them."""
+    """By level: `sales` with their gaps filled, and `exposure`: how effects, launches and closures moved them.
+
+    The summed history cannot show the `doubt` that new series bring.
+    """
     gaps, now = outlook.gaps, outlook.now
     sales = np.where(np.isnan(outlook.tamed), outlook.used, outlook.tamed)
     trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
-    size = mean(np.abs(outlook.plain))[:, None]
+    size = (mean(np.abs(outlook.plain)) + outlook.leaning.level)[:, None]
     arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}
+    arrays["doubt"] = (outlook.leaning.level * np.hypot(outlook.leaning.doubt, 0.2))[:, None]
     return {level: Sums.of(groups, **arrays) for level, groups in ids.items()}
 
 
@@ -67,7 +71,7 @@ class Direct:
         exposure = ratio(exposure, exposure[:, max(now - job.timeline.memory, 0) : now].mean(axis=1, keepdims=True))
         plain = np.where(exposure[:, :now] > _LEAST_EXPOSURE, ratio(sums["sales"], exposure[:, :now]), np.nan)
         ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon)
-        noise = Noise.of(ensemble)
+        noise = Noise.of(ensemble, sums["doubt"])
         signed = (plain < 0).mean(axis=1) > 0.1
         scale = naive_scale(sums["sales"], job.timeline.season)
         return cls(sums.ids, ensemble.forecast * exposure[:, now:], noise, signed, scale, plain)

@@ -1,12 +1,12 @@
 """The average of several models, and what a series gets when they fail on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shelfcast.arrays import mean, recent_mean
-from shelfcast.models.interface import Fitted, History, Model
+from shelfcast.models.interface import Context, Fitted, History, Model
 from shelfcast.timeline import Timeline
 
 # A forecast this many times the largest value on record comes from an unstable fit.
@@ -18,7 +18,7 @@ _FALLBACK = "recent mean"
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """All arrays are in the units of the sales."""
+    """Unless they are `scaled`, arrays are in the units of the sales."""
 
     fits: Sequence[tuple[str, Fitted]]
     members: np.ndarray
@@ -29,6 +29,13 @@ class Ensemble:
     level: np.ndarray
     """(series,): the recent size of the sales, which that noise goes with."""
     failures: dict[int, str]
+    scaled_errors: np.ndarray
+    scale: np.ndarray
+
+    @property
+    def errors(self) -> np.ndarray:
+        """(series, history) on the local clock: of the predictions one step ahead."""
+        return self.scaled_errors * self.scale[:, None]
 
     def labels(self) -> list[str]:
         usable = ~np.isnan(self.members[:, :, 0]).T
@@ -38,6 +45,15 @@ class Ensemble:
         ]
 
 
+def _closed_up(model: Model, history: History, dropped: np.ndarray, steps: int) -> tuple[Fitted, np.ndarray]:
+    """A fit to what is left without the dropped periods, and its predictions in their own periods again."""
+    order = np.argsort(~dropped, axis=1, kind="stable")
+    fit = model.fit(replace(history, values=np.take_along_axis(history.values, order, axis=1)))
+    path = fit.predict(steps)
+    np.put_along_axis(path[:, :-steps], order, path[:, :-steps].copy(), axis=1)
+    return fit, path
+
+
 def average(
     models: Sequence[Model],
     sales: np.ndarray,
@@ -45,9 +61,11 @@ def average(
     horizon: int,
     slow: np.ndarray | None = None,
     filled: np.ndarray | None = None,
+    dropped: np.ndarray | None = None,
+    context: Context | None = None,
 ) -> Ensemble:
-    """Fit every model, on the local clock."""
-    history = History.of(timeline.to_clock(sales, np.nan), timeline.season, slow)
+    """Fit every model, on the local clock. A model that takes dates steps over the `dropped` periods instead."""
+    history = History.of(timeline.to_clock(sales, np.nan), timeline.season, slow, context)
     ahead = timeline.slots[sales.shape[1] : sales.shape[1] + horizon]
     steps = max(int(ahead.max()) + 1 - history.values.shape[1], 1)
     values, failures, fits, paths = history.values, dict[int, str](), [], []
@@ -56,8 +74,11 @@ def average(
     pace = _STEEPEST * (highest - lowest) / (values.shape[1] - history.first[:, None])
     reach = 0.1 * (highest - lowest) + pace * np.arange(1, steps + 1)
     for model in models:
-        fit = model.fit(history)
-        path = fit.predict(steps)
+        if dropped is None or model.dated:
+            fit = model.fit(history)
+            path = fit.predict(steps)
+        else:
+            fit, path = _closed_up(model, history, timeline.to_clock(dropped, False), steps)
         failed = np.flatnonzero(~(np.abs(path[:, ahead]).max(axis=1) <= limit) & model.suits(history))
         reasons = dict.fromkeys(failed.tolist(), f"{model.name} gave no plausible forecast") | fit.failures
         for row, reason in reasons.items():
@@ -78,4 +99,4 @@ def average(
     noise = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2))
     members = np.stack([member[:, ahead] * scale for member in paths])
     size = recent_mean(np.abs(values), timeline.memory) * history.scale
-    return Ensemble(fits, members, path[:, ahead] * scale, noise * history.scale, size, failures)
+    return Ensemble(fits, members, path[:, ahead] * scale, noise * history.scale, size, failures, errors, history.scale)

@@ -1,10 +1,10 @@
-"""Automatic ETS: trend, damping and an additive or multiplicative season, chosen by AICc."""
+"""Exponential smoothing: automatic ETS, and Holt-Winters, which is two of its candidates."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.models.interface import History, Model, aicc, too_short
+from shelfcast.models.interface import History, Model, information, too_short
 from shelfcast.models.kernels import ets
 from shelfcast.models.kernels.decompose import opening_lines
 from shelfcast.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
@@ -38,20 +38,21 @@ class FittedEts:
     """Places in `TRENDS` and `SEASONS`."""
     x: np.ndarray
     scores: np.ndarray
+    family: str
 
     @property
     def labels(self) -> list[str]:
-        return [f"ETS(A,{TRENDS[t]},{SEASONS[s]})" for t, s in zip(self.trend, self.season, strict=True)]
+        return [f"{self.family}(A,{TRENDS[t]},{SEASONS[s]})" for t, s in zip(self.trend, self.season, strict=True)]
 
     @property
     def failures(self) -> dict[int, str]:
-        return too_short("ETS", self.scores, self.history)
+        return too_short(self.family, self.scores, self.history)
 
     @property
     def parameters(self) -> dict[str, np.ndarray]:
         x = self.x.T
         smoothing = {"alpha": x[ALPHA], "beta": x[BETA] * x[ALPHA], "gamma": x[GAMMA] * (1 - x[ALPHA])}
-        return smoothing | {"phi": x[PHI], "aicc": self.scores}
+        return smoothing | {"phi": x[PHI], "score": self.scores}
 
     def predict(self, horizon: int) -> np.ndarray:
         history = self.history
@@ -62,35 +63,58 @@ class FittedEts:
         return out
 
 
+class _Search:
+    """The best candidate so far for each series."""
+
+    def __init__(self, history: History, criterion: str, family: str) -> None:
+        count, span = len(history), max(10, history.season)
+        self.history, self.criterion = history, criterion
+        self.start = np.zeros((count, MULTIPLICATIVE + 1), np.float32)
+        forms = np.zeros((2, count), int)
+        self.best = FittedEts(history, forms[0], forms[1], self.start.copy(), np.full(count, np.inf), family)
+        level, slope = opening_lines(history.values, history.first, history.patterns[0], span).T
+        self.start[:, [ALPHA, BETA, GAMMA, PHI]] = 0.15, 0.02, 0.03, 0.95
+        self.start[:, LEVEL] = level + slope * np.minimum(history.observed, span) / 2
+
+    def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> None:
+        history, best = self.history, self.best
+        lower, upper = np.repeat(_bounds(trend, season)[:, None], len(history), axis=1)
+        x, rows = start.clip(lower, upper), history.by_length(chosen)
+        loss = ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
+        parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else history.season)
+        score = information(self.criterion, loss, history.observed, parameters)
+        better = score < best.scores
+        best.scores[better], best.x[better] = score[better], x[better]
+        best.trend[better], best.season[better] = TRENDS.index(trend), SEASONS.index(season)
+
+
+@dataclass(frozen=True)
 class Ets(Model):
     name = "ets"
+    criterion: str = "aicc"
 
     def fit(self, history: History) -> FittedEts:
-        count, m = len(history), history.season
-        added, _, evidence = history.patterns
-        scores, best = np.full(count, np.inf), np.zeros((count, MULTIPLICATIVE + 1), np.float32)
-        trends, seasons = np.zeros(count, int), np.zeros(count, int)
-
-        def attempt(trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> None:
-            lower, upper = np.repeat(_bounds(trend, season)[:, None], count, axis=1)
-            x, rows = start.clip(lower, upper), history.by_length(chosen)
-            loss = ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
-            score = aicc(loss, history.observed, 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else m))
-            better = score < scores
-            scores[better], best[better] = score[better], x[better]
-            trends[better], seasons[better] = TRENDS.index(trend), SEASONS.index(season)
-
-        level, slope = opening_lines(history.values, history.first, added, max(10, m)).T
-        start = np.zeros_like(best)
-        start[:, [ALPHA, BETA, GAMMA, PHI]] = 0.15, 0.02, 0.03, 0.95
-        start[:, LEVEL] = level + slope * np.minimum(history.observed, max(10, m)) / 2
+        search, evidence = _Search(history, self.criterion, "ETS"), history.patterns[2]
         # With F below 1 the pattern is shrunk to nothing, and a seasonal model could only lose.
         eligible = {"N": history.observed > 0, "A": evidence > 1, "M": (evidence > 1) & history.positive}
         for season in SEASONS:
-            attempt("N", season, eligible[season], start)
+            search.attempt("N", season, eligible[season], search.start)
         # A trend seldom changes which season is best, and an undamped one can win only where damping is at its least.
-        chosen = seasons.copy()
+        best, chosen = search.best, search.best.season.copy()
         for place, season in enumerate(SEASONS):
-            attempt("Ad", season, eligible[season] & (chosen == place), start)
-            attempt("A", season, (seasons == place) & (best[:, PHI] >= _MOST_PHI), best)
-        return FittedEts(history, trends, seasons, best, scores)
+            search.attempt("Ad", season, eligible[season] & (chosen == place), search.start)
+            search.attempt("A", season, (best.season == place) & (best.x[:, PHI] >= _MOST_PHI), best.x)
+        return best
+
+
+class HoltWinters(Model):
+    """A plain trend, with the better of an additive and a multiplicative season. Below two seasons it has none."""
+
+    name = "holt-winters"
+
+    def fit(self, history: History) -> FittedEts:
+        search, seasonal = _Search(history, "aicc", "Holt-Winters"), history.patterns[2] > 0
+        search.attempt("A", "A", seasonal, search.start)
+        search.attempt("A", "M", seasonal & history.positive, search.start)
+        search.attempt("A", "N", np.isinf(search.best.scores) & (history.observed > 0), search.start)
+        return search.best

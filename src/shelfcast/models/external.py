@@ -2,12 +2,53 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from shelfcast import isolated
 from shelfcast.models.interface import History
+from shelfcast.timeline import YEAR_DAYS, Timeline
+
+_LEAST_EFFECT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class DatedSeries:
+    """One series from its first value on, with its effects left in. All but `sales` run through the horizon."""
+
+    sales: np.ndarray
+    dates: pd.DatetimeIndex
+    effects: np.ndarray
+    numbers: dict[str, np.ndarray]
+    categories: dict[str, np.ndarray]
+    occasions: dict[str, np.ndarray]
+    seasons: dict[int, float]
+    """Those that it has been through twice: their lengths in periods and in days."""
+    yearly: bool
+
+    @classmethod
+    def of(cls, history: History, row: int) -> Self:
+        assert (context := history.context)
+        first, now, timeline = history.first[row], history.values.shape[1], context.timeline
+        effects = context.effects[row, first:]
+        sales = history.values[row, first:] * history.scale[row] * effects[: now - first]
+        numbers, categories, occasions = (
+            {name: values[row, first:] for name, values in arrays.items()}
+            for arrays in (context.numbers, context.categories, context.occasions)
+        )
+        seasons = {m: _days(m, timeline) for m in timeline.seasons if 1 < m <= len(sales) / 2}
+        yearly = context.yearly and len(sales) >= 2 * timeline.per_year and max(seasons.values(), default=0) < 360
+        return cls(sales, context.dates[first:], effects, numbers, categories, occasions, seasons, yearly)
+
+    def without_effects(self, forecast: np.ndarray) -> np.ndarray:
+        """As the other models' forecasts are, which it may be averaged with."""
+        return forecast / np.maximum(self.effects[len(self.sales) :][: len(forecast)], _LEAST_EFFECT)
+
+
+def _days(periods: int, timeline: Timeline) -> float:
+    return YEAR_DAYS if periods == round(timeline.per_year) else periods * YEAR_DAYS / timeline.per_year
 
 
 @dataclass(frozen=True, eq=False)

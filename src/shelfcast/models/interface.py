@@ -5,9 +5,27 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from shelfcast.lazy import cached_property
 from shelfcast.models.kernels.decompose import seasonal_patterns
+from shelfcast.timeline import Timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a model that takes dates and drivers itself is told. Arrays are (series, history and horizon)."""
+
+    timeline: Timeline
+    dates: pd.DatetimeIndex
+    effects: np.ndarray
+    """What the history was divided by. Such a model puts it back, and finds the effects in its own way."""
+    numbers: dict[str, np.ndarray]
+    categories: dict[str, np.ndarray]
+    occasions: dict[str, np.ndarray]
+    """Holidays and events. Like categories they are codes, with -1 for none."""
+    yearly: bool
+    """Whether the time of year may count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +38,17 @@ class History:
     season: int
     slow: np.ndarray
     """(series,): the slow sellers."""
+    context: Context | None = None
 
     @classmethod
-    def of(cls, values: np.ndarray, season: int, slow: np.ndarray | None = None) -> Self:
+    def of(
+        cls, values: np.ndarray, season: int, slow: np.ndarray | None = None, context: Context | None = None
+    ) -> Self:
         known = ~np.isnan(values)
         size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
         scale = np.where(size > 0, size, 1)
         scaled = np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32))
-        return cls(scaled, scale, season, np.zeros(len(values), bool) if slow is None else slow)
+        return cls(scaled, scale, season, np.zeros(len(values), bool) if slow is None else slow, context)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,6 +99,8 @@ class Model(ABC):
     name: str
     external = False
     """Whether another library fits it, one series at a time."""
+    dated = False
+    """Whether it needs the history's `context`."""
 
     @abstractmethod
     def fit(self, history: History) -> Fitted: ...
@@ -87,16 +110,17 @@ class Model(ABC):
         return np.ones(len(history), bool)
 
 
-def aicc(loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:
-    """AICc of Gaussian errors with this sum of squares; infinite where the observations are too few."""
+def information(criterion: str, loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:
+    """`aicc`, `aic` or `bic` of Gaussian errors with this sum of squares; infinite with too few observations."""
     k, n = parameters + 1, np.maximum(observed, 1)
     # Below this variance the errors are float32's rounding, which must not choose the model.
     variance = np.maximum(np.nan_to_num(loss, nan=np.inf) / n, 1e-12)
-    return np.where(n > k + 1, n * np.log(variance) + 2 * k * n / np.maximum(n - k - 1, 1), np.inf)
+    penalty = {"aicc": 2 * k * n / np.maximum(n - k - 1, 1), "aic": 2 * k, "bic": k * np.log(n)}[criterion]
+    return np.where(n > k + 1, n * np.log(variance) + penalty, np.inf)
 
 
 def too_short(name: str, scores: np.ndarray, history: History) -> dict[int, str]:
-    """The failures of a family in which no candidate got a finite AICc."""
+    """The failures of a family in which no candidate got a finite score."""
     return {
         int(row): f"too few values ({history.observed[row]}) for {name}" for row in np.flatnonzero(~np.isfinite(scores))
     }

@@ -1,11 +1,11 @@
-"""Automatic SARIMA: differencing by test, then a stepwise search of the orders by AICc."""
+"""Automatic SARIMA: differencing by test, then a stepwise search of the orders by an information criterion."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtri
 
-from shelfcast.models.interface import History, Model, aicc, too_short
+from shelfcast.models.interface import History, Model, information, too_short
 from shelfcast.models.kernels import sarima
 from shelfcast.models.kernels.decompose import kpss, opening_lines
 from shelfcast.models.kernels.sarima import (
@@ -39,13 +39,17 @@ class FittedSarima:
     scores: np.ndarray
 
     @property
+    def differences(self) -> np.ndarray:
+        """(series, 2): d and D."""
+        return self.x[:, [DIFFERENCE, SEASONAL_DIFFERENCE]].astype(int)
+
+    @property
     def labels(self) -> list[str]:
-        differences = self.x[:, [DIFFERENCE, SEASONAL_DIFFERENCE]].astype(int).tolist()
         return [
             f"ARIMA({p},{d},{q})"
             + (f"({sp},{sd},{sq})[{self.history.season}]" if sp or sd or sq else "")
             + (" with drift" if constant and d + sd else "")
-            for (p, q, sp, sq, constant), (d, sd) in zip(self.orders.tolist(), differences, strict=True)
+            for (p, q, sp, sq, constant), (d, sd) in zip(self.orders.tolist(), self.differences.tolist(), strict=True)
         ]
 
     @property
@@ -56,7 +60,21 @@ class FittedSarima:
     def parameters(self) -> dict[str, np.ndarray]:
         x = self.x.T
         short = {"ar1": x[AR1] * (1 - x[AR2]), "ar2": x[AR2], "ma1": x[MA1] * (1 + x[MA2]), "ma2": x[MA2]}
-        return short | {"sar": x[SAR], "sma": x[SMA], "constant": x[CONSTANT] * self.history.scale, "aicc": self.scores}
+        return short | {
+            "sar": x[SAR],
+            "sma": x[SMA],
+            "constant": x[CONSTANT] * self.history.scale,
+            "score": self.scores,
+        }
+
+    def neighbours(self, criterion: str) -> np.ndarray:
+        """(series, p, q): the scores of all these orders, with the rest as fitted."""
+        scores, fitted = np.empty((len(self.history), *_ORDERS[:2])), np.isfinite(self.scores)
+        for p, q in np.ndindex(_ORDERS[:2]):
+            orders = self.orders.copy()
+            orders[:, :2] = p, q
+            scores[:, p, q] = _fit_orders(self.history, self.seeds, self.x, orders, fitted, criterion)[1]
+        return scores
 
     def predict(self, horizon: int) -> np.ndarray:
         history = self.history
@@ -93,9 +111,9 @@ def _opening(history: History, d: np.ndarray, seasonal_d: np.ndarray) -> tuple[n
 
 
 def _fit_orders(
-    history: History, seeds: np.ndarray, start: np.ndarray, orders: np.ndarray, chosen: np.ndarray
+    history: History, seeds: np.ndarray, start: np.ndarray, orders: np.ndarray, chosen: np.ndarray, criterion: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(parameters, AICc) with each chosen series at its own orders."""
+    """(parameters, scores) with each chosen series at its own orders."""
     p, q, seasonal_p, seasonal_q, constant = orders.T
     differenced = start[:, DIFFERENCE] + start[:, SEASONAL_DIFFERENCE] > 0
     upper = np.zeros_like(start)
@@ -107,7 +125,7 @@ def _fit_orders(
     # A batch pays for every parameter that any of its lanes varies, so like orders go together.
     rows = rows[np.argsort(np.ravel_multi_index(orders[rows].T, _ORDERS), kind="stable")]
     loss = sarima.fit(history.values, history.first, rows, seeds, x, lower, upper)
-    return x, aicc(loss, history.observed, orders.sum(axis=1) + differenced)
+    return x, information(criterion, loss, history.observed, orders.sum(axis=1) + differenced)
 
 
 @dataclass(frozen=True)
@@ -115,20 +133,28 @@ class Sarima(Model):
     name = "sarima"
     search: bool = True
     """Whether to look beyond the first orders, which are good enough to fill gaps."""
+    criterion: str = "aicc"
+    order: tuple[int, ...] | None = None
+    """Fixed p, d, q, P, D and Q. There is then a constant only without differencing."""
 
     def fit(self, history: History) -> FittedSarima:
         d, seasonal_d = _differences(history)
+        roomy = history.observed >= 12
+        p, q, seasonal_p, seasonal_q = roomy & ~d, roomy, np.zeros_like(d), seasonal_d
+        if self.order:
+            given = np.array(self.order) * ([1, 1, 1] + [history.season > 1] * 3)
+            p, d, q, seasonal_p, seasonal_d, seasonal_q = given.repeat(len(history)).reshape(6, -1)
         seeds, start = _opening(history, d, seasonal_d)
-        differences, roomy = d.astype(int) + seasonal_d, history.observed >= 12
-        orders = np.column_stack([roomy & ~d, roomy, np.zeros_like(d), seasonal_d, differences == 0]).astype(int)
-        best, scores = _fit_orders(history, seeds, start, orders, history.observed > 0)
+        differences = d.astype(int) + seasonal_d
+        orders = np.column_stack([p, q, seasonal_p, seasonal_q, differences == 0]).astype(int)
+        best, scores = _fit_orders(history, seeds, start, orders, history.observed > 0, self.criterion)
 
         lowest, highest = np.zeros_like(orders), np.tile(np.array(_ORDERS) - 1, (len(history), 1))
         highest[:, 2:4] *= ((history.season > 1) & (history.observed > 2 * history.season))[:, None]
         lowest[:, 4], highest[:, 4] = differences == 0, differences < 2
         series, tried = np.arange(len(history)), np.zeros((len(history), np.prod(_ORDERS)), bool)
         tried[series, np.ravel_multi_index(orders.T, _ORDERS)] = True
-        improving = self.search
+        improving = self.search and not self.order
         while improving:
             improving = False
             for move in _MOVES:
@@ -137,7 +163,7 @@ class Sarima(Model):
                 untried = ~tried[series, place] & np.isfinite(scores)
                 if untried.any():
                     tried[series, place] = True
-                    x, score = _fit_orders(history, seeds, best, nearby, untried)
+                    x, score = _fit_orders(history, seeds, best, nearby, untried, self.criterion)
                     better = score < scores
                     orders[better], best[better], scores[better] = nearby[better], x[better], score[better]
                     improving |= bool(better.any())

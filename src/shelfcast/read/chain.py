@@ -19,6 +19,7 @@ from shelfcast.read.drivers import gauges
 from shelfcast.read.events import read_events
 from shelfcast.read.feeds import Feed
 from shelfcast.read.joins import Join, add_attributes
+from shelfcast.read.newcomers import with_newcomers
 from shelfcast.read.rows import Notes
 from shelfcast.read.sales import SalesTable
 from shelfcast.read.slabs import Slab, Slabs
@@ -37,13 +38,17 @@ class Chain:
     """Everything that was read."""
 
     blocks: tuple[Any, ...]
-    """All the series, in ranges of their hashes that depend on the data alone: panels, or what `put_away` gave."""
+    """All the series, in ranges of their hashes that depend on the data alone, and then any new ones.
+
+    They are panels, or what `put_away` gave."""
     large: bool
     """Whether the blocks are too many to hold in memory."""
     keys: pd.DataFrame
     first_records: tuple[np.ndarray, ...]
     """Of each block."""
     drivers: tuple[Driver, ...]
+    unplanned: tuple[Driver, ...]
+    """The known drivers that have no future, which only a backtest can do without."""
     timeline: Timeline
     settings: Settings
     """With all that was inferred, and the columns as the tables spell them."""
@@ -58,6 +63,15 @@ class Chain:
     files: tuple[str, ...]
     summed: bool
     """Whether finer rows were summed into the periods."""
+
+    def check_futures(self) -> None:
+        if self.unplanned:
+            timeline = self.timeline
+            start = timeline.label(min(timeline.end + (timeline.end in timeline.partial), len(timeline.dates) - 1))
+            raise InputError(
+                f"--known {self.unplanned[0].name} has no value from {start} to {timeline.label(-1)}. Give its future "
+                "in a table for --join, or in rows with empty sales. If it is not known ahead, move it to --past."
+            )
 
 
 def read(
@@ -96,8 +110,12 @@ def _read(
     drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
 
     slabs = Slabs(sales, own, scratch, notes)
-    keys = add_attributes(slabs.keys, joins, settings)
-    feeds = [Feed(*pair, sales, keys, slabs.rows, scratch, notes) for pair in zip(joins, joined, strict=True)]
+    keys, hashes, parts = slabs.keys, slabs.hashes, slabs.rows
+    if settings.new_series:
+        keys, added = with_newcomers(keys, joins, settings.id or ())
+        hashes, parts = np.append(hashes, added), parts + [slice(len(hashes), len(keys))] * bool(len(added))
+    keys = add_attributes(keys, joins, settings)
+    feeds = [Feed(*pair, sales, keys, parts, scratch, notes) for pair in zip(joins, joined, strict=True)]
     events = read_events(keys, settings, form, notes)
     first = source.sources[0]
     notes.warnings += _doubtful_names(keys, settings.id or (), None if settings.encoding else first.encoding)
@@ -113,25 +131,25 @@ def _read(
     )
 
     blocks, first_records, planned = [], [], set[Driver]()
-    for number, rows in enumerate(slabs.rows):
-        slab = slabs.slab(number)
+    for number, rows in enumerate(parts):
+        slab = slabs.slab(number) if number < len(slabs.rows) else slabs.empty(rows.stop - rows.start)
         for layers in (feed.layers(number) for feed in feeds):
             for name, layer in layers.items():
                 dense = slab.drivers.setdefault(name, layer)
                 np.copyto(dense, layer, where=np.isnan(dense))
-        whole = _panel(slab, keys[rows], slabs.hashes[rows], drivers, masked, settings)
+        whole = _panel(slab, keys[rows], hashes[rows], drivers, masked, settings)
         planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
         for block in _cut(whole, settings.horizon):
             first_records.append(block.first_records)
             blocks.append(put_away(block, settings) if put_away and slabs.large else block)
         del slab, whole
-    _check_futures([driver for driver in drivers if driver.known and driver not in planned], timeline, len(masked))
     return Chain(
         blocks=tuple(blocks),
         large=slabs.large,
         keys=keys,
         first_records=tuple(first_records),
         drivers=drivers,
+        unplanned=tuple(driver for driver in drivers if driver.known and driver not in planned),
         timeline=timeline,
         settings=settings,
         events=events,
@@ -171,15 +189,6 @@ def _doubtful_names(keys: pd.DataFrame, ids: tuple[str, ...], guessed: str | Non
 
 def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:
     return {driver for driver, values in drivers.items() if not np.isnan(values[:, first:]).all()}
-
-
-def _check_futures(unplanned: Sequence[Driver], timeline: Timeline, recorded: int) -> None:
-    if unplanned:
-        start, stop = timeline.label(min(recorded, len(timeline.dates) - 1)), timeline.label(-1)
-        raise InputError(
-            f"--known {unplanned[0].name} has no value from {start} to {stop}. Give its future in a table for --join, "
-            "or in rows with empty sales. If it is not known ahead, move it to --past."
-        )
 
 
 def _cut(whole: Panel, horizon: int) -> Iterator[Panel]:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
+from shelfcast.options import flag
 from shelfcast.read.cells import distinct, fold, group_by, spell, spelling, text
 from shelfcast.read.dates import are_dates
 from shelfcast.read.numbers import count_numbers
 from shelfcast.read.table import Input
-from shelfcast.settings import Settings, flag
+from shelfcast.settings import Settings
 
 _SALES_WORDS = {"sales", "quantity", "qty", "units", "demand"}
 _SHOWN = 40
@@ -23,14 +24,14 @@ def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> Setting
     """The settings with every column as the tables spell it, and `id`, `time` and `target` inferred if need be."""
 
     def own(option: str, name: str | None, default: str = "") -> str | None:
-        return _find(option, name, [sales]) if name else spelling(default, sales.columns)
+        return find(option, name, [sales]) if name else spelling(default, sales.columns)
 
     def anywhere(option: str, names: Sequence[str | None]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(_find(option, name, [sales, *joins]) for name in names if name))
+        return tuple(dict.fromkeys(find(option, name, [sales, *joins]) for name in names if name))
 
     every = [name for table in (sales, *joins) for name in table.columns]
     country = spelling(settings.country, every) if settings.country else None
-    ids = None if settings.id is None else tuple(dict.fromkeys(_find("id", name, [sales]) for name in settings.id))
+    ids = None if settings.id is None else tuple(dict.fromkeys(find("id", name, [sales]) for name in settings.id))
     settings = replace(
         settings,
         id=(default,) if ids is None and (default := spelling("unique_id", sales.columns)) else ids,
@@ -64,7 +65,7 @@ def present(names: Sequence[str], table: Input) -> list[str]:
     return [name for name in dict.fromkeys(names) if spelling(name, columns) is not None]
 
 
-def _find(option: str, name: str, tables: Sequence[Input]) -> str:
+def find(option: str, name: str, tables: Sequence[Input]) -> str:
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
     where = " or ".join(table.name for table in tables)
     for table in tables:

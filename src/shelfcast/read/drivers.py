@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.errors import InputError
+from shelfcast.options import flag
 from shelfcast.panel import Driver
 from shelfcast.read.cells import distinct, spell, text
 from shelfcast.read.grid import Grid
@@ -16,7 +17,7 @@ from shelfcast.read.numbers import count_numbers, infer_decimal, read_numbers
 from shelfcast.read.rows import Notes, allowance, counted
 from shelfcast.read.survey import Survey
 from shelfcast.read.table import Table
-from shelfcast.settings import Settings, flag
+from shelfcast.settings import Settings
 
 MAX_LEVELS = 50
 

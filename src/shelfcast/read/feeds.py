@@ -70,6 +70,7 @@ class Feed:
                 raise no_match(keys, example, self.sales.settings)
             self.notes.warnings.append(
                 f"No series matches {counted(lost, 'row')} of {example.name}, such as {example.where(0)}."
+                + " To forecast new series, add --new-series." * (self.on == list(self.sales.ids))
             )
 
     def _is_list(self, name: str) -> bool:

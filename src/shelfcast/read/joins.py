@@ -44,7 +44,7 @@ class Join:
         screen, time = Screen(self.name, self.survey.rows), str(self.survey.time)
         for table in self.scan:
             dates = self.dates and self.dates.like(table.coded(time))
-            keep = screen.dated(table, time, dates, {}) if dates else screen.undated(table)
+            keep = screen.dated(table, time, dates, {}) if dates else screen.undated(table, {})
             if keep is not None:
                 table, dates = table.take(keep), dates and dates._replace(codes=dates.codes[keep])
             yield table, dates

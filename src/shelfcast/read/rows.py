@@ -59,8 +59,8 @@ class Screen:
         faults = {f"{{}} in {time} is not a date": (table.frame[time], rows)} | faults
         return self._set_aside(table, faults, _padding(table, rows, time))
 
-    def undated(self, table: Table) -> np.ndarray:
-        return self._set_aside(table, {}, _padding(table, np.ones(len(table), bool), None))
+    def undated(self, table: Table, faults: Faults) -> np.ndarray:
+        return self._set_aside(table, faults, _padding(table, np.ones(len(table), bool), None))
 
     def close(self, notes: Notes) -> None:
         if self.count > self.kept:

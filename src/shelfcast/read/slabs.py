@@ -165,3 +165,9 @@ class Slabs:
             )
         drivers = {name: arrays[f"driver {name}"] for name in self.gauges}
         return Slab(arrays["sales"], occupied, drivers)
+
+    def empty(self, series: int) -> Slab:
+        """For series that have no row."""
+        shape = series, len(self.sales.periods)
+        drivers = {name: np.full(shape, np.nan, np.float32) for name in self.gauges}
+        return Slab(np.full(shape, np.nan), np.zeros(shape, bool), drivers)

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.clean.gaps import Change
-from shelfcast.clean.sites import Sites
 from shelfcast.errors import InputError
 from shelfcast.origin import Job, Origin, Outlook
+from shelfcast.report.words import count, period_name, printable, titled
 from shelfcast.run.exports import write_frames
 from shelfcast.run.parts import Block, open_block
 from shelfcast.run.scheduler import datum, task
 from shelfcast.run.start import Start
-from shelfcast.run.summary import count, period_name, printable, titled
 from shelfcast.run.tables import Layout, in_id_order, ranks
 from shelfcast.settings import FORMATS
 from shelfcast.storage import make_folder, shown, written
@@ -40,7 +39,7 @@ def _count_gaps(block: Block, job: Job, origin: Origin) -> dict[object, float]:
 
 def findings(start: Start) -> str:
     chain, job, settings, timeline = start.chain, start.job, start.job.settings, start.job.timeline
-    origin = datum(Origin(timeline.end, Sites.at(start.counts, timeline, timeline.end, settings.horizon)))
+    origin = datum(start.counts.at(timeline.end, job))
     found: Counter[object] = Counter()
     for part in start.scheduler.run("gaps", [task(_count_gaps, datum(b), datum(job), origin) for b in start.blocks]):
         found.update(part)

@@ -44,7 +44,7 @@ def _quantiles(bands: Bands, forecast: np.ndarray, spread: np.ndarray, projectio
     return np.where(projection.whole[:, None], np.rint(quantiles) + 0, quantiles)
 
 
-def _adjusted(projection: Projection, ids: Mapping[str, np.ndarray], pulls: Mapping[str, Sums]) -> Projection:
+def adjusted(projection: Projection, ids: Mapping[str, np.ndarray], pulls: Mapping[str, Sums]) -> Projection:
     """With its series moved towards the direct forecasts of their sums."""
     forecast, spread = projection.forecast, projection.spread(projection.forecast)
     moves = (move(pull, ids[level][projection.rows], forecast, spread) for level, pull in pulls.items())
@@ -54,6 +54,7 @@ def _adjusted(projection: Projection, ids: Mapping[str, np.ndarray], pulls: Mapp
 def _cover(projection: Projection, lesson: Lesson, job: Job) -> Columns:
     demand = covered(projection.forecast, job.settings)
     spread = np.sqrt(covered(projection.spread(projection.forecast) ** 2, job.settings))
+    spread = np.hypot(spread, demand * projection.level_doubt[:, None])
     quantiles = _quantiles(lesson.cover_bands, demand, spread, projection)[..., 0]
     named = dict(zip(quantile_names(job.settings.quantiles), quantiles, strict=True))
     return {"row": projection.rows, "forecast": demand[:, 0], **named}
@@ -70,7 +71,7 @@ def finish_block(
 ) -> tuple[dict[str, Columns], Scores]:
     """In each table, `row` is the series' place in the block, and `period` and `origin` are places on the timeline."""
     ids = level_ids(keys, job.settings)
-    *windows, final = (_adjusted(projection, ids, one) for projection, one in zip(fit.projections, pulls, strict=True))
+    *windows, final = (adjusted(projection, ids, one) for projection, one in zip(fit.projections, pulls, strict=True))
     settings, names = job.settings, quantile_names(job.settings.quantiles)
     start, shape = plans[0].origin.period, fit.actual.shape
     past = {name: np.full(shape, np.nan) for name in (*METHODS, "scale")}
@@ -101,6 +102,10 @@ def finish_block(
         "changes": fit.changes,
         **({"cover": _cover(final, lesson, job)} if settings.cover else {}),
         "fits": {"row": final.rows, **fit.fits},
+        "uncorrected": {
+            "row": final.rows,
+            "forecast": pd.Series(list(final.uncorrected.astype(np.float32))).to_numpy(),
+        },
     }
     counted = ~np.isnan(actual)
     scored = {

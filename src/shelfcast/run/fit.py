@@ -14,7 +14,7 @@ from shelfcast.groups import Sums, add_figures, add_levels
 from shelfcast.models.naive import repeat_last_season
 from shelfcast.origin import Job, Outlook
 from shelfcast.panel import Panel
-from shelfcast.run.importance import Usage, usage
+from shelfcast.run.importance import Correlations, Usage, correlate, usage
 from shelfcast.run.pilot import Plan
 from shelfcast.run.status import Columns, changes, statuses, unheard
 
@@ -31,6 +31,8 @@ class Projection:
     noise: Noise
     whole: np.ndarray
     signed: np.ndarray
+    level_doubt: np.ndarray
+    """(series,): a relative error that all periods share."""
 
     def spread(self, forecast: np.ndarray) -> np.ndarray:
         return np.where(self.settled, 0, self.noise.spread(forecast))
@@ -42,6 +44,12 @@ class Benchmark:
 
     naive: np.ndarray
     scale: np.ndarray
+
+    @classmethod
+    def of(cls, outlook: Outlook) -> "Benchmark":
+        actual, season = outlook.gaps.actual, outlook.job.timeline.season
+        naive = repeat_last_season(actual, season, outlook.horizon)[:, outlook.now :]
+        return cls(np.nan_to_num(naive), naive_scale(actual, season))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,35 +72,37 @@ class FitSums:
     """By origin and level: the summed histories and forecasts."""
     usage: Usage
     unheard: int
+    correlations: Correlations
 
     @classmethod
     def add(cls, parts: Sequence["FitSums"]) -> "FitSums":
         levels = [add_levels(origin) for origin in zip(*(part.levels for part in parts), strict=True)]
-        return cls(levels, add_figures([part.usage for part in parts]), sum(part.unheard for part in parts))
+        usage, correlations = add_figures([p.usage for p in parts]), add_figures([p.correlations for p in parts])
+        return cls(levels, usage, sum(part.unheard for part in parts), correlations)
 
 
-def _project(outlook: Outlook, plan: Plan, ids: dict[str, np.ndarray]) -> tuple[Projection, dict[str, Sums]]:
+def project(outlook: Outlook, plan: Plan, ids: dict[str, np.ndarray]) -> tuple[Projection, dict[str, Sums]]:
     trial = Trial.of(outlook)
     forecast, gaps = plan.lesson.apply(trial), outlook.gaps
     sums = summed_histories(outlook, ids) if ids else {}
     for level, groups in ids.items():
         sums[level].arrays.update(sum_forecasts(groups, forecast, trial.spread(forecast)).arrays)
-    return Projection(outlook.rows, forecast, trial.forecast, trial.settled, trial.noise, gaps.whole, gaps.signed), sums
+    traits = gaps.whole, gaps.signed, outlook.leaning.doubt
+    return Projection(outlook.rows, forecast, trial.forecast, trial.settled, trial.noise, *traits), sums
 
 
 def fit_block(panel: Panel, job: Job, plans: Sequence[Plan]) -> tuple[BlockFit, FitSums]:
-    projections, levels, benchmarks, season = [], [], [], job.timeline.season
+    projections, levels, benchmarks = [], [], []
     ids = level_ids(panel.keys, job.settings)
     for plan in plans:
         outlook, scored = Outlook(panel, job, plan.origin), plan is not plans[-1]
         summed = scored or job.settings.quantiles or plan.level_weights
-        projection, sums = _project(outlook, plan, {level: ids[level][outlook.rows] for level in ids if summed})
+        projection, sums = project(outlook, plan, {level: ids[level][outlook.rows] for level in ids if summed})
         projections.append(projection)
         levels.append(sums)
         if scored:
-            naive = repeat_last_season(outlook.gaps.actual, season, outlook.horizon)[:, outlook.now :]
-            benchmarks.append(Benchmark(np.nan_to_num(naive), naive_scale(outlook.gaps.actual, season)))
+            benchmarks.append(Benchmark.of(outlook))
     fits = {f"{name} {key}": values for name, fit in outlook.ensemble.fits for key, values in fit.parameters.items()}
     actual = outlook.gaps.actual[:, plans[0].origin.period :].copy()
     fit = BlockFit(projections, benchmarks, actual, statuses(outlook), changes(outlook), fits)
-    return fit, FitSums(levels, add_figures([usage(outlook)]), unheard(outlook))
+    return fit, FitSums(levels, add_figures([usage(outlook)]), unheard(outlook), correlate(outlook))

@@ -1,7 +1,7 @@
 """The run folder.
 
 run.json                 names the run that is current: replacing it commits a run
-forecast.csv ...         exports, for people and other programs
+forecast.csv ...         exports and report.html, for people and other programs
 .shelfcast/run-*/        the run itself, as typed Parquet
 .shelfcast/resume-*/     the fits of a run that has not finished
 .shelfcast/exports.json  lists the exports, so that no file of the user's is taken for one
@@ -11,7 +11,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,18 +22,19 @@ from shelfcast.errors import InputError
 from shelfcast.run.exports import export
 from shelfcast.run.lock import locked
 from shelfcast.run.parts import Parts, Table, write_part
-from shelfcast.schema import FORMAT, TABLES
+from shelfcast.schema import EXPORTS, FORMAT
 from shelfcast.settings import FORMATS
 from shelfcast.storage import is_local, make_folder, move, remove, written
 
-_STORE, _RECORD, _LEDGER = ".shelfcast", "run.json", "exports.json"
+_STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
 
 
 def _ledger(folder: Path) -> dict[str, list[float] | None]:
     """Our files by name, with their `_stamp` once they are in place."""
     path = folder / _STORE / _LEDGER
     entries = json.loads(path.read_text()) if path.exists() else {}
-    return {name: entries[name] for form in FORMATS for name in file_names(form) if name in entries}
+    possible = (name for command in EXPORTS for form in FORMATS for name in file_names(command, form))
+    return {name: entries[name] for name in possible if name in entries}
 
 
 def _write_ledger(folder: Path, entries: Mapping[str, list[float] | None]) -> None:
@@ -45,9 +46,20 @@ def _stamp(file: Path) -> list[float] | None:
     return [file.stat().st_size, file.stat().st_mtime] if file.exists() else None
 
 
-def file_names(form: str) -> list[str]:
-    """All that a run in this format can write."""
-    return [*(f"{name}.{form}" for name in TABLES), _RECORD]
+def file_names(command: str, form: str) -> list[str]:
+    """All that the command can write in this format."""
+    return [*(f"{name}.{form}" for name in EXPORTS[command]), _REPORT, _RECORD]
+
+
+def check_run(folder: Path, command: str, form: str) -> None:
+    """Refuse a folder in which a new run would replace more than an earlier one of its kind."""
+    check_folder(folder, file_names(command, form))
+    try:
+        earlier = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["command"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return
+    if earlier != command:
+        raise InputError(f"--out: {folder} holds the results of shelfcast {earlier}. Name another folder.")
 
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
@@ -118,21 +130,26 @@ def _store(run: Path, name: str, table: Table) -> Parts:
     return Parts(tuple(run / path.name for path in table.paths))
 
 
-def commit(folder: Path, run: Path, tables: Mapping[str, Table], info: dict[str, Any]) -> dict[str, Parts]:
+def commit(
+    folder: Path, run: Path, tables: Mapping[str, Table], info: dict[str, Any], report: Callable[[], str]
+) -> dict[str, Parts]:
     """Write everything within `run`, so that a full disk or a kill leaves the previous run as it was. Then swap."""
     started, form = time.perf_counter(), info["settings"]["format"]
-    files = [*(f"{name}.{form}" for name in TABLES if name in tables), _RECORD]
-    check_folder(folder, files)
+    exported = [name for name in EXPORTS[info["command"]] if name in tables]
+    files = [*(f"{name}.{form}" for name in exported), _REPORT, _RECORD]
+    check_run(folder, info["command"], form)
 
     def write(name: str) -> Parts:
         parts = _store(run, name, tables[name])
-        if name in TABLES:
+        if name in exported:
             with (run / f"export-{name}.{form}").open("wb") as file:
                 export(parts if form == "parquet" else tables[name], name, form, file)
         return parts
 
     with ThreadPoolExecutor(info["settings"]["workers"] or 4) as threads:
+        page = threads.submit(report)
         stored = dict(zip(tables, threads.map(write, tables), strict=True))
+    (run / f"export-{_REPORT}").write_bytes(page.result().encode(errors="replace"))
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
     record = info | {"store": run.name, "tables": {name: [p.name for p in one.paths] for name, one in stored.items()}}
     (run / f"export-{_RECORD}").write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")

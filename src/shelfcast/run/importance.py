@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from shelfcast.arrays import mean
+from shelfcast.arrays import mean, ratio
 from shelfcast.correct.lesson import Lesson
 from shelfcast.drivers.regressors import FILLS
 from shelfcast.origin import Outlook
@@ -14,6 +14,11 @@ from shelfcast.schema import TABLES
 
 Usage = dict[tuple[str, str], float]
 """By source and figure, sums that add up across blocks."""
+
+Correlations = dict[tuple[str, str, str], float]
+"""By two columns, the `sum` of their correlations within series, and the `count` of those."""
+
+_MOST_CORRELATED = 12
 
 
 def usage(outlook: Outlook) -> Usage:
@@ -34,6 +39,27 @@ def usage(outlook: Outlook) -> Usage:
             figures[driver.name, "lacking"] = (np.isnan(outlook.panel.drivers[driver][:, now:]) & trading).sum()
             figures[driver.name, "varies"] = (np.ptp(np.nan_to_num(values[:, now - 1 :], nan=-1), axis=1) > 0).sum()
     return figures
+
+
+def correlate(outlook: Outlook) -> Correlations:
+    """Of the sales and the drivers that are numbers, over the periods with usable sales."""
+    drivers = [driver for driver in outlook.panel.drivers if driver.kind != "category"][:_MOST_CORRELATED]
+    if not drivers:
+        return {}
+    demand = outlook.gaps.demand
+    names = [outlook.job.settings.target or "sales", *(driver.name for driver in drivers)]
+    layers = np.stack([demand, *(outlook.driver_values[one][:, : outlook.now] + 0 * demand for one in drivers)], axis=1)
+    varies = np.fmax.reduce(layers, axis=2) > np.fmin.reduce(layers, axis=2)
+    layers = np.nan_to_num(layers - mean(layers, axis=2)[..., None]).astype(float) * varies[..., None]
+    layers = ratio(layers, np.linalg.norm(layers, axis=2, keepdims=True))
+    figures = {"sum": np.einsum("sat,sbt->ab", layers, layers), "count": np.einsum("sa,sb->ab", *[1.0 * varies] * 2)}
+    return {(names[a], names[b], k): table[a, b] for k, table in figures.items() for a, b in np.ndindex(table.shape)}
+
+
+def correlations(figures: Correlations) -> pd.DataFrame:
+    """The mean over the series in which both columns vary."""
+    rows = [(a, b, total / (figures[a, b, "count"] or np.nan)) for (a, b, k), total in figures.items() if k == "sum"]
+    return pd.DataFrame(rows, columns=["one", "other", "correlation"]).astype({"correlation": float})
 
 
 def _totals(figures: Usage) -> pd.DataFrame:

@@ -16,8 +16,9 @@ from shelfcast.run.checkpoint import read_fit, write_fit
 from shelfcast.run.exports import check_sheets
 from shelfcast.run.finish import Scores, finish_block
 from shelfcast.run.fit import BlockFit, FitSums, fit_block
-from shelfcast.run.folder import check_folder, file_names
-from shelfcast.run.importance import driver_warnings, importance
+from shelfcast.run.folder import check_run
+from shelfcast.run.highlights import Highlights
+from shelfcast.run.importance import correlations, driver_warnings, importance
 from shelfcast.run.parts import Block, Parts, Table, open_block, write_part
 from shelfcast.run.pilot import Plan, pilot_tasks
 from shelfcast.run.record import describe
@@ -46,18 +47,32 @@ def _finish(
     pulls: Sequence[Mapping[str, Sums]],
     rank: np.ndarray,
     place: tuple[Path, int] | None,
-) -> tuple[dict[str, Any], Scores]:
+) -> tuple[dict[str, Any], tuple[Scores, Highlights]]:
     """The block's part of each table, or with a `place` for them (the run and the block's number), their paths."""
+    panel = open_block(block)
     if not isinstance(fit, BlockFit):
-        fit = (read_fit(fit) or fit_block(open_block(block), job, plans))[0]
+        fit = (read_fit(fit) or fit_block(panel, job, plans))[0]
     columns, scores = finish_block(block.keys, job, plans, fit, pulls)
-    layout = Layout(job)
+    layout, sums = Layout(job), (scores, Highlights.of(panel, job, columns, rank))
     tables = {name: layout.of_series(name, values, block.keys, rank) for name, values in columns.items()}
     if place:
         run, number = place
         paths = {name: write_part(table, part_path(run, name, number)) for name, table in tables.items()}
-        return {name: (path, len(tables[name])) for name, path in paths.items()}, scores
-    return tables, scores
+        return {name: (path, len(tables[name])) for name, path in paths.items()}, sums
+    return tables, sums
+
+
+def _add_finished(parts: Sequence[tuple[Scores, Highlights]]) -> tuple[Scores, Highlights]:
+    return Scores.add([scores for scores, _ in parts]), Highlights.add([highlights for _, highlights in parts])
+
+
+def _periods(start: Start, scores: Scores, highlights: Highlights) -> pd.DataFrame:
+    """The calendar, with the whole chain's sales, backtest and changes in each period."""
+    timeline, total = start.job.timeline, scores.scored["total"]
+    backtest = np.full(len(timeline.dates), np.nan)
+    backtest[start.origins[0] : timeline.end] = np.where(total["count"] > 0, total["final"], np.nan)[0]
+    calendar = {"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots}
+    return pd.DataFrame(calendar | highlights.by_period | {"backtest": backtest})
 
 
 def _totals(start: Start, sums: FitSums, plans: Sequence[Plan]) -> list[dict[str, Total]]:
@@ -95,7 +110,7 @@ def run_passes(start: Start) -> tuple[dict[str, Table], dict[str, Any]]:
         )
         for n, (block, fit, rank) in enumerate(zip(blocks, fits, by_block, strict=True))
     ]
-    parts, scores = scheduler.fold("finish", finishing, Scores.add)
+    parts, (scores, highlights) = scheduler.fold("finish", finishing, _add_finished)
 
     with scheduler.timed("finish"), ThreadPoolExecutor(scheduler.workers) as threads:
         by_name = {name: [part[name] for part in parts] for name in parts[0]}
@@ -105,19 +120,25 @@ def run_passes(start: Start) -> tuple[dict[str, Table], dict[str, Any]]:
                 tables[name] = Parts(tuple(path for path, rows in pieces if rows) or (pieces[0][0],), space.temporary)
         else:
             tables |= zip(by_name, threads.map(in_id_order, by_name.values()), strict=True)
-        layout, timeline = Layout(job), job.timeline
+        layout = Layout(job)
         tables["totals"] = layout.totals(chain.keys, scores, totals[-1])
         tables["accuracy"] = layout.accuracy(scores, totals[:-1])
         tables["importance"] = importance(sums.usage, plans[-1].lesson, plans[-1].features)
         tables |= {"rejected": chain.rejected, "history": start.history(), "events": chain.events}
-        tables["periods"] = pd.DataFrame({"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots})
+        tables |= {"periods": _periods(start, scores, highlights), "correlations": correlations(sums.correlations)}
+        tables |= {"highlights": highlights.cards.reset_index(drop=True), "spread": highlights.spread()}
         warnings = driver_warnings(sums.usage, chain.drivers)
         if sums.unheard:
             warnings.append(
                 f"{sums.unheard:,} series end in a week or more without usable sales. That is taken as an outage, so "
                 "they are forecast to sell as before. The changes table lists them."
             )
-    return tables, describe(chain, job, plans, int(scores.tallies["final"]["count"]), scheduler.seconds, warnings)
+    warnings += plans[-1].warnings(job.settings)
+    return tables, describe("forecast", start, int(scores.tallies["final"]["count"]), warnings) | {
+        "statuses": {status: int(number) for status, number in highlights.statuses.items()},
+        "forest_weight": plans[-1].lesson.weight,
+        "level_weights": plans[-1].level_weights,
+    }
 
 
 def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
@@ -135,7 +156,7 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
     with started(sales, Settings.of(options), folder) as start:
         check_sheets(start.chain.keys, start.job.settings)
         if folder:
-            check_folder(folder, file_names(str(start.job.settings.format)))
+            check_run(folder, "forecast", str(start.job.settings.format))
         result = Result(*run_passes(start))
         if folder:
             result.commit(folder, start.space.run)

@@ -1,25 +1,25 @@
 """The pilot: what is learned across series comes from a bounded sample of them, so its cost is fixed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from dask.delayed import Delayed
 
-from shelfcast.clean.sites import Census, Sites
 from shelfcast.correct.lesson import Lesson, learn_lesson
 from shelfcast.evaluate.reconcile import SummedTrial, level_weights
 from shelfcast.evaluate.windows import training_origins
-from shelfcast.origin import Job, Origin, Outlook
+from shelfcast.origin import Census, Job, Origin, Outlook
 from shelfcast.panel import Panel
 from shelfcast.run.parts import Block, open_block
 from shelfcast.run.scheduler import datum, task
+from shelfcast.settings import Settings
 
 PILOT_SERIES, _PILOT_CELLS = 1000, 2_000_000
 # Of these, the forecasts from a training origin cover about so many series and periods, and at least so many series.
 _TRIAL_CELLS, _LEAST_TRIAL_SERIES = 7_000, 100
 _TRAINING_ORIGINS = 32
-# statsforecast's automatic models take hundreds of times as long as ours.
+# Other libraries' models take hundreds of times as long as ours.
 _TRAINING_ORIGINS_IF_SLOW = 5
 
 
@@ -32,13 +32,19 @@ class Plan:
     features: tuple[str, ...]
     level_weights: dict[str, float]
 
+    def warnings(self, settings: Settings) -> Iterator[str]:
+        if settings.correct and not self.lesson.forest:
+            yield "There are too few past errors to train the forest, so its weight is 0."
+        if settings.quantiles and not self.lesson.bands.learned:
+            yield "There are too few past errors for the quantiles, so they come from the models' residuals."
+
 
 def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
     """The series of lowest hash among those on record by the origin. One that starts later displaces none."""
     return np.flatnonzero(first_records < origin)[: min(PILOT_SERIES, max(_PILOT_CELLS // origin, 20))]
 
 
-def _pool(blocks: Sequence[Block], first_records: Sequence[np.ndarray], origins: Sequence[int]) -> Panel:
+def pilot_pool(blocks: Sequence[Block], first_records: Sequence[np.ndarray], origins: Sequence[int]) -> Panel:
     """The series that are in the sample at any of the origins."""
     every = np.concatenate(first_records)
     chosen = np.zeros(len(every), bool)
@@ -50,17 +56,11 @@ def _pool(blocks: Sequence[Block], first_records: Sequence[np.ndarray], origins:
     )
 
 
-def _origin(job: Job, counts: Census, period: int) -> Origin:
-    return Origin(period, Sites.at(counts, job.timeline, period, job.settings.horizon))
-
-
 def _sample_outlook(pool: Panel, job: Job, counts: Census, period: int) -> Outlook:
-    return Outlook(pool.take(_sampled(pool.first_records, period)), job, _origin(job, counts, period))
+    return Outlook(pool.take(_sampled(pool.first_records, period)), job, counts.at(period, job))
 
 
 def learn_effects(pool: Panel, job: Job, counts: Census, period: int) -> Origin:
-    if not job.settings.effects and job.settings.clean == "none" and not job.settings.correct:
-        return _origin(job, counts, period)
     return _sample_outlook(pool, job, counts, period).learned
 
 
@@ -91,7 +91,7 @@ def pilot_tasks(
         for origin in (origins if settings.correct or settings.quantiles else ())
     }
     tried = sorted({past for pasts in earlier.values() for past in pasts})
-    pool, shared, sums = datum(_pool(blocks, first_records, [*tried, *origins])), datum(job), datum(counts)
+    pool, shared, sums = datum(pilot_pool(blocks, first_records, [*tried, *origins])), datum(job), datum(counts)
     trials = {past: task(try_origin, pool, shared, sums, past) for past in tried}
     return [
         task(

@@ -1,57 +1,52 @@
-"""The result of a run."""
+"""The result of a forecast."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from shelfcast.lazy import cached_property
-from shelfcast.run.folder import claim, commit, read_run
-from shelfcast.run.parts import Parts, Table, Tables, frames
-from shelfcast.run.summary import summarise
-from shelfcast.schema import COLUMNS, TABLES, own_name, quantile_names, user_columns
-from shelfcast.storage import locate
+from shelfcast.report.overview import overview
+from shelfcast.report.summary import summarise
+from shelfcast.run.explain import explain
+from shelfcast.run.lookup import Lookup
+from shelfcast.run.parts import frames
+from shelfcast.run.stored import Stored, table
+from shelfcast.schema import COLUMNS, own_name, quantile_names, user_columns
 
 if TYPE_CHECKING:
     import xarray as xr
+    from plotly.graph_objects import Figure
 
 
-def _table(name: str) -> Any:
-    return property(lambda result: result.tables.get(name), doc=f"A DataFrame with a row for {TABLES[name].row}.")
-
-
-class Result:
+class Result(Stored):
     """A run's tables as pandas DataFrames, each read when it is first used. `info` is what `run.json` holds."""
 
-    forecast: pd.DataFrame = _table("forecast")
-    totals: pd.DataFrame = _table("totals")
-    series: pd.DataFrame = _table("series")
-    backtest: pd.DataFrame = _table("backtest")
-    accuracy: pd.DataFrame = _table("accuracy")
-    changes: pd.DataFrame = _table("changes")
-    cover: pd.DataFrame | None = _table("cover")
-    importance: pd.DataFrame = _table("importance")
-    rejected: pd.DataFrame = _table("rejected")
-
-    def __init__(self, tables: Mapping[str, Table], info: dict[str, Any]) -> None:
-        self.tables, self.info = Tables(tables), info
-
-    def __repr__(self) -> str:
-        return self.summary()
+    forecast: pd.DataFrame = table("forecast", "forecast")
+    totals: pd.DataFrame = table("forecast", "totals")
+    series: pd.DataFrame = table("forecast", "series")
+    backtest: pd.DataFrame = table("forecast", "backtest")
+    accuracy: pd.DataFrame = table("forecast", "accuracy")
+    changes: pd.DataFrame = table("forecast", "changes")
+    cover: pd.DataFrame | None = table("forecast", "cover")
+    importance: pd.DataFrame = table("forecast", "importance")
+    rejected: pd.DataFrame = table("forecast", "rejected")
 
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
-        parts = (
-            (part[self._ids], part.drop(columns=self._ids).rename(columns=self._plain_names))
-            for part in frames(self.tables.stored["series"])
-        )
-        return summarise(self.info, self.accuracy, parts)
+        return summarise(self.info, self.accuracy, map(self._halves, frames(self.tables.stored["series"])))
 
-    @property
-    def warnings(self) -> list[str]:
-        return self.info["warnings"]
+    def report(self) -> str:
+        return overview(self.info, self.tables, *self._halves(self.totals))
+
+    def plot(self, /, **keys: Any) -> "Figure":
+        """A Plotly figure of the grand total, a sum of `totals` or a series: `result.plot(store="A", item=7)`."""
+        from plotly.graph_objects import Figure
+
+        return Figure(Lookup(self.tables, self.info).chart(keys))
+
+    def explain(self, /, **ids: Any) -> str:
+        """The text of a page that shows one series in depth: `result.explain(store="A", item=7)`."""
+        return explain(Lookup(self.tables, self.info), ids)
 
     @cached_property
     def dataset(self) -> "xr.Dataset":
@@ -61,22 +56,10 @@ class Result:
         names = {plain: own for own, plain in self._plain_names.items()}
         return as_dataset(self.tables.stored, self.info["settings"], names)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the tables and the stored run. An earlier run there stays whole until this one replaces it."""
-        with claim(place := locate(folder)) as run:
-            self.commit(place, run)
-
-    def commit(self, folder: Path, run: Path) -> None:
-        """`save`, for whoever has claimed the folder."""
-        stored = commit(folder, run, self.tables.stored, self.info)
-        # Parts that were in this folder have just been replaced.
-        if any(isinstance(t, Parts) and not t.paths[0].exists() for t in self.tables.stored.values()):
-            self.tables.stored |= stored
-            vars(self).pop("dataset", None)
-
-    @property
-    def _ids(self) -> list[str]:
-        return self.info["settings"]["id"] or []
+    def _halves(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The user's columns, and ours under their names in the schema."""
+        theirs = [column for column in frame if column in self._taken]
+        return frame[theirs], frame.drop(columns=theirs).rename(columns=self._plain_names)
 
     @property
     def _plain_names(self) -> dict[str, str]:
@@ -87,9 +70,4 @@ class Result:
     @property
     def _taken(self) -> set[str]:
         settings = self.info["settings"]
-        return user_columns(self._ids, settings["time"], settings["totals"])
-
-
-def load(folder: str | os.PathLike[str]) -> Result:
-    """Open a run that `shelfcast forecast` or `Result.save` wrote."""
-    return Result(*read_run(locate(folder)))
+        return user_columns(settings["id"] or [], settings["time"], settings["totals"])

@@ -14,11 +14,10 @@ from dask.tokenize import tokenize
 
 from shelfcast import isolated, models
 from shelfcast.build import versions
-from shelfcast.clean.sites import Census, count_selling
 from shelfcast.drivers.calendar import Calendar
 from shelfcast.evaluate.windows import backtest_origins
-from shelfcast.groups import add_levels, group_ids
-from shelfcast.origin import Job
+from shelfcast.groups import group_ids
+from shelfcast.origin import Census, Job
 from shelfcast.panel import Panel
 from shelfcast.read import Chain, read
 from shelfcast.run.cluster import connect
@@ -32,14 +31,14 @@ from shelfcast.storage import is_path, shown
 _IMMATERIAL: dict[str, Any] = {"workers": None, "scheduler": None, "format": None, "join": (), "events": None}
 
 
-def _survey(block: Block, settings: Settings, resumable: bool) -> tuple[str, Census]:
+def _survey(block: Block, job: Job, resumable: bool) -> tuple[str, Census]:
     """A hash of the block's content, and its part of the census."""
     panel, digest = open_block(block), hashlib.sha256()
     if resumable:
         keys = group_ids(panel.keys, list(panel.keys))
         for array in (keys, panel.sales, panel.blank, panel.closed, panel.sold_out, *panel.drivers.values()):
             digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest(), count_selling(panel, settings)
+    return digest.hexdigest(), Census.of(panel, job)
 
 
 def make_job(chain: Chain, settings: Settings) -> tuple[Job, list[int]]:
@@ -107,20 +106,23 @@ def _reachable(scheduler: Scheduler, space: Workspace) -> bool:
 
 
 @contextmanager
-def started(sales: Any, settings: Settings, out: Path | None) -> Iterator[Start]:
+def started(sales: Any, settings: Settings, out: Path | None, planned: bool = True) -> Iterator[Start]:
+    """`planned` is whether known drivers must have a future."""
     models.resolve(settings, season=1)  # A wrong name should not wait for the input to be read.
     with workspace(out) as space, connect(settings.scheduler) as cluster:
         scheduler = Scheduler(settings.workers, cluster)
         shared = _reachable(scheduler, space)
         with scheduler.timed("read"):
             chain = read(sales, settings, space.put_away if shared else None, space.scratch)
+            if planned:
+                chain.check_futures()
             job, origins = make_job(chain, chain.settings)
             blocks = chain.blocks
             if cluster and shared and isinstance(blocks[0], Panel):
                 blocks = tuple(space.put_away(block, job.settings) for block in blocks)
-        options = datum(job.settings)
-        surveys = [task(_survey, datum(block), options, space.lasting) for block in blocks]
-        digests, counts = scheduler.fold("read", surveys, add_levels)
+        shared_job = datum(job)
+        surveys = [task(_survey, datum(block), shared_job, space.lasting) for block in blocks]
+        digests, counts = scheduler.fold("read", surveys, Census.add)
         try:
             yield Start(chain, job, origins, blocks, digests, counts, scheduler, space, shared)
         finally:

@@ -13,10 +13,14 @@ def statuses(outlook: Outlook) -> Columns:
     gaps, timeline, now = outlook.gaps, outlook.job.timeline, outlook.now
     status, reason = np.full(len(outlook.panel), "ok", object), np.full(len(outlook.panel), "", object)
     labels, year = np.array(outlook.ensemble.labels(), object), round(timeline.per_year)
+    for row in np.flatnonzero(outlook.window < now).tolist():
+        labels[row] += f" on the last {outlook.window[row]}"
     for row, failure in outlook.ensemble.failures.items():
         status[row], reason[row] = "fallback", failure
     unsold = np.isnan(gaps.demand).all(axis=1)
     status[unsold], reason[unsold], labels[unsold] = "fallback", "no usable sale on record", "zero"
+    new = outlook.leaning.level > 0
+    status[new], reason[new], labels[new] = "new", "no history: forecast from series with like attributes", "its like"
     for row in np.flatnonzero(gaps.ended | gaps.dormant).tolist():
         reason[row] = f"no sale after {timeline.label(np.flatnonzero(np.abs(gaps.demand[row]) > 0)[-1])}"
         if gaps.dormant[row]:
@@ -26,7 +30,7 @@ def statuses(outlook: Outlook) -> Columns:
             status[row], labels[row] = "ended", "zero"
             if (gaps.demand[row, max(now - year, 0) : max(now - year + outlook.horizon, 0)] > 0).any():
                 reason[row] += "; it sold in the coming periods last year"
-    filled = np.isin(outlook.changes, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL])
+    filled = np.isin(outlook.changes, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL]) & ~np.isnan(outlook.plain)
     outliers = outlook.changes == Change.OUTLIER
     return {
         "status": status,

@@ -1,65 +1,36 @@
 """A run in one screen of text."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-_WORST, _MOST_LEVELS, _NAME_WIDTH = 3, 4, 32
-# With more zero actuals than this, MAPE describes too few periods to lead with.
+from shelfcast.report.words import count, level_title, names, percent, period_name, tested, titled
+
+_WORST, _MOST_LEVELS = 3, 4
 _MANY_ZEROS = 0.1
-_UNITS = {
-    "h": "hour",
-    "D": "day",
-    "B": "working day",
-    "W": "week",
-    "MS": "month",
-    "ME": "month",
-    "QS": "quarter",
-    "QE": "quarter",
-}
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 or noun == "series" else "s")
-
-
-def _percent(value: float, sign: str = "") -> str:
-    return "-" if pd.isna(value) else f"{value:{sign}.1f}%"
-
-
-def printable(name: object) -> str:
-    text = "".join(letter if letter.isprintable() else "?" for letter in str(name))
-    return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 3] + "..."
-
-
-def period_name(freq: str) -> str:
-    return _UNITS.get(freq.partition("-")[0], "period")
-
-
-def titled(rows: Mapping[str, Sequence[str]]) -> list[str]:
-    """Lines under their titles. Empty ones are left out."""
-    return [
-        f"{'' if n else title:10}{text}" for title, texts in rows.items() for n, text in enumerate(filter(None, texts))
-    ]
+def is_sparse(accuracy: pd.DataFrame, scored: int) -> bool:
+    """Whether so many actuals are zero that MAPE describes too few periods to lead with."""
+    return bool(accuracy.mape_skipped.iloc[0] > _MANY_ZEROS * scored)
 
 
 def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
     table = accuracy.set_index(["level", "method"])
     final = table.loc["series", "final"]
-    sparse = final.mape_skipped > _MANY_ZEROS * scored
+    sparse = is_sparse(accuracy, scored)
     columns = ["wape", "bias", "mape"] if sparse else ["mape", "wape", "bias"]
     titles = {"mape": "MAPE (naive)", "wape": "WAPE (naive)", "bias": "bias"}
     lines = [" " * 24 + "".join(f"{titles[column]:>18}" for column in columns)]
     for level in accuracy.level.unique()[:_MOST_LEVELS]:
         ours, naive = table.loc[level, "final"], table.loc[level, "seasonal-naive"]
         cells = [
-            _percent(ours[column], "+") if column == "bias" else f"{_percent(ours[column])} ({_percent(naive[column])})"
+            percent(ours[column], "+") if column == "bias" else f"{percent(ours[column])} ({percent(naive[column])})"
             for column in columns
         ]
-        title = {"series": "per series", "total": "total"}.get(level, f"by {printable(level)}")
-        lines.append(f"{'':10}{title:14.14}" + "".join(f"{cell:>18}" for cell in cells))
+        lines.append(f"{'':10}{level_title(level):14.14}" + "".join(f"{cell:>18}" for cell in cells))
     lines.append(f"{'':10}Lower is better. Naive repeats the last season.")
     if sparse:
         lines.append(f"{'':10}Go by WAPE: MAPE skips the {final.mape_skipped / scored:.0%} of actuals that are zero.")
@@ -73,11 +44,10 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
     read, settings, windows = info["input"], info["settings"], info["backtest"]
     unit, totals, worst = period_name(settings["freq"]), Counter[str](), []
     for ids, series in parts:
-        totals.update(series.status.value_counts().to_dict() | series[["filled", "outliers"]].sum().to_dict())
+        totals.update(series[["filled", "outliers"]].sum().to_dict())
         for row, scores in series.dropna(subset="mae").nlargest(_WORST if read["series"] > 1 else 0, "mae").iterrows():
-            name = " / ".join("(blank)" if pd.isna(ids[key][row]) else str(ids[key][row]) for key in ids)
-            miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {_percent(scores.wape)}"
-            worst.append((-scores.mae, f"{printable(name)}: {miss}"))
+            miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {percent(scores.wape)}"
+            worst.append((-scores.mae, f"{names(ids.loc[[row]], 32)[0]}: {miss}"))
     rows = {
         "Read": [
             f"{read['source']}: {count(read['rows'], 'row')}, {count(read['series'], 'series')}",
@@ -88,10 +58,10 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
     }
     if settings["correct"]:
         rows["Forecast"][0] += f"; the forest's weight is {info['forest_weight']:.2f}"
-    rows["Series"] = [", ".join(f"{totals[status]:,} {status}" for status in ("ok", "fallback", "ended"))]
+    statuses = {status: number for status, number in info["statuses"].items() if number or status != "new"}
+    rows["Series"] = [", ".join(f"{number:,} {status}" for status, number in statuses.items())]
     if windows:
-        tested = f"{count(len(windows), 'window')} of {count(windows[0]['periods'], unit)}"
-        rows["Backtest"] = [f"{tested}, from {windows[0]['first']}"]
+        rows["Backtest"] = [tested(windows, settings["freq"])]
     else:
         rows["Backtest"] = ["none: the history is too short, or --backtest is 0"]
     lines = titled(rows) + (_accuracy(accuracy, info["scored"]) if windows else [])

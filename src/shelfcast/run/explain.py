@@ -1,0 +1,36 @@
+"""One series of a stored run in depth. Its stages are computed again, and the results are those that were stored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from shelfcast import models
+from shelfcast.drivers.calendar import Calendar
+from shelfcast.errors import InputError
+from shelfcast.evaluate.diagnosis import diagnose
+from shelfcast.origin import Census, Job, Outlook
+from shelfcast.report.explanation import explanation
+from shelfcast.run.lookup import Lookup
+from shelfcast.run.parts import open_block
+from shelfcast.run.pilot import learn_effects, pilot_pool
+
+# Other libraries' models give no predictions of the past, so they have no residuals to show.
+_WITH_RESIDUALS = ("auto", "ets", "sarima", "holt-winters", "seasonal-naive")
+
+
+def explain(run: Lookup, given: Mapping[str, Any]) -> str:
+    if (ids := run.only(run.wanted(given))) is None:
+        raise InputError(f"That is several series. Name one: --series {','.join(f'{id}=VALUE' for id in run.ids)}")
+    timeline, own = run.timeline, tuple(name for name in run.settings.models if name.lower() in _WITH_RESIDUALS)
+    settings = replace(run.settings, models=own or ("sarima",))
+    calendar = Calendar.of(settings, timeline, run.keys, run.tables["events"])
+    job = Job(settings, timeline, calendar, models.resolve(settings, timeline.season))
+    census, first_records = None, []
+    for panel in map(open_block, run.blocks):
+        census = Census.add([*filter(None, [census]), Census.of(panel, job)])
+        first_records.append(panel.first_records)
+    assert census
+    origin = learn_effects(pilot_pool(run.blocks, first_records, [timeline.end]), job, census, timeline.end)
+    outlook = Outlook(next(run.panels(ids)), job, origin)
+    stored = {name: run.rows(name, ids).iloc[0].to_dict() for name in ("series", "fits", "uncorrected")}
+    return explanation(run.info, outlook, diagnose(outlook), run.series_lines(ids), stored)
