@@ -226,3 +226,15 @@ def test_files_that_disagree_stop_the_run(saved):
 def test_a_hopeless_file_is_named(content, name, message, saved):
     with pytest.raises(InputError, match=f"(?s){name}.*{message}"):
         load(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d.%m.%Y %H.%M", "%d-%b-%y %I.%M.%S %p", "%d/%m/%Y %Hh%M", "%Y%m%d%H%M%S", "%d%b%Y:%H:%M:%S"),
+        *("Mo, %d.%m.%Y %H:%M Uhr", "%Y-%m-%d %H:%M:%S,000 CET", "%B %d, %Y at %I:%M p.m.", "%A %d.%m.%Y %H:%M"),
+    ],
+)
+def test_spellings_of_times(form):
+    evenings = DAYS + pd.Timedelta("18:30:00")
+    assert load(shops(["a"], evenings.strftime(form))).timeline.dates[:42].equals(evenings)

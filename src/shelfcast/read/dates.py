@@ -18,13 +18,22 @@ _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "
 _FORMATS = (
     *(order.replace(" ", mark) for order in _ORDERS + _NAMED for mark in ("-", "/", ".", " ", "")),
     *("%d. %m. %Y", "%Y. %m. %d.", "%d.%m.%Y.", "%d. %b %Y", "%Y年%m月%d日", "%Y年%m月", "%Y년 %m월 %d일", "%Y"),
-    *("%G-W%V", "%GW%V", "%Y-Q%q", "%YQ%q", "%Y Q%q", "Q%q %Y", "Q%q-%Y"),
+    *("%G-W%V", "%GW%V", "%Y-Q%q", "%YQ%q", "%Y Q%q", "Q%q %Y", "Q%q-%Y", "%YM%m"),
 )
 _STAMP = (
-    r"(?is)^(?P<day>.*?)(?:(?:,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
+    r"(?is)^(?P<day>.*?)(?:(?:,? +(?:at )?|[T:])(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?:(?P<half>[AP])\.? ?M\.?|Uhr)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[A-Z]{1,3}T)?)?$"
 )
-_ORNAMENTS = re.compile(r"^'|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|(?<=\d)(?:st|nd|rd|th)\b|,", re.IGNORECASE)
+# Times without colons, and how they are written with them: 20250629083000, and 29.06.2025 08.30.
+_COLONS = {
+    r"^((?:19|20)\d{6})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$": r"\1 \2:\3:\4\5",
+    r"^(\S{5,}\d \d\d?)\.(\d\d)\.(\d\d)\b": r"\1:\2:\3",
+    r"^(\S{5,}\d \d\d?)[.h](\d\d)\b": r"\1:\2",
+}
+_ORNAMENTS = re.compile(
+    r"^'|^[^\W\d]{2}\.?,? (?=\d\d?\.\d)|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?|(?<=\d)(?:st|nd|rd|th)\b|,",
+    re.IGNORECASE,
+)
 _MONTHS = re.compile(
     r"(jan)uary|(feb)ruary|(mar)ch|(apr)il|(jun)e|(jul)y|(aug)ust|(sep)t(?:ember)?|(oct)ober|(nov)ember|(dec)ember",
     re.IGNORECASE,
@@ -72,7 +81,7 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
     if given and stamps[:-1].hasnans:
         stamps = stamps.where(stamps.notna(), _parse(pd.Index(pc.if_else(stamps.isna(), texts, "").to_pandas()), given))
     if pc.any(is_serial).as_py():
-        serials = _floats(pc.replace_substring(pc.if_else(is_serial, texts, "nan"), ",", "."))
+        serials = _floats(pc.if_else(is_serial, texts, "nan"))
         stamps = stamps.where(stamps.notna(), pd.to_datetime(serials, unit="D", origin="1899-12-30").round("s"))
     zone_codes, zones = _coded(parts["zone"])
     offsets = pd.util.hash_array(zones.to_numpy())[zone_codes] if any(zones) else None
@@ -81,6 +90,8 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
 
 def _split(texts: pa.Array) -> dict[str, pa.Array]:
     """The day, the parts of the time and the zone, each empty where there is none."""
+    for pattern, replacement in _COLONS.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
     found = pc.extract_regex(texts, _STAMP)
     return {field.name: found.field(field.name) for field in found.type}
 
@@ -91,7 +102,7 @@ def _coded(texts: pa.Array) -> tuple[np.ndarray, pd.Index]:
 
 
 def _floats(texts: pa.Array) -> np.ndarray:
-    return pc.cast(pc.if_else(pc.equal(texts, ""), "0", texts), pa.float64()).to_numpy()
+    return pc.cast(pc.if_else(pc.equal(texts, ""), "0", pc.replace_substring(texts, ",", ".")), pa.float64()).to_numpy()
 
 
 def are_dates(texts: np.ndarray) -> bool:
@@ -159,7 +170,7 @@ def _infer_format(days: pd.Index, likely: str | None, where: str) -> str:
 def _time_of_day(parts: dict[str, pa.Array]) -> pd.TimedeltaIndex:
     hour, minute, second = (_floats(parts[name]) for name in ("hour", "minute", "second"))
     codes, halves = _coded(pc.utf8_upper(parts["half"]))
-    hour = np.where((halves == "")[codes], hour, hour % 12 + 12 * (halves == "PM")[codes])
+    hour = np.where((halves == "")[codes], hour, hour % 12 + 12 * (halves == "P")[codes])
     seconds = 3600 * hour + 60 * minute + second
     return pd.TimedeltaIndex(
         pd.to_timedelta(np.where((minute < 60) & (second < 61) & (seconds <= 86400), seconds, np.nan), unit="s")
@@ -167,7 +178,7 @@ def _time_of_day(parts: dict[str, pa.Array]) -> pd.TimedeltaIndex:
 
 
 def _zoned(stamps: pd.DatetimeIndex, offsets: pd.Index) -> pd.DatetimeIndex:
-    """Offsets that vary name no zone for the future, so such times stay as the local clock showed them."""
-    if len(offsets) != 1 or not offsets[0]:
+    """Offsets that vary, and names such as CST, give no zone for the future: such times stay on the local clock."""
+    if len(offsets) != 1 or not re.match(r"(?i)z$|utc|gmt|[+-]", offsets[0]):
         return stamps
     return stamps.tz_localize(pd.to_datetime(f"2000-01-01 00:00{offsets[0].upper()}", errors="coerce").tzinfo)
