@@ -238,3 +238,23 @@ def test_a_hopeless_file_is_named(content, name, message, saved):
 def test_spellings_of_times(form):
     evenings = DAYS + pd.Timedelta("18:30:00")
     assert load(shops(["a"], evenings.strftime(form))).timeline.dates[:42].equals(evenings)
+
+
+@pytest.mark.parametrize("length", [20, 42, 360])
+def test_days_without_a_year_are_not_taken_for_months(length):
+    with pytest.raises(InputError, match="without its year"):
+        load(shops(dates=pd.date_range("2025-01-06", periods=length).strftime("%b %d")))
+
+
+@pytest.mark.parametrize("freq", ["MS", "QS"])
+def test_months_with_a_short_year(freq):
+    months = pd.date_range("2003-01-01", "2025-06-01", freq=freq)
+    assert load(shops(dates=months.strftime("%b-%y"))).timeline.dates[: len(months)].equals(months)
+
+
+@pytest.mark.parametrize("length", [14, 70])
+def test_numbered_weeks_are_not_taken_for_months(length):
+    weeks = pd.date_range("2024-01-01", periods=length, freq="W-MON")
+    with pytest.raises(InputError, match="--date-format '%G%V'"):
+        load(sales := shops(dates=weeks.strftime("%G%V")))
+    assert load(sales, date_format="%G%V").timeline.dates[:length].equals(weeks)

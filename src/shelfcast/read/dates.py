@@ -152,7 +152,9 @@ def _infer_format(days: pd.Index, likely: str | None, where: str) -> str:
         if not any(reading.equals(other) for other in rivals.values()):
             rivals[form] = reading
     if len(rivals) < 2:
-        return next(iter(rivals), _ISO)
+        form = next(iter(rivals), _ISO)
+        _check_months(days, form, where)
+        return form
     shares = {form: regularity(reading) for form, reading in rivals.items()}
     # The reading that fills a calendar best, or if none fills half of one, the reading that fits most dates.
     merits = {form: (max(shares[form], 0.5), reading.notna().sum()) for form, reading in rivals.items()}
@@ -165,6 +167,24 @@ def _infer_format(days: pd.Index, likely: str | None, where: str) -> str:
         f"{where}: {days[place]!r} could be {first[place].date()} or {second[place].date()}. "
         f"Say which with --date-format {best[0]} or --date-format {best[1]}"
     )
+
+
+def _check_months(days: pd.Index, form: str, where: str) -> None:
+    """Days that lack their year (Jan 06) and numbered weeks (202513) can both pass for months."""
+    months = _parse(days, form)
+    if re.fullmatch(r"%b.?%y", form) and months.year.nunique() > 2:
+        in_one_year = _parse(days + " 2000", form.replace("%y", "%d %Y"))
+        if in_one_year.notna().sum() >= 0.9 * len(days) and regularity(in_one_year) >= regularity(months):
+            raise InputError(
+                f"{where}: {days[0]!r} looks like a day without its year. Export the dates with their years, or if "
+                f"they are months, say so with --date-format '{form}'"
+            )
+    weeks = form.replace("%Y", "%G").replace("%m", "%V")
+    if re.fullmatch(r"%Y.?%m", form) and months.isna().sum() > 1 and not _parse(days, weeks).hasnans:
+        raise InputError(
+            f"{where}: {days[months.isna()][0]!r} is no month. If these are ISO weeks, say so with "
+            f"--date-format '{weeks}'"
+        )
 
 
 def _time_of_day(parts: dict[str, pa.Array]) -> pd.TimedeltaIndex:
