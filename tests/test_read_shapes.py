@@ -12,6 +12,14 @@ from test_read_files import CLEAN, assert_clean
 from shelfcast.errors import InputError
 
 WIDE = CLEAN.pivot(index="store", columns="date", values="sales")
+_RANDOM = np.random.default_rng(0)
+LOG = pd.DataFrame(
+    {
+        "store": _RANDOM.choice(["a", "b"], 600),
+        "date": DAYS[0] + pd.to_timedelta(np.sort(_RANDOM.choice(42 * 1440, 600, replace=False)), "min"),
+        "sales": _RANDOM.integers(1, 4, 600),
+    }
+)
 UNNAMED = {"time": None, "target": None}
 
 
@@ -123,3 +131,41 @@ def test_dated_subtotals_are_left_out_but_a_product_called_total_is_not():
 def test_a_slip_does_not_decide_the_decimal_mark():
     with pytest.raises(InputError, match="--decimal"):
         load(shops(range(5)).assign(sales=["1.5", *["1.234"] * 209]))
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.xlsx"])
+def test_a_column_of_times_names_no_series_and_gives_the_hours(name, tmp_path):
+    log = LOG.assign(date=LOG.date.dt.normalize(), time=LOG.date.dt.time)
+    {"log.csv": log.to_csv, "log.xlsx": log.to_excel}[name](tmp_path / name, index=False)
+    assert load(tmp_path / name, id=None).settings.id == ("store",)
+    hourly = load(tmp_path / name, freq="h")
+    np.testing.assert_array_equal(hourly.blocks[0].sales, load(LOG, freq="h").blocks[0].sales)
+
+
+def test_a_few_times_of_day_do_not_split_the_series():
+    log = pd.concat([shops().assign(time=time) for time in ("08:15", "12:40", "17:05")])
+    assert load(log, id=None).settings.id == ("store",)
+
+
+def test_a_sale_without_its_time_is_not_put_at_midnight():
+    log = LOG.assign(date=LOG.date.dt.normalize(), time=LOG.date.dt.strftime("%H:%M").mask(LOG.index == 7))
+    assert list(load(log, freq="h").rejected.line) == [9]
+
+
+def test_the_weekday_of_a_single_series_is_not_taken_for_its_id():
+    sales = shops(["a"]).drop(columns="store").assign(day=DAYS.day_name())
+    with pytest.raises(InputError, match="--id ''"):
+        load(sales, id=None)
+    assert len(load(sales, id="").keys) == 1
+
+
+def test_a_logs_store_numbers_are_not_passed_over():
+    with pytest.raises(InputError, match="--id"):
+        load(LOG.assign(store=(LOG.store == "a") + 101), id=None)
+    assert load(LOG.assign(receipt=LOG.index), id=None).settings.id == ("store",)
+
+
+@pytest.mark.parametrize("name", ["Receipt No", "item_id", "ticket_number", "unit price"])
+def test_a_code_or_a_price_is_not_taken_for_the_sales(name):
+    with pytest.raises(InputError, match="--count"):
+        load(LOG.rename(columns={"sales": name}), target=None)

@@ -66,6 +66,11 @@ def spell(values: pd.Index) -> np.ndarray:
     return np.array([*map(str if plain else as_text, values.tolist()), ""], dtype=object)
 
 
+def sample(column: pd.Series) -> np.ndarray:
+    """Enough of a column's distinct values, as text, to tell what it holds."""
+    return spell(distinct(column)[1][:1000])
+
+
 def labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's code, and the texts: values that are spelled alike share a code, and a blank is the empty text."""
     codes, values = distinct(column)

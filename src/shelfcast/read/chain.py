@@ -13,6 +13,7 @@ import pandas as pd
 from shelfcast.errors import InputError
 from shelfcast.panel import Driver, Panel
 from shelfcast.read.cells import labels
+from shelfcast.read.clocks import with_clocks
 from shelfcast.read.columns import driver_columns, resolve
 from shelfcast.read.cutoff import ignored
 from shelfcast.read.drivers import gauges
@@ -77,7 +78,7 @@ def read(
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     settings = resolve(source, others, replace(settings, wide=long is not None))
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(source, others, settings, put_away, Path(folder))
+        return _read(with_clocks(source, settings), others, settings, put_away, Path(folder))
 
 
 def _read(

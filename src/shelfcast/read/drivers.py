@@ -12,7 +12,7 @@ from shelfcast.errors import InputError
 from shelfcast.panel import Driver
 from shelfcast.read.cells import distinct, spell, text
 from shelfcast.read.grid import Grid
-from shelfcast.read.numbers import count_numbers, infer_decimal, read_numbers
+from shelfcast.read.numbers import PRICE, count_numbers, infer_decimal, read_numbers
 from shelfcast.read.rows import Notes, allowance, counted
 from shelfcast.read.survey import Survey
 from shelfcast.read.table import Table
@@ -23,7 +23,6 @@ MAX_LEVELS = 50
 _YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是")
 _NO = ("0", "0.0", "false", "f", "no", "n", "nein", "nee", "falsch", "non", "faux", "não", "否")
 _FLAGS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0) | dict.fromkeys(("", "na", "n/a", "nan", "null"), np.nan)
-_PRICE = re.compile(r"price|preis|prix|precio|prezzo|pre[cç]o|prijs|\bpris|pris\b|\bcena|цена|价|價|価|가격")
 # Sales may well rise with these prices.
 _NOT_OURS = re.compile(r"compet|rival|concurr|konkurr|wettbewerb|竞|競|fuel|petrol|diesel|(?<![a-z])(?:gas|oil)")
 
@@ -124,7 +123,7 @@ def _kind(name: str, readings: list[tuple[np.ndarray, np.ndarray]]) -> Literal["
     """From each input's distinct values, and how many rows have them."""
     if all(((values == 0) | (values == 1) | np.isnan(values)).all() for values, _ in readings):
         return "flag"
-    own_price = _PRICE.search(name.casefold()) and not _NOT_OURS.search(name.casefold())
+    own_price = PRICE.search(name.casefold()) and not _NOT_OURS.search(name.casefold())
     # A few zeros are giveaways or blanks. Many make it a discount.
     positive = all(rows[values <= 0].sum() <= 0.05 * rows.sum() for values, rows in readings)
     return "price" if own_price and positive else "number"

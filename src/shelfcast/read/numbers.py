@@ -1,5 +1,6 @@
 """Numbers as they are written in any country."""
 
+import re
 from decimal import Decimal
 from numbers import Real
 from typing import NamedTuple
@@ -11,6 +12,9 @@ import pyarrow.compute as pc
 
 from shelfcast.errors import InputError
 from shelfcast.read.cells import distinct, spell
+
+# In the heading of a column.
+PRICE = re.compile(r"price|preis|prix|precio|prezzo|pre[cç]o|prijs|\bpris|pris\b|\bcena|цена|价|價|価|가격")
 
 _BLANKS = pa.array(["", "na", "n/a", "#n/a", "n.a.", "nan", "null", "\\n", "none", "<na>", "-", "--", "–", "—", "."])
 _CURRENCY = r"(?:r|us|[ac])?\p{Sc}|\b(?:usd|eur|gbp|chf|cny|rmb|jpy|cad|aud|inr|brl|pln|sek|nok|dkk|kr)\b|zł|元|円"
@@ -24,7 +28,6 @@ _TIDYING = [
 
 # A larger number is unreadable: its square would overflow float32.
 LARGEST = np.float32(1e17)
-
 
 MARKS = (".", ",")
 
