@@ -169,3 +169,16 @@ def test_a_logs_store_numbers_are_not_passed_over():
 def test_a_code_or_a_price_is_not_taken_for_the_sales(name):
     with pytest.raises(InputError, match="--count"):
         load(LOG.rename(columns={"sales": name}), target=None)
+
+
+@pytest.mark.parametrize("log", [LOG, LOG.assign(date=LOG.date.dt.normalize())], ids=["times", "dates"])
+def test_overlapping_logs_that_differ_in_a_row_number_are_not_counted_twice(log):
+    with pytest.raises(InputError, match=r"same sales for whole days.*--duplicates"):
+        load([log[:400].assign(row=range(400)), log[300:].assign(row=range(300))])
+    log = log.assign(receipt=range(600))
+    assert total(load([log[::2], log[1::2]])) == log.sales.sum()
+    assert total(load([log[::2], log[1::2]], count=True, target=None)) == 600
+
+
+def test_totals_that_are_repeated_under_new_row_numbers_are_warned_of():
+    assert "Added 12 rows" in load(pd.concat([shops(), shops()[30:42]]).assign(row=range(96))).warnings[0]

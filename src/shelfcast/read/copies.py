@@ -20,6 +20,8 @@ from shelfcast.settings import Settings
 _LOG_SHARE = 0.02
 # So many different sales in a row do not all occur an even number of times by chance.
 _LEAST_PASTED = 30
+# Nor do whole days of two tills agree in so many sales.
+_LEAST_ECHOES = 5
 
 
 def _frame(rows: Rows) -> pd.DataFrame:
@@ -40,6 +42,14 @@ def _overlap(rows: pd.DataFrame) -> tuple[pd.Index, pd.DataFrame]:
     return shared.index[again], shared[shared.slot.isin(differ[:1])]
 
 
+def _echoes(rows: pd.DataFrame) -> pd.DataFrame:
+    """By file and period: its kinds of sale, those that `met` an earlier file's slot, and those it `echoed`."""
+    kinds = rows.groupby(["file", "period", "slot", "moment", "sales"]).size().reset_index(name="rows")
+    met = kinds.file > kinds.groupby("slot").file.transform("min")
+    kinds = kinds.assign(kinds=1, met=met, echoed=kinds.duplicated(["moment", "sales", "rows"]))
+    return kinds.groupby(["file", "period"])[["kinds", "met", "echoed"]].sum()
+
+
 class Copies:
     """What all the buckets together say about the copies in an input."""
 
@@ -49,6 +59,7 @@ class Copies:
         self._examples: dict[str, list[str]] = {}
         self._amounts: set[float] = set()
         self._by_period = pd.DataFrame({"different": [], "odd": []})
+        self._echoes: pd.DataFrame | None = None
         for rows in buckets if self.rule != "sum" else ():
             self._count(_frame(rows))
         self.within_files = self.rule == "drop" or (self.rule == "auto" and self._judge(settings.count, notes))
@@ -81,6 +92,7 @@ class Copies:
         self._note("differing", differing.drop_duplicates("file"))
         if len(differing):
             self._counts["several in one file"] += int(rows.duplicated(["slot", "file"]).sum())
+            self._echoes = pd.concat([self._echoes, _echoes(rows)]).groupby(["file", "period"]).sum()
         rows = rows.drop(overlap)
         again = rows.content.duplicated()
         rest = rows[~again]
@@ -89,6 +101,8 @@ class Copies:
         self._note("crowded", crowded)
         slots = len(rest) - len(crowded)
         self._counts.update(slots=slots, crowded_slots=crowded.slot.nunique())
+        twins = rest[rest.duplicated(["moment", "sales"])] if len(crowded) else crowded
+        self._counts["twins"] += len(twins)
         self._counts["timed"] += rest.moment.nunique() - slots if len(crowded) else 0
         self._amounts.update(rest.sales.agg(["min", "max"]).dropna())
         odd = rest.content.map(rows.content[again].value_counts()).fillna(0) % 2 == 0
@@ -99,6 +113,14 @@ class Copies:
         """Whether the copies within a file are mistakes."""
         counts, examples = self._counts, self._examples
         is_log = counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"]
+        if self._echoes is not None and not counts["overlap"]:
+            shared = self._echoes[self._echoes.met > 0]
+            if shared.kinds[shared.echoed == shared.kinds].sum() >= max(_LEAST_ECHOES, shared.kinds.sum() / 2):
+                raise InputError(
+                    f"Two files have the same sales for whole days ({' and '.join(examples['differing'])}), but differ "
+                    "in another column, such as a row number or the day of the export. Remove that column, and the "
+                    "overlap is counted once. If they are different sales, add them with --duplicates sum."
+                )
         if counts["differing"] and (counts["overlap"] or not (counts["several in one file"] or counting)):
             places = " and ".join(examples["differing"])
             raise InputError(
@@ -107,7 +129,8 @@ class Copies:
                 "--duplicates drop counts equal rows once, and adds the rest."
             )
         if not counts["again"]:
-            if counts["crowded"] and not is_log:
+            # Rows pasted twice into a table with row numbers make it look like a log.
+            if counts["crowded"] and (not is_log or (counts["twins"] == counts["crowded"] and len(self._amounts) > 1)):
                 notes.warnings.append(
                     f"Added {self._rows('crowded')} to another of the same series and period, such as "
                     f"{examples['crowded'][0]}."
