@@ -182,3 +182,18 @@ def test_overlapping_logs_that_differ_in_a_row_number_are_not_counted_twice(log)
 
 def test_totals_that_are_repeated_under_new_row_numbers_are_warned_of():
     assert "Added 12 rows" in load(pd.concat([shops(), shops()[30:42]]).assign(row=range(96))).warnings[0]
+
+
+def test_subtotals_that_are_marked_outside_the_ids_do_not_double_the_sales():
+    items = pd.concat([shops().assign(item=item) for item in ("tea", "soap")])
+    report = pd.concat([items, shops().assign(item="Total", sales=2 * shops().sales)])
+    with pytest.raises(InputError, match="add item to --id"):
+        load(report)
+    assert total(load(report, id="store,item")) == items.sales.sum()
+    assert total(load(LOG.assign(brand=np.where(LOG.index % 5, "Shell", "Total")))) == LOG.sales.sum()
+
+
+@pytest.mark.parametrize("name", ["Total général", "Total general", "Eindtotaal", "Общий итог", "Ergebnis", ""])
+def test_a_pivot_tables_last_line_is_left_out_or_if_it_has_no_name_warned_of(name):
+    chain = load(pd.concat([CLEAN, CLEAN.groupby("date", as_index=False).sales.sum().assign(store=name)]))
+    assert total(chain) == CLEAN.sales.sum() * (1 if name else 2) and "others" in chain.warnings[0]

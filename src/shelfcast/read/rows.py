@@ -13,7 +13,8 @@ from shelfcast.read.frequency import DAY
 from shelfcast.read.table import Table
 
 TOTAL = re.compile(
-    r"\b(?:(?:sub|grand ?)?total(?:s|e|es|t)?|totaal|sum|summe|gesamt\w*|somme|suma|razem|итого)\b|[合总總小][计計]",
+    r"\b(?:(?:sub|sous-|grand ?)?total(?:s|e|es|t)?(?: g[eé]n[eé]ral| geral| complessivo)?|(?:eind|sub)?totaal|sum"
+    r"|(?:zwischen)?summe|gesamt\w*|ergebnis|somme|suma|razem|(?:общий )?итого?)\b|[合总總小][计計]",
     re.IGNORECASE,
 )
 

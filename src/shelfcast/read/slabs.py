@@ -19,7 +19,7 @@ from shelfcast.read.pile import Pile, Rows
 from shelfcast.read.rows import Notes
 from shelfcast.read.sales import SalesTable
 from shelfcast.read.series import describe_series
-from shelfcast.read.sums import summing_series
+from shelfcast.read.sums import Subtotals, summing_series
 from shelfcast.read.survey import Distinct
 from shelfcast.read.table import Scan, Table
 
@@ -89,26 +89,29 @@ class Slabs:
         described, checked = Distinct([*sales.ids, *attributes]), 2 * len(hashes)
         units, current = np.zeros(len(hashes)), np.full(len(hashes), sales.cutoff is None)
         gauges = {name: gauge.fresh() for name, gauge in self.gauges.items()}
+        subtotals = Subtotals(len(hashes))
         for table, dates, values in sales.screened(scan, notes):
             groups, members, found = table.series(sales.ids)
             places = np.searchsorted(hashes, found).astype(np.int32)
             described.add(table, None if attributes else members)
-            if (
-                len(described.seen) > checked
-            ):  # An attribute that varies must not fill the memory before it is found out.
+            # An attribute that varies must not fill the memory before it is found out.
+            if len(described.seen) > checked:
                 describe_series(described.table(), sales.ids, attributes)
                 checked *= 2
             series = places[groups]
             if sales.cutoff:
                 allowed = sales.cutoff.allows(dates.stamps)[dates.codes]
                 values, current[series[allowed]] = np.where(allowed, values, np.nan), True
-            if sales.survey.has_totals:
+            for name in others:
+                subtotals.add(table.frame[name], series, values)
+            if sales.survey.has_totals or others:
                 units[places] += np.bincount(groups, np.nan_to_num(values), len(members))
             rows = {"series": series, "period": sales.periods.place(dates.stamps)[dates.codes], "sales": values}
             rows |= {f"driver {name}": gauge.read(table) for name, gauge in gauges.items()}
             if thorough:
                 rows |= self._marks(table, dates, rows, others)
             self.pile.add(rows, self._buckets(rows))
+        subtotals.check(units, sales.origin.name)
         for gauge in gauges.values():
             gauge.close(notes)
         return described.table(), units, current

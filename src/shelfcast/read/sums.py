@@ -6,17 +6,22 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from shelfcast.read.cells import labels
+from shelfcast.errors import InputError
+from shelfcast.read.cells import distinct, labels, spell
 from shelfcast.read.rows import TOTAL, Notes
 from shelfcast.read.series import describe
 
 # What rounding to cents can leave between a sum and its parts.
 _TOLERANCE = 1e-4
+# A column with more values than this numbers the rows.
+_MOST_LABELS = 20_000
+# With fewer, a brand called Total may be half of the sales by chance.
+_LEAST_UNITS = 50
 _ALL = {"all", "(all)", "overall", "alle", "tous", "todos", "全部"}
 
 
 def names_a_total(texts: np.ndarray) -> bool:
-    return any(TOTAL.search(text) or text.casefold() in _ALL for text in texts)
+    return any(not text or TOTAL.search(text) or text.casefold() in _ALL for text in texts)
 
 
 def _summed(texts: np.ndarray) -> dict[str, str]:
@@ -36,6 +41,16 @@ def summing_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], no
     rests = {name: _summed(texts) for name, (_, texts) in coded.items()}
     found = np.zeros(len(keys), bool)
     if not any(rests.values()):
+        blank = np.all([(texts == "")[codes] for codes, texts in coded.values()], axis=0)
+        if (
+            len(keys) > 2
+            and units[blank].any()
+            and np.isclose(units[blank].sum(), units[~blank].sum(), rtol=_TOLERANCE)
+        ):
+            notes.warnings.append(
+                "The series with a blank id sold as much as all the others together. If it is their sum, call it Total "
+                "or remove it."
+            )
         return found
     names = pd.DataFrame({name: texts[codes] for name, (codes, texts) in coded.items()})
     suspects = np.any([names[name].isin(rests[name]) for name in ids], axis=0)
@@ -59,3 +74,31 @@ def summing_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], no
         example = describe(keys, int(doubtful.argmax()), ids)
         notes.warnings.append(f"{example} is forecast as a series, since it is not the sum of the others.")
     return found
+
+
+class Subtotals:
+    """Lines of totals that are marked in a column outside the ids, and so would be added to what they sum."""
+
+    def __init__(self, series: int) -> None:
+        self._series = series
+        self._units: dict[str, np.ndarray] = {}
+
+    def add(self, column: pd.Series, series: np.ndarray, sales: np.ndarray) -> None:
+        if column.dtype.kind in "iufbM":
+            return
+        codes, values = distinct(column)
+        if len(values) <= _MOST_LABELS and (totals := _summed(texts := spell(values))):
+            rows = pd.Index(texts).isin(totals)[codes]
+            units = np.bincount(series[rows], np.nan_to_num(sales[rows]), self._series)
+            self._units[str(column.name)] = self._units.get(str(column.name), 0) + units
+
+    def check(self, units: np.ndarray, file: str) -> None:
+        """With lines of totals at up to three levels, a series' `units` hold its sales two to four times."""
+        for name, marked in self._units.items():
+            mixed = (marked != 0) & ~np.isclose(marked, units)
+            once = marked[mixed].sum()
+            if once >= _LEAST_UNITS and np.isclose(units[mixed].sum() / once, [2, 3, 4], rtol=_TOLERANCE).any():
+                raise InputError(
+                    f"The column {name!r} of {file} marks lines of totals, which would be added to the rows that they "
+                    f"sum. Remove them, or add {name} to --id: they are then left out."
+                )
