@@ -12,10 +12,10 @@ import pandas as pd
 
 from shelfcast.errors import InputError
 from shelfcast.panel import Driver, Panel
-from shelfcast.read.cells import labels
 from shelfcast.read.clocks import with_clocks
 from shelfcast.read.columns import driver_columns, resolve
 from shelfcast.read.cutoff import ignored
+from shelfcast.read.doubts import doubts
 from shelfcast.read.drivers import gauges
 from shelfcast.read.events import read_events
 from shelfcast.read.feeds import Feed
@@ -101,7 +101,7 @@ def _read(
     feeds = [Feed(*pair, sales, keys, slabs.rows, scratch, notes) for pair in zip(joins, joined, strict=True)]
     events = read_events(keys, settings, form, notes)
     first = source.sources[0]
-    notes.warnings += _doubtful_names(keys, settings.id or (), None if settings.encoding else first.encoding)
+    notes.warnings += doubts(sales, keys, slabs.hashes)
     masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), notes)
     settings = replace(
         settings,
@@ -161,13 +161,6 @@ def _panel(
     closed = slab.drivers[settings.open] == 0 if settings.open else never
     sold_out = slab.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
     return Panel(keys, hashes, history, blank, closed, sold_out, {one: slab.drivers[one.name] for one in drivers})
-
-
-def _doubtful_names(keys: pd.DataFrame, ids: tuple[str, ...], guessed: str | None) -> Iterator[str]:
-    """`guessed` is an encoding that nobody confirmed."""
-    doubted = ids if guessed and not guessed.startswith("utf") else ()
-    if odd := [name for column in doubted for name in labels(keys[column])[1] if not name.isascii()]:
-        yield f"The text was read as {guessed}. If names such as {odd[0]!r} look wrong, give its --encoding."
 
 
 def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:
