@@ -40,6 +40,7 @@ FORMS = {
     "spaces": TEXT.replace(",", " , ").replace("store", "STORE").replace("São P", "Sa\u0303o\xa0P", 3),
     "trailing commas": TEXT.replace("5\n", "5,\n"),
     "repeated header": TEXT + TEXT[: TEXT.index("\n")],
+    "spaces before quotes": CLEAN.to_csv(index=False, quoting=1).replace('","', '", "'),
     "carriage returns": TEXT.replace("\n", "\r"),
 }
 
@@ -108,6 +109,7 @@ def test_a_mistyped_date_does_not_decide_the_format():
     [
         (["1,234.5", "1,234", "$7", "(3)", "1e3"], [1234.5, 1234, 7, -3, 1000]),
         (["1.234,5", "1.234", "0,90 €", "3-", "n/a"], [1234.5, 1234, 0.9, -3, np.nan]),
+        (["$1.50", " $-   ", "- €", "-", "$(2.00)"], [1.5, 0, 0, np.nan, -2]),
         (["1\u202f234", "1'234", "−2", "１２", "1,23,456"], [1234, 1234, -2, 12, 123456]),
     ],
 )
@@ -282,3 +284,13 @@ def test_names_that_stand_only_in_the_first_row_of_their_group_are_warned_of():
 def test_months_made_of_whole_weeks_are_warned_of():
     weeks = shops(dates=pd.date_range("2024-01-01", periods=30, freq="W-MON"))
     assert "four weeks" in load(weeks, freq="MS").warnings[0] and not load(weeks).warnings
+
+
+def test_details_as_wide_as_the_table_are_not_its_header(saved):
+    path = saved("Report,Daily sales,Acme\nFrom,2025-01-06,\n\n" + TEXT + "\nShop,Days,Average\nAll,42,3\n")
+    chain = load(path, id=None, time=None, target=None)
+    assert chain.settings.id == ("store",) and total(chain) == CLEAN.sales.sum()
+
+
+def test_text_that_is_called_a_workbook(saved):
+    assert_clean(load(saved(FORMS["unicode text"], "sales.xls")))

@@ -63,7 +63,7 @@ class DelimitedFile:
 
     def _records(self, lines: Iterable[str], separator: str, done: int) -> Iterator[tuple[int, int, list[str]]]:
         """The first and the last line of each row, and its cells. `done` lines came before these."""
-        reader, last = csv.reader(lines, delimiter=separator), done
+        reader, last = csv.reader(lines, delimiter=separator, skipinitialspace=True), done
         try:
             for cells in reader:
                 yield last + 1, done + reader.line_num, cells
@@ -100,8 +100,8 @@ class DelimitedFile:
     def _even(
         self, piece: str, places: list[int], done: int
     ) -> tuple[list[pd.Series], pd.Index, list[int], int] | None:
-        """The fast way, for rows that each take one line and have the header's width."""
-        if piece[piece.rfind("\n", 0, -1) + 1 :].count('"') % 2:
+        """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
+        if piece[piece.rfind("\n", 0, -1) + 1 :].count('"') % 2 or f'{self.separator} "' in piece:
             return None
         names, wanted = [str(place) for place in range(len(self.columns))], [str(place) for place in places]
         coded = pa.dictionary(pa.int32(), pa.string())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from shelfcast.errors import InputError
 from shelfcast.read.cells import fold
@@ -29,7 +30,17 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[str], file: str
             min(len(cells), max(usual - 1, 3)),
         )
 
-    place = max(range(len(rows)), key=likelihood)
+    first = max(range(len(rows)), key=likelihood)
+    # The details of an export may be as wide as its table. Of the rows that could begin one, take that of the longest.
+    starts = [first] + [
+        place
+        for place in range(first + 1, len(rows))
+        if not filled[place - 1]
+        and likelihood(place) == likelihood(first)
+        and filled[place] != filled[first]
+        and not any(map(str.isdigit, "".join(filled[place])))
+    ]
+    place, _ = max(pairwise([*starts, len(rows)]), key=lambda ends: ends[1] - ends[0])
     if len(rows[place]) > MAX_COLUMNS:
         raise InputError(f"{file} has over {MAX_COLUMNS:,} columns: export one row per series and period.")
     return place, [cell.strip() or f"column {number}" for number, cell in enumerate(rows[place], 1)]

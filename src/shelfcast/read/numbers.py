@@ -19,6 +19,7 @@ PRICE = re.compile(r"price|preis|prix|precio|prezzo|pre[cç]o|prijs|\bpris|pris\
 _BLANKS = pa.array(["", "na", "n/a", "#n/a", "n.a.", "nan", "null", "\\n", "none", "<na>", "-", "--", "–", "—", "."])
 _CURRENCY = r"(?:r|us|[ac])?\p{Sc}|\b(?:usd|eur|gbp|chf|cny|rmb|jpy|cad|aud|inr|brl|pln|sek|nok|dkk|kr)\b|zł|元|円"
 _TIDYING = [
+    (rf"^(?:{_CURRENCY})\s*-$|^-\s*(?:{_CURRENCY})$", "0"),  # A spreadsheet's accounting format.
     (rf"{_CURRENCY}|%$|^'", ""),
     (r"^[\s\p{Z}]+|[\s\p{Z}]+$", ""),
     (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),

@@ -9,10 +9,10 @@ import pandas as pd
 
 from shelfcast.errors import InputError
 from shelfcast.read.delimited import DelimitedFile
-from shelfcast.read.files import PARQUET, WORKBOOK, find_files
+from shelfcast.read.files import PARQUET, find_files
 from shelfcast.read.table import Input, Source
 from shelfcast.read.typed import Frame, ParquetFile
-from shelfcast.read.workbook import open_sheets
+from shelfcast.read.workbook import is_workbook, open_sheets
 from shelfcast.settings import Settings
 from shelfcast.storage import is_path, locate, shown
 
@@ -44,7 +44,7 @@ def _open(item: Any, role: str, settings: Settings, named: list[str], sheet: str
         for file in find_files(locate(item)):
             if file.suffix in PARQUET:
                 yield ParquetFile(file)
-            elif file.suffix in WORKBOOK:
+            elif is_workbook(file):
                 yield from open_sheets(file, sheet, named)
             else:
                 yield DelimitedFile(file, settings.encoding, named)

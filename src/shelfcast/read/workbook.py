@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks: which sheet holds the table, and its cells as they look."""
 
+import codecs
 import datetime
 import io
 import re
@@ -13,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from shelfcast.errors import InputError
 from shelfcast.read.cells import as_text, fold, legible
-from shelfcast.read.files import File
+from shelfcast.read.files import WORKBOOK, File
 from shelfcast.read.frequency import regularity
 from shelfcast.read.header import HEAD_ROWS, find_header
 from shelfcast.read.table import Piece
@@ -39,6 +40,14 @@ class Sheet:
         places = {name: self.columns.index(name) for name in columns}
         frame = pd.DataFrame({name: _column([row[place] for row in self.rows]) for name, place in places.items()})
         yield Piece(frame, pd.RangeIndex(self.first_line, self.first_line + len(self.rows)))
+
+
+def is_workbook(file: File) -> bool:
+    """Many systems call their tab-separated text .xls, so that Excel opens it."""
+    if file.suffix != ".xls":
+        return file.suffix in WORKBOOK
+    with file.open() as stream:
+        return stream.read(64).lstrip(codecs.BOM_UTF8 + b" \r\n").startswith((b"\xd0\xcf", b"PK\3\4", b"<"))
 
 
 def open_sheets(file: File, wanted: str | None, named: Collection[str]) -> list[Sheet]:
