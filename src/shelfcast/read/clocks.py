@@ -16,7 +16,7 @@ _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?", re.IG
 
 def are_clocks(texts: np.ndarray) -> bool:
     """Whether most of these distinct texts are times of day."""
-    return sum(bool(_CLOCK.fullmatch(one)) for one in texts) > np.count_nonzero(texts != "") / 2
+    return sum(bool(_CLOCK.fullmatch(one)) for one in texts) > sum(map(bool, texts)) / 2
 
 
 def have_times(dates: pd.Series) -> bool:

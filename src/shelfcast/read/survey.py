@@ -96,7 +96,7 @@ class Survey:
         codes, values, by_mark, _ = readings(sales)
         if codes is None:
             return dict.fromkeys(MARKS, np.isnan(by_mark["."]))
-        differ = ~np.isclose(*by_mark.values(), rtol=0, atol=0, equal_nan=True)
+        differ = ~np.isclose(by_mark["."], by_mark[","], rtol=0, atol=0, equal_nan=True)
         counts = _counts(values, rows=tally(codes, len(differ)) * differ)
         self._marked = _added(self._marked, counts.head(MOST_VALUES)).head(MOST_VALUES)
         return {mark: np.isnan(numbers)[codes] for mark, numbers in by_mark.items()}

@@ -167,7 +167,8 @@ class Scan:
         if self._held is not None:
             yield from self._held
             return
-        held, rows = [], 0
+        held: list[Table] = []
+        rows = 0
         for table in self.origin.tables(self.columns):
             rows += len(table)
             held = [*held, table] if rows <= HELD_ROWS else []
