@@ -40,6 +40,7 @@ FORMS = {
     "spaces": TEXT.replace(",", " , ").replace("store", "STORE").replace("São P", "Sa\u0303o\xa0P", 3),
     "trailing commas": TEXT.replace("5\n", "5,\n"),
     "repeated header": TEXT + TEXT[: TEXT.index("\n")],
+    "spaces before quotes": CLEAN.to_csv(index=False, quoting=1).replace('","', '", "'),
     "carriage returns": TEXT.replace("\n", "\r"),
 }
 
@@ -108,6 +109,7 @@ def test_a_mistyped_date_does_not_decide_the_format():
     [
         (["1,234.5", "1,234", "$7", "(3)", "1e3"], [1234.5, 1234, 7, -3, 1000]),
         (["1.234,5", "1.234", "0,90 €", "3-", "n/a"], [1234.5, 1234, 0.9, -3, np.nan]),
+        (["$1.50", " $-   ", "- €", "-", "$(2.00)"], [1.5, 0, 0, np.nan, -2]),
         (["1\u202f234", "1'234", "−2", "１２", "1,23,456"], [1234, 1234, -2, 12, 123456]),
     ],
 )
@@ -226,3 +228,69 @@ def test_files_that_disagree_stop_the_run(saved):
 def test_a_hopeless_file_is_named(content, name, message, saved):
     with pytest.raises(InputError, match=f"(?s){name}.*{message}"):
         load(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d.%m.%Y %H.%M", "%d-%b-%y %I.%M.%S %p", "%d/%m/%Y %Hh%M", "%Y%m%d%H%M%S", "%d%b%Y:%H:%M:%S"),
+        *("Mo, %d.%m.%Y %H:%M Uhr", "%Y-%m-%d %H:%M:%S,000 CET", "%B %d, %Y at %I:%M p.m.", "%A %d.%m.%Y %H:%M"),
+    ],
+)
+def test_spellings_of_times(form):
+    evenings = DAYS + pd.Timedelta("18:30:00")
+    assert load(shops(["a"], evenings.strftime(form))).timeline.dates[:42].equals(evenings)
+
+
+@pytest.mark.parametrize("length", [20, 42, 360])
+def test_days_without_a_year_are_not_taken_for_months(length):
+    with pytest.raises(InputError, match="without its year"):
+        load(shops(dates=pd.date_range("2025-01-06", periods=length).strftime("%b %d")))
+
+
+@pytest.mark.parametrize("freq", ["MS", "QS"])
+def test_months_with_a_short_year(freq):
+    months = pd.date_range("2003-01-01", "2025-06-01", freq=freq)
+    assert load(shops(dates=months.strftime("%b-%y"))).timeline.dates[: len(months)].equals(months)
+
+
+@pytest.mark.parametrize("length", [14, 70])
+def test_numbered_weeks_are_not_taken_for_months(length):
+    weeks = pd.date_range("2024-01-01", periods=length, freq="W-MON")
+    with pytest.raises(InputError, match="--date-format '%G%V'"):
+        load(sales := shops(dates=weeks.strftime("%G%V")))
+    assert load(sales, date_format="%G%V").timeline.dates[:length].equals(weeks)
+
+
+@pytest.mark.parametrize(
+    ("names", "warning"),
+    [
+        (["Joe's", "Joe’s"], "kept apart"),
+        (["North", "NORTH"], "kept apart"),
+        (["007", "7"], "kept apart"),
+        (["4.00638E+12", "5"], "rounded"),
+    ],
+)
+def test_ids_that_were_probably_changed_by_accident_are_kept_and_warned_of(names, warning):
+    chain = load(shops(names))
+    assert sorted(chain.keys.store) == sorted(names) and warning in chain.warnings[0]
+
+
+def test_names_that_stand_only_in_the_first_row_of_their_group_are_warned_of():
+    chain = load(CLEAN.assign(store=CLEAN.store.mask(CLEAN.store.duplicated())))
+    assert "blank in 123 of 126 rows" in chain.warnings[0]
+
+
+def test_months_made_of_whole_weeks_are_warned_of():
+    weeks = shops(dates=pd.date_range("2024-01-01", periods=30, freq="W-MON"))
+    assert "four weeks" in load(weeks, freq="MS").warnings[0] and not load(weeks).warnings
+
+
+def test_details_as_wide_as_the_table_are_not_its_header(saved):
+    path = saved("Report,Daily sales,Acme\nFrom,2025-01-06,\n\n" + TEXT + "\nShop,Days,Average\nAll,42,3\n")
+    chain = load(path, id=None, time=None, target=None)
+    assert chain.settings.id == ("store",) and total(chain) == CLEAN.sales.sum()
+
+
+def test_text_that_is_called_a_workbook(saved):
+    assert_clean(load(saved(FORMS["unicode text"], "sales.xls")))
