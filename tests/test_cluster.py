@@ -73,6 +73,12 @@ def test_another_version_on_the_cluster_is_named(client, monkeypatch):
         quick(SALES, scheduler=client.scheduler.address)
 
 
+def test_a_worker_that_joins_with_other_code_is_refused_its_tasks(client, monkeypatch):
+    monkeypatch.setattr("shelfcast.run.scheduler.versions", lambda: {"source": "other"})
+    with pytest.raises(shelfcast.InputError, match="the run needs"):
+        quick(SALES, scheduler=client.scheduler.address)
+
+
 def test_a_scheduler_that_is_absent_or_has_no_workers_is_named(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with pytest.raises(shelfcast.InputError, match=(address := f"tcp://127.0.0.1:{free_port()}")):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 
 import numpy as np
@@ -11,11 +12,14 @@ from servers import BIN, running, wait_until
 from shops import DAYS, ahead, chain, forecast, quick, series
 
 import shelfcast
+from shelfcast import isolated
 from shelfcast.cli import main
 from shelfcast.errors import redact
+from shelfcast.job import Census
 from shelfcast.read import chain as chains
 from shelfcast.read import slabs
 from shelfcast.run import folder, passes
+from shelfcast.settings import Settings
 from shelfcast.storage import locate
 
 SALES = chain(20, DAYS[-70:]).assign(region=lambda rows: rows.shop.str[-1].where(rows.shop != "s3")).drop(index=30)
@@ -114,7 +118,7 @@ def test_an_object_store_has_one_run_at_a_time_too():
 
 
 class Treacherous:
-    """It crashes on a series of ones, hangs on one of twos, and forecasts 5 for any other."""
+    """It crashes on a series of ones, hangs on one of twos, and forecasts 2.5 for any other."""
 
     def __repr__(self):
         return "Treacherous"
@@ -130,7 +134,7 @@ class Treacherous:
         return self
 
     def predict(self, horizon):
-        return {"mean": np.full(horizon, 5.0)}
+        return {"mean": np.full(horizon, 2.5)}
 
 
 def test_a_series_that_crashes_or_hangs_a_model_falls_back():
@@ -138,7 +142,61 @@ def test_a_series_that_crashes_or_hangs_a_model_falls_back():
     result = quick(sales, models=[Treacherous()], model_timeout=2)
     assert list(result.series.status) == ["fallback", "fallback", "ok"]
     assert "crashed" in result.series.reason[0] and "over 2 seconds" in result.series.reason[1]
-    assert [ahead(result, name)[0] for name in "abc"] == pytest.approx([1, 2, 5])
+    assert [ahead(result, name)[0] for name in "abc"] == pytest.approx([1, 2, 2.5])
+
+
+def test_ctrl_c_stops_a_model_that_hangs(monkeypatch):
+    helpers, start = [], isolated._helper
+    monkeypatch.setattr(isolated, "_helper", lambda: helpers.append(start()) or helpers[-1])
+    threading.Thread(target=lambda: wait_until(lambda: helpers) and os.kill(os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        quick(pd.concat([series(name, [2] * 30) for name in "ab"]), models=[Treacherous()])
+    assert [helper.poll() for helper in helpers] == [-signal.SIGKILL]
+
+
+def test_work_with_a_users_own_model_is_never_reused(fitted, tmp_path, monkeypatch):
+    sales = series("a", [3] * 30)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(folder, "export", lambda *_: 1 / 0)
+        quick(sales, models=[Treacherous()], out=tmp_path)
+    quick(sales, models=[Treacherous()], out=tmp_path)
+    assert len(fitted) == 2
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_swap_that_has_begun_is_finished(killed, tmp_path, monkeypatch):
+    def interrupt(source, target):
+        if target.name == "totals.csv":
+            if not killed:
+                patch.undo()
+            raise KeyboardInterrupt
+        move(source, target)
+
+    move = folder.move
+    quick(series("a", [3] * 30), out=tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(folder, "move", interrupt)
+        quick(series("a", [9] * 30), out=tmp_path)
+    if killed:
+        with pytest.raises(shelfcast.InputError, match="no file"):
+            quick(tmp_path / "none.csv", out=tmp_path)
+    tables = [shelfcast.load(tmp_path).forecast, *(pd.read_csv(tmp_path / f"{n}.csv") for n in ("forecast", "totals"))]
+    assert [table.forecast[0] for table in tables] == pytest.approx([9] * 3)
+
+
+def test_a_run_that_has_lost_its_lease_leaves_its_successor_alone(monkeypatch):
+    place, result = locate("memory://expired/run"), quick(SALES[:70])
+    with pytest.raises(shelfcast.InputError, match="took"), folder.claim(place) as stalled:
+        monkeypatch.setattr("shelfcast.run.lock._LEASE_SECONDS", 0)
+        wanted = quick(SALES[:140], out="memory://expired/run").forecast
+        result.commit(place, stalled)
+    assert shelfcast.load("memory://expired/run").forecast.equals(wanted)
+
+
+def test_the_census_has_no_row_for_a_value_that_few_series_share():
+    keys = pd.DataFrame({"region": ["north"] * 5 + ["south"], "machine": range(6)})
+    sites, kinds = Census.groups(keys, Settings(horizon=1, id=("region", "machine")))
+    assert list(sites) == list(kinds) == [(), ("region",)] and len(sites["region",]) == 1
 
 
 @pytest.mark.parametrize(
@@ -146,6 +204,8 @@ def test_a_series_that_crashes_or_hangs_a_model_falls_back():
     [
         ("no s3://key:se/cret@bucket/a.csv here", "no s3://bucket/a.csv here"),
         ("'https://host/a.csv?X-Signature=abc&b=1'", "'https://host/a.csv'"),
+        ("sftp://ann@corp.com:p@ss@host/a?.csv", "sftp://host/a?.csv"),
+        ("https://host/a.csv?TOKEN is", "https://host/a.csv is"),
         ("tcp://127.0.0.1:8786 and me@host", "tcp://127.0.0.1:8786 and me@host"),
     ],
 )

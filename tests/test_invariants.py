@@ -109,5 +109,5 @@ def test_an_active_client_runs_the_tasks_and_gives_the_same_numbers():
         get_task_stream() as stream,
     ):
         remote = forecast(chain(), backtest=1)
-    assert any("fit_block" in str(task["key"]) for task in stream.data)
+    assert any(str(task["key"]).startswith("fit-") for task in stream.data)
     assert_same(local.forecast, remote.forecast)

@@ -77,17 +77,19 @@ def main():
     options = {name: getattr(given, name) for name in ("id", "time", "target", "freq", "horizon")}
     try:
         sample = (
-            Sample.of(given.inputs, options) if given.inputs else Sample.simulated(given.series, 730, given.horizon)
+            Sample.of(given.inputs, options, given.series)
+            if given.inputs
+            else Sample.simulated(given.series, 730, given.horizon)
         )
     except InputError as error:
         parser.error(str(error))
     if len(sample.dates) < 2 * given.horizon:
         parser.error(f"--horizon {given.horizon} leaves too few of the {len(sample.dates)} periods to fit: lower it.")
-    sample = sample.first(given.series)
     given.out.mkdir(parents=True, exist_ok=True)
 
     measures = {
         "Forecasters": lambda: compare(sample, CPU_COUNT, given.peer_series),
+        "Passes": lambda: stages.passes(sample),
         "Stages": lambda: stages.stages(sample),
         "Series": lambda: growth.by_series(sample),
         "History length": lambda: growth.by_history(given.horizon),
@@ -96,7 +98,8 @@ def main():
         "A small job": lambda: growth.small_job(given.horizon),
         "Arithmetic": stages.arithmetic,
     }
-    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    # NUMBA_CPU_NAME alone leaves the host's instructions switched on.
+    cpu = (numba.config.CPU_FEATURES == "" and numba.config.CPU_NAME) or llvmlite.binding.get_host_cpu_name()
     periods = len(sample.dates) - given.horizon
     text = [f"# Speed\n\n{len(sample):,} series of {periods:,} periods, on {CPU_COUNT} cores ({cpu})."]
     tables = {}

@@ -21,21 +21,29 @@ class Sample:
     freq: str
     season: int
     horizon: int
+    reading: float = 0
+    """The seconds that all of a user's input took to read."""
 
     @classmethod
-    def of(cls, inputs, options):
-        chain = read(inputs, Settings.of(options))
-        timeline = chain.timeline
-        values = np.nan_to_num(np.vstack([block.sales[:, : timeline.end] for block in chain.blocks]))
-        dates = timeline.dates[: timeline.end]
-        return cls(values, dates, timeline.freq, timeline.season, chain.settings.horizon)
+    def of(cls, inputs, options, series):
+        kept = []
+
+        def keep(block, settings):
+            """Of a large chain, only the first blocks stay in memory."""
+            if sum(map(len, kept)) < series:
+                kept.append(block.sales.copy())
+
+        chain, seconds, _ = timed(read, inputs, Settings.of(options), keep)
+        timeline, values = chain.timeline, np.vstack(kept or [block.sales for block in chain.blocks])
+        values, dates = np.nan_to_num(values[:series, : timeline.end]), timeline.dates[: timeline.end]
+        return cls(values, dates, timeline.freq, timeline.season, chain.settings.horizon, seconds)
 
     @classmethod
     def simulated(cls, series, periods, horizon):
         with tempfile.TemporaryDirectory() as folder:
             simulate(Path(folder) / "chain.parquet", series, periods + horizon, seed=0)
             options = {"id": "store,item", "time": "date", "target": "sales", "horizon": horizon}
-            return cls.of(Path(folder) / "chain.parquet", options)
+            return replace(cls.of(Path(folder) / "chain.parquet", options, series), reading=0)
 
     def __len__(self):
         return len(self.values)

@@ -1,36 +1,36 @@
 """Where a run's time goes, and how near the kernels come to what the core can do."""
 
+import tempfile
+
 import numba
 import numpy as np
 import pandas as pd
 from sample import timed
 
-from shelfcast import models
+import shelfcast
 from shelfcast.correct.lesson import Trial
-from shelfcast.drivers.calendar import Calendar
+from shelfcast.job import Census, Job
 from shelfcast.models.interface import History
 from shelfcast.models.kernels import ets, sarima
 from shelfcast.models.kernels.lanes import LANES, full, load, store
-from shelfcast.origin import Census, Job, Outlook
+from shelfcast.origin import Outlook
 from shelfcast.read import read
 from shelfcast.run.pilot import pilot_tasks
 from shelfcast.settings import Settings
 
 # Additions and multiplications in one step of each recursion, as its source has them. ETS has an additive season.
-FLOPS = {"ETS": 13, "SARIMA": 21}
+FLOPS = {"ETS": 13, "SARIMA": 19}
 
 
 def stages(sample):
     """Series per CPU second of each stage, for one block at the final origin."""
     sample = sample.first(1000)
-    chain, _, reading = timed(read, sample.history(), Settings.of({"horizon": sample.horizon, "season": sample.season}))
+    chain = read(sample.history(), Settings.of({"horizon": sample.horizon, "season": sample.season}))
     block, settings, timeline = chain.blocks[0], chain.settings, chain.timeline
-    calendar = Calendar.of(settings, timeline, block.keys, chain.events)
-    job = Job(settings, timeline, calendar, models.resolve(settings, timeline.season))
-    plan = pilot_tasks([block], [block.first_records], job, Census.of(block, job), [timeline.end])[0].compute(
-        scheduler="sync"
-    )
-    outlook, seconds = Outlook(block, job, plan.origin), {"reading": reading * len(block) / len(sample)}
+    job = Job.of(settings, timeline, block.keys, chain.events)
+    census = Census.of(block, Census.groups(block.keys, settings), timeline)
+    plan = pilot_tasks([block], [block.first_records], job, census, [timeline.end])[0].compute(scheduler="sync")
+    outlook, seconds = Outlook(block, job, plan.origin), {}
     for stage, part in {"gaps": "gaps", "effects": "effects", "outliers": "changes", "filling": "plain"}.items():
         seconds[stage] = timed(getattr, outlook, part)[2]
     for model in job.models:
@@ -42,14 +42,28 @@ def stages(sample):
     return (len(block) / pd.Series(seconds)).rename_axis("stage").to_frame("series/s")
 
 
+def passes(sample):
+    """Wall seconds of a default run on all cores, from a Parquet file to a folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        sample.history().to_parquet(f"{folder}/sales.parquet")
+        options = {"horizon": sample.horizon, "season": sample.season, "out": f"{folder}/run"}
+        seconds = shelfcast.forecast(f"{folder}/sales.parquet", **options).info["seconds"]
+    seconds = pd.Series(seconds | ({"read your input": sample.reading} if sample.reading else {}))
+    return seconds.rename_axis("pass").to_frame("wall seconds")
+
+
 @numba.njit
-def _multiply_and_add(x, steps):
-    """Six independent chains keep the arithmetic units full and stay in the registers."""
+def _multiply_and_add(x, chains, steps):
+    """Eight independent chains keep two units with a latency of four full. With AVX2, only six fit the registers."""
     a, b, c, d, e, f, half = load(x, 0), load(x, 1), load(x, 2), load(x, 3), load(x, 4), load(x, 5), full(0.5)
-    for _ in range(steps):
+    g, h = load(x, 6), load(x, 7)
+    for _ in range(steps if chains == 6 else 0):
         a, b, c = a * half + half, b * half + half, c * half + half
         d, e, f = d * half + half, e * half + half, f * half + half
-    store(x, 0, a + b + c + d + e + f)
+    for _ in range(steps if chains == 8 else 0):
+        a, b, c, d = a * half + half, b * half + half, c * half + half, d * half + half
+        e, f, g, h = e * half + half, f * half + half, g * half + half, h * half + half
+    store(x, 0, a + b + c + d + e + f + g + h)
 
 
 @numba.njit
@@ -69,7 +83,7 @@ def arithmetic():
         return count * flops * LANES / timed(function, *arguments, count)[2] / 1e9
 
     y = np.random.default_rng(0).random((730, LANES), np.float32)
-    rates = {"peak": rate(_multiply_and_add, y[:6].copy(), count=100_000_000, flops=12)}
+    rates = {"peak": max(rate(_multiply_and_add, y[:8].copy(), n, count=100_000_000, flops=2 * n) for n in (6, 8))}
     for name, family, parameters in (("ETS", ets, 6), ("SARIMA", sarima, 10)):
         x = np.vstack([batch(parameters, 0.1), batch(1, 0)])
         arguments = family._recursion, x, y, batch(8, 0), batch(24, 0), batch(len(y), 0)

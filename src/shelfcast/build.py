@@ -5,7 +5,19 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-_PACKAGES = ("shelfcast", "numpy", "pandas", "numba", "dask", "scikit-learn", "PyWavelets", "statsforecast", "holidays")
+_PACKAGES = (
+    "shelfcast",
+    "numpy",
+    "pandas",
+    "scipy",
+    "numba",
+    "dask",
+    "scikit-learn",
+    "PyWavelets",
+    "statsforecast",
+    "holidays",
+    "tyme4py",
+)
 
 
 @cache

@@ -2,8 +2,9 @@
 
 import re
 
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*(?::[^@\s]*)?@")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=[^\s'\")]*")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*(?::[^@\s]*)?@")
+# Outside HTTP, a question mark with no parameter after it is a wildcard.
+_QUERY = re.compile(r"(https?://[^\s?]*|://[^\s?]*(?=\?[^\s=]*=))\?[^\s'\")]*")
 
 
 def redact(text: str) -> str:

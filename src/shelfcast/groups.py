@@ -34,12 +34,32 @@ class Sums:
         return cls(distinct, {name: sum_by(values, groups, len(distinct)) for name, values in arrays.items()})
 
     @classmethod
+    def among(cls, known: np.ndarray, ids: np.ndarray, **arrays: np.ndarray) -> Self:
+        """Of the `known` groups only."""
+        rows = places(known, ids) >= 0
+        return cls.of(ids, **arrays) if rows.all() else cls.of(ids[rows], **{k: v[rows] for k, v in arrays.items()})
+
+    @classmethod
     def add(cls, parts: Sequence[Self]) -> Self:
         arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0].arrays}
         return cls.of(np.concatenate([part.ids for part in parts]), **arrays)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
+
+
+Groups = dict[tuple[str, ...], np.ndarray]
+"""Ascending group ids by the columns that name them: none for the whole chain."""
+
+
+def large_groups(keys: pd.DataFrame, columns: Sequence[str], least: int) -> Groups:
+    """The chain, and each column's values that so many series share. Sums by the rest would grow with the chain."""
+    found: Groups = {(): np.zeros(1, np.uint64)}
+    for column in columns:
+        ids, counts = np.unique(group_ids(keys, [column]), return_counts=True)
+        if (counts >= least).any():
+            found[(column,)] = ids[counts >= least]
+    return found
 
 
 def add_levels(parts: Sequence[Mapping[Key, Sums]]) -> dict[Key, Sums]:

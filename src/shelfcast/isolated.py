@@ -9,6 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -18,24 +19,49 @@ from typing import Any
 import cloudpickle
 
 _idle: list[subprocess.Popen[bytes]] = []
+_thread = threading.local()
 
 
 class CallError(Exception):
     """The call raised an error, crashed, or ran out of time."""
 
 
-def call(function: Callable[..., Any], *arguments: Any, seconds: float) -> Any:
+class Leash:
+    """Ends the calls of the threads that are tied to it. Ctrl-C reaches only the main thread."""
+
+    def __init__(self) -> None:
+        self.pulled, self.helpers = False, set[subprocess.Popen[bytes]]()
+
+    def tie(self) -> None:
+        _thread.leash = self
+
+    def pull(self) -> None:
+        self.pulled = True
+        for helper in list(self.helpers):
+            helper.kill()
+
+
+def call(function: Callable[..., Any], *arguments: Any, seconds: float, again: bool = True) -> Any:
     request, helper = cloudpickle.dumps((function, arguments)), _helper()
     assert helper.stdin and helper.stdout
-    started = time.monotonic()
+    started, leash = time.monotonic(), getattr(_thread, "leash", Leash())
+    leash.helpers.add(helper)
     try:
+        if leash.pulled:
+            helper.kill()
         pickle.dump((request, seconds), helper.stdin)
         helper.stdin.flush()
         succeeded, answer = pickle.load(helper.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
         _stop(helper)
+        if leash.pulled:
+            raise KeyboardInterrupt from None
+        if again and helper.returncode == -9:  # Killed from outside, as when memory runs out.
+            return call(function, *arguments, seconds=seconds, again=False)
         late = time.monotonic() - started >= seconds and helper.returncode == 1
         raise CallError(f"it took over {seconds:g} seconds" if late else "it crashed") from None
+    finally:
+        leash.helpers.discard(helper)
     _idle.append(helper)
     if not succeeded:
         raise CallError(answer)

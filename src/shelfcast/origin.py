@@ -1,31 +1,25 @@
 """One block at one origin: gaps, effects, cleaning and models, all decided from what was known then."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from shelfcast.arrays import mean, ratio, window_sums
 from shelfcast.clean.fill import fill
 from shelfcast.clean.gaps import Change, Gaps, find_gaps
 from shelfcast.clean.outliers import Outliers, find_outliers
-from shelfcast.clean.sites import BySite, Sites, count_selling
-from shelfcast.drivers.calendar import Calendar
+from shelfcast.drivers.context import context_of
 from shelfcast.drivers.effects import Effects, estimate_effects
-from shelfcast.drivers.likeness import Leaning, Likeness, Volumes, count_volumes, lean
-from shelfcast.drivers.regression import Pooled
+from shelfcast.drivers.likeness import Leaning, lean
 from shelfcast.drivers.regressors import driver_terms, driver_values, number_scales
-from shelfcast.drivers.terms import DRIVER, Slope, Term
-from shelfcast.groups import add_levels, group_ids
+from shelfcast.drivers.terms import Term
+from shelfcast.groups import group_ids
+from shelfcast.job import Job, Origin
 from shelfcast.lazy import cached_property
 from shelfcast.models.ensemble import Ensemble, average
-from shelfcast.models.interface import Context, Model
 from shelfcast.models.window import latest, window_lengths
 from shelfcast.panel import Driver, Panel
-from shelfcast.settings import Settings
-from shelfcast.timeline import Timeline
 
 # Dividing by a smaller effect than this would blow up the noise, so the rest of such an effect is subtracted.
 _LEAST_DIVISOR = 0.5
@@ -39,48 +33,6 @@ STAGES = (
     (("fill",), ("plain", "used", "tamed")),
     (("history", "models", "criterion", "order", "growth", "capacity", "seed"), ("window", "ensemble")),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """What every task of a run is given."""
-
-    settings: Settings
-    timeline: Timeline
-    calendar: Calendar
-    models: tuple[Model, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Census:
-    """Sums by period over the whole chain. Blocks make their parts of it, and they add up."""
-
-    sites: BySite
-    volumes: Volumes
-
-    @classmethod
-    def of(cls, panel: Panel, job: Job) -> Self:
-        return cls(count_selling(panel, job.settings), count_volumes(panel, job.settings, job.timeline))
-
-    @classmethod
-    def add(cls, parts: Sequence["Census"]) -> "Census":
-        return cls(add_levels([part.sites for part in parts]), add_levels([part.volumes for part in parts]))
-
-    def at(self, period: int, job: Job) -> "Origin":
-        sites = Sites.at(self.sites, job.timeline, period, job.settings.horizon)
-        return Origin(period, sites, Likeness.at(self.volumes, job.timeline, period))
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """A period to forecast from, with what the whole chain and the pilot tell at that time."""
-
-    period: int
-    sites: Sites
-    likeness: Likeness
-    scales: dict[str, float] | None = None
-    pooled: Pooled | None = None
-    """None until the pilot has learned it."""
 
 
 def remove(demand: np.ndarray, multiplier: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -216,27 +168,13 @@ class Outlook:
         outlier, limit = self.changes == Change.OUTLIER, 2 * np.abs(self.used)
         return np.where(outlier, self.gaps.actual.clip(-limit, limit).astype(np.float32), self.gaps.demand)
 
-    @cached_property
-    def _context(self) -> Context:
-        timeline, terms = self.job.timeline, self.terms
-        slots = timeline.slots[: self.now + self.horizon]
-        clock = np.interp(np.arange(slots.max() + 1), slots, timeline.starts[: len(slots)].as_unit("s").asi8)
-        numbers, categories, occasions = {}, {}, {}
-        for term in terms:
-            if isinstance(term, Slope):
-                numbers[term.name] = timeline.to_clock(term.values, 0)
-            elif term.explains:
-                codes = timeline.to_clock(term.codes[term.rows, : len(slots)], -1)
-                (categories if term.name.startswith(DRIVER) else occasions)[term.name] = codes
-        dates, effects = pd.to_datetime(clock, unit="s"), timeline.to_clock(self.multiplier, 1)
-        return Context(timeline, dates, effects, numbers, categories, occasions, self.job.settings.effects)
-
     def _average(self, plain: np.ndarray, horizon: int) -> Ensemble:
         """Of the models' fits to `plain`, or to an earlier part of it."""
         job, changes = self.job, self.changes[:, : plain.shape[1]]
         changed = changes != Change.NONE
         dropped = changed & (changes != Change.CLOSED) if job.settings.fill == "drop" else None
-        context = self._context if any(model.dated for model in job.models) else None
+        dated = any(model.dated for model in job.models)
+        context = context_of(self.terms, self.multiplier, job.timeline, job.settings.effects) if dated else None
         return average(job.models, plain, job.timeline, horizon, self.gaps.slow, changed, dropped, context)
 
     @cached_property

@@ -19,14 +19,14 @@ def is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike) or hasattr(given, "storage_options")
 
 
-def is_local(path: Path) -> bool:
+def is_local(path: Any) -> bool:
     return not hasattr(path, "storage_options")
 
 
 def locate(given: Any) -> Path:
     """A `Path`, or for a URL a `UPath`, which has the same methods."""
     if not isinstance(given, str) or "://" not in given:
-        return Path(given).expanduser() if is_local(given) else given
+        return Path(given).expanduser() if is_local(given) else cast(Path, given)
     if given.startswith("file://"):
         return Path(given.removeprefix("file://"))
     from upath import UPath

@@ -10,7 +10,7 @@ import pandas as pd
 
 from shelfcast.arrays import sum_by
 from shelfcast.clean.silence import closing_times, outages
-from shelfcast.groups import Sums, group_ids, places
+from shelfcast.groups import Groups, Sums, group_ids, large_groups, places
 from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
@@ -41,15 +41,18 @@ def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.n
     return closed
 
 
-def count_selling(panel: Panel, settings: Settings) -> BySite:
+def find_sites(keys: pd.DataFrame, settings: Settings) -> Groups:
+    """Nothing says which id column is the store or machine. An item that stops in all stores at once is as telling."""
+    return large_groups(keys, settings.id or (), _LEAST_SERIES)
+
+
+def count_selling(panel: Panel, sites: Groups) -> BySite:
     """How many series of each site sold in each period, and how many could have."""
-    ids, periods = settings.id or (), panel.sales.shape[1]
+    periods = panel.sales.shape[1]
     selling = panel.sales > 0
     unable = panel.blank | panel.closed[:, :periods] | panel.sold_out[:, :periods]
     able = np.logical_or.accumulate(selling, axis=1) & ~unable
-    # Nothing says which id column is the store or machine. An item that stops in all stores at once is as telling.
-    sites = [(), *((column,) for column in ids if len(ids) > 1)]
-    return {columns: Sums.of(group_ids(panel.keys, columns), selling=selling, able=able) for columns in sites}
+    return {at: Sums.among(ids, group_ids(panel.keys, at), selling=selling, able=able) for at, ids in sites.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,5 +79,8 @@ class Sites:
     def of(self, keys: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """`closed` and `outage` for each series, from any site that it belongs to."""
         found = [(sums, places(sums.ids, group_ids(keys, columns))) for columns, sums in self.silences.items()]
-        closed, outage = (reduce(or_, (sums[name][rows] for sums, rows in found)) for name in ("closed", "outage"))
+        closed, outage = (
+            reduce(or_, (sums[name][rows] & (rows >= 0)[:, None] for sums, rows in found))
+            for name in ("closed", "outage")
+        )
         return closed, outage

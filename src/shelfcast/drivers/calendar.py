@@ -59,10 +59,12 @@ class _Local:
 
     columns: tuple[str, ...]
     ids: np.ndarray
+    calendars: np.ndarray
+    """Each group's row of the occasions. Groups with the same days share one."""
     occasions: Occasions
 
     def rows(self, keys: pd.DataFrame) -> np.ndarray:
-        return places(self.ids, group_ids(keys, self.columns))
+        return self.calendars[places(self.ids, group_ids(keys, self.columns))]
 
 
 def _distinct(keys: pd.DataFrame, columns: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -80,13 +82,19 @@ def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> _Lo
     # On a day with two events the rarer one counts: a match on one day of a month's campaign.
     events = events.assign(days=events.groupby("event")["date"].transform("nunique"))
     events = events.sort_values(["days", "event"], ascending=False)
-    calendars: list[Days] = []
-    for place in range(len(groups)):
-        own = events
-        for column in columns:
-            own = own[own[column].isna() | (own[column] == groups[column].iloc[place])]
-        calendars.append(dict(zip(own["date"].dt.normalize(), own["event"], strict=True)))
-    return _Local(columns, ids, Occasions.of(calendars, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, False))
+    # By the columns that an event is limited to, and then by their values: its place in that order, day and name.
+    scopes: dict[tuple[int, ...], dict[tuple[Any, ...], list[Any]]] = {}
+    rows = zip(events["date"].dt.normalize(), events["event"], events[list(columns)].to_numpy(object), strict=True)
+    for place, (day, name, values) in enumerate(rows):
+        scope = tuple(np.flatnonzero(pd.notna(values)))
+        scopes.setdefault(scope, {}).setdefault(tuple(values[list(scope)]), []).append((place, day, name))
+    found: dict[tuple[Any, ...], int] = {}
+    calendars = np.empty(len(groups), np.int64)
+    for group, values in enumerate(groups.to_numpy(object)):
+        own = sorted(one for scope, lists in scopes.items() for one in lists.get(tuple(values[list(scope)]), ()))
+        calendars[group] = found.setdefault(tuple(one[1:] for one in own), len(found))
+    days: list[Days] = [dict(pairs) for pairs in found]
+    return _Local(columns, ids, calendars, Occasions.of(days, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +119,7 @@ class Calendar:
             books: list[Any] = [public_holidays(code, years) if code else {} for code in codes]
             calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
             occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, True)
-            holidays = _Local(columns, ids, occasions)
+            holidays = _Local(columns, ids, np.arange(len(ids)), occasions)
             swaps = [sorted(getattr(book, "weekend_workdays", ())) for book in books]
             if any(swaps) and timeline.days <= 1:
                 swapped = [timeline.starts.normalize().isin(pd.DatetimeIndex(days)) for days in swaps]

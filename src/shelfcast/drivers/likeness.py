@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import lsq_linear
 
 from shelfcast.arrays import ratio
-from shelfcast.groups import Sums, group_ids, places
+from shelfcast.groups import Groups, Sums, group_ids, large_groups, places
 from shelfcast.panel import Panel
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
@@ -36,10 +37,13 @@ def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
     return {"sold": weeks["sold"], "open": weeks["open"].astype(float)}
 
 
-def count_volumes(panel: Panel, settings: Settings, timeline: Timeline) -> Volumes:
-    ids, weekly = settings.id or (), _weekly(panel, timeline)
-    columns = [(), *((name,) for name in (*(ids if len(ids) > 1 else ()), *settings.attributes))]
-    return {column: Sums.of(group_ids(panel.keys, column), **weekly) for column in columns}
+def find_kinds(keys: pd.DataFrame, settings: Settings) -> Groups:
+    return large_groups(keys, [*(settings.id or ()), *settings.attributes], 2)
+
+
+def count_volumes(panel: Panel, kinds: Groups, timeline: Timeline) -> Volumes:
+    weekly = _weekly(panel, timeline)
+    return {column: Sums.among(ids, group_ids(panel.keys, column), **weekly) for column, ids in kinds.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +77,7 @@ class Likeness:
             if column:
                 rows = places(sums.ids, group_ids(panel.keys, column))
                 others = np.maximum(sums["sold"][rows] - sold, 0) / usual + prior
-                clues.append(np.log(others / (sums["open"][rows] - periods + prior)))
+                clues.append(np.log(ratio(others, (sums["open"][rows] - periods + prior) * (rows >= 0), 1)))
         return np.column_stack(clues), sold, periods
 
     def learned(self, pilot: Panel, timeline: Timeline) -> Self:

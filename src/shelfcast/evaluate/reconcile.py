@@ -12,7 +12,8 @@ from shelfcast.correct.lesson import Trial
 from shelfcast.correct.weight import choose_weight
 from shelfcast.evaluate.totals import Direct, level_ids, summed_histories
 from shelfcast.groups import Sums, places
-from shelfcast.origin import Job, Outlook
+from shelfcast.job import Job
+from shelfcast.origin import Outlook
 
 _LARGEST_MOVE = 0.3
 # A prior weight below zero, so that a level needs a clear gain to move anything.

@@ -15,10 +15,11 @@ from shelfcast.correct.bands import Bands, Noise
 from shelfcast.evaluate.metrics import naive_scale
 from shelfcast.evaluate.windows import training_origins
 from shelfcast.groups import Sums, group_ids
+from shelfcast.job import Job
 from shelfcast.models.ensemble import average
 from shelfcast.models.ets import Ets
 from shelfcast.models.sarima import Sarima
-from shelfcast.origin import Job, Outlook
+from shelfcast.origin import Outlook
 from shelfcast.settings import Settings
 
 _MODELS = (Ets(), Sarima())

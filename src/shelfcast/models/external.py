@@ -30,7 +30,8 @@ class DatedSeries:
 
     @classmethod
     def of(cls, history: History, row: int) -> Self:
-        assert (context := history.context)
+        context = history.context
+        assert context
         first, now, timeline = history.first[row], history.values.shape[1], context.timeline
         effects = context.effects[row, first:]
         sales = history.values[row, first:] * history.scale[row] * effects[: now - first]

@@ -1,6 +1,7 @@
 """Prophet, the library, with the run's seasons, holidays and drivers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ def _holidays(series: DatedSeries, periods: int) -> pd.DataFrame | None:
     return pd.DataFrame(days, columns=["holiday", "ds"]).drop_duplicates() if days else None
 
 
-def _forecast(series: DatedSeries, growth: str, capacity: float, horizon: int) -> np.ndarray:
+def _forecast(series: DatedSeries, growth: Any, capacity: float, horizon: int) -> np.ndarray:
     import prophet
 
     now = len(series.sales)

@@ -48,7 +48,7 @@ class Recipe:
         return lambda others: model.predict(side_by_side(others, self.features))
 
 
-def quietly() -> warnings.catch_warnings[None]:
+def quietly() -> Any:
     """The network's training is cut short on purpose. Filters are global, so this goes around all the threads."""
     return warnings.catch_warnings(action="ignore", category=UserWarning)
 
@@ -86,7 +86,7 @@ def search(
         return [Trial(r, p, float(np.mean((p - y) ** 2))) for r, p in zip(recipes, validate(recipes), strict=True)]
 
     best = {trial.recipe.learner: trial for trial in attempt([Recipe(name, next(_grid(name))) for name in GRIDS])}
-    waiting, width = dict.fromkeys(GRIDS, list(features)), len(features)
+    waiting, width = {name: list(features) for name in GRIDS}, len(features)
     while waiting := {n: rest for n, rest in waiting.items() if rest and len(best[n].recipe.features) < _MOST_FEATURES}:
         recipes = {name: best[name].recipe for name in waiting}
         trials = attempt(

@@ -32,6 +32,7 @@ from shelfcast.timeline import Timeline
 
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000
+_MOST_CATEGORIES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +117,9 @@ def _read(
         keys, added = with_newcomers(keys, joins, settings.id or ())
         hashes, parts = np.append(hashes, added), parts + [slice(len(hashes), len(keys))] * bool(len(added))
     keys = add_attributes(keys, joins, settings)
+    # Every block, and every part of a table, would carry all of a column's categories.
+    many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
+    keys = keys.assign(**{name: np.asarray(keys[name]) for name in many})
     feeds = [Feed(*pair, sales, keys, parts, scratch, notes) for pair in zip(joins, joined, strict=True)]
     events = read_events(keys, settings, form, notes)
     first = source.sources[0]

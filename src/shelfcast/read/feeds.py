@@ -19,7 +19,7 @@ from shelfcast.read.periods import Periods, clock, cover
 from shelfcast.read.pile import Pile, Rows, pick
 from shelfcast.read.rows import Notes, counted
 from shelfcast.read.sales import SalesTable
-from shelfcast.read.series import match
+from shelfcast.read.series import Matcher
 
 
 class Feed:
@@ -40,7 +40,8 @@ class Feed:
         if not gauges:
             # A blank attribute would make a row that was used look like one that matched nothing.
             self.on = [name for name in self.on if name in sales.ids] or self.on
-        self.groups = match(keys, keys[:0], self.on)[0]
+        self.match = Matcher(keys, self.on)
+        self.groups = self.match(keys[:0])[0]
         self.pile = Pile(len(slabs), scratch)
         self._sort(keys)
         self.longer = {name: self._longer(name) for name in gauges}
@@ -52,7 +53,7 @@ class Feed:
         firsts, step = reach.cumsum() - reach, max(4 * limits.CHUNK_ROWS // reach.max(), 1)
         seen, lost, example = 0, 0, None
         for table, dates in self.join.screened(self.notes):
-            theirs = match(keys, table.frame, self.on)[1]
+            theirs = self.match(table.frame)[1]
             seen, lost = seen + len(table), lost + int((theirs < 0).sum())
             example = example or (table.take(np.flatnonzero(theirs < 0)[:1]) if lost else None)
             rows = {"group": theirs, "stamp": 0 * theirs if dates is None else dates.stamps.asi8[dates.codes]}

@@ -1,6 +1,7 @@
 """Paths, folders, globs, URLs and archives, as files that can be opened again and again."""
 
 import glob
+import io
 import lzma
 import zipfile
 import zlib
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 from urllib.parse import unquote
 
 import fsspec
@@ -46,6 +47,8 @@ class File:
         """Unpacked. Whatever goes wrong while it is read is put down to the file."""
         with _reading(self.name), ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+            if not is_local(self.path):  # fsspec's files lack parts of a file's interface.
+                stream = io.BufferedReader(cast(io.RawIOBase, stream))
             if self.member:
                 stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
             if packing := fsspec.utils.infer_compression(self.name):

@@ -132,7 +132,7 @@ class Slabs:
     def _buckets(self, rows: Rows) -> np.ndarray | None:
         if self.pile.buckets == 1:
             return None
-        slabs = np.searchsorted(self.bounds, np.arange(self.bounds[-1]), side="right")[rows["series"]] - 1
+        slabs = np.searchsorted(self.bounds, rows["series"], side="right") - 1
         if self.pile.buckets == len(self.shares):
             return slabs
         return self.firsts[slabs] + (rows["series"] + rows["period"]) % self.shares[slabs]

@@ -84,7 +84,13 @@ def timeline(dates: pd.DatetimeIndex, lines: Mapping[str, np.ndarray], band: Seq
 def bars(titles: Sequence[object], values: Iterable[float], unit: str, colours: Any = BLUE) -> Figure:
     """Lying, from the top down."""
     places = list(range(len(titles)))
-    trace = {"type": "bar", "orientation": "h", "x": rounded(values), "y": places, "marker": {"color": colours}}
+    trace: dict[str, Any] = {
+        "type": "bar",
+        "orientation": "h",
+        "x": rounded(values),
+        "y": places,
+        "marker": {"color": colours},
+    }
     trace |= {"texttemplate": "%{x:,.3~r}", "cliponaxis": False, "hoverinfo": "skip"}
     axis = {"tickvals": places, "ticktext": [f"{label(title)} " for title in titles], "autorange": "reversed"}
     return figure([trace], unit, axis | {"showgrid": False, "zeroline": False}, 80 + 26 * len(titles))

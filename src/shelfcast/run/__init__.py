@@ -16,4 +16,5 @@ __all__ = ["Comparison", "Launch", "Result", "compare", "forecast", "launch", "l
 def load(folder: str | os.PathLike[str]) -> Any:
     """Open the `Result`, `Comparison` or `Launch` that a command or `save` wrote."""
     tables, info = read_run(locate(folder))
-    return {"forecast": Result, "compare": Comparison, "launch": Launch}[info["command"]](tables, info)
+    kinds: dict[str, Any] = {"forecast": Result, "compare": Comparison, "launch": Launch}
+    return kinds[info["command"]](tables, info)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from shelfcast.clean.gaps import Change
 from shelfcast.errors import InputError
-from shelfcast.origin import Job, Origin, Outlook
+from shelfcast.job import Job, Origin
+from shelfcast.origin import Outlook
 from shelfcast.report.words import count, period_name, printable, titled
 from shelfcast.run.exports import write_frames
 from shelfcast.run.parts import Block, open_block

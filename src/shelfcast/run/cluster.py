@@ -97,12 +97,15 @@ class Cluster:
                     if not isinstance(error := failed[0].exception(), KilledWorker):
                         raise error.with_traceback(failed[0].traceback())
                     if (retries := retries - 1) < 0:
-                        raise ClusterError(f"Workers of {self.address} keep dying. Each thread needs 1 GB of memory.")
+                        raise ClusterError(f"Workers of {self.address} keep dying. Each thread needs 2 GB of memory.")
                     self.client.retry(failed)
-                if self.client.nthreads():
+                # A worker that has paused for lack of memory is not running.
+                if self.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.running)):
                     staffed = time.monotonic()
                 elif time.monotonic() - staffed > DESERTED_SECONDS:
-                    raise ClusterError(f"{self.address} has no workers left. The same command will resume.")
+                    raise ClusterError(
+                        f"{self.address} has no workers left that can run. The same command will resume."
+                    )
                 time.sleep(pause := min(1.2 * pause, 0.5))
             return self.client.gather(futures)
         finally:

@@ -15,8 +15,9 @@ from shelfcast.errors import InputError
 from shelfcast.evaluate.metrics import overall, pool, tally, wins
 from shelfcast.evaluate.reconcile import Total
 from shelfcast.groups import Sums, add_levels
+from shelfcast.job import Job, Origin
 from shelfcast.options import from_file
-from shelfcast.origin import STAGES, Job, Origin
+from shelfcast.origin import STAGES
 from shelfcast.read.cells import spelling
 from shelfcast.report import study
 from shelfcast.run.contest import Entries, Pulls, Standings, enter, score

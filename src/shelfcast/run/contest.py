@@ -9,7 +9,8 @@ import pandas as pd
 from shelfcast.evaluate.metrics import metrics, pool, tally, wins
 from shelfcast.evaluate.totals import level_ids
 from shelfcast.groups import Sums, add_figures, add_levels
-from shelfcast.origin import Job, Origin, Outlook
+from shelfcast.job import Job, Origin
+from shelfcast.origin import Outlook
 from shelfcast.panel import Panel
 from shelfcast.run.finish import adjusted
 from shelfcast.run.fit import Benchmark, Projection, project
@@ -33,7 +34,8 @@ def enter(
 ) -> tuple[Entries, dict[tuple[int, int, str], Sums]]:
     """Also the sums that a variant's series are moved towards, by variant, window and level."""
     projections: list[list[Projection]] = [[] for _ in jobs]
-    ids, sums, benchmarks = level_ids(panel.keys, base.settings), {}, []
+    sums: dict[tuple[int, int, str], Sums] = {}
+    ids, benchmarks = level_ids(panel.keys, base.settings), []
     for window, origin in enumerate(origins[:-1]):
         outlook = Outlook(panel, base, origin)
         benchmarks.append(Benchmark.of(outlook))

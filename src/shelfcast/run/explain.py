@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shelfcast import models
-from shelfcast.drivers.calendar import Calendar
 from shelfcast.errors import InputError
 from shelfcast.evaluate.diagnosis import diagnose
-from shelfcast.origin import Census, Job, Outlook
+from shelfcast.job import Census, Job
+from shelfcast.origin import Outlook
 from shelfcast.report.explanation import explanation
 from shelfcast.run.lookup import Lookup
 from shelfcast.run.parts import open_block
@@ -23,11 +22,10 @@ def explain(run: Lookup, given: Mapping[str, Any]) -> str:
         raise InputError(f"That is several series. Name one: --series {','.join(f'{id}=VALUE' for id in run.ids)}")
     timeline, own = run.timeline, tuple(name for name in run.settings.models if name.lower() in _WITH_RESIDUALS)
     settings = replace(run.settings, models=own or ("sarima",))
-    calendar = Calendar.of(settings, timeline, run.keys, run.tables["events"])
-    job = Job(settings, timeline, calendar, models.resolve(settings, timeline.season))
+    job, groups = Job.of(settings, timeline, run.keys, run.tables["events"]), Census.groups(run.keys, settings)
     census, first_records = None, []
     for panel in map(open_block, run.blocks):
-        census = Census.add([*filter(None, [census]), Census.of(panel, job)])
+        census = Census.add([*filter(None, [census]), Census.of(panel, groups, timeline)])
         first_records.append(panel.first_records)
     assert census
     origin = learn_effects(pilot_pool(run.blocks, first_records, [timeline.end]), job, census, timeline.end)

@@ -12,7 +12,7 @@ from shelfcast.evaluate.metrics import metrics, pool, tally
 from shelfcast.evaluate.reconcile import move
 from shelfcast.evaluate.totals import level_ids
 from shelfcast.groups import Sums, add_figures, add_levels
-from shelfcast.origin import Job
+from shelfcast.job import Job
 from shelfcast.run.fit import BlockFit, Projection
 from shelfcast.run.pilot import Plan
 from shelfcast.run.status import Columns

@@ -11,8 +11,9 @@ from shelfcast.evaluate.metrics import naive_scale
 from shelfcast.evaluate.reconcile import sum_forecasts
 from shelfcast.evaluate.totals import level_ids, summed_histories
 from shelfcast.groups import Sums, add_figures, add_levels
+from shelfcast.job import Job
 from shelfcast.models.naive import repeat_last_season
-from shelfcast.origin import Job, Outlook
+from shelfcast.origin import Outlook
 from shelfcast.panel import Panel
 from shelfcast.run.importance import Correlations, Usage, correlate, usage
 from shelfcast.run.pilot import Plan

@@ -27,6 +27,8 @@ from shelfcast.settings import FORMATS
 from shelfcast.storage import is_local, make_folder, move, remove, written
 
 _STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
+# In a run's own folder: the first while it is being made, and the second while its files are being put in place.
+_CLAIM, _SWAP = "unfinished", "swap.json"
 
 
 def _ledger(folder: Path) -> dict[str, list[float] | None]:
@@ -107,12 +109,18 @@ def claim(folder: Path) -> Iterator[Path]:
             f"--out: {folder} cannot be written to ({error}). Check its address and your access."
         ) from None
     with locked(store):
+        for begun in list(store.glob(f"run-*/{_SWAP}")):
+            _swap(folder, begun.parent)
         _sweep(folder, ("run-",))
         make_folder(run := store / f"run-{uuid4().hex[:12]}")
+        (run / _CLAIM).write_bytes(b"")
         try:
             yield run
         except BaseException:
-            _sweep(folder, ("run-",))
+            if (run / _SWAP).exists():
+                _swap(folder, run)
+            elif (run / _CLAIM).exists():
+                remove(run)
             if is_local(store) and {path.name for path in store.iterdir()} <= {"lock"}:
                 remove(store)
                 if fresh and not any(folder.iterdir()):
@@ -153,18 +161,29 @@ def commit(
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
     record = info | {"store": run.name, "tables": {name: [p.name for p in one.paths] for name, one in stored.items()}}
     (run / f"export-{_RECORD}").write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
+    if not (run / _CLAIM).exists():
+        raise InputError(f"--out: another run took {folder} over while this one was stalled.")
+    with written(run / _SWAP) as file:
+        file.write(json.dumps(files).encode())
+    _swap(folder, run)
+    return stored
 
-    earlier = _ledger(folder)
+
+def _swap(folder: Path, run: Path) -> None:
+    """Put a finished run's files in place. Once begun, this is taken up again until it is done."""
+    files, earlier = [Path(name).name for name in json.loads((run / _SWAP).read_text())], _ledger(folder)
+    remove(run / _CLAIM)
     _write_ledger(folder, dict.fromkeys(files) | earlier)
     for file in files:
-        move(run / f"export-{file}", folder / file)
+        if (run / f"export-{file}").exists():
+            move(run / f"export-{file}", folder / file)
     for file in earlier.keys() - files:
         # An export that was edited since holds the user's work.
         if _stamp(folder / file) == earlier[file]:
             remove(folder / file)
     _write_ledger(folder, {file: _stamp(folder / file) for file in files})
+    remove(run / _SWAP)
     _sweep(folder, ("run-", "resume-"))
-    return stored
 
 
 def read_run(folder: Path) -> tuple[dict[str, Parts], dict[str, Any]]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.groups import add_figures
-from shelfcast.origin import Job
+from shelfcast.job import Job
 from shelfcast.panel import Panel
 from shelfcast.report.words import names, printable
 from shelfcast.run.status import Columns
@@ -95,6 +96,6 @@ class Highlights:
 
     def spread(self) -> pd.DataFrame:
         """How many series have a WAPE in each range, from the first range that has any to the last."""
-        ranges = [f"{low:g} to {high:g}" for low, high in zip(_WAPE_EDGES[:-2], _WAPE_EDGES[1:], strict=False)]
+        ranges = [f"{low:g} to {high:g}" for low, high in pairwise(_WAPE_EDGES[:-1])]
         table = pd.DataFrame({"wape": [*ranges, f"over {_WAPE_EDGES[-2]:g}"], "series": self.wapes})
         return table[(self.wapes.cumsum() > 0) & (self.wapes[::-1].cumsum() > 0)[::-1]].reset_index(drop=True)

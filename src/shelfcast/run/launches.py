@@ -104,7 +104,8 @@ def _warnings(products: Products, trained: int, choice: Choice, better: bool, us
     for name in used:
         past, new = products.past[name], products.new[name]
         if past.dtype == object and len(unseen := new[~new.isin(past) & (new != "")]):
-            yield f"{count(len(unseen), 'new product')} with an unseen {name}, such as {unseen.iloc[0]!r}: taken as average."
+            some = count(len(unseen), "new product")
+            yield f"An unseen {name}, such as {unseen.iloc[0]!r}, is taken as average for {some}."
 
 
 def _launch(products: Products, spread: Spread) -> tuple[dict[str, pd.DataFrame], dict[str, Any], list[str]]:

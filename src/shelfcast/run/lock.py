@@ -50,14 +50,20 @@ def _leased(store: Path) -> Iterator[None]:
     def renew() -> None:
         path.write_text(json.dumps(mine | {"time": time.time()}))
 
+    def held() -> bool:
+        with suppress(FileNotFoundError):
+            return json.loads(path.read_text())["token"] == mine["token"]
+        return False
+
     def keep() -> None:
         while not done.wait(_RENEW_SECONDS):
             with suppress(OSError):
-                renew()
+                if held():
+                    renew()
 
     renew()
     time.sleep(1)  # Of two runs that start together, the later write wins.
-    if json.loads(path.read_text())["token"] != mine["token"]:
+    if not held():
         raise _in_use(store)
     done = threading.Event()
     keeper = threading.Thread(target=keep, daemon=True)
@@ -67,4 +73,5 @@ def _leased(store: Path) -> Iterator[None]:
     finally:
         done.set()
         keeper.join()
-        remove(path)
+        if held():
+            remove(path)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ class Parts:
         return (read_part(path).to_pandas() for path in self.paths)
 
 
-Table = pd.DataFrame | Parts
+Table: TypeAlias = pd.DataFrame | Parts
 
 
 def frames(table: Table) -> Iterator[pd.DataFrame]:
@@ -97,9 +97,9 @@ def from_history(table: pa.Table, keys: pd.DataFrame, drivers: Sequence[Driver],
         values = table[name].combine_chunks().flatten().to_numpy(zero_copy_only=False, writable=True)
         return values.reshape(len(keys), -1)
 
-    arrays = [array(name) for name in ("sales", "blank", "closed", "sold_out")]
+    arrays = {name: array(name) for name in ("sales", "blank", "closed", "sold_out")}
     hashes = table[own_name("hash", keys)].to_numpy()
-    return Panel(keys, hashes, *arrays, drivers={driver: array(f"driver {driver.name}") for driver in drivers})  # type: ignore[misc]
+    return Panel(keys, hashes, drivers={driver: array(f"driver {driver.name}") for driver in drivers}, **arrays)
 
 
 @dataclass(frozen=True, eq=False)

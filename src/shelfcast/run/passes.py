@@ -11,7 +11,7 @@ import pandas as pd
 
 from shelfcast.evaluate.reconcile import Total
 from shelfcast.groups import Sums
-from shelfcast.origin import Job
+from shelfcast.job import Job
 from shelfcast.run.checkpoint import read_fit, write_fit
 from shelfcast.run.exports import check_sheets
 from shelfcast.run.finish import Scores, finish_block

@@ -9,7 +9,8 @@ from dask.delayed import Delayed
 from shelfcast.correct.lesson import Lesson, learn_lesson
 from shelfcast.evaluate.reconcile import SummedTrial, level_weights
 from shelfcast.evaluate.windows import training_origins
-from shelfcast.origin import Census, Job, Origin, Outlook
+from shelfcast.job import Census, Job, Origin
+from shelfcast.origin import Outlook
 from shelfcast.panel import Panel
 from shelfcast.run.parts import Block, open_block
 from shelfcast.run.scheduler import datum, task

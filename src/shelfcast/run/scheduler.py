@@ -1,8 +1,11 @@
 """Running Dask tasks: on threads here, which start at once, or on a cluster."""
 
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from operator import getitem
 from typing import Any
 from uuid import uuid4
@@ -13,6 +16,9 @@ from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from tqdm import tqdm
 
+from shelfcast.build import versions
+from shelfcast.errors import InputError
+from shelfcast.isolated import Leash
 from shelfcast.run.cluster import Cluster
 
 _FAN_IN = 8
@@ -23,8 +29,16 @@ def datum(value: Any) -> Delayed:
     return dask.delayed(value, name=f"datum-{uuid4().hex}", traverse=False)
 
 
+def _checked(expected: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Workers are checked before a run, but others may join it."""
+    if expected != repr(versions()):
+        raise InputError(f"A worker on {socket.gethostname()} has {versions()}, and the run needs {expected}.")
+    return function(*arguments)
+
+
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
-    return dask.delayed(function, pure=False)(*arguments)
+    name = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    return dask.delayed(partial(_checked, repr(versions()), function))(*arguments, dask_key_name=name)
 
 
 class Scheduler:
@@ -51,8 +65,12 @@ class Scheduler:
                 bar.total = len(state["ready"]) + len(state["waiting"])
 
             progress = Callback(start_state=count, posttask=lambda *_: bar.update())
-            options = {"scheduler": "threads", "num_workers": self.workers, "callbacks": [progress._callback]}
-            return list(dask.compute(*tasks, **options))
+            leash = Leash()
+            with ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
+                try:
+                    return list(dask.compute(*tasks, scheduler="threads", pool=pool, callbacks=[progress._callback]))
+                finally:
+                    leash.pull()
 
     def fold(self, stage: str, tasks: Sequence[Delayed], add: Callable[[Any], Any]) -> tuple[list[Any], Any]:
         """Each task gives a pair. Of these come all the first parts, and the sum of the second.

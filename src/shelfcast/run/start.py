@@ -5,8 +5,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -14,10 +16,9 @@ from dask.tokenize import tokenize
 
 from shelfcast import isolated, models
 from shelfcast.build import versions
-from shelfcast.drivers.calendar import Calendar
 from shelfcast.evaluate.windows import backtest_origins
 from shelfcast.groups import group_ids
-from shelfcast.origin import Census, Job
+from shelfcast.job import Census, Job
 from shelfcast.panel import Panel
 from shelfcast.read import Chain, read
 from shelfcast.run.cluster import connect
@@ -26,19 +27,20 @@ from shelfcast.run.scheduler import Scheduler, datum, task
 from shelfcast.run.workspace import Workspace, workspace
 from shelfcast.settings import Settings
 from shelfcast.storage import is_path, shown
+from shelfcast.timeline import Timeline
 
 # These change no number. What the joined tables hold is in the blocks.
 _IMMATERIAL: dict[str, Any] = {"workers": None, "scheduler": None, "format": None, "join": (), "events": None}
 
 
-def _survey(block: Block, job: Job, resumable: bool) -> tuple[str, Census]:
+def _survey(block: Block, groups: Any, timeline: Timeline, resumable: bool) -> tuple[str, Census]:
     """A hash of the block's content, and its part of the census."""
     panel, digest = open_block(block), hashlib.sha256()
     if resumable:
         keys = group_ids(panel.keys, list(panel.keys))
         for array in (keys, panel.sales, panel.blank, panel.closed, panel.sold_out, *panel.drivers.values()):
             digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest(), Census.of(panel, job)
+    return digest.hexdigest(), Census.of(panel, groups, timeline)
 
 
 def make_job(chain: Chain, settings: Settings) -> tuple[Job, list[int]]:
@@ -48,8 +50,7 @@ def make_job(chain: Chain, settings: Settings) -> tuple[Job, list[int]]:
     settings = replace(
         settings, backtest=len(windows), join=tuple(map(_named, settings.join)), events=_named(settings.events)
     )
-    calendar = Calendar.of(settings, timeline, chain.keys, chain.events)
-    return Job(settings, timeline, calendar, models.resolve(settings, timeline.season)), [*windows, timeline.end]
+    return Job.of(settings, timeline, chain.keys, chain.events), [*windows, timeline.end]
 
 
 def _named(table: Any) -> Any:
@@ -57,6 +58,13 @@ def _named(table: Any) -> Any:
     if isinstance(table, list | tuple):
         return [_named(item) for item in table]
     return table if table is None else shown(table) if is_path(table) else f"<{type(table).__name__}>"
+
+
+def _model_code(model: Any) -> str:
+    """What `versions` does not tell. Nothing tells whether a user's own model has changed, so it never resumes."""
+    if isinstance(model, str):
+        return version("prophet") if model.lower() == "prophet" else ""
+    return "" if type(model).__module__.startswith("statsforecast.") else uuid4().hex
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +91,8 @@ class Start:
             chain.timeline.partial,
             chain.events.astype(str).to_numpy().tolist(),
         )
-        fingerprint = tokenize(versions(), vars(settings), calendar, repr(chain.drivers), list(self.digests))
+        code = versions(), [_model_code(model) for model in settings.models]
+        fingerprint = tokenize(code, vars(settings), calendar, repr(chain.drivers), list(self.digests))
         return self.space.checkpoints(fingerprint, len(self.blocks))
 
     def history(self) -> Table:
@@ -120,8 +129,8 @@ def started(sales: Any, settings: Settings, out: Path | None, planned: bool = Tr
             blocks = chain.blocks
             if cluster and shared and isinstance(blocks[0], Panel):
                 blocks = tuple(space.put_away(block, job.settings) for block in blocks)
-        shared_job = datum(job)
-        surveys = [task(_survey, datum(block), shared_job, space.lasting) for block in blocks]
+        groups, timeline = datum(Census.groups(chain.keys, job.settings)), datum(job.timeline)
+        surveys = [task(_survey, datum(block), groups, timeline, space.lasting) for block in blocks]
         digests, counts = scheduler.fold("read", surveys, Census.add)
         try:
             yield Start(chain, job, origins, blocks, digests, counts, scheduler, space, shared)

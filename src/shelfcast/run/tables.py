@@ -9,7 +9,7 @@ from shelfcast.evaluate.metrics import overall, pool, tally
 from shelfcast.evaluate.reconcile import Total
 from shelfcast.evaluate.totals import levels
 from shelfcast.groups import group_ids, places
-from shelfcast.origin import Job
+from shelfcast.job import Job
 from shelfcast.run.finish import METHODS, Scores
 from shelfcast.run.status import Columns
 from shelfcast.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names, user_columns
