@@ -11,7 +11,7 @@ tls="--protocol tls --tls-ca-file ca.pem --tls-cert node.pem --tls-key node.key"
 launch() { # HOST ROLE ARGUMENTS
     tar -C "$certificates" -c ca.pem node.pem node.key | "${ssh[@]}" "$1" "umask 077; mkdir -p $home; tar -C $home -x"
     "${ssh[@]}" "$1" "cd $home; DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True \
-        DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL=2min \
+        DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL=120s \
         setsid ${DASK:-dask} $2 $3 --host $1 $tls >$2.log 2>&1 </dev/null & echo \$! >$2-$1.pid"
 }
 

@@ -85,8 +85,8 @@ class Likeness:
         if not (active := sold > 0).any():
             return self
         clues, levels, count = clues[active], (sold[active] / periods[active]), clues.shape[1]
-        # A ridge draws the weights towards an equal share. None is negative: leaving a series out would reward that.
-        ridge, share = 0.3 * np.eye(count)[1:], np.full(count - 1, 0.3 / max(count - 1, 1))
+        # A ridge draws the weights towards a half. None is negative: leaving a series out would reward that.
+        ridge, share = 0.3 * np.eye(count)[1:], np.full(count - 1, 0.3 * 0.5)
         limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * (count - 1)]).T
         weights = lsq_linear(np.vstack([clues, ridge]), np.append(np.log(levels), share), limits, "bvls").x
         squares = ((np.log(levels) - clues @ weights) ** 2).sum()

@@ -123,7 +123,7 @@ def _read(
     feeds = [Feed(*pair, sales, keys, parts, scratch, notes) for pair in zip(joins, joined, strict=True)]
     events = read_events(keys, settings, form, notes)
     first = source.sources[0]
-    notes.warnings += doubts(sales, keys, slabs.hashes)
+    notes.warnings += doubts(sales, keys[: len(slabs.keys)], slabs.hashes)
     masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), notes)
     settings = replace(
         settings,

@@ -59,7 +59,7 @@ def figure(traces: Sequence[dict[str, Any]], x: Any = None, y: Any = None, heigh
     return {"data": list(traces), "layout": axes | frame | {"legend": legend, "font": font} | layout}
 
 
-def curve(name: str, x: Sequence[Any], y: Iterable[float], **style: Any) -> dict[str, Any]:
+def curve(name: str, x: Sequence[Any], y: Iterable[float], /, **style: Any) -> dict[str, Any]:
     return {"type": "scatter", "mode": "lines", "name": label(name), "x": list(x), "y": rounded(y, 5)} | style
 
 
