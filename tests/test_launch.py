@@ -114,7 +114,9 @@ def test_a_new_store_sells_each_item_as_the_others_do_and_counts_in_the_totals()
     assert result.totals.aisle.nunique() == 3 and "E / 3" in result.explain(shop="E", item=3)
     for table in result.forecast, result.totals, result.cover:
         assert (of(table, "E").p90 > 1.1 * of(table, "E").forecast).all()
-    assert ahead(result, "A") == pytest.approx(ahead(forecast(grid(), totals=["shop", "aisle"], **options), "A"), rel=0.01)
+    assert ahead(result, "A") == pytest.approx(
+        ahead(forecast(grid(), totals=["shop", "aisle"], **options), "A"), rel=0.01
+    )
 
 
 def test_without_the_flag_a_new_series_is_ignored_and_counted():

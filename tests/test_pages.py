@@ -79,7 +79,9 @@ def test_any_series_can_be_explained(name, run, tmp_path, visit):
     assert page.text_content("h1") == name
     assert all(word in page.text_content("main") for word in ("ADF", "AIC", "BIC", "Ljung-Box"))
     if name == "s0":
-        lines = page.evaluate("Object.fromEntries(document.querySelectorAll('.chart')[1].data.map((t) => [t.name, t.y]))")
+        lines = page.evaluate(
+            "Object.fromEntries(document.querySelectorAll('.chart')[1].data.map((t) => [t.name, t.y]))"
+        )
         assert lines["used instead"][150] < lines["stage 1 thresholds"][150] < lines["removed"][150] == 700
 
 

@@ -28,7 +28,9 @@ class _Number:
             (known.min() - 0.2 * abs(known.min()), known.max() + 0.2 * abs(known.max())),
         )
         scaled = np.log(known) if logged else known
-        return cls(logged, scaled.mean(), scaled.std() if np.ptp(scaled) else np.inf, bounds, float(np.isnan(values).mean()))
+        return cls(
+            logged, scaled.mean(), scaled.std() if np.ptp(scaled) else np.inf, bounds, float(np.isnan(values).mean())
+        )
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         held = values.clip(*self.bounds)

@@ -22,7 +22,7 @@ def count(number: int, noun: str) -> str:
 
 
 def percent(value: float, sign: str = "") -> str:
-    return "-" if pd.isna(value) else f"{value:{sign},.1f}%"
+    return "-" if pd.isna(value) else f"{value:{sign}z,.1f}%"
 
 
 def amount(value: float) -> str:

@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shelfcast.lazy import cached_property
@@ -43,7 +43,8 @@ class Workspace:
         for path in earlier:
             if path.name != folder.name:
                 remove(path)
-            else:
+                continue
+            with suppress(FileNotFoundError):  # An object store may list a folder that has been removed.
                 done = sum(file.name.startswith("fit-") for file in path.iterdir())
                 print(f"shelfcast: resuming, with {done:,} of {blocks:,} blocks already fitted", file=sys.stderr)
         make_folder(folder)
