@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/shelfcast demo --out demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .

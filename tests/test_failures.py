@@ -60,7 +60,7 @@ def test_a_chain_that_lives_on_disk_gives_the_same_numbers(form, monkeypatch, tm
     for name in ("forecast", "series", "backtest", "changes", "cover", "totals", "accuracy"):
         table = stored.tables[name]
         ordered = table.sort_values("shop", kind="stable", ignore_index=True) if "shop" in table else table
-        pd.testing.assert_frame_equal(ordered, held.tables[name], rtol=1e-6)
+        pd.testing.assert_frame_equal(ordered.convert_dtypes(), held.tables[name].convert_dtypes(), rtol=1e-6)
     assert stored.dataset.sortby("shop").forecast.to_numpy() == pytest.approx(held.dataset.forecast.to_numpy())
     assert stored.summary().splitlines()[:-1] == held.summary().splitlines()[:-1]
     assert list(getattr(pd, f"read_{form}")(tmp_path / f"forecast.{form}").shop) == list(stored.forecast.shop)

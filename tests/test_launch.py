@@ -20,7 +20,9 @@ def garments(count, seed=0):
 
 
 def launch(past, new=None, **options):
-    return shelfcast.launch(past, new=past[:2] if new is None else new, id="sku", target="units", **options)
+    return shelfcast.launch(
+        past, new=past[:2].assign(sku=["x", "y"]) if new is None else new, id="sku", target="units", **options
+    )
 
 
 def test_the_command_learns_from_files_as_people_save_them(tmp_path, capsys):

@@ -86,7 +86,7 @@ def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> _Lo
     scopes: dict[tuple[int, ...], dict[tuple[Any, ...], list[Any]]] = {}
     rows = zip(events["date"].dt.normalize(), events["event"], events[list(columns)].to_numpy(object), strict=True)
     for place, (day, name, values) in enumerate(rows):
-        scope = tuple(np.flatnonzero(pd.notna(values)))
+        scope = tuple(np.flatnonzero(pd.notna(values)).tolist())
         scopes.setdefault(scope, {}).setdefault(tuple(values[list(scope)]), []).append((place, day, name))
     found: dict[tuple[Any, ...], int] = {}
     calendars = np.empty(len(groups), np.int64)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import kl_div
 
 from shelfcast.arrays import ratio
 from shelfcast.products.encoding import Encoding
@@ -18,6 +20,27 @@ Spread = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object, ..
 """Calls a function for each recipe, with the same further arguments, in parallel."""
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """From a learner's prediction to the expected sales. Undoing its logarithm gives a median, not a mean."""
+
+    scale: float
+    power: float
+
+    @classmethod
+    def of(cls, predicted: np.ndarray, sold: np.ndarray) -> Self:
+        """The Poisson fit to cross-validated predictions, with which they add up to the sales."""
+        fits = [cls(float(ratio(sold.sum(), (predicted**power).sum())), power) for power in np.linspace(0, 1.2, 61)]
+        return min(fits, key=lambda fit: _deviance(sold, fit(predicted)))
+
+    def __call__(self, predicted: np.ndarray) -> np.ndarray:
+        return self.scale * predicted**self.power
+
+
+def _deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
+    return float(kl_div(sold, np.maximum(forecast, 0.01 * sold.mean())).sum())
+
+
 @dataclass(frozen=True, eq=False)
 class Choice:
     """What the search found on the training products."""
@@ -25,8 +48,8 @@ class Choice:
     members: dict[str, list[Recipe]]
     """By model: what it averages."""
     errors: dict[str, float]
-    scales: dict[str, float]
-    """What makes a model's forecasts add up to the sales. Undoing a logarithm gives a median, which is lower."""
+    """Cross-validated: the Poisson deviance, as a share of the average product's."""
+    calibrations: dict[str, Calibration]
     chosen: str
 
 
@@ -43,12 +66,16 @@ def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread
     best = search(features, y, lambda recipes: spread(cross_validate, recipes, (blocks, y, seed)))
     members = {AVERAGE: [Recipe(AVERAGE, ())], **{name: [best[name].recipe] for name in GRIDS}}
     members[BLEND] = [trial.recipe for trial in best.values()]
-    predicted = {AVERAGE: cross_validate(members[AVERAGE][0], blocks, y, seed)}
-    predicted |= {name: trial.predicted for name, trial in best.items()}
+    predicted = {name: trial.predicted for name, trial in best.items()}
     predicted[BLEND] = np.mean([trial.predicted for trial in best.values()], axis=0)
-    errors = {name: float(np.sqrt(np.mean((values - y) ** 2))) for name, values in predicted.items()}
-    scales = {name: float(ratio(sold[rows].sum(), encoding.sold(one).sum())) for name, one in predicted.items()}
-    return Choice(members, errors, scales, min(errors, key=lambda name: round(errors[name], 9)))
+    errors, calibrations, plain = {AVERAGE: 1.0}, {}, _deviance(sold[rows], np.full(len(rows), sold[rows].mean()))
+    for name, values in predicted.items():
+        calibrations[name] = Calibration.of(encoding.sold(values), sold[rows])
+        error = float(ratio(_deviance(sold[rows], calibrations[name](encoding.sold(values))), plain, 1))
+        errors[name] = error if any(one.features for one in members[name]) else 1
+    # The search and the calibration find a little in any noise.
+    chosen = min(errors, key=lambda name: round(errors[name], 9) - (name == AVERAGE) * 4 / len(rows))
+    return Choice(members, errors, calibrations, chosen)
 
 
 def _predict(recipe: Recipe, blocks: Blocks, y: np.ndarray, others: Blocks, seed: int) -> np.ndarray:
@@ -68,30 +95,18 @@ class Forecaster:
         recipes = list(dict.fromkeys(recipe for some in members.values() for recipe in some))
         arguments = self.blocks, self.y, _blocks(self.encoding, others), self.seed
         found = dict(zip(recipes, self.spread(_predict, recipes, arguments), strict=True))
-        return {
-            name: self.choice.scales[name] * self.encoding.sold(np.mean([found[one] for one in some], axis=0))
-            if any(one.features for one in some)
-            else np.full(len(others), self.sold.mean())
-            for name, some in members.items()
-        }
+        return {name: self._expected(name, [found[one] for one in some]) for name, some in members.items()}
 
-    def errors(self) -> np.ndarray:
-        """Of the chosen model, as logarithms, on other folds than those that it was chosen on."""
+    def _expected(self, model: str, predictions: Sequence[np.ndarray]) -> np.ndarray:
+        if not any(one.features for one in self.choice.members[model]):
+            return np.full(len(predictions[0]), self.sold.mean())
+        return self.choice.calibrations[model](self.encoding.sold(np.mean(predictions, axis=0)))
+
+    def validated(self) -> tuple[np.ndarray, np.ndarray]:
+        """The chosen model's forecasts of past products, on other folds than it was chosen on, and their sales."""
         rows, name = np.random.default_rng(self.seed).permutation(len(self.y))[:_MOST_SEARCHED], self.choice.chosen
         arguments = take(self.blocks, rows), self.y[rows], (self.seed + 1) % 2**32
-        predicted = np.mean(self.spread(cross_validate, self.choice.members[name], arguments), axis=0)
-        return self.y[rows] - self.encoding.logged(self.choice.scales[name] * self.encoding.sold(predicted))
-
-    def quantiles(
-        self, forecast: np.ndarray, samples: Sequence[np.ndarray], probabilities: Sequence[float]
-    ) -> np.ndarray:
-        """(quantiles, products). Each is the furthest out that any sample of errors gives."""
-        levels = np.array(sorted(probabilities))
-        # The next error is as likely to fall in any of the gaps between these, or beyond either end.
-        found = np.array([np.quantile(errors, levels, method="weibull") for errors in samples])
-        offsets = np.where(levels < 0.5, found.min(axis=0), np.where(levels > 0.5, found.max(axis=0), found[0]))
-        quantiles = self.encoding.sold(self.encoding.logged(forecast) + offsets[:, None])
-        return np.rint(quantiles) if (self.sold == np.rint(self.sold)).all() else quantiles
+        return self._expected(name, self.spread(cross_validate, self.choice.members[name], arguments)), self.sold[rows]
 
     def importance(self, attributes: pd.DataFrame) -> dict[str, float]:
         """In percent: each selected attribute's share in how far the forecasts move when it is shuffled."""

@@ -1,7 +1,6 @@
 """The three learners, and the search for their features and parameters by cross-validation."""
 
 import itertools
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -43,14 +42,11 @@ class Recipe:
         elif self.learner == "forest":
             model = RandomForestRegressor(_FINAL_TREES if final else _SEARCH_TREES, random_state=seed, **parameters)
         else:
-            model = MLPRegressor(activation="tanh", solver="lbfgs", max_iter=50, random_state=seed, **parameters)
+            # The tolerance ends the training, after a few dozen steps.
+            training = {"solver": "lbfgs", "tol": 2e-3, "max_iter": 5000}
+            model = MLPRegressor(activation="tanh", random_state=seed, **training, **parameters)
         model.fit(side_by_side(blocks, self.features), y)
         return lambda others: model.predict(side_by_side(others, self.features))
-
-
-def quietly() -> Any:
-    """The network's training is cut short on purpose. Filters are global, so this goes around all the threads."""
-    return warnings.catch_warnings(action="ignore", category=UserWarning)
 
 
 def take(blocks: Blocks, rows: np.ndarray) -> Blocks:

@@ -12,7 +12,7 @@ from shelfcast.read.cells import fold, group_by, legible, text
 from shelfcast.read.columns import find, present
 from shelfcast.read.numbers import count_numbers, infer_decimal, read_numbers
 from shelfcast.read.rows import TOTAL, Notes, Screen, counted
-from shelfcast.read.series import describe
+from shelfcast.read.series import describe, match
 from shelfcast.read.sources import open_input
 from shelfcast.read.table import Input, Table
 from shelfcast.settings import LaunchSettings, Settings
@@ -131,6 +131,8 @@ def read_products(given: Any, settings: LaunchSettings) -> Products:
     if empty := [name for name, (_, values) in columns.items() if (pd.isna(values) | (values == "")).all()]:
         notes.warnings.append(f"Not used, since they are blank for all new products: {', '.join(empty)}.")
     past_keys, new_keys = (pd.DataFrame({n: one.plain(n, np.arange(len(one))) for n in ids}) for one in (past, new))
+    if again := int((match(past_keys, new_keys, ids)[1] >= 0).sum()):
+        notes.warnings.append(f"The past products include {counted(again, 'new one')}, whose sales are learned from.")
     return Products(
         settings=replace(settings, new=new_input.name),
         source=past_input.name,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shelfcast.report.words import printable
+from shelfcast.report.words import amount, printable
 
 Figure = dict[str, Any]
 
@@ -91,7 +91,7 @@ def bars(titles: Sequence[object], values: Iterable[float], unit: str, colours: 
         "y": places,
         "marker": {"color": colours},
     }
-    trace |= {"texttemplate": "%{x:,.3~r}", "cliponaxis": False, "hoverinfo": "skip"}
+    trace |= {"text": list(map(amount, values)), "cliponaxis": False, "hoverinfo": "skip"}
     axis = {"tickvals": places, "ticktext": [f"{label(title)} " for title in titles], "autorange": "reversed"}
     return figure([trace], unit, axis | {"showgrid": False, "zeroline": False}, 80 + 26 * len(titles))
 

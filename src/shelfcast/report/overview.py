@@ -70,7 +70,7 @@ def _cleaning(periods: pd.DataFrame) -> charts.Figure | None:
 
 
 def _drivers(importance: pd.DataFrame, correlations: pd.DataFrame) -> dict[str, charts.Figure]:
-    figures, units = {}, {"effects": "typical change in sales, %", "forest": "share of the forest's gain, %"}
+    figures, units = {}, {"effects": "typical change, %", "forest": "share of its gain, %"}
     for stage, rows in importance[importance.kept].groupby("stage"):
         figures[stage] = charts.bars(list(rows.feature[:_MOST_ROWS]), rows.importance[:_MOST_ROWS], units[stage])
     if len(correlations):

@@ -31,10 +31,11 @@ def as_dataset(tables: Mapping[str, Table], settings: Mapping[str, Any], names: 
                 [da.from_delayed(a, (len(b), horizon), float) for a, b in zip(parts, keys, strict=True)]
             )
     else:
-        keys, dates = [series], forecast[time]
+        held: pd.DataFrame = forecast
+        keys, dates = [series], held[time]
 
         def array(column: str) -> da.Array:
-            return da.from_array(forecast[column].to_numpy().reshape(-1, horizon), chunks=-1)
+            return da.from_array(held[column].to_numpy().reshape(-1, horizon), chunks=-1)
 
     meanings = {"forecast": COLUMNS["forecast"]}
     meanings |= {name: f"The {name[1:]}% quantile of sales." for name in quantile_names(settings["quantiles"])}

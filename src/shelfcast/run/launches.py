@@ -10,9 +10,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from shelfcast.errors import InputError
+from shelfcast.products.bands import quantiles
 from shelfcast.products.contest import AVERAGE, Choice, Forecaster, Spread, choose, clearly_better, test_scores
 from shelfcast.products.holdout import LEAST_TRAINING, held_out, latest_season
-from shelfcast.products.learners import Recipe, quietly
+from shelfcast.products.learners import Recipe
 from shelfcast.products.neighbours import nearest, weekly_shares
 from shelfcast.read.products import LEAST_PRODUCTS, Products, read_products
 from shelfcast.report import launch as pages
@@ -112,7 +113,7 @@ def _launch(products: Products, spread: Spread) -> tuple[dict[str, pd.DataFrame]
     settings, past, sold, (tested, season) = products.settings, products.past, products.sold, _test(products)
     choice = choose(past[~tested], sold[~tested], settings.seed, spread)
     final = Forecaster(choice, past, sold, settings.seed, spread)
-    errors, scores, outcome, better = [final.errors()], pd.DataFrame(), np.empty(0), False
+    samples, scores, outcome, better = [final.validated()], pd.DataFrame(), np.empty(0), False
     if tested.any():
         trained = Forecaster(choice, past[~tested], sold[~tested], settings.seed, spread)
         forecasts = trained.forecasts(past[tested], list(choice.members))
@@ -120,17 +121,17 @@ def _launch(products: Products, spread: Spread) -> tuple[dict[str, pd.DataFrame]
         better = clearly_better(sold[tested], outcome, forecasts[AVERAGE])
         if season and tested.sum() >= _LEAST_TESTED:
             # A season moves all its products together, which folds that mix the seasons cannot show.
-            errors.append(final.encoding.logged(sold[tested]) - final.encoding.logged(outcome))
+            samples.append((outcome, sold[tested]))
     forecast, importance = final.forecasts(products.new, [choice.chosen])[choice.chosen], final.importance(past)
-    quantiles = zip(
-        quantile_names(settings.quantiles), final.quantiles(forecast, errors, settings.quantiles), strict=True
-    )
+    band = quantiles(forecast, samples, settings.quantiles, final.encoding)
     features = pd.DataFrame(
         {"feature": pd.Series(past.columns, dtype=object), "selected": past.columns.isin(importance)}
     )
     features["importance"] = [float(importance.get(name, 0)) for name in past]
     tables = {
-        "forecast": _of_new(products, 1, {"forecast": forecast, **dict(quantiles)}),
+        "forecast": _of_new(
+            products, 1, {"forecast": forecast, **dict(zip(quantile_names(settings.quantiles), band, strict=True))}
+        ),
         "comparison": _comparison(choice, scores),
         "features": features.sort_values("importance", ascending=False, kind="stable", ignore_index=True),
         "test": pd.DataFrame({"sold": sold[tested], "forecast": outcome}),
@@ -162,7 +163,7 @@ def launch(past: Any, *, out: str | os.PathLike[str] | None = None, **options: A
         if folder:
             check_run(folder, "launch", str(products.settings.format))
         # Dask owns the threads, and matrices this small are slower on several.
-        with quietly(), threadpool_limits(1):
+        with threadpool_limits(1):
             tables, info, warnings = _launch(products, spread)
         result = Launch(tables, record("launch", products.settings, warnings, scheduler.seconds) | info)
         if folder and run:

@@ -2,6 +2,7 @@
 
 import socket
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -66,7 +67,8 @@ class Scheduler:
 
             progress = Callback(start_state=count, posttask=lambda *_: bar.update())
             leash = Leash()
-            with ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
+            # scikit-learn swaps the warning filters, and threads that do so at once leave the wrong ones behind.
+            with warnings.catch_warnings(), ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
                 try:
                     return list(dask.compute(*tasks, scheduler="threads", pool=pool, callbacks=[progress._callback]))
                 finally:
