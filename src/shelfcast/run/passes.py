@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 from shelfcast.evaluate.reconcile import Total
 from shelfcast.groups import Sums
 from shelfcast.job import Job
+from shelfcast.lazy import importing
 from shelfcast.run.checkpoint import read_fit, write_fit
 from shelfcast.run.exports import check_sheets
 from shelfcast.run.finish import Scores, finish_block
@@ -153,7 +155,11 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
     `distributed.Client` is used. Bad input or options raise `shelfcast.InputError`.
     """
     folder = None if out is None else locate(out)
-    with started(sales, Settings.of(options), folder) as start:
+    settings = Settings.of(options)
+    later = ["sklearn.ensemble"] * settings.correct + ["statsforecast.models"] * ("auto" in settings.models)
+    with ExitStack() as stack:
+        with importing(later if settings.workers != 1 and not settings.scheduler else ()):
+            start = stack.enter_context(started(sales, settings, folder))
         check_sheets(start.chain.keys, start.job.settings)
         if folder:
             check_run(folder, "forecast", str(start.job.settings.format))
