@@ -36,6 +36,11 @@ def test_combinations_share_their_earlier_stages(monkeypatch):
     assert calls == ["find_outliers", "fill", "fill"]
 
 
+def test_a_model_that_fails_is_not_scored_in_silence():
+    study = compare("models=holt-winters,seasonal-naive", history=5, correct=False)
+    assert study.warnings == ["With models=holt-winters, a model failed in 10 of 10 fits, and a simpler one stood in."]
+
+
 def test_a_driver_can_be_left_out_and_needs_no_future():
     promo = np.random.default_rng(0).random(len(SALES)) < 0.2
     study = compare("known=none,Promo", SALES.assign(promo=promo, units=SALES.units * (1 + promo)), correct=False)

@@ -88,6 +88,8 @@ def test_tables_that_cannot_be_used_say_why(past, options, message):
         ["SS18", "AW17", "AW18"],
         ["Winter 2018", "Spring 2019", "Summer 2019"],
         ["FW18/19", "SS19"],
+        ["AW1819", "SS19"],
+        ["Autumn 1999", "Spring 2000"],
         ["9", "10"],
         ["Q4 2018", "Q1 2019"],
         ["2018-09-01", "2019-03-01"],
@@ -95,6 +97,41 @@ def test_tables_that_cannot_be_used_say_why(past, options, message):
 )
 def test_the_latest_season_is_told_from_its_name(names):
     assert latest_season(np.array(names), None) == names[-1]
+
+
+@pytest.mark.parametrize("names", [["Drop 2 SS19", "Drop 9 SS18"], ["SS19", "Q3 2018"], ["spring", "autumn"]])
+def test_an_order_of_seasons_that_is_in_doubt_is_asked_for(names):
+    with pytest.raises(InputError, match="--test-season"):
+        latest_season(np.array(names), None)
+
+
+def test_a_kind_that_is_hit_or_miss_is_forecast_at_its_mean():
+    past = pd.DataFrame({"sku": range(160), "kind": ["risky", "safe"] * 80, "units": [900, 100, *[0, 100] * 3] * 20})
+    assert list(launch(past).forecast.forecast) == pytest.approx([225, 100], rel=0.2)
+
+
+def test_total_rows_are_no_products_and_blank_weeks_after_selling_out_are_none():
+    past = pd.DataFrame({"sku": ["a", "b", "Colgate Total", "Total:", None], "units": [100, 100, 100, 300, 300]})
+    result = launch(past.assign(w1=[100, 50, 50, 0, 0], w2=[None, 50, 50, 0, 0]), curve="w*")
+    assert list(result.forecast.forecast) == [100, 100] and result.curve.forecast.sum() == pytest.approx(200)
+
+
+def test_a_new_shop_takes_its_likes_promotions_once_and_their_closing_day_but_not_their_ends():
+    days = DAYS.append(AHEAD)
+    promo = np.arange(len(days)) % 10 < 3
+    wanted = np.where(days.dayofweek == 6, 0, 100 * (1 + promo))
+    shops = [series(f"s{n}", np.where(days > DAYS[-1], np.nan, wanted), days).assign(promo=promo) for n in range(5)]
+    plan = pd.DataFrame({"shop": "new", "day": AHEAD, "promo": np.arange(7) < 2})
+    result = quick(
+        pd.concat([*shops, *(shops[0][:60].assign(shop=n) for n in "xyz")]), known="promo", join=[plan], new_series=True
+    )
+    assert ahead(result, "new") == pytest.approx([200, 200, 100, 100, 100, 100, 0], rel=0.1)
+
+
+def test_a_new_shop_sells_by_its_size():
+    areas = pd.DataFrame({"shop": [f"s{i}" for i in range(10)], "area": 1000 + 200 * np.arange(10)})
+    result = quick(chain(10).query("shop not in ('s1', 's8')"), join=[areas], attributes="area", new_series=True)
+    assert [ahead(result, name).mean() for name in ("s1", "s8")] == pytest.approx([120, 260], rel=0.1)
 
 
 def grid():

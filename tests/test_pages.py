@@ -114,9 +114,16 @@ def test_plot_draws_a_series_a_sum_or_the_total(run):
         assert line.y[-7:] == pytest.approx(list(wanted), rel=1e-3) and len(line.y) == len(DAYS) + 7
 
 
+def test_an_outage_is_a_gap_in_the_total_and_no_base_for_comparison():
+    sales = chain(8)
+    result = quick(sales[~sales.day.isin(DAYS[-5:-1])])
+    assert "the last 7 days" not in result.report() and "the last 7 days" in quick(sales).report()
+    assert next(result.plot().select_traces({"name": "sales"})).y[len(DAYS) - 3] is None
+
+
 def test_a_large_run_keeps_the_largest_and_worst_and_says_so(monkeypatch, tmp_path):
     sales = pd.concat([chain(80, DAYS[-40:]), shop("wild", 60, DAYS[-40:], noise=3)])
-    monkeypatch.setattr(overview, "_SERIES_BYTES", 30_000)
+    monkeypatch.setattr(overview, "_CHART_BYTES", 38_000)
     held = quick(sales, backtest=1)
     monkeypatch.setattr(chains, "BLOCK_SERIES", 10)
     monkeypatch.setattr(slabs, "HELD_CELLS", 1000)

@@ -13,7 +13,7 @@ from shelfcast.drivers.context import context_of
 from shelfcast.drivers.effects import Effects, estimate_effects
 from shelfcast.drivers.likeness import Leaning, lean
 from shelfcast.drivers.regressors import driver_terms, driver_values, number_scales
-from shelfcast.drivers.terms import Term
+from shelfcast.drivers.terms import DRIVER, Term
 from shelfcast.groups import group_ids
 from shelfcast.job import Job, Origin
 from shelfcast.lazy import cached_property
@@ -24,7 +24,7 @@ from shelfcast.panel import Driver, Panel
 # Dividing by a smaller effect than this would blow up the noise, so the rest of such an effect is subtracted.
 _LEAST_DIVISOR = 0.5
 # For so long from its first sale, a series leans on its like.
-_YOUNG_DAYS = 28
+_YOUNG_DAYS, _LIFT_SERIES = 28, 100
 
 # In their order: the options that a stage is the first to depend on, and what it computes.
 STAGES = (
@@ -113,10 +113,27 @@ class Outlook:
     def learned(self) -> Origin:
         """The origin with what these series teach, if they are the pilot."""
         settings = self.job.settings
-        origin = replace(self.origin, likeness=self.origin.likeness.learned(self.panel, self.job.timeline))
+        origin = replace(
+            self.origin, likeness=self.origin.likeness.learned(self.panel, settings.attributes, self.job.timeline)
+        )
         if not (settings.effects or settings.cleans or settings.correct or settings.quantiles):
             return origin
-        return replace(origin, scales=self._scales, pooled=self.effects.pooled)
+        lift = self._lift(np.arange(min(len(self.panel), _LIFT_SERIES)))
+        likeness = replace(origin.likeness, lift=float(lift.mean()) if len(lift) else 1)
+        return replace(origin, likeness=likeness, scales=self._scales, pooled=self.effects.pooled)
+
+    def _lift(self, rows: np.ndarray) -> np.ndarray:
+        """By how much the drivers would lately have moved these series' sales, going by the pooled effects alone."""
+        if not (len(rows) and (terms := [term.take(rows) for term in self.terms if term.name.startswith(DRIVER)])):
+            return np.ones(len(rows))
+        keys, unknown = self.panel.keys.iloc[rows], np.full((len(rows), self.now), np.nan, np.float32)
+        ids, periods = {column: group_ids(keys, [column]) for column in keys.columns}, self.now + self.horizon
+        return self._lately(
+            estimate_effects(unknown, terms, False, self.job.timeline, periods, ids, self.effects.pooled).total
+        )
+
+    def _lately(self, multiplier: np.ndarray) -> np.ndarray:
+        return multiplier[:, max(self.now - 2 * self.job.timeline.span(_YOUNG_DAYS, 4), 0) : self.now].mean(axis=1)
 
     @cached_property
     def multiplier(self) -> np.ndarray:
@@ -168,11 +185,15 @@ class Outlook:
         outlier, limit = self.changes == Change.OUTLIER, 2 * np.abs(self.used)
         return np.where(outlier, self.gaps.actual.clip(-limit, limit).astype(np.float32), self.gaps.demand)
 
+    @cached_property
+    def dropped(self) -> np.ndarray | None:
+        """The periods that `fill="drop"` closes up."""
+        return ~np.isin(self.changes, [Change.NONE, Change.CLOSED]) if self.job.settings.fill == "drop" else None
+
     def _average(self, plain: np.ndarray, horizon: int) -> Ensemble:
         """Of the models' fits to `plain`, or to an earlier part of it."""
-        job, changes = self.job, self.changes[:, : plain.shape[1]]
-        changed = changes != Change.NONE
-        dropped = changed & (changes != Change.CLOSED) if job.settings.fill == "drop" else None
+        job, changed = self.job, self.changes[:, : plain.shape[1]] != Change.NONE
+        dropped = None if self.dropped is None else self.dropped[:, : plain.shape[1]]
         dated = any(model.dated for model in job.models)
         context = context_of(self.terms, self.multiplier, job.timeline, job.settings.effects) if dated else None
         return average(job.models, plain, job.timeline, horizon, self.gaps.slow, changed, dropped, context)
@@ -204,8 +225,8 @@ class Outlook:
         like, own, age = np.zeros((3, len(self.panel)))
         if len(rows):
             own[rows], age[rows] = mean(self.plain[rows]), (~np.isnan(gaps.demand[rows])).sum(axis=1) / span
-            lately = self.multiplier[rows, max(self.now - 2 * span, 0) : self.now].mean(axis=1)
-            like[rows] = ratio(likeness.levels(self.panel.take(rows), timeline), lately)
+            levels = likeness.levels(self.panel.take(rows), timeline) * self._lift(rows)
+            like[rows] = ratio(levels, self._lately(self.multiplier[rows]))
         return lean(like * (self.new | (own > 0)), likeness.doubt, own, age, gaps.whole)
 
     def restore(self, plain: np.ndarray) -> np.ndarray:

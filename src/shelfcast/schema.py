@@ -92,6 +92,11 @@ def quantile_names(probabilities: Sequence[float]) -> list[str]:
     return [f"p{100 * probability:.10g}" for probability in sorted(probabilities)]
 
 
+def lines_ahead(band: Sequence[str]) -> dict[str, str]:
+    """The column that each line of a chart's future shows, of a table with these quantiles."""
+    return {"forecast": "forecast"} | ({"low": band[0], "high": band[-1]} if len(band) > 1 else {})
+
+
 def user_columns(ids: Sequence[str], time: str, totals: Sequence[Sequence[str]]) -> set[str]:
     """The user's columns that result tables carry."""
     return {*ids, time, *(column for level in totals for column in level)}

@@ -234,7 +234,7 @@ class LaunchSettings(Options):
         None, take.text, "COL", "The column of each past product's season. The test is then on the latest."
     )
     test_season: str | None = option(
-        None, take.text, "NAME", "The latest season, where the seasons' names do not tell their order."
+        None, str, "NAME", "The latest season, where the seasons' names do not tell their order."
     )
     curve: tuple[str, ...] = option(
         (), take.list_of(take.text), "COLS", "Columns of past sales by week, such as 'week_*', to spread forecasts by."

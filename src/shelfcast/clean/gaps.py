@@ -81,12 +81,12 @@ def find_gaps(
 
     if settings.cleans:
         mark(_freaks(demand), Change.OUTLIER)
-    closed = np.zeros((len(panel), periods), bool)
+    site_closed, site_outage = sites.of(panel.keys)
+    closed = site_closed & ~signed[:, None]
     silent = demand == 0
     silence = (trailing(~(np.abs(demand) > 0))[:, None] > np.arange(origin)[::-1]) & silent
     ended = dormant = np.zeros(len(panel), bool)
     if silent.any():
-        site_closed, site_outage = sites.of(panel.keys)
         ended, dormant = _long_silences(demand, silence, timeline)
         gone = silence & (ended | dormant)[:, None]
         taken_as_given = absent & (settings.absent == "zero")

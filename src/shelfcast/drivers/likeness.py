@@ -4,7 +4,8 @@ Each key column gives a clue: what the other series with that value have sold la
 is worth, so that a store and its region do not count twice, and a column that says nothing does no harm.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -24,6 +25,9 @@ _RECENT_WEEKS = 8
 # A group's mean counts as if this share of an average series belonged to it too.
 _PRIOR_SERIES = 0.1
 _PRIOR_DOUBT = 0.5
+_LEAST_AMOUNTS = 6
+USUAL_NOISE = 0.2
+"""Of one period's sales, as a share of them, beside that of counting."""
 
 
 def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
@@ -34,7 +38,16 @@ def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
     able = np.logical_or.accumulate(selling, axis=1) & ~unable
     arrays = {"sold": np.where(selling & able, panel.sales[:, :periods], 0), "open": able}
     weeks = {name: one.reshape(len(panel), periods // week, week).sum(axis=2) for name, one in arrays.items()}
-    return {"sold": weeks["sold"], "open": weeks["open"].astype(float)}
+    # A series that has ended says nothing about what its like sells.
+    sales = np.pad((weeks["sold"] > 0).cumsum(axis=1), ((0, 0), (_RECENT_WEEKS, 0)))
+    live = sales[:, _RECENT_WEEKS:] > sales[:, :-_RECENT_WEEKS]
+    return {"sold": weeks["sold"], "open": (weeks["open"] * live).astype(float)}
+
+
+def _logged(values: pd.Series) -> np.ndarray:
+    """NaN for what is not a positive number."""
+    numbers = pd.to_numeric(values.astype(str), errors="coerce").to_numpy(float)
+    return np.log(np.where((numbers > 0) & np.isfinite(numbers), numbers, np.nan))
 
 
 def find_kinds(keys: pd.DataFrame, settings: Settings) -> Groups:
@@ -57,6 +70,10 @@ class Likeness:
     doubt: float = _PRIOR_DOUBT
     """How far a series lies from its like, as the standard deviation of that logarithm."""
     bounds: tuple[float, float] = (0, np.inf)
+    sizes: dict[str, float] = field(default_factory=dict)
+    """The attributes that are amounts, such as a floor area or a price, with their typical logarithms."""
+    lift: float = 1
+    """The part of the recent sales that the drivers made, as a factor."""
 
     @classmethod
     def at(cls, volumes: Volumes, timeline: Timeline, origin: int) -> Self:
@@ -78,27 +95,31 @@ class Likeness:
                 rows = places(sums.ids, group_ids(panel.keys, column))
                 others = np.maximum(sums["sold"][rows] - sold, 0) / usual + prior
                 clues.append(np.log(ratio(others, (sums["open"][rows] - periods + prior) * (rows >= 0), 1)))
+        clues += [np.nan_to_num(_logged(panel.keys[name]) - typical) for name, typical in self.sizes.items()]
         return np.column_stack(clues), sold, periods
 
-    def learned(self, pilot: Panel, timeline: Timeline) -> Self:
-        clues, sold, periods = self._clues(pilot, timeline)
+    def learned(self, pilot: Panel, attributes: Sequence[str], timeline: Timeline) -> Self:
+        logs = {name: values[~np.isnan(values)] for name in attributes for values in [_logged(pilot.keys[name])]}
+        sizes = {name: values.mean() for name, values in logs.items() if len(np.unique(values)) >= _LEAST_AMOUNTS}
+        clues, sold, periods = replace(self, sizes=sizes)._clues(pilot, timeline)
         if not (active := sold > 0).any():
             return self
         clues, levels, count = clues[active], (sold[active] / periods[active]), clues.shape[1]
         # A ridge draws the weights towards a half. None is negative: leaving a series out would reward that.
-        ridge, share = 0.3 * np.eye(count)[1:], np.full(count - 1, 0.3 * 0.5)
-        limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * (count - 1)]).T
+        groups = count - 1 - len(sizes)
+        ridge, share = 0.3 * np.eye(count)[1:], 0.3 * 0.5 * (np.arange(count - 1) < groups)
+        limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * groups, *[(-3, 3)] * len(sizes)]).T
         weights = lsq_linear(np.vstack([clues, ridge]), np.append(np.log(levels), share), limits, "bvls").x
         squares = ((np.log(levels) - clues @ weights) ** 2).sum()
         weights[0] += np.log(levels.sum() / np.exp(clues @ weights).sum())
         doubt = float(np.sqrt((squares + 2 * _PRIOR_DOUBT**2) / (len(levels) + 1)))
-        return replace(self, weights=weights, doubt=doubt, bounds=(levels.min(), levels.max()))
+        return replace(self, weights=weights, doubt=doubt, bounds=(levels.min(), levels.max()), sizes=sizes)
 
     def levels(self, panel: Panel, timeline: Timeline) -> np.ndarray:
-        """(series,): the sales per open period of each one's like; 0 if there is none."""
+        """(series,): the sales per open period of each one's like, without drivers; 0 if there is none."""
         if self.weights is None:
             return np.zeros(len(panel))
-        return np.exp(self._clues(panel, timeline)[0] @ self.weights).clip(*self.bounds)
+        return np.exp(self._clues(panel, timeline)[0] @ self.weights).clip(*self.bounds) / self.lift
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,5 +145,5 @@ def lean(like: np.ndarray, doubt: float, own: np.ndarray, age: np.ndarray, whole
     prior = np.maximum(doubt**2, distance**2 / 4)
     variance = (0.4**2 + counted) / np.maximum(28 * age, 1)
     weight = np.where(known, variance / (variance + prior) * (1 - age), 1) * (like > 0)
-    noise = np.sqrt(0.2**2 + counted) * (like > 0) * ~known
+    noise = np.sqrt(USUAL_NOISE**2 + counted) * (like > 0) * ~known
     return Leaning(np.exp(weight * distance), np.where(known, 0, like), np.sqrt(weight) * min(doubt, 1), noise)

@@ -7,6 +7,7 @@ import numpy as np
 
 from shelfcast.arrays import bridge
 from shelfcast.clean.gaps import Change
+from shelfcast.models.ensemble import close_up
 from shelfcast.models.interface import History
 from shelfcast.models.sarima import Sarima
 from shelfcast.models.window import latest
@@ -45,6 +46,8 @@ def diagnose(outlook: Outlook) -> Diagnosis | None:
 
     timeline, settings, m = outlook.job.timeline, outlook.job.settings, outlook.job.timeline.season
     history = History.of(timeline.to_clock(latest(outlook.plain, outlook.window), np.nan), m)
+    if outlook.dropped is not None:
+        history = close_up(history, timeline.to_clock(outlook.dropped, False))[0]
     if not _varies(history.values[~np.isnan(history.values)]):
         return None
     fit = Sarima(True, settings.criterion, settings.order).fit(history)

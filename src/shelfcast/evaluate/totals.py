@@ -12,6 +12,7 @@ import pandas as pd
 
 from shelfcast.arrays import mean, ratio
 from shelfcast.correct.bands import Bands, Noise
+from shelfcast.drivers.likeness import USUAL_NOISE
 from shelfcast.evaluate.metrics import naive_scale
 from shelfcast.evaluate.windows import training_origins
 from shelfcast.groups import Sums, group_ids
@@ -49,7 +50,7 @@ def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[st
     trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
     size = (mean(np.abs(outlook.plain)) + outlook.leaning.level)[:, None]
     arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}
-    arrays["doubt"] = (outlook.leaning.level * np.hypot(outlook.leaning.doubt, 0.2))[:, None]
+    arrays["doubt"] = (outlook.leaning.level * np.hypot(outlook.leaning.doubt, USUAL_NOISE))[:, None]
     return {level: Sums.of(groups, **arrays) for level, groups in ids.items()}
 
 

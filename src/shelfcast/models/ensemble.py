@@ -45,13 +45,10 @@ class Ensemble:
         ]
 
 
-def _closed_up(model: Model, history: History, dropped: np.ndarray, steps: int) -> tuple[Fitted, np.ndarray]:
-    """A fit to what is left without the dropped periods, and its predictions in their own periods again."""
+def close_up(history: History, dropped: np.ndarray) -> tuple[History, np.ndarray]:
+    """What is left without the dropped periods, and the period that each of its values came from."""
     order = np.argsort(~dropped, axis=1, kind="stable")
-    fit = model.fit(replace(history, values=np.take_along_axis(history.values, order, axis=1)))
-    path = fit.predict(steps)
-    np.put_along_axis(path[:, :-steps], order, path[:, :-steps].copy(), axis=1)
-    return fit, path
+    return replace(history, values=np.take_along_axis(history.values, order, axis=1)), order
 
 
 def average(
@@ -78,7 +75,10 @@ def average(
             fit = model.fit(history)
             path = fit.predict(steps)
         else:
-            fit, path = _closed_up(model, history, timeline.to_clock(dropped, False), steps)
+            rest, order = close_up(history, timeline.to_clock(dropped, False))
+            fit = model.fit(rest)
+            path = fit.predict(steps)
+            np.put_along_axis(path[:, :-steps], order, path[:, :-steps].copy(), axis=1)
         failed = np.flatnonzero(~(np.abs(path[:, ahead]).max(axis=1) <= limit) & model.suits(history))
         reasons = dict.fromkeys(failed.tolist(), f"{model.name} gave no plausible forecast") | fit.failures
         for row, reason in reasons.items():

@@ -6,12 +6,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import kl_div
 
 from shelfcast.arrays import ratio
 from shelfcast.products.encoding import Encoding
 from shelfcast.products.holdout import LEAST_TRAINING
-from shelfcast.products.learners import GRIDS, Blocks, Recipe, cross_validate, search, take
+from shelfcast.products.learners import GRIDS, Blocks, Recipe, cross_validate, deviance, search, take
 
 BLEND, AVERAGE = "blend", "average product"
 _RESAMPLES, _MOST_SEARCHED = 10, 3000
@@ -22,7 +21,7 @@ Spread = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object, ..
 
 @dataclass(frozen=True)
 class Calibration:
-    """From a learner's prediction to the expected sales. Undoing its logarithm gives a median, not a mean."""
+    """Draws in the predictions of a learner that makes too much of the differences between products."""
 
     scale: float
     power: float
@@ -31,14 +30,10 @@ class Calibration:
     def of(cls, predicted: np.ndarray, sold: np.ndarray) -> Self:
         """The Poisson fit to cross-validated predictions, with which they add up to the sales."""
         fits = [cls(float(ratio(sold.sum(), (predicted**power).sum())), power) for power in np.linspace(0, 1.2, 61)]
-        return min(fits, key=lambda fit: _deviance(sold, fit(predicted)))
+        return min(fits, key=lambda fit: deviance(sold, fit(predicted)))
 
     def __call__(self, predicted: np.ndarray) -> np.ndarray:
         return self.scale * predicted**self.power
-
-
-def _deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
-    return float(kl_div(sold, np.maximum(forecast, 0.01 * sold.mean())).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,17 +56,17 @@ def _blocks(encoding: Encoding, attributes: pd.DataFrame) -> Blocks:
 def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread) -> Choice:
     rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
     encoding = Encoding(attributes.iloc[rows], sold[rows])
-    y, blocks = encoding.logged(sold[rows]), _blocks(encoding, attributes.iloc[rows])
+    y, blocks = sold[rows], _blocks(encoding, attributes.iloc[rows])
     features = list(attributes) if len(y) >= LEAST_TRAINING else []
     best = search(features, y, lambda recipes: spread(cross_validate, recipes, (blocks, y, seed)))
     members = {AVERAGE: [Recipe(AVERAGE, ())], **{name: [best[name].recipe] for name in GRIDS}}
     members[BLEND] = [trial.recipe for trial in best.values()]
     predicted = {name: trial.predicted for name, trial in best.items()}
     predicted[BLEND] = np.mean([trial.predicted for trial in best.values()], axis=0)
-    errors, calibrations, plain = {AVERAGE: 1.0}, {}, _deviance(sold[rows], np.full(len(rows), sold[rows].mean()))
+    errors, calibrations, plain = {AVERAGE: 1.0}, {}, deviance(sold[rows], np.full(len(rows), sold[rows].mean()))
     for name, values in predicted.items():
-        calibrations[name] = Calibration.of(encoding.sold(values), sold[rows])
-        error = float(ratio(_deviance(sold[rows], calibrations[name](encoding.sold(values))), plain, 1))
+        calibrations[name] = Calibration.of(values, sold[rows])
+        error = float(ratio(deviance(sold[rows], calibrations[name](values)), plain, 1))
         errors[name] = error if any(one.features for one in members[name]) else 1
     # The search and the calibration find a little in any noise.
     chosen = min(errors, key=lambda name: round(errors[name], 9) - (name == AVERAGE) * 4 / len(rows))
@@ -79,7 +74,7 @@ def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread
 
 
 def _predict(recipe: Recipe, blocks: Blocks, y: np.ndarray, others: Blocks, seed: int) -> np.ndarray:
-    return recipe.fit(blocks, y, seed, final=True)(others).clip(y.min(), y.max() + 0.5)
+    return recipe.fit(blocks, y, seed, final=True)(others)
 
 
 class Forecaster:
@@ -88,24 +83,24 @@ class Forecaster:
     def __init__(self, choice: Choice, attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread) -> None:
         self.choice, self.sold, self.seed, self.spread = choice, sold, seed, spread
         self.encoding = Encoding(attributes, sold)
-        self.y, self.blocks = self.encoding.logged(sold), _blocks(self.encoding, attributes)
+        self.blocks = _blocks(self.encoding, attributes)
 
     def forecasts(self, others: pd.DataFrame, models: Sequence[str]) -> dict[str, np.ndarray]:
         members = {name: self.choice.members[name] for name in models}
         recipes = list(dict.fromkeys(recipe for some in members.values() for recipe in some))
-        arguments = self.blocks, self.y, _blocks(self.encoding, others), self.seed
+        arguments = self.blocks, self.sold, _blocks(self.encoding, others), self.seed
         found = dict(zip(recipes, self.spread(_predict, recipes, arguments), strict=True))
         return {name: self._expected(name, [found[one] for one in some]) for name, some in members.items()}
 
     def _expected(self, model: str, predictions: Sequence[np.ndarray]) -> np.ndarray:
         if not any(one.features for one in self.choice.members[model]):
             return np.full(len(predictions[0]), self.sold.mean())
-        return self.choice.calibrations[model](self.encoding.sold(np.mean(predictions, axis=0)))
+        return self.choice.calibrations[model](np.mean(predictions, axis=0))
 
     def validated(self) -> tuple[np.ndarray, np.ndarray]:
         """The chosen model's forecasts of past products, on other folds than it was chosen on, and their sales."""
-        rows, name = np.random.default_rng(self.seed).permutation(len(self.y))[:_MOST_SEARCHED], self.choice.chosen
-        arguments = take(self.blocks, rows), self.y[rows], (self.seed + 1) % 2**32
+        rows, name = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED], self.choice.chosen
+        arguments = take(self.blocks, rows), self.sold[rows], (self.seed + 1) % 2**32
         return self._expected(name, self.spread(cross_validate, self.choice.members[name], arguments)), self.sold[rows]
 
     def importance(self, attributes: pd.DataFrame) -> dict[str, float]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-_MOST_CATEGORIES = 30
+_MOST_CATEGORIES = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,10 @@ class _Number:
         known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
         logged, bounds = (
             bool(known.min() > 0),
-            (known.min() - 0.2 * abs(known.min()), known.max() + 0.2 * abs(known.max())),
+            (
+                max(known.min() - 0.2 * np.ptp(known), known.min() / 2 if known.min() > 0 else -np.inf),
+                known.max() + 0.2 * np.ptp(known),
+            ),
         )
         scaled = np.log(known) if logged else known
         return cls(
@@ -60,7 +63,7 @@ class _Category:
 
 
 class Encoding:
-    """Sales are learned as logarithms: attributes multiply them, and a best seller's error must not drown the rest."""
+    """Errors are measured as logarithms of sales, with an offset that keeps a zero within reach."""
 
     def __init__(self, attributes: pd.DataFrame, sold: np.ndarray) -> None:
         self.columns = {
@@ -68,17 +71,16 @@ class Encoding:
             for name, values in attributes.items()
         }
         self.offset = 0.05 * (sold.mean() or 1)
-        self.centre = np.log(sold + self.offset).mean()
 
     def blocks(self, attributes: pd.DataFrame) -> dict[str, np.ndarray]:
         """(products, columns) for each attribute."""
         return {name: encode(attributes[name].to_numpy()) for name, encode in self.columns.items()}
 
     def logged(self, sold: np.ndarray) -> np.ndarray:
-        return np.log(sold + self.offset) - self.centre
+        return np.log(sold + self.offset)
 
     def sold(self, logged: np.ndarray) -> np.ndarray:
-        return (np.exp(logged + self.centre) - self.offset).clip(0)
+        return (np.exp(logged) - self.offset).clip(0)
 
 
 def side_by_side(blocks: dict[str, np.ndarray], features: Sequence[str]) -> np.ndarray:

@@ -16,18 +16,31 @@ _PARTS = (
 )
 
 
+def _year(numbers: list[str]) -> int | None:
+    """Of `18`, `2018`, or a span that starts in it: `18/19`, `2018/19`, `1819`."""
+    if len(numbers[0]) == 4 and int(numbers[0]) < 1990:
+        numbers = [numbers[0][:2], numbers[0][2:], *numbers[1:]]
+    year = int(numbers[0]) + (len(numbers[0]) == 2) * (2000 if int(numbers[0]) < 80 else 1900)
+    return year if [int(number) % 100 for number in numbers[1:]] in ([], [(year + 1) % 100]) else None
+
+
 def _moment(season: str) -> tuple[int, ...] | None:
-    """What sorts `SS18`, `Autumn 2018`, `AW18/19`, `Q3 2018`, `2018-09` or `7` among its kind."""
+    """What sorts `SS18`, `Autumn 2018`, `Q3 2018`, `2018-09` or `7` among its kind, which comes first."""
     numbers, words = re.findall(r"\d+", season), re.findall(r"[^\W\d_]+", season.casefold())
-    parts = [
-        place for word in words for place, pattern in enumerate(_PARTS) if re.fullmatch(f"(?:{pattern})[夏冬]?", word)
-    ]
+    parts = [n for word in words for n, pattern in enumerate(_PARTS) if re.fullmatch(f"(?:{pattern})[夏冬]?", word)]
     years = [number for number in numbers if len(number) == 4]
     if parts and numbers:
-        return int((years or numbers)[0]) % 100, parts[0]
-    if len(numbers) > 1 and not (years and (len(numbers) == 2 or numbers[0] == years[0])):
+        return (0, year, parts[0]) if (year := _year(numbers)) else None
+    if not numbers or (len(numbers) > 1 and not (years and (len(numbers) == 2 or numbers[0] == years[0]))):
         return None
-    return tuple(map(int, [*years, *(number for number in numbers if number not in years)])) or None
+    return len(numbers), *map(int, [*years, *(number for number in numbers if number not in years)])
+
+
+def apparently_latest(seasons: np.ndarray) -> str | None:
+    names = set(seasons) - {""}
+    moments = {name: moment for name in names if (moment := _moment(name))}
+    ordered = len(set(moments.values())) == len(names) and len({moment[0] for moment in moments.values()}) == 1
+    return max(moments, key=moments.__getitem__) if ordered else None
 
 
 def latest_season(seasons: np.ndarray, named: str | None) -> str:
@@ -39,10 +52,9 @@ def latest_season(seasons: np.ndarray, named: str | None) -> str:
         if named not in names:
             raise InputError(f"--test-season: there is no season {named!r}. The seasons are: {choices}.")
         return named
-    moments = {name: moment for name in names if (moment := _moment(name))}
-    if len(set(moments.values())) < len(names) or len(set(map(len, moments.values()))) > 1:
+    if (latest := apparently_latest(seasons)) is None:
         raise InputError(f"Say with --test-season which of these seasons is the latest: {choices}.")
-    return max(names, key=moments.__getitem__)
+    return latest
 
 
 def held_out(count: int, seed: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 
 from shelfcast.products.encoding import side_by_side
 
@@ -31,22 +32,29 @@ class Recipe:
 
     def fit(self, blocks: Blocks, y: np.ndarray, seed: int, final: bool = False) -> Callable[[Blocks], np.ndarray]:
         from sklearn.ensemble import RandomForestRegressor
-        from sklearn.linear_model import Ridge
+        from sklearn.linear_model import PoissonRegressor
         from sklearn.neural_network import MLPRegressor
 
-        if not self.features:
+        if not (self.features and y.any()):
             return lambda others: np.full(len(next(iter(others.values()))), y.mean())
         parameters = dict(self.parameters)
         if self.learner == "linear":
-            model = Ridge(**parameters)
+            model = PoissonRegressor(alpha=parameters["alpha"] / len(y), solver="newton-cholesky", tol=1e-3)
         elif self.learner == "forest":
-            model = RandomForestRegressor(_FINAL_TREES if final else _SEARCH_TREES, random_state=seed, **parameters)
+            model = RandomForestRegressor(
+                _FINAL_TREES if final else _SEARCH_TREES, criterion="poisson", random_state=seed, **parameters
+            )
         else:
             # The tolerance ends the training, after a few dozen steps.
-            training = {"solver": "lbfgs", "tol": 2e-3, "max_iter": 5000}
+            training = {"loss": "poisson", "solver": "lbfgs", "tol": 2e-3, "max_iter": 5000}
             model = MLPRegressor(activation="tanh", random_state=seed, **training, **parameters)
-        model.fit(side_by_side(blocks, self.features), y)
-        return lambda others: model.predict(side_by_side(others, self.features))
+        model.fit(side_by_side(blocks, self.features), y / y.mean())
+        return lambda others: (y.mean() * model.predict(side_by_side(others, self.features))).clip(0, 1.5 * y.max())
+
+
+def deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
+    """Poisson's. It is least for the expected value, and a best seller's error does not drown the rest."""
+    return float(kl_div(sold, np.maximum(forecast, 0.01 * sold.mean())).sum())
 
 
 def take(blocks: Blocks, rows: np.ndarray) -> Blocks:
@@ -79,7 +87,7 @@ def search(
     """Each learner's best recipe: greedy forward selection, then the grid. `validate` runs a round of them at once."""
 
     def attempt(recipes: Sequence[Recipe]) -> list[Trial]:
-        return [Trial(r, p, float(np.mean((p - y) ** 2))) for r, p in zip(recipes, validate(recipes), strict=True)]
+        return [Trial(r, p, deviance(y, p)) for r, p in zip(recipes, validate(recipes), strict=True)]
 
     best = {trial.recipe.learner: trial for trial in attempt([Recipe(name, next(_grid(name))) for name in GRIDS])}
     waiting, width = {name: list(features) for name in GRIDS}, len(features)

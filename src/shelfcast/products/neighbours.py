@@ -28,8 +28,9 @@ def weekly_shares(weeks: np.ndarray, sold: np.ndarray, neighbours: np.ndarray) -
 
     The shares add up to 1 if the weeks make up the past products' sales, and to less if they are a part of them.
     """
-    known = ~np.isnan(weeks)
-    tops, bottoms = np.where(known, weeks, 0).clip(0), known * sold[:, None]
+    # Blanks after the weeks have reached the whole sales are weeks without any.
+    known = ~np.isnan(weeks) | (np.nansum(weeks, axis=1) >= 0.999 * sold)[:, None]
+    tops, bottoms = np.nan_to_num(weeks).clip(0), known * sold[:, None]
     overall = ratio(tops.sum(axis=0), bottoms.sum(axis=0))
     top, bottom = (sum(values[column] for column in neighbours.T) + 0 * overall for values in (tops, bottoms))
     return (np.where(bottom > 0, ratio(top, bottom), overall) + overall) / 2

@@ -27,7 +27,7 @@ class Join:
             wanted = ", ".join([*(settings.id or ()), *settings.attributes, str(settings.time)])
             columns = ", ".join(source.columns)
             raise InputError(f"{self.name} cannot be joined: it needs one of the columns {wanted}, and has {columns}.")
-        if not drivers and not set(self.keys) & set(settings.attributes):
+        if not (drivers or settings.new_series or set(self.keys) & set(settings.attributes)):
             notes.warnings.append(
                 f"Nothing in {self.name} is used: name its columns in --known, --past or --attributes."
             )

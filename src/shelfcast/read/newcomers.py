@@ -8,6 +8,7 @@ import pandas as pd
 from shelfcast.errors import InputError
 from shelfcast.read.cells import fingerprints, text
 from shelfcast.read.joins import Join
+from shelfcast.read.rows import name_nothing
 from shelfcast.read.series import match
 
 
@@ -18,8 +19,7 @@ def with_newcomers(keys: pd.DataFrame, joins: Sequence[Join], ids: Sequence[str]
         raise InputError(f"--new-series needs a table for --join that has every id column: {', '.join(ids) or '--id'}.")
     count = len(keys)
     for table in (join.described() for join in naming):
-        named = np.any([text(table.frame[name]) != "" for name in ids], axis=0)
-        rows = np.flatnonzero((match(keys, table.frame, ids)[1] < 0) & named)
+        rows = np.flatnonzero((match(keys, table.frame, ids)[1] < 0) & ~name_nothing(table.frame[list(ids)]))
         if len(rows):
             new = pd.DataFrame({name: table.plain(name, rows) for name in ids}).drop_duplicates()
             keys = pd.DataFrame({name: _extended(keys, new, name) for name in keys})

@@ -11,7 +11,7 @@ from shelfcast.errors import InputError
 from shelfcast.read.cells import fold, group_by, legible, text
 from shelfcast.read.columns import find, present
 from shelfcast.read.numbers import count_numbers, infer_decimal, read_numbers
-from shelfcast.read.rows import TOTAL, Notes, Screen, counted
+from shelfcast.read.rows import Notes, Screen, counted, name_nothing
 from shelfcast.read.series import describe, match
 from shelfcast.read.sources import open_input
 from shelfcast.read.table import Input, Table
@@ -78,9 +78,12 @@ def _rows(source: Input, keys: list[str], others: list[str], settings: LaunchSet
     if not whole or len(table) > MAX_PRODUCTS:
         raise InputError(f"{source.name} has over {MAX_PRODUCTS:,} rows. It takes a row for each product.")
     cells = pd.DataFrame({name: text(table.frame[name]) for name in table.frame}, dtype=object)
-    described = (cells[list(settings.attributes)] != "").any(axis=1)
-    named = cells[list(settings.id)].map(lambda cell: bool(TOTAL.search(cell))).any(axis=1)
-    table, faults = table.take(~(cells.duplicated() | (named & ~described)).to_numpy()), {}
+    nameless = name_nothing(table.frame[list(settings.id)])
+    if len(left := np.flatnonzero(nameless & (cells != "").any(axis=1))):
+        notes.warnings.append(
+            f"Left out {counted(len(left), 'row')} with a total or no id, such as {table.where(left[0])}."
+        )
+    table, faults = table.take(~(cells.duplicated().to_numpy() | nameless)), {}
     if settings.target in table.frame:
         lacking = np.isnan(_numbers(table, settings.target, settings.decimal)[0])
         faults[f"{{}} in {settings.target} is not a finite number"] = table.frame[settings.target], lacking

@@ -34,6 +34,13 @@ class Notes:
         return pd.concat(self.rejected, ignore_index=True) if self.rejected else none
 
 
+def name_nothing(ids: pd.DataFrame) -> np.ndarray:
+    """In a list of series or products, the rows whose ids are all blank, or just a word for a total."""
+    cells = pd.DataFrame({name: text(column) for name, column in ids.items()}, dtype=object)
+    totals = cells.map(lambda cell: bool(TOTAL.fullmatch(cell.strip(" :"))))
+    return ((cells == "").all(axis=1) | totals.any(axis=1)).to_numpy(bool)
+
+
 def allowance(rows: int) -> int:
     """How many of so many rows may be unreadable."""
     return max(5, rows // 100)

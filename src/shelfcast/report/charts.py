@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,10 @@ _LINES: dict[str, dict[str, Any]] = {
 
 
 def rounded(values: Iterable[float], digits: int = 4) -> list[float | None]:
-    """For JSON: to so many digits of a typical value, whole where they are, and None for what is not finite."""
+    """For JSON: to at least so many digits of a typical value, whole where they are, and None for what is not finite."""
     array = np.asarray(values, float)
     sizes = np.abs(array[np.isfinite(array) & (array != 0)])
-    array = array.round(int(digits - 1 - np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0)
+    array = array.round(max(int(digits - 1 - np.floor(np.log10(np.median(sizes)))), 0) if len(sizes) else 0)
     cells = array.astype(object)
     whole = (array == np.rint(array)) & (np.abs(array) < 1e15)
     cells[whole], cells[~np.isfinite(array)] = array[whole].astype(np.int64), None
@@ -38,7 +39,12 @@ def rounded(values: Iterable[float], digits: int = 4) -> list[float | None]:
 
 def label(text: object) -> str:
     """Plotly would take tags in it for markup."""
-    return escape(printable(text, 48), quote=False)
+    return escape(printable(text, 120), quote=False)
+
+
+def _wrapped(text: object) -> str:
+    """Short lines leave room for the bars on a phone."""
+    return " <br>".join(map(label, wrap(str(text), 24, max_lines=3, placeholder="..."))) + " "
 
 
 def stamps(dates: pd.DatetimeIndex) -> list[str]:
@@ -83,7 +89,8 @@ def timeline(dates: pd.DatetimeIndex, lines: Mapping[str, np.ndarray], band: Seq
 
 def bars(titles: Sequence[object], values: Iterable[float], unit: str, colours: Any = BLUE) -> Figure:
     """Lying, from the top down."""
-    places = list(range(len(titles)))
+    places, ticks = list(range(len(titles))), list(map(_wrapped, titles))
+    row = 26 + 12 * max((tick.count("<br>") for tick in ticks), default=0)
     trace: dict[str, Any] = {
         "type": "bar",
         "orientation": "h",
@@ -92,8 +99,13 @@ def bars(titles: Sequence[object], values: Iterable[float], unit: str, colours: 
         "marker": {"color": colours},
     }
     trace |= {"text": list(map(amount, values)), "cliponaxis": False, "hoverinfo": "skip"}
-    axis = {"tickvals": places, "ticktext": [f"{label(title)} " for title in titles], "autorange": "reversed"}
-    return figure([trace], unit, axis | {"showgrid": False, "zeroline": False}, 80 + 26 * len(titles))
+    axis = {"tickvals": places, "ticktext": ticks, "autorange": "reversed"}
+    return figure(
+        [trace],
+        {"title": {"text": unit}, "showticklabels": False, "showgrid": False},
+        axis | {"showgrid": False, "zeroline": False},
+        80 + row * len(titles),
+    )
 
 
 def columns(x: Sequence[Any], stacks: Mapping[str, Iterable[float]], across: Any, up: str, **layout: Any) -> Figure:

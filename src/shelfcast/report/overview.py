@@ -11,10 +11,10 @@ from shelfcast.report import charts
 from shelfcast.report.pages import render
 from shelfcast.report.summary import is_sparse
 from shelfcast.report.words import names, tested
-from shelfcast.schema import CHANGES, LINES, quantile_names
+from shelfcast.schema import CHANGES, LINES, lines_ahead, quantile_names
 
-# Plotly takes 5 MB of the 10, and the other charts and tables less than 1.
-_SERIES_BYTES = 3_500_000
+# For the charts over time and the series. Plotly takes 5 MB of the 10, and the rest less than 1.
+_CHART_BYTES = 3_800_000
 _MOST_PERIODS, _MOST_BARS, _MOST_ROWS, _MOST_LEVELS = 1500, 120, 10, 8
 _FIGURES = ("ahead", "missed", "wape", "mape", "bias")
 
@@ -27,12 +27,12 @@ def _runs(values: np.ndarray) -> list[tuple[int, list[float | None]]]:
     return [(start, cells[ends[start] - 1 : ends[stop - 1]]) for start, stop in edges]
 
 
-def _cards(highlights: pd.DataFrame) -> list[dict[str, Any]]:
+def _cards(highlights: pd.DataFrame, room: int) -> list[dict[str, Any]]:
     """The table's rows, as many as fit. They come in the order of their claim to a place."""
-    cards, room = [], _SERIES_BYTES
+    cards = []
     for row in highlights.to_dict("records"):
         card = {key: row[key] for key in ("name", "status", "model", "reason")}
-        card |= {key: None if np.isnan(row[key]) else float(f"{row[key]:.5g}") for key in _FIGURES}
+        card |= {key: None if np.isnan(row[key]) else round(row[key], 2) for key in _FIGURES}
         card["lines"] = {key: _runs(row[key]) for key in LINES if key in row}
         text = json.dumps(card, separators=(",", ":"))
         if (room := room - len(text) - 5 * sum(map(text.count, "<>&'"))) < 0:
@@ -43,7 +43,7 @@ def _cards(highlights: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _total(periods: pd.DataFrame, total: pd.DataFrame, band: Sequence[str]) -> charts.Figure:
     shown = periods.tail(_MOST_PERIODS + len(total))
-    ahead = {"forecast": "forecast"} | ({"low": band[0], "high": band[-1]} if len(band) > 1 else {})
+    ahead = lines_ahead(band)
     lines = {name: shown[name].to_numpy() for name in ("sales", "backtest") if shown[name].notna().any()}
     lines |= {name: np.append(np.full(len(shown) - len(total), np.nan), total[one]) for name, one in ahead.items()}
     return charts.timeline(pd.DatetimeIndex(shown.date), lines, band, len(total))
@@ -86,13 +86,17 @@ def overview(info: dict[str, Any], tables: Mapping[str, pd.DataFrame], keys: pd.
     """`keys` and `totals` are the two halves of that table: the user's columns, and ours under their plain names."""
     settings, periods, spread = info["settings"], tables["periods"], tables["spread"]
     horizon, band, highlights = settings["horizon"], quantile_names(settings["quantiles"]), tables["highlights"]
-    cards, lines = _cards(highlights), [name for name in LINES if name in highlights]
+    lines = [name for name in LINES if name in highlights]
     dates = pd.DatetimeIndex(periods.date[-len(highlights.sales[0]) :])
     accuracy = {
         level: {row["method"]: row for row in rows.to_dict("records")}
         for level, rows in tables["accuracy"].groupby("level", sort=False)
     }
-    end = info["input"]["periods"]
+    end, total = info["input"]["periods"], _total(periods, totals[:horizon], band)
+    blank = charts.timeline(dates, dict.fromkeys(lines, np.empty(0)), band, horizon)
+    cards, last = _cards(highlights, _CHART_BYTES - len(json.dumps([total, blank]))), periods[:end].tail(horizon)
+    # After an outage, the last periods' sum would make the forecast look like a jump.
+    comparable = end >= horizon and last[["missing", "partial"]].sum().sum() <= 0.02 * info["input"]["series"] * horizon
     return render(
         "report",
         info=info,
@@ -101,14 +105,14 @@ def overview(info: dict[str, Any], tables: Mapping[str, pd.DataFrame], keys: pd.
         sparse=bool(accuracy) and is_sparse(tables["accuracy"], info["scored"]),
         band=band,
         ahead=totals.forecast[:horizon].sum(),
-        before=periods.sales[end - horizon : end].sum() if end >= horizon else None,
-        total=_total(periods, totals[:horizon], band),
+        before=last.sales.sum() if comparable else None,
+        total=total,
         levels=_levels(keys, totals, horizon),
         cards=cards,
         worst=sorted((n for n, card in enumerate(cards) if card["missed"]), key=lambda n: -cards[n]["missed"])[
             :_MOST_ROWS
         ],
-        blank=charts.timeline(dates, dict.fromkeys(lines, np.empty(0)), band, horizon),
+        blank=blank,
         rejected=tables["rejected"].head(_MOST_ROWS).to_dict("records"),
         rejected_count=len(tables["rejected"]),
         spread=charts.columns(spread.wape, {"series": spread.series}, "WAPE of a series, %", "series"),

@@ -13,6 +13,7 @@ from shelfcast.report.words import amount, count, level_title, percent, printabl
 
 _SHOWN = {"mse": amount, "rmse": amount, "mae": amount, "mape": percent, "wape": percent}
 _MOST_LINES, _MOST_PERIODS = 5, 1500
+_NAIVE = "seasonal naive"
 
 
 def _ranked(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -21,22 +22,24 @@ def _ranked(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame)
     for level, rows in comparison.groupby("level", sort=False):
         rows = rows.reset_index(drop=True).sort_values("mae", kind="stable")
         names = [", ".join(f"{name}={printable(row[name])}" for name in info["vary"]) for _, row in rows.iterrows()]
-        last = naive[naive.level == level].assign(name="seasonal naive").set_axis([len(rows)])
-        levels[level] = pd.concat([rows.assign(name=names), last])
+        several = [name for name, values in info["vary"].items() if len(values) > 1] or list(info["vary"])
+        short = [" / ".join(map(printable, values)) for values in rows[several].to_numpy()]
+        last = naive[naive.level == level].assign(name=_NAIVE, short=_NAIVE).set_axis([len(rows)])
+        levels[level] = pd.concat([rows.assign(name=names, short=short), last])
     return levels
 
 
 def _cells(rows: pd.DataFrame) -> pd.DataFrame:
     cells = pd.DataFrame({name.upper(): rows[name].map(form) for name, form in _SHOWN.items()})
-    return cells.assign(wins=[f"{won:,.0f}" if won >= 0 else "" for won in rows.wins]).set_axis(list(rows.name))
+    cells = cells.assign(wins=[f"{won:,.0f}" if won >= 0 else "" for won in rows.wins]).set_axis(list(rows.name))
+    return cells.drop(columns="wins") if rows.level.iloc[0] == "total" else cells
 
 
 def summarise(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame) -> str:
     read, windows = info["input"], tested(info["backtest"], info["settings"]["freq"])
     lines = titled({"Read": [f"{read['source']}: {count(read['series'], 'series')}"], "Backtest": [windows]})
     for level, rows in _ranked(info, comparison, naive).items():
-        cells = _cells(rows).drop(columns=["wins"] * (level == "total"))
-        lines += ["", cells.rename_axis(columns=level_title(level).capitalize()).to_string()]
+        lines += ["", _cells(rows).rename_axis(columns=level_title(level)).to_string()]
     lines += ["", "The lowest WAPE comes first. A series is won by the lowest MAE."]
     if is_sparse(comparison, info["scored"]):
         lines.append("Go by WAPE: MAPE skips the many actuals that are zero.")
@@ -48,15 +51,15 @@ def page(info: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
     ranking, totals, steps = levels["series"], tables["totals"].tail(_MOST_PERIODS), tables["steps"][:_MOST_PERIODS]
     ours, dates = ranking[:-1], charts.stamps(pd.DatetimeIndex(totals.date))
     # The best, the worst, and some evenly between.
-    drawn = ours.name.iloc[np.unique(np.linspace(0, len(ours) - 1, _MOST_LINES).round().astype(int))].items()
+    drawn = ours.short.iloc[np.unique(np.linspace(0, len(ours) - 1, _MOST_LINES).round().astype(int))].items()
     styles = [
         (str(n), name, {"line": {"color": colour, "width": 1.5}})
         for (n, name), colour in zip(drawn, charts.SET, strict=False)
     ]
 
     def bars(rows: pd.DataFrame, column: str, unit: str) -> charts.Figure:
-        colours = [charts.GREY if name == "seasonal naive" else charts.BLUE for name in rows.name]
-        return charts.bars(list(rows.name), rows[column], unit, colours)
+        colours = [charts.GREY if name == _NAIVE else charts.BLUE for name in rows.name]
+        return charts.bars(list(rows.short), rows[column], unit, colours)
 
     sales = charts.curve("sales", dates, totals.actual, line={"color": charts.INK, "width": 2.5})
     ahead = range(1, len(steps) + 1)
@@ -68,7 +71,7 @@ def page(info: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
         worst=ours.iloc[-1].to_dict(),
         naive=ranking.iloc[-1].to_dict(),
         sparse=is_sparse(tables["comparison"], info["scored"]),
-        cells={level: _cells(rows).drop(columns=["wins"] * (level == "total")) for level, rows in levels.items()},
+        cells={level: _cells(rows) for level, rows in levels.items()},
         bars={
             "WAPE per series": bars(ranking, "wape", "%"),
             "Series won, by the lowest MAE": bars(ours, "wins", "series"),

@@ -48,12 +48,13 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
         for row, scores in series.dropna(subset="mae").nlargest(_WORST if read["series"] > 1 else 0, "mae").iterrows():
             miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {percent(scores.wape)}"
             worst.append((-scores.mae, f"{names(ids.loc[[row]], 32)[0]}: {miss}"))
+    fate = "removed" if settings["fill"] == "drop" else "replaced"
     rows = {
         "Read": [
             f"{read['source']}: {count(read['rows'], 'row')}, {count(read['series'], 'series')}",
             f"{count(read['periods'], unit)}, {read['first']} to {read['last']}",
         ],
-        "Cleaned": [f"{count(totals['filled'], 'gap')} filled, {count(totals['outliers'], 'outlier')} replaced"],
+        "Cleaned": [f"{count(totals['filled'], 'gap')} filled, {count(totals['outliers'], 'outlier')} {fate}"],
         "Forecast": [f"{count(settings['horizon'], unit)}, {info['horizon']['first']} to {info['horizon']['last']}"],
     }
     if settings["correct"]:

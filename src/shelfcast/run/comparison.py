@@ -102,7 +102,8 @@ def _ranked(standings: Standings, labels: pd.DataFrame) -> tuple[pd.DataFrame, p
     return pd.concat(ours, ignore_index=True), pd.concat(naive, ignore_index=True)
 
 
-def _tables(start: Start, tried: Sequence[Variant]) -> tuple[dict[str, Table], int]:
+def _tables(start: Start, tried: Sequence[Variant]) -> tuple[dict[str, Table], int, list[str]]:
+    """Also how many actuals were scored, and warnings."""
     scheduler, jobs, base = start.scheduler, [_job(start, one) for one in tried], datum(start.job)
     plans, origins = _plans(start, jobs), [start.counts.at(origin, start.job) for origin in start.origins]
     shared = base, datum(origins), datum(jobs), datum(plans)
@@ -127,7 +128,13 @@ def _tables(start: Start, tried: Sequence[Variant]) -> tuple[dict[str, Table], i
     tables["steps"] = pd.DataFrame(100 * ratio(standings.by_step[:-1], standings.by_step[-1], np.nan).T).rename(
         columns=str
     )
-    return tables | {"rejected": start.chain.rejected}, int(standings.tallies[0]["count"])
+    fits, warnings = sum(len(window.rows) for one in entries for window in one.projections[0]), []
+    for variant, job, own, failed in zip(tried, jobs, plans, sum(one.fallbacks for one in entries), strict=True):
+        warnings += [*job.calendar.warnings, *(text for plan in own for text in plan.warnings(job.settings))]
+        if failed:
+            name = ", ".join(map("=".join, variant.labels.items()))
+            warnings.append(f"With {name}, a model failed in {failed:,} of {fits:,} fits, and a simpler one stood in.")
+    return tables | {"rejected": start.chain.rejected}, int(standings.tallies[0]["count"]), warnings
 
 
 def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None = None, **options: Any) -> Comparison:
@@ -154,9 +161,9 @@ def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None 
             )
         if folder:
             check_run(folder, "compare", str(start.job.settings.format))
-        tables, scored = _tables(start, tried)
+        tables, scored, warnings = _tables(start, tried)
         varied = {name: list(values) for name, values in choices.items()}
-        result = Comparison(tables, describe("compare", start, scored, []) | {"vary": varied})
+        result = Comparison(tables, describe("compare", start, scored, warnings) | {"vary": varied})
         if folder:
             result.commit(folder, start.space.run)
     return result

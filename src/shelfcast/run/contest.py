@@ -27,6 +27,8 @@ class Entries:
     """By variant and window."""
     benchmarks: list[Benchmark]
     actual: np.ndarray
+    fallbacks: np.ndarray
+    """By variant: in how many fits a model failed."""
 
 
 def enter(
@@ -36,6 +38,7 @@ def enter(
     projections: list[list[Projection]] = [[] for _ in jobs]
     sums: dict[tuple[int, int, str], Sums] = {}
     ids, benchmarks = level_ids(panel.keys, base.settings), []
+    fallbacks = np.zeros(len(jobs), int)
     for window, origin in enumerate(origins[:-1]):
         outlook = Outlook(panel, base, origin)
         benchmarks.append(Benchmark.of(outlook))
@@ -46,9 +49,10 @@ def enter(
                 outlook, plan, {level: ids[level][outlook.rows] for level in plan.level_weights}
             )
             projections[place].append(projection)
+            fallbacks[place] += len(outlook.ensemble.failures)
             sums |= {(place, window, level): one for level, one in summed.items()}
     actual = Outlook(panel, base, origins[-1]).gaps.actual[:, origins[0].period :].copy()
-    return Entries(projections, benchmarks, actual), sums
+    return Entries(projections, benchmarks, actual, fallbacks), sums
 
 
 @dataclass(frozen=True, eq=False)

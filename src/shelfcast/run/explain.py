@@ -20,8 +20,9 @@ _WITH_RESIDUALS = ("auto", "ets", "sarima", "holt-winters", "seasonal-naive")
 def explain(run: Lookup, given: Mapping[str, Any]) -> str:
     if (ids := run.only(run.wanted(given))) is None:
         raise InputError(f"That is several series. Name one: --series {','.join(f'{id}=VALUE' for id in run.ids)}")
+    stored = {name: run.rows(name, ids).iloc[0].to_dict() for name in ("series", "fits", "uncorrected")}
     timeline, own = run.timeline, tuple(name for name in run.settings.models if name.lower() in _WITH_RESIDUALS)
-    settings = replace(run.settings, models=own or ("sarima",))
+    settings = replace(run.settings, models=own or ("sarima",), history=int(stored["fits"].pop("window")))
     job, groups = Job.of(settings, timeline, run.keys, run.tables["events"]), Census.groups(run.keys, settings)
     census, first_records = None, []
     for panel in map(open_block, run.blocks):
@@ -30,5 +31,4 @@ def explain(run: Lookup, given: Mapping[str, Any]) -> str:
     assert census
     origin = learn_effects(pilot_pool(run.blocks, first_records, [timeline.end]), job, census, timeline.end)
     outlook = Outlook(next(run.panels(ids)), job, origin)
-    stored = {name: run.rows(name, ids).iloc[0].to_dict() for name in ("series", "fits", "uncorrected")}
     return explanation(run.info, outlook, diagnose(outlook), run.series_lines(ids), stored)

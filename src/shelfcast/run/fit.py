@@ -105,5 +105,7 @@ def fit_block(panel: Panel, job: Job, plans: Sequence[Plan]) -> tuple[BlockFit, 
             benchmarks.append(Benchmark.of(outlook))
     fits = {f"{name} {key}": values for name, fit in outlook.ensemble.fits for key, values in fit.parameters.items()}
     actual = outlook.gaps.actual[:, plans[0].origin.period :].copy()
-    fit = BlockFit(projections, benchmarks, actual, statuses(outlook), changes(outlook), fits)
+    fit = BlockFit(
+        projections, benchmarks, actual, statuses(outlook), changes(outlook), fits | {"window": outlook.window}
+    )
     return fit, FitSums(levels, add_figures([usage(outlook)]), unheard(outlook), correlate(outlook))

@@ -12,7 +12,7 @@ from shelfcast.job import Job
 from shelfcast.panel import Panel
 from shelfcast.report.words import names, printable
 from shelfcast.run.status import Columns
-from shelfcast.schema import CHANGES, STATUSES, quantile_names
+from shelfcast.schema import CHANGES, STATUSES, lines_ahead, quantile_names
 
 _MOST_SERIES, _MOST_CELLS, _MOST_PERIODS, _EXAMPLES = 600, 600_000, 730, 10
 _WAPE_EDGES = np.array([0, 2, 5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, np.inf])
@@ -29,8 +29,8 @@ def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: r
         line[places[table["row"][kept]], table["period"][kept] - span.start] = values[kept]
         return line
 
-    sources = {"used": ("changes", "used"), "backtest": ("backtest", "forecast"), "forecast": ("forecast", "forecast")}
-    sources |= {"low": ("forecast", band[0]), "high": ("forecast", band[-1])} if len(band) > 1 else {}
+    sources = {"used": ("changes", "used"), "backtest": ("backtest", "forecast")}
+    sources |= {line: ("forecast", column) for line, column in lines_ahead(band).items()}
     found = {line: dense(tables[name], tables[name][column]) for line, (name, column) in sources.items()}
     past = np.arange(span.start, tables["forecast"]["period"].min())
     recorded, changed = panel.sales[np.ix_(rows, past)], dense(tables["changes"], tables["changes"]["period"]) >= 0

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from shelfcast.errors import InputError
 from shelfcast.products.bands import quantiles
 from shelfcast.products.contest import AVERAGE, Choice, Forecaster, Spread, choose, clearly_better, test_scores
-from shelfcast.products.holdout import LEAST_TRAINING, held_out, latest_season
+from shelfcast.products.holdout import LEAST_TRAINING, apparently_latest, held_out, latest_season
 from shelfcast.products.learners import Recipe
 from shelfcast.products.neighbours import nearest, weekly_shares
 from shelfcast.read.products import LEAST_PRODUCTS, Products, read_products
@@ -96,8 +96,12 @@ def _neighbours(products: Products, final: Forecaster, importance: Mapping[str, 
 
 
 def _warnings(products: Products, trained: int, choice: Choice, better: bool, used: Sequence[str]) -> Iterator[str]:
+    named = products.settings.test_season
+    if products.seasons is not None and named and (latest := apparently_latest(products.seasons)) not in (None, named):
+        yield f"{latest} looks later than {named}, so the test has learned from its future."
     if trained < LEAST_TRAINING:
-        yield f"{count(trained, 'past product')} are too few to learn from, so every forecast is their average."
+        remedy = " Try without --season-column." * (len(products.sold) >= LEAST_TRAINING)
+        yield f"{trained} products are too few to train on, so every forecast is the past products' average.{remedy}"
     elif choice.chosen == AVERAGE:
         yield "The attributes predict nothing here, so every forecast is that of the average product."
     elif not better:

@@ -16,7 +16,7 @@ from shelfcast.report import charts
 from shelfcast.run.highlights import lines
 from shelfcast.run.parts import Block, Parts, StoredBlock, Tables, frames, from_history, open_block, read_part, to_arrow
 from shelfcast.run.status import Columns
-from shelfcast.schema import own_name, quantile_names, user_columns
+from shelfcast.schema import lines_ahead, own_name, quantile_names, user_columns
 from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
 
@@ -104,9 +104,11 @@ class Lookup:
             raise InputError(f"That is several series: name all of {self.ids}, or run with totals=[{list(wanted)}].")
         name = "total" if level is None else level + "_" * (level in ("total", "series"))
         ahead, end = self.rows("totals", {own_name("level", self._taken): name, **wanted}), self.timeline.end
-        columns = {"forecast": "forecast"} | ({"low": self.band[0], "high": self.band[-1]} if self.band[1:] else {})
-        found = {line: np.append(np.full(end, np.nan), ahead[column]) for line, column in columns.items()}
-        sales = np.sum([np.nansum(panel.sales[:, :end], axis=0) for panel in self.panels(wanted)], axis=0)
+        found = {
+            line: np.append(np.full(end, np.nan), ahead[column]) for line, column in lines_ahead(self.band).items()
+        }
+        by_block = [pd.DataFrame(panel.sales[:, :end]).sum(min_count=1) for panel in self.panels(wanted)]
+        sales = pd.concat(by_block, axis=1).sum(axis=1, min_count=1)
         return found | {"sales": np.append(sales, np.full(len(ahead), np.nan))}
 
     def chart(self, given: Mapping[str, Any]) -> charts.Figure:

@@ -74,7 +74,9 @@ def _periods(start: Start, scores: Scores, highlights: Highlights) -> pd.DataFra
     backtest = np.full(len(timeline.dates), np.nan)
     backtest[start.origins[0] : timeline.end] = np.where(total["count"] > 0, total["final"], np.nan)[0]
     calendar = {"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots}
-    return pd.DataFrame(calendar | highlights.by_period | {"backtest": backtest})
+    table = pd.DataFrame(calendar | highlights.by_period | {"backtest": backtest})
+    # An outage of the whole chain is a gap in its sales, and no fall to zero.
+    return table.assign(sales=table.sales.mask((table.sales == 0) & (table.missing > 0)))
 
 
 def _totals(start: Start, sums: FitSums, plans: Sequence[Plan]) -> list[dict[str, Total]]:

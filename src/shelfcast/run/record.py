@@ -26,7 +26,7 @@ def record(command: str, settings: Options, warnings: Sequence[str], seconds: Ma
         "format": FORMAT,
         "command": command,
         "settings": {option.name: _plain(getattr(settings, option.name)) for option in fields(settings)},
-        "warnings": list(warnings),
+        "warnings": list(dict.fromkeys(warnings)),
         "versions": dict(versions()),
         "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
     }
