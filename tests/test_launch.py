@@ -106,7 +106,7 @@ def test_an_order_of_seasons_that_is_in_doubt_is_asked_for(names):
 
 
 def test_a_kind_that_is_hit_or_miss_is_forecast_at_its_mean():
-    past = pd.DataFrame({"sku": range(160), "kind": ["risky", "safe"] * 80, "units": [900, 100, *[0, 100] * 3] * 20})
+    past = pd.DataFrame({"sku": range(400), "kind": ["risky", "safe"] * 200, "units": [900, 100, *[0, 100] * 3] * 50})
     assert list(launch(past).forecast.forecast) == pytest.approx([225, 100], rel=0.2)
 
 

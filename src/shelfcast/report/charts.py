@@ -27,7 +27,7 @@ _LINES: dict[str, dict[str, Any]] = {
 
 
 def rounded(values: Iterable[float], digits: int = 4) -> list[float | None]:
-    """For JSON: to at least so many digits of a typical value, whole where they are, and None for what is not finite."""
+    """For JSON: at least so many digits of a typical value, whole where they are, and None for what is not finite."""
     array = np.asarray(values, float)
     sizes = np.abs(array[np.isfinite(array) & (array != 0)])
     array = array.round(max(int(digits - 1 - np.floor(np.log10(np.median(sizes)))), 0) if len(sizes) else 0)
