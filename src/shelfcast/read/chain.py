@@ -81,6 +81,7 @@ def read(
     settings: Settings,
     put_away: Callable[[Panel, Settings], Any] | None = None,
     scratch: Path | None = None,
+    least_blocks: int = 1,
 ) -> Chain:
     """Read and validate the sales, and the tables that the settings name. Any fault of theirs is an `InputError`.
 
@@ -93,7 +94,7 @@ def read(
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     settings = resolve(source, others, replace(settings, wide=long is not None))
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(with_clocks(source, settings), others, settings, put_away, Path(folder))
+        return _read(with_clocks(source, settings), others, settings, put_away, Path(folder), least_blocks)
 
 
 def _read(
@@ -102,6 +103,7 @@ def _read(
     settings: Settings,
     put_away: Callable[[Panel, Settings], Any] | None,
     scratch: Path,
+    least_blocks: int,
 ) -> Chain:
     notes, sales = Notes(), SalesTable(source, settings)
     timeline, form = sales.timeline, sales.dates.format
@@ -144,7 +146,7 @@ def _read(
                 np.copyto(dense, layer, where=np.isnan(dense))
         whole = _panel(slab, keys[rows], hashes[rows], drivers, masked, settings)
         planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
-        for block in _cut(whole, settings.horizon):
+        for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
             first_records.append(block.first_records)
             blocks.append(put_away(block, settings) if put_away and slabs.large else block)
         del slab, whole
@@ -189,9 +191,9 @@ def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:
     return {driver for driver, values in drivers.items() if not np.isnan(values[:, first:]).all()}
 
 
-def _cut(whole: Panel, horizon: int) -> Iterator[Panel]:
+def _cut(whole: Panel, horizon: int, most: int) -> Iterator[Panel]:
     """Views of about equal size, small enough for a block's arrays to stay near the processor."""
     # A future period has dozens of features.
-    size = max(1, min(BLOCK_SERIES, BLOCK_CELLS // max(whole.sales.shape[1], 4 * horizon)))
+    size = max(1, min(most, BLOCK_SERIES, BLOCK_CELLS // max(whole.sales.shape[1], 4 * horizon)))
     bounds = np.linspace(0, len(whole), -(-len(whole) // size) + 1).round().astype(int)
     return (whole.take(slice(first, last)) for first, last in pairwise(bounds))

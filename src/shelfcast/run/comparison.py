@@ -150,7 +150,9 @@ def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None 
     choices, settings = parse_choices(vary or filed), Settings.of(options)
     known = [*settings.known, *(name for names in choices.get("known", {}).values() for name in names)]
     folder, tried = None if out is None else locate(out), variants(choices)
-    with started(sales, replace(settings, known=tuple(dict.fromkeys(known))), folder, planned=False) as start:
+    with started(
+        sales, replace(settings, known=tuple(dict.fromkeys(known))), folder, [one.of(settings) for one in tried]
+    ) as start:
         periods, count = start.job.timeline.end - start.origins[0], len(start.chain.keys)
         if not periods:
             raise InputError("There is nothing to compare on: --backtest is 0, or the history is too short for one.")

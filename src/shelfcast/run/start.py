@@ -29,6 +29,8 @@ from shelfcast.settings import Settings
 from shelfcast.storage import is_path, shown
 from shelfcast.timeline import Timeline
 
+# Where a series takes seconds, even a few dozen are worth sharing out.
+_BLOCKS_IF_SLOW = 64
 # These change no number. What the joined tables hold is in the blocks.
 _IMMATERIAL: dict[str, Any] = {"workers": None, "scheduler": None, "format": None, "join": (), "events": None}
 
@@ -115,15 +117,18 @@ def _reachable(scheduler: Scheduler, space: Workspace) -> bool:
 
 
 @contextmanager
-def started(sales: Any, settings: Settings, out: Path | None, planned: bool = True) -> Iterator[Start]:
-    """`planned` is whether known drivers must have a future."""
-    models.resolve(settings, season=1)  # A wrong name should not wait for the input to be read.
+def started(sales: Any, settings: Settings, out: Path | None, variants: Sequence[Settings] = ()) -> Iterator[Start]:
+    """With `variants` of the settings only a backtest follows, for which known drivers need no future."""
+    # A wrong name should not wait for the input to be read.
+    slow = any(model.external for one in variants or [settings] for model in models.resolve(one, season=1))
     with workspace(out) as space, connect(settings.scheduler) as cluster:
         scheduler = Scheduler(settings.workers, cluster)
         shared = _reachable(scheduler, space)
         with scheduler.timed("read"):
-            chain = read(sales, settings, space.put_away if shared else None, space.scratch)
-            if planned:
+            chain = read(
+                sales, settings, space.put_away if shared else None, space.scratch, _BLOCKS_IF_SLOW if slow else 1
+            )
+            if not variants:
                 chain.check_futures()
             job, origins = make_job(chain, chain.settings)
             blocks = chain.blocks
