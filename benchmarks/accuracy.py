@@ -7,6 +7,7 @@ docs/benchmarks.md describes the folder and the protocol.
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,7 @@ def main():
         sales = pd.read_parquet(folder / f"{name}.parquet").astype({"date": "datetime64[ns]"})
         rows = scored_rows(folder, name, specs[name], sales, {})
         ours[name] = scores(rows) | {"above_p90": 100 * (rows.sales > rows.p90).mean()}
+        print(name, *(f"{metric} {value:.3f}" for metric, value in ours[name].items()), file=sys.stderr)
         if name == "m5":
             print(f"M5 WRMSSE, levels 1 to 9: {m5_wrmsse(folder, rows):.3f}")
         for stage, options in STAGES.items() if arguments.stages else ():

@@ -128,6 +128,16 @@ def test_a_new_shop_takes_its_likes_promotions_once_and_their_closing_day_but_no
     assert ahead(result, "new") == pytest.approx([200, 200, 100, 100, 100, 100, 0], rel=0.1)
 
 
+def test_a_new_shop_in_a_weekly_chain_takes_its_promotions():
+    weeks = pd.date_range("2022-01-02", periods=124, freq="W")
+    promo = np.arange(124) % 3 == 0
+    values = np.where(np.arange(124) < 120, 100 * (1 + promo), np.nan)
+    sales = pd.concat([series(name, values, weeks).assign(promo=promo) for name in "abc"])
+    plan = pd.DataFrame({"shop": "new", "day": weeks[-4:], "promo": promo[-4:]})
+    result = quick(sales, known="promo", join=[plan], new_series=True, horizon=4)
+    assert ahead(result, "new") == pytest.approx([200, 100, 100, 200], rel=0.1)
+
+
 def test_a_new_shop_sells_by_its_size():
     areas = pd.DataFrame({"shop": [f"s{i}" for i in range(10)], "area": 1000 + 200 * np.arange(10)})
     result = quick(chain(10).query("shop not in ('s1', 's8')"), join=[areas], attributes="area", new_series=True)

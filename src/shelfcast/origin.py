@@ -128,9 +128,8 @@ class Outlook:
             return np.ones(len(rows))
         keys, unknown = self.panel.keys.iloc[rows], np.full((len(rows), self.now), np.nan, np.float32)
         ids, periods = {column: group_ids(keys, [column]) for column in keys.columns}, self.now + self.horizon
-        return self._lately(
-            estimate_effects(unknown, terms, False, self.job.timeline, periods, ids, self.effects.pooled).total
-        )
+        effects = estimate_effects(unknown, terms, True, self.job.timeline, periods, ids, self.effects.pooled)
+        return self._lately(np.prod([effects.by_source[term.source] for term in terms], axis=0))
 
     def _lately(self, multiplier: np.ndarray) -> np.ndarray:
         return multiplier[:, max(self.now - 2 * self.job.timeline.span(_YOUNG_DAYS, 4), 0) : self.now].mean(axis=1)
