@@ -129,7 +129,9 @@ def _tables(start: Start, tried: Sequence[Variant]) -> tuple[dict[str, Table], i
         columns=str
     )
     fits, warnings = sum(len(window.rows) for one in entries for window in one.projections[0]), []
-    for variant, job, own, failed in zip(tried, jobs, plans, sum(one.fallbacks for one in entries), strict=True):
+    for variant, job, own, failed in zip(
+        tried, jobs, plans, np.sum([one.fallbacks for one in entries], axis=0), strict=True
+    ):
         warnings += [*job.calendar.warnings, *(text for plan in own for text in plan.warnings(job.settings))]
         if failed:
             name = ", ".join(map("=".join, variant.labels.items()))
