@@ -119,4 +119,4 @@ def test_events_take_the_values_of_the_keys(tmp_path):
 def test_a_fault_is_named(options, message):
     notes = [f"note {row % (40 if 'known' in options else 84)}" for row in range(84)]
     with pytest.raises(InputError, match=message):
-        load(shops().assign(extra=notes), **options)
+        load(shops().assign(extra=notes), **options).check_futures()

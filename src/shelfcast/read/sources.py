@@ -32,7 +32,7 @@ def open_input(
 
 def _is_a(item: Any, module: str, kind: str) -> bool:
     # Nothing can be of a type whose module has not been imported, and these take seconds to import.
-    return module in sys.modules and isinstance(item, getattr(sys.modules[module], kind))
+    return isinstance(item, getattr(sys.modules.get(module), kind, ()))
 
 
 def _open(item: Any, role: str, settings: Settings, named: list[str], sheet: str | None) -> Iterator[Source]:

@@ -44,7 +44,8 @@ class Workspace:
             if path.name != folder.name:
                 remove(path)
                 continue
-            with suppress(FileNotFoundError):  # An object store may list a folder that has been removed.
+            # An object store may list a folder that has been removed.
+            with suppress(FileNotFoundError, NotADirectoryError):
                 done = sum(file.name.startswith("fit-") for file in path.iterdir())
                 print(f"shelfcast: resuming, with {done:,} of {blocks:,} blocks already fitted", file=sys.stderr)
         make_folder(folder)
