@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from shops import AHEAD, DAYS, chain, forecast, random, series
+from shops import AHEAD, DAYS, ahead, chain, error, forecast, random, series, shop, truth
 
 from shelfcast.correct.bands import Bands
 from shelfcast.correct.weight import choose_weight
@@ -108,3 +108,10 @@ def test_series_move_towards_a_total_that_sees_their_trend(monkeypatch):
     result = forecast(sales, models=["statsforecast:HistoricAverage"], backtest=1)
     wape = result.accuracy.query("level == 'total'").set_index("method").wape
     assert result.info["level_weights"]["total"] > 0.8 and wape["final"] < 0.3 * wape["uncorrected"]
+
+
+def test_one_series_that_ended_does_not_pull_down_others_that_are_briefly_silent():
+    sundays = shop("shut").query("day.dt.dayofweek != 6")
+    result = forecast(pd.concat([chain(6), shop("gone")[:150], shop("late")[:-2], sundays]), backtest=0)
+    assert error(ahead(result, "late"), truth(AHEAD)) < 0.04
+    assert error(ahead(result, "shut")[:6], truth(AHEAD)[:6]) < 0.04

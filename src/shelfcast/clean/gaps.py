@@ -43,6 +43,8 @@ class Gaps:
     """(series, horizon)"""
     silence: np.ndarray
     """(series,): the periods since the last sale in which one could have been made."""
+    unheard: np.ndarray
+    """(series,): that silence is taken for an outage."""
     ended: np.ndarray
     dormant: np.ndarray
     """As long silent as an ended series, but it came back from such a silence a year ago."""
@@ -108,7 +110,11 @@ def find_gaps(
     zeros = mean(np.where(np.isnan(demand), np.nan, demand == 0).astype(np.float32)[:, -timeline.span(365, 24) :])
     closed_ahead = closed[:, origin:] | panel.closed[:, origin:periods]
     slow = (zeros >= _SLOW_ZERO_SHARE) & ~signed
-    return Gaps(demand, changes, actual, closed_ahead, silence.sum(axis=1), ended, dormant, slow, whole, signed)
+    silence &= changes != Change.CLOSED
+    unheard = (silence & (changes != Change.NONE)).any(axis=1)
+    return Gaps(
+        demand, changes, actual, closed_ahead, silence.sum(axis=1), unheard, ended, dormant, slow, whole, signed
+    )
 
 
 def _freaks(demand: np.ndarray) -> np.ndarray:

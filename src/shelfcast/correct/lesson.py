@@ -1,7 +1,7 @@
 """What the pilot's forecasts from earlier origins teach at one origin: the forest, its weight and the quantiles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,8 @@ _USUAL_WEIGHT = 0.6
 _LARGEST_ERROR = 8.0
 # A series whose noise is below this share of its sales has little to correct, whatever its like needed.
 _LEAST_NOISE = 0.01
+# Whether a series that has fallen silent comes back is all or nothing, so the fate of a few says little.
+_LEAST_UNHEARD = 10
 
 
 def covered(values: np.ndarray, settings: Settings) -> np.ndarray:
@@ -41,6 +43,7 @@ class Trial:
     signed: np.ndarray
     noise: Noise
     features: Features
+    unheard: np.ndarray
 
     @classmethod
     def of(cls, outlook: Outlook) -> Self:
@@ -48,7 +51,12 @@ class Trial:
         known = features(outlook) if settings.correct or settings.quantiles else Features((), none, none, none)
         untried = np.hypot(outlook.leaning.doubt, outlook.leaning.noise)[:, None] * outlook.forecast
         noise, hashes = Noise.of(outlook.ensemble, np.hypot(known.doubt, untried)), outlook.panel.hashes
-        return cls(outlook.now, hashes, outlook.forecast, outlook.settled, outlook.gaps.signed, noise, known)
+        gaps = outlook.gaps
+        return cls(outlook.now, hashes, outlook.forecast, outlook.settled, gaps.signed, noise, known, gaps.unheard)
+
+    def sparing_unheard(self) -> Self:
+        """With nothing for the forest to learn or correct in the series that are in an outage."""
+        return replace(self, features=replace(self.features, unit=self.features.unit * ~self.unheard[:, None]))
 
     def outcome(self, hashes: np.ndarray, actual: np.ndarray) -> np.ndarray:
         """(series, horizon): what was sold, as far as `actual` goes. That has a row for each of `hashes`."""
@@ -101,10 +109,15 @@ class Lesson:
     weight: float
     bands: Bands
     cover_bands: Bands
+    knows_outages: bool = False
 
     def apply(self, trial: Trial) -> np.ndarray:
         """The forecast with the forest's correction."""
-        return trial.moved(self.weight * trial.correction(self.forest)) if self.weight else trial.forecast
+        if not self.weight:
+            return trial.forecast
+        return trial.moved(
+            self.weight * (trial if self.knows_outages else trial.sparing_unheard()).correction(self.forest)
+        )
 
 
 def learn_lesson(
@@ -119,6 +132,8 @@ def learn_lesson(
         return Lesson(
             None, np.nan, 0.0, Bands.normal(probabilities, settings.horizon), Bands.normal(probabilities, 1)
         ), {}
+    knows_outages = len({one for trial in trials for one in trial.hashes[trial.unheard]}) >= _LEAST_UNHEARD
+    trials = trials if knows_outages else [trial.sparing_unheard() for trial in trials]
     outcomes = [trial.outcome(hashes, actual) for trial in trials]
     forecasts, forest, weight, score = [trial.forecast for trial in trials], None, 0.0, np.nan
     split = int(len(trials) * (1 - _VALIDATED_SHARE))
@@ -141,4 +156,5 @@ def learn_lesson(
     spread = np.vstack([trial.spread(one) for trial, one in zip(trials, forecasts, strict=True)])
     demand = covered(np.where(np.vstack([trial.settled for trial in trials]), 0, outcome), settings)
     cover_bands = Bands.learn(demand, covered(forecast, settings), np.sqrt(covered(spread**2, settings)), probabilities)
-    return Lesson(forest, score, weight, Bands.learn(outcome, forecast, spread, probabilities), cover_bands), corrected
+    bands = Bands.learn(outcome, forecast, spread, probabilities)
+    return Lesson(forest, score, weight, bands, cover_bands, knows_outages), corrected
