@@ -2,13 +2,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint reference
 
 demo: .venv/installed
 	$(BIN)/shelfcast demo --out demo
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2
+
+test-oldest: .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[dev]'
+	.venv-oldest/bin/pytest --numprocesses 2
+
+reference: .venv/installed
+	$(BIN)/python docs/reference.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

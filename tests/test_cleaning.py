@@ -183,3 +183,9 @@ def test_a_seasonal_product_has_not_ended_in_its_off_season():
     result = quick(pd.concat([chain(2, dates), ice]), horizon=28)
     assert of(result.series, "ice").status.item() == "fallback"
     assert ahead(result, "ice")[:2].max() < 5 and ahead(result, "ice")[-14:].mean() == pytest.approx(50, rel=0.2)
+
+
+def test_days_without_a_row_in_a_modest_machine_are_an_outage_but_a_single_one_is_not():
+    sales = series("a", 1 + random("a").poisson(3, len(DAYS)))
+    changes = quick(pd.concat([sales.drop(index=[100, *range(150, 155)]), shop("b")]), clean="none").changes
+    assert list(of(changes, "a").day) == list(DAYS[150:155]) and set(changes.reason) == {"missing"}

@@ -221,3 +221,21 @@ def test_closures_and_stock_outs_are_no_low_demand():
 def test_a_wrong_country_is_named(country, message):
     with pytest.raises(InputError, match=message):
         quick(chain(1), country=country)
+
+
+@pytest.mark.parametrize("days", [400, 700])
+def test_a_peak_that_the_chain_has_seen_once_comes_back(days):
+    dates = pd.date_range(end="2024-12-08", periods=days)
+    lift = 1 + 2 * ((dates.month == 12) & (dates.day < 25) & (dates.year == 2023))
+    sales = pd.concat([lifted(shop(n, dates=dates), lift)[:-14] for n in range(12)])
+    forecast = quick(sales, horizon=14).totals.forecast[-5:]
+    assert error(forecast, 3 * 12 * truth(dates[-5:])) < 0.15
+
+
+@pytest.mark.parametrize(("freq", "pattern"), [("QS", [70, 90, 100, 160]), ("MS", [60, 80, 120, 90, 70, 160] * 2)])
+def test_a_season_that_was_retraced_needs_no_third_year(freq, pattern):
+    pattern = np.array(pattern)
+    values = np.tile(pattern, 2)[: max(8, len(pattern) + 6)]
+    dates = pd.date_range("2022-01-01", periods=len(values), freq=freq)
+    result = quick(series("a", values * random(freq).normal(1, 0.04, len(values)), dates), horizon=len(pattern))
+    assert error(ahead(result, "a"), np.roll(pattern, -len(values))) < 0.1

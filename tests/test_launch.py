@@ -180,3 +180,9 @@ def test_a_young_series_leans_on_its_like_less_as_it_grows():
     result = quick(pd.concat([chain(8), *young]))
     first, second, third = (ahead(result, f"days {days}").mean() for days in (2, 14, 40))
     assert 170 > first > 1.1 * second and second > third == pytest.approx(80, rel=0.02)
+
+
+def test_codes_with_leading_zeros_are_categories():
+    past = garments(60).assign(kind=lambda rows: rows.kind.map({"coat": "01", "sock": "02"}))
+    result = launch(past, pd.DataFrame({"sku": ["x"], "kind": ["03"], "price": [30]}))
+    assert any("unseen kind" in warning for warning in result.warnings)

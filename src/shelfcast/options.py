@@ -153,8 +153,10 @@ def from_file(path: Any) -> dict[str, Any]:
     return options | {name: list(repeated(beside)(options[name])) for name in files}
 
 
-def option(default: Any, parse: Parser, metavar: str, meaning: str, *, repeat: bool = False) -> Any:
-    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": meaning, "repeat": repeat})
+def option(default: Any, parse: Parser, metavar: str, meaning: str, *, repeat: bool = False, stage: str = "") -> Any:
+    """`stage` is the first that depends on the option. With one, `compare` can vary it."""
+    about = {"parse": parse, "metavar": metavar, "help": meaning, "repeat": repeat, "stage": stage}
+    return field(default=default, metadata=about)
 
 
 def flag(name: str) -> str:

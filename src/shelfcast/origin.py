@@ -26,13 +26,14 @@ _LEAST_DIVISOR = 0.5
 # For so long from its first sale, a series leans on its like.
 _YOUNG_DAYS, _LIFT_SERIES = 28, 100
 
-# In their order: the options that a stage is the first to depend on, and what it computes.
-STAGES = (
-    (("absent", "known", "country", "lunar", "effects", "cleans"), ("gaps", "terms", "effects", "multiplier")),
-    (("clean", "k_high", "k_low", "wavelet"), ("outliers", "changes")),
-    (("fill",), ("plain", "used", "tamed")),
-    (("history", "models", "criterion", "order", "growth", "capacity", "seed"), ("window", "ensemble")),
-)
+# In their order, with what each computes. An option names the first that depends on it.
+STAGES = {
+    "effects": ("gaps", "terms", "effects", "multiplier"),
+    "outliers": ("outliers", "changes"),
+    "filling": ("plain", "used", "tamed"),
+    "models": ("window", "ensemble"),
+    "correction": (),
+}
 
 
 def remove(demand: np.ndarray, multiplier: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -66,8 +67,8 @@ class Outlook:
 
     def reusing(self, other: Self) -> Self:
         """This outlook, with the stages that another of the same series and origin has computed alike."""
-        for options, results in STAGES:
-            if any(getattr(self.job.settings, name) != getattr(other.job.settings, name) for name in options):
+        for stage, results in STAGES.items():
+            if self.job.settings.for_stage(stage) != other.job.settings.for_stage(stage):
                 break
             vars(self).update({name: vars(other)[name] for name in results if name in vars(other)})
         return self

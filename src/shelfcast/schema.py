@@ -1,7 +1,7 @@
-"""Every result table and column, declared once with its meaning."""
+"""Every result table and column, declared once with its meaning. The reference page derives from them."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 FORMAT = 1
 """Of a stored run."""
@@ -17,10 +17,10 @@ LINES = ("sales", "used", "backtest", "forecast", "low", "high")
 IDS, TIME, QUANTILES = "<ids>", "<time>", "<quantiles>"
 
 COLUMNS = {
-    "forecast": "The expected sales. Forecasts of series add up to those of totals.",
+    "forecast": "The expected sales. Those of series add up to those of totals.",
     "level": "What is summed: `total`, or the columns of `totals` joined by `/`. In `accuracy` also `series`.",
     "status": "`ok`; `fallback` to a simpler model; `ended`, and forecast as 0; or `new`, with no history.",
-    "reason": "Why the series is not `ok`, the value was changed, or the row was rejected.",
+    "reason": "Why the series is not `ok`.",
     "model": "The models that were averaged, as fitted.",
     "filled": "How many missing, sold-out or partly recorded periods were filled in.",
     "outliers": "How many values were replaced as outliers.",
@@ -52,6 +52,8 @@ COLUMNS = {
 class Table:
     row: str
     columns: tuple[str, ...]
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """Of the columns that `COLUMNS` lacks, or that mean something else here."""
 
 
 TABLES = {
@@ -60,27 +62,77 @@ TABLES = {
     "series": Table("a series", (IDS, "status", "reason", "model", "filled", "outliers", *METRICS)),
     "backtest": Table("a series and backtest period", (IDS, "origin", TIME, "actual", "forecast", QUANTILES)),
     "accuracy": Table("a level and method", ("level", "method", *METRICS, "coverage")),
-    "changes": Table("a past value that the fit did not use as recorded", (IDS, TIME, "recorded", "used", "reason")),
-    "cover": Table("a series, with its demand summed over the periods of `cover`", (IDS, "forecast", QUANTILES)),
+    "changes": Table(
+        "a past value that the fit did not use as recorded",
+        (IDS, TIME, "recorded", "used", "reason"),
+        {"reason": f"One of: {', '.join(f'`{change}`' for change in CHANGES)}."},
+    ),
+    "cover": Table(
+        "a series, with its demand summed over the periods of `cover`",
+        (IDS, "forecast", QUANTILES),
+        {"forecast": "The expected sum."},
+    ),
     "importance": Table(
         "a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")
     ),
-    "rejected": Table("an input row that could not be read", ("file", "line", "reason")),
+    "rejected": Table("an input row that could not be read", ("file", "line", "reason"), {"reason": "What is wrong."}),
 }
 
 VARIED = "<varied>"
 _COMPARED = {
-    "comparison": Table("a combination and level", (VARIED, "level", *METRICS, "wins")),
-    "scores": Table("a combination and series", (VARIED, IDS, *METRICS)),
+    "comparison": Table(
+        "a combination and level",
+        (VARIED, "level", *METRICS, "wins"),
+        {"wins": "In how many series or sums it has the lowest MAE. A tie counts for each, unless all are equal."},
+    ),
+    "scores": Table("a combination and series", (IDS, VARIED, *METRICS)),
     "rejected": TABLES["rejected"],
 }
-_LAUNCH_METRICS = tuple(f"{name}{part}" for name in ("r2", "mae", "rmse", "mape") for part in ("", "_sd"))
+_LAUNCH_METRICS = {"r2": "R²", "mae": "Mean absolute error", "rmse": "Root mean squared error", "mape": "MAPE"}
+
+
+def _described(row: str, meanings: Mapping[str, str], first: tuple[str, ...] = ()) -> Table:
+    return Table(row, (*first, *meanings), meanings)
+
+
 _LAUNCHED = {
-    "forecast": Table("a new product", (IDS, "forecast", QUANTILES)),
-    "comparison": Table("a model", ("model", "chosen", *_LAUNCH_METRICS, "cv_error", "features", "parameters")),
-    "features": Table("an attribute", ("feature", "selected", "importance")),
-    "similar": Table("a new product and one of the nearest past ones", (IDS, "rank", "past", "sold", "distance")),
-    "curve": Table("a new product and week", (IDS, "week", "forecast")),
+    "forecast": Table("a new product", (IDS, "forecast", QUANTILES), {"forecast": "Its expected sales."}),
+    "comparison": _described(
+        "a model",
+        {
+            "model": "A learner, their `blend`, or the `average product`.",
+            "chosen": "Whether it made the forecasts.",
+            **{
+                name + suffix: meaning
+                for name, title in _LAUNCH_METRICS.items()
+                for suffix, meaning in (("", f"{title} on the test."), ("_sd", "Its bootstrap standard deviation."))
+            },
+            "cv_error": "The cross-validated Poisson deviance, over the average product's.",
+            "features": "The attributes that it selected.",
+            "parameters": "What its search settled on.",
+        },
+    ),
+    "features": _described(
+        "an attribute",
+        {
+            "feature": "Its column.",
+            "selected": "Whether the chosen model uses it.",
+            "importance": "Its percent share in how far forecasts move when an attribute is shuffled.",
+        },
+    ),
+    "similar": _described(
+        "a new product and one of its five nearest past ones",
+        {
+            "rank": "1 for the nearest.",
+            "past": "The past product's ids.",
+            "sold": "What that one sold.",
+            "distance": "By the attributes, weighted by their importance.",
+        },
+        (IDS,),
+    ),
+    "curve": _described(
+        "a new product and week, with `curve`", {"week": "A column of `curve`.", "forecast": "Its sales then."}, (IDS,)
+    ),
     "rejected": TABLES["rejected"],
 }
 EXPORTS = {"forecast": TABLES, "compare": _COMPARED, "launch": _LAUNCHED}

@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from shelfcast import options as take
@@ -11,6 +11,17 @@ from shelfcast.options import Options, option
 
 MAX_HORIZON = 10_000
 FORMATS = ("csv", "xlsx", "parquet")
+
+MODELS = {
+    "auto": ("ets:Ets", "sarima:Sarima", "intermittent:Tsb"),
+    "ets": ("ets:Ets",),
+    "sarima": ("sarima:Sarima",),
+    "holt-winters": ("ets:HoltWinters",),
+    "prophet": ("prophet:Prophet",),
+    "forest": ("forest:Forest",),
+    "seasonal-naive": ("naive:SeasonalNaive",),
+}
+"""The classes in `shelfcast.models` that each name stands for. They are spelled out, so `--help` imports none."""
 
 # The heading that starts at each of these options.
 SECTIONS = {
@@ -62,6 +73,7 @@ class Settings(Options):
         take.one_of("auto", "zero", "missing"),
         "auto|zero|missing",
         "What a period with no row means. auto: no sale in a slow seller, an outage in a steady one.",
+        stage="effects",
     )
     duplicates: str = option(
         "auto", take.one_of("auto", "sum", "drop"), "auto|sum|drop", "What to do with exact copies of a row."
@@ -88,7 +100,11 @@ class Settings(Options):
         repeat=True,
     )
     known: tuple[str, ...] = option(
-        (), take.list_of(take.text), "COLS", "Drivers known ahead, such as promo,price. Their future comes from --join."
+        (),
+        take.list_of(take.text),
+        "COLS",
+        "Drivers known ahead, such as promo,price. Their future comes from --join.",
+        stage="effects",
     )
     past: tuple[str, ...] = option(
         (), take.list_of(take.text), "COLS", "Drivers known only so far, such as customers. They are forecast first."
@@ -103,68 +119,97 @@ class Settings(Options):
         "Also forecast series that appear only in a joined table, from those with like attributes.",
     )
     country: str | None = option(
-        None, take.text, "CODE|COL", "Whose public holidays apply: a code such as US or DE-BY, or a column of codes."
+        None,
+        take.text,
+        "CODE|COL",
+        "Whose public holidays apply: a code such as US or DE-BY, or a column of codes.",
+        stage="effects",
     )
     events: Any = option(
         None, take.as_given, "FILE", "A table with date and event columns and, optionally, id or attribute columns."
     )
-    lunar: bool | None = option(None, take.switch, "", "Use the lunar week and the 24 solar terms. Default: on for CN.")
+    lunar: bool | None = option(
+        None, take.switch, "", "Use the lunar week and the 24 solar terms. Default: on for CN.", stage="effects"
+    )
     open: str | None = option(
         None, take.text, "COL", "A flag that is false when closed. A closed future period is forecast as 0."
     )
     in_stock: str | None = option(None, take.text, "COL", "A flag that is false when sold out, so sales hide demand.")
-    effects: bool = option(True, take.switch, "", "Let drivers, holidays and the yearly shape act on the models.")
+    effects: bool = option(
+        True, take.switch, "", "Let drivers, holidays and the yearly shape act on the models.", stage="effects"
+    )
     clean: str = option(
         "two-stage",
         take.one_of("two-stage", "median", "none"),
         "two-stage|median|none",
         "How outliers are found: about the median and then about a wavelet fit, about the median alone, or not at all.",
+        stage="outliers",
     )
     k_high: float = option(
-        3.0, take.between(0, math.inf), "K", "A spike lies this many dispersions above normal. Lower removes more."
+        3.0,
+        take.between(0, math.inf),
+        "K",
+        "A spike lies this many dispersions above normal. Lower removes more.",
+        stage="outliers",
     )
     k_low: float = option(
-        3.0, take.between(0, math.inf), "K", "A dip lies this many dispersions below normal. Lower removes more."
+        3.0,
+        take.between(0, math.inf),
+        "K",
+        "A dip lies this many dispersions below normal. Lower removes more.",
+        stage="outliers",
     )
-    wavelet: str = option("sym4", take.wavelet, "NAME", "The wavelet of the second stage, such as haar or db4.")
+    wavelet: str = option(
+        "sym4", take.wavelet, "NAME", "The wavelet of the second stage, such as haar or db4.", stage="outliers"
+    )
     fill: str = option(
         "arima",
         take.one_of("arima", "local-mean", "mean", "drop", "none"),
         "arima|local-mean|mean|drop|none",
         "What replaces missing values and outliers. drop closes the rest up; none leaves all as recorded.",
+        stage="filling",
     )
     history: int | str = option(
-        "all", take.window, "all|auto|N", "How many periods the models are fitted on. auto chooses for each series."
+        "all",
+        take.window,
+        "all|auto|N",
+        "How many periods the models are fitted on. auto chooses for each series.",
+        stage="models",
     )
     models: tuple[Any, ...] = option(
         ("auto",),
         take.list_of(take.as_given),
         "NAMES",
-        "The models to average: auto, ets, sarima, holt-winters, prophet, forest, seasonal-naive, or "
-        "statsforecast:NAME such as statsforecast:AutoTheta.",
+        f"The models to average: {', '.join(MODELS)}, or statsforecast:NAME such as statsforecast:AutoTheta.",
+        stage="models",
     )
     criterion: str = option(
         "aicc",
         take.one_of("aicc", "aic", "bic"),
         "aicc|aic|bic",
         "What chooses the form of ETS and the orders of SARIMA.",
+        stage="models",
     )
     order: tuple[int, ...] | None = option(
         None,
         take.order,
         "p,d,q,P,D,Q",
         "Fixed orders for SARIMA, such as 1,1,1,0,1,1. Default: chosen for each series.",
+        stage="models",
     )
     growth: str = option(
-        "linear", take.one_of("linear", "logistic", "flat"), "linear|logistic|flat", "Prophet's trend."
+        "linear", take.one_of("linear", "logistic", "flat"), "linear|logistic|flat", "Prophet's trend.", stage="models"
     )
     capacity: float = option(
         1.5,
         take.between(0, math.inf),
         "TIMES",
         "Where logistic growth levels off: so many times a series' largest value.",
+        stage="models",
     )
-    correct: bool = option(True, take.switch, "", "Correct the models' errors with a random forest.")
+    correct: bool = option(
+        True, take.switch, "", "Correct the models' errors with a random forest.", stage="correction"
+    )
     quantiles: tuple[float, ...] = option(
         (0.1, 0.9),
         take.list_of(take.between(0, 1)),
@@ -193,12 +238,21 @@ class Settings(Options):
         "|".join(FORMATS),
         "The format of the result tables. Default: parquet for Parquet input, else csv.",
     )
-    seed: int = option(0, take.whole(0, 2**32 - 1), "N", "The seed of the random forests.")
+    seed: int = option(0, take.whole(0, 2**32 - 1), "N", "The seed of the random forests.", stage="models")
     workers: int | None = option(None, take.whole(1, 1024), "N", "How many cores to use. Default: all.")
     scheduler: str | None = option(None, take.text, "ADDRESS", "A running Dask scheduler, such as tls://10.0.0.1:8786.")
     model_timeout: float = option(
         600, take.between(0, math.inf), "SECONDS", "How long another library's model may take on one series."
     )
+
+    @classmethod
+    def of_stage(cls, stage: str) -> list[str]:
+        """The options that this stage is the first to depend on."""
+        return [one.name for one in fields(cls) if one.metadata["stage"] == stage]
+
+    def for_stage(self, stage: str) -> tuple[Any, ...]:
+        """Their values. Whether to clean at all counts for the first stage, since the gaps take out freaks."""
+        return (self.cleans, *(getattr(self, name) for name in self.of_stage(stage)))
 
     @property
     def cleans(self) -> bool:

@@ -21,7 +21,7 @@ _FREAK_RATIO, _FREAK_RANK = 100, 4
 
 
 class Change(IntEnum):
-    """Why a period is not used as recorded."""
+    """Why a period is not used as recorded, in the order of `schema.CHANGES`."""
 
     NONE = 0
     MISSING = 1
@@ -97,7 +97,8 @@ def find_gaps(
         mark(closed[:, :origin] & silent & ~gone, Change.CLOSED)
         if settings.absent == "missing":
             mark(absent & ~gone, Change.MISSING)
-        breaks = breaks_in_steady_sales(np.where(holidays & silent, np.nan, demand), whole) * ~(holidays | gone)
+        trading = np.where(holidays & silent, np.nan, demand)
+        breaks = breaks_in_steady_sales(trading, absent, whole) * ~(holidays | gone)
         if settings.absent == "auto":
             mark(absent & (breaks > 0), Change.MISSING)
         if settings.cleans:

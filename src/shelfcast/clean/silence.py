@@ -7,6 +7,8 @@ from shelfcast.jit import inner, kernel
 _IMPROBABLE = np.log(1e-4)
 _LEAST_CLOSED_WEEKS = 3
 _NEIGHBOURS = 28
+# A modest seller that is still silent after so many periods is more likely gone than out of order.
+_LONGEST_OPEN_BREAK = 7
 
 
 @kernel
@@ -73,10 +75,11 @@ def _run_end(y: np.ndarray, begin: int, low: float) -> tuple[int, int]:
 
 
 @kernel
-def breaks_in_steady_sales(sales: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """For each period in a run of zeros whose neighbours never come near zero, the run's length; else 0.
 
-    In `whole` numbers, one or two units are near zero too.
+    In `whole` numbers, one or two units are near zero too. A run of `absent` rows also counts if it is improbably
+    long, in a series that sells in nearly every period.
     """
     lengths, found = np.zeros(sales.shape, np.int32), np.empty(2 * _NEIGHBOURS)
     for i in range(len(sales)):
@@ -99,7 +102,9 @@ def breaks_in_steady_sales(sales: np.ndarray, whole: np.ndarray) -> np.ndarray:
             for value in found[:count]:
                 low += value != 0 and value <= near
             # Frequent zeros mark a slow seller too, such as one that sells by the dozen.
-            if count and low < 0.035 * count and zeros < 0.3 * count:
+            steady = low < 0.035 * count and zeros < 0.3 * count
+            regular = zeros < 0.1 * count and length * np.log((zeros + 1) / (count + 2)) < _IMPROBABLE
+            if steady or (regular and absent[i, t] and (end < len(y) or length <= _LONGEST_OPEN_BREAK)):
                 lengths[i, t:end] = length
             t = end
     return lengths

@@ -37,15 +37,6 @@ Both tables have a row for each product. The attributes are the columns that bot
 """
 
 
-def _at_least(least: int) -> Any:
-    def whole_number(text: str) -> int:
-        if int(text) < least:
-            raise argparse.ArgumentTypeError(f"must be {least} or more")
-        return int(text)
-
-    return whole_number
-
-
 def _add_run(commands: Any, name: str, about: str, usage: str, description: str) -> argparse.ArgumentParser:
     command = commands.add_parser(
         name,
@@ -114,11 +105,9 @@ def _parser() -> argparse.ArgumentParser:
 
     about = "write the daily sales of a made-up chain, of any size"
     simulate = commands.add_parser("simulate", help=about, description=about.capitalize() + ".")
-    simulate.add_argument(
-        "--series", type=_at_least(1), default=1000, metavar="N", help="Store and item pairs. Default: 1000."
-    )
-    simulate.add_argument("--periods", type=_at_least(1), default=730, metavar="N", help="Days. Default: 730.")
-    simulate.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="Another seed makes another chain.")
+    simulate.add_argument("--series", type=int, default=1000, metavar="N", help="Store and item pairs. Default: 1000.")
+    simulate.add_argument("--periods", type=int, default=730, metavar="N", help="Days. Default: 730.")
+    simulate.add_argument("--seed", type=int, default=0, metavar="N", help="Another seed makes another chain.")
     simulate.add_argument("--out", required=True, type=Path, metavar="PATH", help="A .parquet or .csv file.")
 
     about = "simulate a small chain and forecast it"

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from shelfcast.arrays import ratio
+from shelfcast.settings import Settings
 
-_SCORED_ROWS = 10_000
+_SCORED_ROWS, _THREADS = 10_000, 4
 # Small trees on different samples of the rows generalise as well as large ones here, at a fraction of the cost.
 _MOST_ROWS_PER_TREE, _LEAST_ROWS_PER_TREE, _SHARE_PER_TREE = 8000, 1000, 0.05
 
@@ -14,7 +15,7 @@ Forest = Any
 """A fitted `sklearn.ensemble.RandomForestRegressor`."""
 
 
-def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, seed: int) -> Forest:
+def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, settings: Settings) -> Forest:
     from sklearn.ensemble import RandomForestRegressor  # It takes a second to import.
 
     rows = int(np.clip(_SHARE_PER_TREE * len(errors), _LEAST_ROWS_PER_TREE, _MOST_ROWS_PER_TREE))
@@ -24,9 +25,12 @@ def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, tre
         min_samples_leaf=int(np.clip(40 * np.average(errors**2, weights=weights), 12, 60)),
         max_features=0.25,
         max_samples=min(rows, len(errors) // 3),
-        random_state=seed,
+        random_state=settings.seed,
+        # The whole run waits for these few forests, so they take the cores that are idle meanwhile.
+        n_jobs=1 if settings.workers or settings.scheduler else _THREADS,
     )
-    return forest.fit(table, errors, weights)
+    # Several threads would add up the trees' predictions in any order.
+    return forest.fit(table, errors, weights).set_params(n_jobs=1)
 
 
 def out_of_bag_score(forest: Forest, table: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:

@@ -139,13 +139,13 @@ def learn_lesson(
     split = int(len(trials) * (1 - _VALIDATED_SHARE))
     later = trials[split:]
     if settings.correct and (examples := _examples(trials[:split], hashes, actual[:, : later[0].origin])):
-        forest = train_forest(*examples, _VALIDATION_TREES, settings.seed)
+        forest = train_forest(*examples, _VALIDATION_TREES, settings)
         moves = [trial.correction(forest) for trial in later]
         errors = [outcome - trial.forecast for outcome, trial in zip(outcomes[split:], later, strict=True)]
         weight = choose_weight(errors, moves, [trial.features.unit for trial in later], _USUAL_WEIGHT)
         forecasts[split:] = [trial.moved(weight * move) for trial, move in zip(later, moves, strict=True)]
         examples = _examples(trials, hashes, actual) or examples
-        forest = train_forest(*examples, _TREES, settings.seed)
+        forest = train_forest(*examples, _TREES, settings)
         score = out_of_bag_score(forest, *examples)
 
     corrected = {trial.origin: one for trial, one in zip(later, forecasts[split:], strict=True)}

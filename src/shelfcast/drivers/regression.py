@@ -104,7 +104,7 @@ class Regression:
         self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
         better = (self.noise(self.reach) < before / 2)[:, None]
         self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
-        self.proven = dict.fromkeys(terms, better)
+        self.proven |= dict.fromkeys(terms, better)
 
     def sweep(self, final: bool) -> np.ndarray:
         """Step every term, and give each series' largest step, as the share of its sales that it moved."""

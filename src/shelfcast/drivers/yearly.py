@@ -23,6 +23,9 @@ _SHARP_DAYS, _BROAD_DAYS = 2, 14
 # How much of a shape can come back.
 _SHARE = (0.0, 1.2)
 _STRONG_SHAPE, _STRONG_VARIANCE = np.log(5), 2.0**2
+# Within two years, a peak may have had no chance to come back. How far small ups and downs did, which are mostly noise,
+# says nothing about it: so the part that lies this far above the usual is a term of its own.
+_PEAK = np.log(1.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,8 @@ class Years:
     actual: np.ndarray
     expected: np.ndarray
     timeline: Timeline
+    twice: bool
+    """Whether the history has every time of the year twice."""
 
     @classmethod
     def of(
@@ -92,7 +97,7 @@ class Years:
         weight = (seasoned / dispersions[:, None]).astype(np.float32)
         expected = _trend(sales, exposure, year) * exposure
         actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
-        return cls(actual, expected, timeline)
+        return cls(actual, expected, timeline, sales.shape[1] >= 2 * year)
 
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the pilot."""
@@ -111,15 +116,18 @@ class Years:
         """The own shape of series that are known to have a `strong` one is hardly shrunk."""
         variance = _STRONG_VARIANCE if strong else _OWN_VARIANCE
         reach = self.timeline.span(_BROAD_DAYS)
-        smooth = window_sums(shapes.chain[None], reach) / window_sums(np.ones_like(shapes.chain[None]), reach)
-        chain, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, smooth))
+        mild = np.minimum(shapes.chain, np.inf if self.twice else np.median(shapes.chain) + _PEAK)[None]
+        smooth = window_sums(mild, reach) / window_sums(np.ones_like(mild), reach)
+        chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
+        peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)]
         group = sum((by_group(table, known, ids[key]) for key, (known, table) in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
         own = _shape(self.actual, expected, variance, reach)
         detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(_SHARP_DAYS, 0))
         return [
             Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
-            Slope("year of the chain in detail", SOURCE, chain - smooth, expected=0.7, bounds=_SHARE),
+            Slope("year of the chain in detail", SOURCE, mild - smooth, expected=0.7, bounds=_SHARE),
+            *(peaks if (chain[0] > mild[0]).any() else []),
             *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
             Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
             Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),

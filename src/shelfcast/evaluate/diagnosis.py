@@ -50,7 +50,7 @@ def diagnose(outlook: Outlook) -> Diagnosis | None:
         history = close_up(history, timeline.to_clock(outlook.dropped, False))[0]
     if not _varies(history.values[~np.isnan(history.values)]):
         return None
-    fit = Sarima(True, settings.criterion, settings.order).fit(history)
+    fit = Sarima.of(settings).fit(history)
     d, seasonal_d = fit.differences[0].tolist()
     # The tests take no gaps, and leaving a closed day out would shift the season.
     differenced = values = bridge(history.values, True)[0, history.first[0] :].astype(float)

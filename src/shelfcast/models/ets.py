@@ -1,6 +1,7 @@
 """Exponential smoothing: automatic ETS, and Holt-Winters, which is two of its candidates."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from shelfcast.models.interface import History, Model, information, too_short
 from shelfcast.models.kernels import ets
 from shelfcast.models.kernels.decompose import opening_lines
 from shelfcast.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
+from shelfcast.settings import Settings
 
 TRENDS, SEASONS = ("N", "Ad", "A"), ("N", "A", "M")
 _TREND_PARAMETERS = {"N": 0, "Ad": 3, "A": 2}
@@ -92,6 +94,10 @@ class _Search:
 class Ets(Model):
     name = "ets"
     criterion: str = "aicc"
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.criterion)
 
     def fit(self, history: History) -> FittedEts:
         search, evidence = _Search(history, self.criterion, "ETS"), history.patterns[2]

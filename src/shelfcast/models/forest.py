@@ -1,6 +1,7 @@
 """A random forest for each series, on its lags and drivers. It forecasts every step directly."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,10 @@ class Forest(Model):
     name = "forest"
     external = dated = True
     settings: Settings
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings)
 
     def fit(self, history: History) -> FittedExternal:
         def arguments(row: int) -> tuple[DatedSeries, int]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from shelfcast.lazy import cached_property
 from shelfcast.models.kernels.decompose import seasonal_patterns
+from shelfcast.settings import Settings
 from shelfcast.timeline import Timeline
 
 
@@ -101,6 +102,11 @@ class Model(ABC):
     """Whether another library fits it, one series at a time."""
     dated = False
     """Whether it needs the history's `context`."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The model with a run's options."""
+        return cls()
 
     @abstractmethod
     def fit(self, history: History) -> Fitted: ...

@@ -1,11 +1,13 @@
 """Prophet, the library, with the run's seasons, holidays and drivers."""
 
 from dataclasses import dataclass
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from shelfcast.errors import InputError
 from shelfcast.models.external import DatedSeries, FittedExternal
 from shelfcast.models.interface import History, Model
 from shelfcast.settings import Settings
@@ -53,6 +55,12 @@ class Prophet(Model):
     name = "prophet"
     external = dated = True
     settings: Settings
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        if not find_spec("prophet"):
+            raise InputError("--models prophet needs the Prophet library, which is not installed: pip install prophet")
+        return cls(settings)
 
     def fit(self, history: History) -> FittedExternal:
         def arguments(row: int) -> tuple[DatedSeries, str, float]:

@@ -1,6 +1,7 @@
 """Automatic SARIMA: differencing by test, then a stepwise search of the orders by an information criterion."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import fdtri
@@ -20,6 +21,7 @@ from shelfcast.models.kernels.sarima import (
     SEASONAL_DIFFERENCE,
     SMA,
 )
+from shelfcast.settings import Settings
 
 _KPSS_AT_5_PERCENT = 0.463
 _SEASON_SIGNIFICANCE = 0.001
@@ -136,6 +138,10 @@ class Sarima(Model):
     criterion: str = "aicc"
     order: tuple[int, ...] | None = None
     """Fixed p, d, q, P, D and Q. There is then a constant only without differencing."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(criterion=settings.criterion, order=settings.order)
 
     def fit(self, history: History) -> FittedSarima:
         d, seasonal_d = _differences(history)

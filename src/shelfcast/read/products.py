@@ -101,10 +101,10 @@ def _rows(source: Input, keys: list[str], others: list[str], settings: LaunchSet
 
 
 def _attribute(name: str, tables: tuple[Table, Table], settings: LaunchSettings, notes: Notes) -> list[np.ndarray]:
-    """In both tables. It is a number if nearly all the past products' values are."""
+    """In both tables. It is a number if nearly all the past products' values are, unless they are codes such as 007."""
     cells = [text(table.frame[name]) for table in tables]
     numbers, filled = count_numbers(cells[0])
-    if numbers <= 0.9 * filled:
+    if numbers <= 0.9 * filled or pd.Index(cells[0], dtype=object).str.fullmatch(r"0\d+").any():
         return [legible(pd.Index(one, dtype=object)).str.casefold().to_numpy() for one in cells]
     columns = []
     for table, texts in zip(tables, cells, strict=True):

@@ -17,7 +17,6 @@ from shelfcast.evaluate.reconcile import Total
 from shelfcast.groups import Sums, add_levels
 from shelfcast.job import Job, Origin
 from shelfcast.options import from_file
-from shelfcast.origin import STAGES
 from shelfcast.read.cells import spelling
 from shelfcast.report import study
 from shelfcast.run.contest import Entries, Pulls, Standings, enter, score
@@ -62,10 +61,7 @@ def _job(start: Start, variant: Variant) -> Job:
 
 def _plans(start: Start, jobs: Sequence[Job]) -> list[list[Plan]]:
     """Without the forest, a plan depends on the first stage's options alone, so variants share it."""
-    keys = [
-        n if job.settings.correct else tuple(getattr(job.settings, o) for o in STAGES[0][0])
-        for n, job in enumerate(jobs)
-    ]
+    keys = [n if job.settings.correct else job.settings.for_stage("effects") for n, job in enumerate(jobs)]
     plans = {}
     for key, job in dict(zip(keys, jobs, strict=True)).items():
         tasks = pilot_tasks(start.blocks, start.chain.first_records, job, start.counts, start.origins[:-1])

@@ -7,21 +7,24 @@ from typing import Any
 from shelfcast.errors import InputError
 from shelfcast.evaluate.diagnosis import diagnose
 from shelfcast.job import Census, Job
+from shelfcast.models import kinds
 from shelfcast.origin import Outlook
 from shelfcast.report.explanation import explanation
 from shelfcast.run.lookup import Lookup
 from shelfcast.run.parts import open_block
 from shelfcast.run.pilot import learn_effects, pilot_pool
 
-# Other libraries' models give no predictions of the past, so they have no residuals to show.
-_WITH_RESIDUALS = ("auto", "ets", "sarima", "holt-winters", "seasonal-naive")
+
+def _has_residuals(model: str) -> bool:
+    """Other libraries' models give no predictions of the past."""
+    return any(not kind.external for kind in kinds(model))
 
 
 def explain(run: Lookup, given: Mapping[str, Any]) -> str:
     if (ids := run.only(run.wanted(given))) is None:
         raise InputError(f"That is several series. Name one: --series {','.join(f'{id}=VALUE' for id in run.ids)}")
     stored = {name: run.rows(name, ids).iloc[0].to_dict() for name in ("series", "fits", "uncorrected")}
-    timeline, own = run.timeline, tuple(name for name in run.settings.models if name.lower() in _WITH_RESIDUALS)
+    timeline, own = run.timeline, tuple(filter(_has_residuals, run.settings.models))
     settings = replace(run.settings, models=own or ("sarima",), history=int(stored["fits"].pop("window")))
     job, groups = Job.of(settings, timeline, run.keys, run.tables["events"]), Census.groups(run.keys, settings)
     census, first_records = None, []

@@ -5,6 +5,7 @@ import numpy as np
 from shelfcast.arrays import trailing
 from shelfcast.clean.gaps import Change
 from shelfcast.origin import Outlook
+from shelfcast.schema import CHANGES
 
 Columns = dict[str, np.ndarray]
 
@@ -59,7 +60,7 @@ def changes(outlook: Outlook) -> Columns:
             np.append(reasons, np.full(len(cut), Change.PARTIAL)),
             np.append(used, np.full(len(cut), np.nan)),
         )
-    names = np.array([change.name.lower().replace("_", "-") for change in Change], object)
+    names = np.array(["", *CHANGES], object)
     return {
         "row": rows,
         "period": periods,

@@ -15,7 +15,7 @@ from shelfcast.settings import Settings
 MAX_COMBINATIONS = 200
 
 # In the order of the stages. The other options change what is read or scored.
-_VARIABLE = [name for names, _ in STAGES for name in names if name != "cleans"] + ["correct"]
+_VARIABLE = [name for stage in STAGES for name in Settings.of_stage(stage)]
 _SWITCHES = {"on": True, "true": True, "yes": True, "off": False, "false": False, "no": False}
 
 Choices = dict[str, dict[str, Any]]
