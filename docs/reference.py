@@ -16,8 +16,8 @@ INTRODUCTION = """\
 <!-- Generated from settings.py and schema.py by `make reference`. -->
 
 An option has one name: `--in-stock` is `in_stock` in Python and in a [`--config` file](input.md#options-in-a-file). A
-list has commas in a flag, and is a list elsewhere. `--no-` turns a switch off. `check` and `compare` take the options of
-`forecast`, and `compare` can vary those marked with †."""
+list has commas in a flag, and is a list elsewhere. `--no-` turns a switch off. `check` and `compare` take the
+options of `forecast`, and `compare` can vary those marked with †."""
 
 
 def grid(*rows):
@@ -28,7 +28,9 @@ def grid(*rows):
 def options(declared, varied):
     rows = [
         (
-            f"`{flag(one.name)} {one.metadata['metavar']}".strip() + "`" + " †" * bool(varied and one.metadata["stage"]),
+            f"`{flag(one.name)} {one.metadata['metavar']}".strip()
+            + "`"
+            + " †" * bool(varied and one.metadata["stage"]),
             "required" if one.default is MISSING else shown_default(one.default),
             one.metadata["help"] + " Repeatable." * one.metadata["repeat"],
         )

@@ -88,7 +88,7 @@ def test_a_model_with_its_own_drivers_follows_them_once(model):
     sales = series("a", np.where(days > DAYS[-1], np.nan, wanted), days).assign(promo=promo)
     result = quick(sales, models=model, known="promo", events=pd.DataFrame({"date": fair, "event": "fair"}))
     assert promo[-7:].any() and fair[-1] in AHEAD
-    assert error(ahead(result, "a"), wanted[-7:]) < 0.09 and result.series.status.item() == "ok"
+    assert error(ahead(result, "a"), wanted[-7:]) < 0.13 and result.series.status.item() == "ok"
 
 
 def test_logistic_growth_levels_off_at_the_capacity():

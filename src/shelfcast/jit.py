@@ -39,7 +39,7 @@ def cache_folder() -> Path | None:
 def _announce() -> None:
     folder = cache_folder()
     outlook = (
-        f"This happens once; they are kept in {folder}."
+        f"Each is compiled once, when it is first needed, and kept in {folder}."
         if folder
         else "There is no folder to keep them in: set NUMBA_CACHE_DIR to one that can be written."
     )

@@ -8,6 +8,7 @@ Each series starts in row 0 of its lane, and gaps pad its end. So any lengths sh
 prediction over trailing gaps.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,20 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
         store(target, row, load(source, row))
 
 
+def _inner_of(recursion: Any) -> Callable[[Any], Any]:
+    """`inner`, under a name that has the family in it.
+
+    numba tells functions of one name apart by a counter that each process starts anew. Of two that were cached by
+    different processes with the same count, it would run the first that it loads in place of both.
+    """
+
+    def renamed(function: Any) -> Any:
+        function.__qualname__ = f"{recursion.__module__}.{function.__name__}"
+        return inner(function)
+
+    return renamed
+
+
 def minimiser(recursion: Any) -> Any:
     """`minimise(values, first, rows, seeds, parameters, lower, upper) -> losses` for a family's recursion.
 
@@ -104,7 +119,7 @@ def minimiser(recursion: Any) -> Any:
     holds the starting point and receives the result. A parameter with equal bounds is fixed.
     """
 
-    @inner
+    @_inner_of(recursion)
     def descend(
         x: np.ndarray, low: np.ndarray, high: np.ndarray, y: np.ndarray, seed: np.ndarray, columns: np.ndarray
     ) -> Lanes:
@@ -164,7 +179,7 @@ def minimiser(recursion: Any) -> Any:
                 break
         return loss
 
-    @inner
+    @_inner_of(recursion)
     def minimise(
         values: np.ndarray,
         first: np.ndarray,
@@ -202,7 +217,7 @@ def predictor(recursion: Any) -> Any:
     `out` is (series, history and horizon): it receives one-step predictions from `first` on, then the forecasts.
     """
 
-    @inner
+    @_inner_of(recursion)
     def predict(
         values: np.ndarray,
         first: np.ndarray,
