@@ -174,7 +174,7 @@ def test_a_step_is_not_extrapolated_without_bound():
 def test_a_long_outage_at_the_end_keeps_its_quantiles_wide_and_is_announced():
     result = forecast(pd.concat([chain(), altered("a", list(range(110, 203)), np.nan, noise=0.15)]), backtest=0)
     rows = of(result.forecast, "a")
-    assert (rows.p90 - rows.p10).mean() > 25 and "1 series end in" in result.warnings[0]
+    assert (rows.p90 - rows.p10).mean() > 25 and "week or more of 1 series" in result.warnings[0]
 
 
 def test_a_seasonal_product_has_not_ended_in_its_off_season():
@@ -189,3 +189,18 @@ def test_days_without_a_row_in_a_modest_machine_are_an_outage_but_a_single_one_i
     sales = series("a", 1 + random("a").poisson(3, len(DAYS)))
     changes = quick(pd.concat([sales.drop(index=[100, *range(150, 155)]), shop("b")]), clean="none").changes
     assert list(of(changes, "a").day) == list(DAYS[150:155]) and set(changes.reason) == {"missing"}
+
+
+@pytest.mark.parametrize("sold", [[10], [10, 12, 9]])
+def test_a_few_sales_long_ago_do_not_make_a_steady_seller(sold):
+    result = quick(pd.concat([chain(2), series("brief", sold, DAYS[:60])]))
+    assert ahead(result, "brief").max() < 0.5 and of(result.series, "brief").filled.item() == 0
+
+
+def test_the_longer_a_steady_seller_is_silent_the_lower_and_less_sure_its_forecast():
+    silent = [shop(f"{days:02}")[:-days] for days in (7, 30, 50, 60)]
+    result = quick(pd.concat([chain(2), *silent]), quantiles=[0.1, 0.9], cover=7)
+    cover, series = result.cover[:4], result.series[:4]
+    assert list(cover.forecast / truth(AHEAD).sum()) == pytest.approx([1, 0.63, 0.16, 0], abs=0.04)
+    assert list(series.status) == ["ok", "fallback", "fallback", "ended"] and "63%" in series.reason[1]
+    assert cover.p10[1] < 0.1 * cover.p10[0] and cover.p90[1] > 0.9 * cover.forecast[0]

@@ -1,5 +1,7 @@
 """`compare`."""
 
+from dataclasses import fields
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,9 @@ from shops import DAYS, chain, forecast
 import shelfcast
 from shelfcast import origin
 from shelfcast.cli import main
+from shelfcast.origin import STAGES
 from shelfcast.read import chain as chains
+from shelfcast.settings import Settings
 
 SALES = chain(5, DAYS[-120:]).drop(index=[30, 31, 100, 115])
 SALES.loc[60, "units"] = 900
@@ -75,3 +79,7 @@ def test_the_command_prints_and_writes_and_replaces_no_forecast(tmp_path, capsys
     written = pd.read_csv(tmp_path / "study/comparison.csv")
     assert list(written.mae) == pytest.approx(list(shelfcast.load(tmp_path / "study").comparison.mae))
     assert main(["forecast", *words, "--horizon", "7"]) == 2 and "shelfcast compare" in capsys.readouterr().err
+
+
+def test_every_stage_that_an_option_names_exists():
+    assert {option.metadata["stage"] for option in fields(Settings)} == {"", *STAGES}

@@ -1,11 +1,13 @@
 """The forest, the quantiles, cover and totals."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from shops import AHEAD, DAYS, ahead, chain, error, forecast, random, series, shop, truth
 
-from shelfcast.correct.bands import Bands
+from shelfcast.correct.bands import Bands, Noise
 from shelfcast.correct.weight import choose_weight
 from shelfcast.evaluate.reconcile import move, pull, sum_forecasts
 
@@ -115,3 +117,8 @@ def test_one_series_that_ended_does_not_pull_down_others_that_are_briefly_silent
     result = forecast(pd.concat([chain(6), shop("gone")[:150], shop("late")[:-2], sundays]), backtest=0)
     assert error(ahead(result, "late"), truth(AHEAD)) < 0.04
     assert error(ahead(result, "shut")[:6], truth(AHEAD)[:6]) < 0.04
+
+
+def test_the_spread_stays_bounded_where_sales_have_all_but_stopped():
+    noise = Noise.of(SimpleNamespace(noise=np.array([0.05]), level=np.array([5e-8])))
+    assert noise.spread(np.array([[0.003]])).item() < 0.1

@@ -237,5 +237,12 @@ def test_a_season_that_was_retraced_needs_no_third_year(freq, pattern):
     pattern = np.array(pattern)
     values = np.tile(pattern, 2)[: max(8, len(pattern) + 6)]
     dates = pd.date_range("2022-01-01", periods=len(values), freq=freq)
-    result = quick(series("a", values * random(freq).normal(1, 0.04, len(values)), dates), horizon=len(pattern))
+    sales = pd.concat([series(name, values * random(name).normal(1, 0.04, len(values)), dates) for name in "abcd"])
+    result = quick(sales, horizon=len(pattern))
     assert error(ahead(result, "a"), np.roll(pattern, -len(values))) < 0.1
+
+
+def test_noise_in_a_short_history_is_not_taken_for_a_season():
+    dates = pd.date_range("2022-01-01", periods=16, freq="MS")
+    sales = pd.concat([series(n, random(n).poisson(8, 16), dates) for n in range(300)])
+    assert ((quick(sales, horizon=12).forecast.forecast - 8) ** 2).mean() ** 0.5 < 1.05

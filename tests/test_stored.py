@@ -40,3 +40,9 @@ def test_a_forecast_can_be_plotted_and_explained(run, tmp_path):
     assert result.plot(store="Köln").data and result.plot(store="Köln", item="007").data
     assert main(["explain", str(run), "--series", "store=Köln,item=007", "--out", str(page)]) == 0
     assert "promo" in page.read_text("utf-8")
+
+
+def test_a_notebook_shows_the_warnings_and_the_page_itself():
+    result = shelfcast.load(STORED / "format-1/forecast")
+    page = result.report()
+    assert result.warnings[0] in repr(result) and len(repr(page)) < 80 and page._repr_html_().count("<") == 2

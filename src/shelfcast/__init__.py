@@ -16,3 +16,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module("shelfcast.run"), name)
     raise AttributeError(f"module 'shelfcast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -229,10 +229,16 @@ class Outlook:
             like[rows] = ratio(levels, self._lately(self.multiplier[rows]))
         return lean(like * (self.new | (own > 0)), likeness.doubt, own, age, gaps.whole)
 
+    @property
+    def level_doubt(self) -> np.ndarray:
+        """(series,): a relative error that all periods share, of a series that is young or may have stopped."""
+        return np.hypot(self.leaning.doubt, np.sqrt(1 / self.gaps.survival - 1))
+
     def restore(self, plain: np.ndarray) -> np.ndarray:
         """A forecast of `plain` as a forecast of sales."""
         plain = plain * self.leaning.factor[:, None] + self.leaning.level[:, None]
-        return self.constrain(plain * self.multiplier[:, self.now :] * (1 + self.outliers.share[:, None]))
+        share = ((1 + self.outliers.share) * self.gaps.survival)[:, None]
+        return self.constrain(plain * self.multiplier[:, self.now :] * share)
 
     def constrain(self, forecast: np.ndarray) -> np.ndarray:
         forecast = np.where(self.gaps.signed[:, None], forecast, np.maximum(forecast, 0))

@@ -72,7 +72,7 @@ class Settings(Options):
         "auto",
         take.one_of("auto", "zero", "missing"),
         "auto|zero|missing",
-        "What a period with no row means. auto: no sale in a slow seller, an outage in a steady one.",
+        "What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.",
         stage="effects",
     )
     duplicates: str = option(

@@ -16,12 +16,13 @@ from shelfcast.timeline import Timeline
 _SLOW_ZERO_SHARE = 0.25
 _SIGNED_NEGATIVE_SHARE = 0.2
 _LEAST_ZEROS_IN_OUTAGE = 3
+_BELIEVED_SHARE = 0.25
 # A freak is so many times the series' value of this rank from the top.
 _FREAK_RATIO, _FREAK_RANK = 100, 4
 
 
 class Change(IntEnum):
-    """Why a period is not used as recorded, in the order of `schema.CHANGES`."""
+    """Why a period is not used as recorded."""
 
     NONE = 0
     MISSING = 1
@@ -45,6 +46,8 @@ class Gaps:
     """(series,): the periods since the last sale in which one could have been made."""
     unheard: np.ndarray
     """(series,): that silence is taken for an outage."""
+    survival: np.ndarray
+    """(series,): the chance that it will sell again."""
     ended: np.ndarray
     dormant: np.ndarray
     """As long silent as an ended series, but it came back from such a silence a year ago."""
@@ -98,7 +101,7 @@ def find_gaps(
         if settings.absent == "missing":
             mark(absent & ~gone, Change.MISSING)
         trading = np.where(holidays & silent, np.nan, demand)
-        breaks = breaks_in_steady_sales(trading, absent, whole) * ~(holidays | gone)
+        breaks = breaks_in_steady_sales(trading, absent, whole, longest_outage(timeline)) * ~(holidays | gone)
         if settings.absent == "auto":
             mark(absent & (breaks > 0), Change.MISSING)
         if settings.cleans:
@@ -112,10 +115,12 @@ def find_gaps(
     closed_ahead = closed[:, origin:] | panel.closed[:, origin:periods]
     slow = (zeros >= _SLOW_ZERO_SHARE) & ~signed
     silence &= changes != Change.CLOSED
-    unheard = (silence & (changes != Change.NONE)).any(axis=1)
-    return Gaps(
-        demand, changes, actual, closed_ahead, silence.sum(axis=1), unheard, ended, dormant, slow, whole, signed
-    )
+    unheard = (silence & (changes != Change.NONE)).sum(axis=1) * ~(ended | dormant)
+    # An outage is believed at first, and ever less as it nears the length at which a series has ended.
+    survival = ((1 - unheard / (longest_outage(timeline) + 1)) / (1 - _BELIEVED_SHARE)).clip(0.02, 1)
+    survival[:] = 1 if settings.absent == "missing" else survival
+    silences = silence.sum(axis=1), unheard > 0, survival, ended, dormant
+    return Gaps(demand, changes, actual, closed_ahead, *silences, slow, whole, signed)
 
 
 def _freaks(demand: np.ndarray) -> np.ndarray:

@@ -75,11 +75,11 @@ def _run_end(y: np.ndarray, begin: int, low: float) -> tuple[int, int]:
 
 
 @kernel
-def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndarray, longest_open: int) -> np.ndarray:
     """For each period in a run of zeros whose neighbours never come near zero, the run's length; else 0.
 
     In `whole` numbers, one or two units are near zero too. A run of `absent` rows also counts if it is improbably
-    long, in a series that sells in nearly every period.
+    long, in a series that sells in nearly every period. At the origin, a run counts up to `longest_open` periods.
     """
     lengths, found = np.zeros(sales.shape, np.int32), np.empty(2 * _NEIGHBOURS)
     for i in range(len(sales)):
@@ -102,9 +102,12 @@ def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndar
             for value in found[:count]:
                 low += value != 0 and value <= near
             # Frequent zeros mark a slow seller too, such as one that sells by the dozen.
-            steady = low < 0.035 * count and zeros < 0.3 * count
+            steady = low < 0.035 * count and zeros < 0.3 * count and (end < len(y) or length <= longest_open)
+            # A few sales do not make a steady seller of a series that is silent for longer than it sold.
+            steady &= count >= min(length, _NEIGHBOURS // 2)
             regular = zeros < 0.1 * count and length * np.log((zeros + 1) / (count + 2)) < _IMPROBABLE
-            if steady or (regular and absent[i, t] and (end < len(y) or length <= _LONGEST_OPEN_BREAK)):
+            regular &= count >= _NEIGHBOURS // 2 and absent[i, t] and (end < len(y) or length <= _LONGEST_OPEN_BREAK)
+            if steady or regular:
                 lengths[i, t:end] = length
             t = end
     return lengths

@@ -30,7 +30,8 @@ def _warn(warnings: Iterable[str]) -> None:
 def _tell(result: Stored, out: str) -> None:
     _warn(result.warnings)
     print(result.summary())
-    first, *others = (name for name in EXPORTS[result.info["command"]] if name in result.tables)
+    names = [name for name in EXPORTS[result.info["command"]] if name in result.tables]
+    first, *others = sorted(names, key=lambda name: name != "cover")
     file = shown(locate(out) / f"{first}.{result.info['settings']['format']}")
     print(f"{'Files':10}{shown(locate(out) / 'report.html')} and {file}, and beside them:\n{'':10}{', '.join(others)}")
 

@@ -28,7 +28,9 @@ class Noise:
     @classmethod
     def of(cls, ensemble: Ensemble, doubt: np.ndarray | None = None) -> Self:
         deviation = ensemble.noise[:, None]
-        return cls(deviation, ensemble.level[:, None], 0 * deviation if doubt is None else doubt)
+        # Where sales have all but stopped, any forecast would be so many times the level that its spread had no bound.
+        level = np.maximum(ensemble.level[:, None], 0.1 * deviation)
+        return cls(deviation, level, 0 * deviation if doubt is None else doubt)
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.deviation[rows], self.level[rows], self.doubt[rows])

@@ -27,7 +27,7 @@ def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, tre
         max_samples=min(rows, len(errors) // 3),
         random_state=settings.seed,
         # The whole run waits for these few forests, so they take the cores that are idle meanwhile.
-        n_jobs=1 if settings.workers or settings.scheduler else _THREADS,
+        n_jobs=1 if settings.scheduler else -(-settings.workers // _THREADS) if settings.workers else _THREADS,
     )
     # Several threads would add up the trees' predictions in any order.
     return forest.fit(table, errors, weights).set_params(n_jobs=1)

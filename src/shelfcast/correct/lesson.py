@@ -49,7 +49,7 @@ class Trial:
     def of(cls, outlook: Outlook) -> Self:
         settings, none = outlook.job.settings, np.zeros((len(outlook.panel), 1))
         known = features(outlook) if settings.correct or settings.quantiles else Features((), none, none, none)
-        untried = np.hypot(outlook.leaning.doubt, outlook.leaning.noise)[:, None] * outlook.forecast
+        untried = np.hypot(outlook.level_doubt, outlook.leaning.noise)[:, None] * outlook.forecast
         noise, hashes = Noise.of(outlook.ensemble, np.hypot(known.doubt, untried)), outlook.panel.hashes
         gaps = outlook.gaps
         return cls(outlook.now, hashes, outlook.forecast, outlook.settled, gaps.signed, noise, known, gaps.unheard)

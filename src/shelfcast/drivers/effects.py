@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.arrays import mean, ratio
+from shelfcast.arrays import ratio
 from shelfcast.drivers.regression import Pooled, Regression
+from shelfcast.drivers.retracing import are_seasonal, least_agreement, retracing
 from shelfcast.drivers.terms import DRIVER, Slope, Term, shared_factor
 from shelfcast.drivers.yearly import SOURCE as YEARLY
 from shelfcast.drivers.yearly import Years, are_strong
@@ -23,8 +24,6 @@ _LARGE_STEP = 0.15
 _LEVEL_DAYS = 91
 _STRONG_EFFECT = np.log(1.15)
 _LEAST_PEAK = 3.0
-# The correlation, and the number of changes from one period to the next, that prove a season.
-_RETRACED, _LEAST_RETRACED = 0.8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,10 @@ def estimate_effects(
     sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
     regression.add([*season, *terms])
     if season and history < 3 * m:
-        regression.proven[season[0]] = _repeats(demand, m)[:, None]
+        agreement, changes = retracing(demand, m)
+        if pooled is None:
+            regression.pooled.seasonal = are_seasonal(agreement, changes)
+        regression.proven[season[0]] = (agreement > least_agreement(changes, regression.pooled.seasonal))[:, None]
     for _ in range(sweeps):
         regression.sweep(final=False)
     shaped: Sequence[Slope] = []
@@ -93,15 +95,6 @@ def estimate_effects(
         for source, multiplier in settled.by_source.items():
             effects.by_source[source][rows] = multiplier
     return effects
-
-
-def _repeats(demand: np.ndarray, m: int) -> np.ndarray:
-    """The series that have retraced their ups and downs of a season before. So few seasons give no other evidence."""
-    changes = np.diff(demand.astype(float), axis=1)
-    changes -= mean(changes)[:, None]
-    now, then = changes[:, m:], changes[:, : max(changes.shape[1] - m, 0)]
-    enough = (~np.isnan(now + then)).sum(axis=1) >= _LEAST_RETRACED
-    return enough & (2 * mean(now * then) > _RETRACED * mean(now**2 + then**2))
 
 
 def _multipliers(regression: Regression, season: Sequence[Term], terms: Sequence[Term], periods: int) -> Effects:

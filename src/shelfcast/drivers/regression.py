@@ -23,6 +23,8 @@ class Pooled:
 
     priors: dict[str, Prior] = field(default_factory=dict)
     shapes: Shapes | None = None
+    seasonal: bool = False
+    """Whether a short history shows a season in most series."""
 
 
 class Regression:

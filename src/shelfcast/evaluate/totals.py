@@ -47,7 +47,7 @@ def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[st
     """
     gaps, now = outlook.gaps, outlook.now
     sales = np.where(np.isnan(outlook.tamed), outlook.used, outlook.tamed)
-    trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead])
+    trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead * gaps.survival[:, None].astype(np.float32)])
     size = (mean(np.abs(outlook.plain)) + outlook.leaning.level)[:, None]
     arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}
     arrays["doubt"] = (outlook.leaning.level * np.hypot(outlook.leaning.doubt, USUAL_NOISE))[:, None]

@@ -121,8 +121,8 @@ def _infer(sales: Input, settings: Settings) -> Settings:
         raise InputError(f"{sales.name} has no rows below its header.")
     kinds = {name: kind for name in free if (kind := _kind(frame[name])) != "empty"}
 
-    def doubt(option: str, what: str) -> InputError:
-        samples = {name: pd.unique(text(frame[name].head(1000)))[:3] for name in free[:_SHOWN]}
+    def doubt(option: str, what: str, likely: Sequence[str] = ()) -> InputError:
+        samples = {name: pd.unique(text(frame[name].head(1000)))[:3] for name in (likely or free)[:_SHOWN]}
         lines = [
             f"\n  {name[:_SHOWN]}: {', '.join(cell[:_SHOWN] for cell in cells)}" for name, cells in samples.items()
         ]
@@ -132,7 +132,7 @@ def _infer(sales: Input, settings: Settings) -> Settings:
 
     def only(option: str, what: str, names: list[str]) -> str:
         if len(names) != 1:
-            raise doubt(option, what)
+            raise doubt(option, what, names)
         del kinds[names[0]]
         return names[0]
 

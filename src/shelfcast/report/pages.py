@@ -1,10 +1,21 @@
 """A page is one file with its styles, scripts and charting library inside. Whatever it is given stays text."""
 
+import html
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from shelfcast.report import words
+
+
+class Page(str):
+    """A page's text. A notebook shows the page itself, and a prompt is spared its megabytes."""
+
+    def __repr__(self) -> str:
+        return f"<the text of an HTML page, {len(self):,} characters>"
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox="allow-scripts" width="100%" height="800" srcdoc="{html.escape(self)}"></iframe>'
 
 
 @cache
@@ -26,4 +37,4 @@ def _environment() -> Any:
 
 def render(template: str, **context: Any) -> str:
     plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
-    return _environment().get_template(f"{template}.html").render(plotly=plotly, **context)
+    return Page(_environment().get_template(f"{template}.html").render(plotly=plotly, **context))

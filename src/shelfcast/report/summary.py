@@ -47,7 +47,7 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
         totals.update(series[["filled", "outliers"]].sum().to_dict())
         for row, scores in series.dropna(subset="mae").nlargest(_WORST if read["series"] > 1 else 0, "mae").iterrows():
             miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {percent(scores.wape)}"
-            worst.append((-scores.mae, f"{names(ids.loc[[row]], 32)[0]}: {miss}"))
+            worst.append((-scores.mae, f"{names(ids.loc[[row]], 70)[0]}: {miss}"))
     fate = "removed" if settings["fill"] == "drop" else "replaced"
     rows = {
         "Read": [
@@ -59,6 +59,9 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
     }
     if settings["correct"]:
         rows["Forecast"][0] += f"; the forest's weight is {info['forest_weight']:.2f}"
+    if settings["cover"]:
+        first, last = settings["cover"]
+        rows["Forecast"].append(f"the cover table has each series' demand over {unit}s {first} to {last} together")
     statuses = {status: number for status, number in info["statuses"].items() if number or status != "new"}
     rows["Series"] = [", ".join(f"{number:,} {status}" for status, number in statuses.items())]
     if windows:

@@ -88,7 +88,7 @@ def project(outlook: Outlook, plan: Plan, ids: dict[str, np.ndarray]) -> tuple[P
     sums = summed_histories(outlook, ids) if ids else {}
     for level, groups in ids.items():
         sums[level].arrays.update(sum_forecasts(groups, forecast, trial.spread(forecast)).arrays)
-    traits = gaps.whole, gaps.signed, outlook.leaning.doubt
+    traits = gaps.whole, gaps.signed, outlook.level_doubt
     return Projection(outlook.rows, forecast, trial.forecast, trial.settled, trial.noise, *traits), sums
 
 

@@ -134,8 +134,8 @@ def run_passes(start: Start) -> tuple[dict[str, Table], dict[str, Any]]:
         warnings = driver_warnings(sums.usage, chain.drivers)
         if sums.unheard:
             warnings.append(
-                f"{sums.unheard:,} series end in a week or more without usable sales. That is taken as an outage, so "
-                "they are forecast to sell as before. The changes table lists them."
+                f"The last week or more of {sums.unheard:,} series has no usable sales, which is taken as an outage. "
+                "The changes table lists it. Where a long silence has lowered a forecast, the series table says so."
             )
     warnings += plans[-1].warnings(job.settings)
     return tables, describe("forecast", start, int(scores.tallies["final"]["count"]), warnings) | {

@@ -5,7 +5,6 @@ import numpy as np
 from shelfcast.arrays import trailing
 from shelfcast.clean.gaps import Change
 from shelfcast.origin import Outlook
-from shelfcast.schema import CHANGES
 
 Columns = dict[str, np.ndarray]
 
@@ -22,11 +21,15 @@ def statuses(outlook: Outlook) -> Columns:
     status[unsold], reason[unsold], labels[unsold] = "fallback", "no usable sale on record", "zero"
     new = outlook.leaning.level > 0
     status[new], reason[new], labels[new] = "new", "no history: forecast from series with like attributes", "its like"
-    for row in np.flatnonzero(gaps.ended | gaps.dormant).tolist():
-        reason[row] = f"no sale after {timeline.label(np.flatnonzero(np.abs(gaps.demand[row]) > 0)[-1])}"
+    for row in np.flatnonzero(gaps.ended | gaps.dormant | ((gaps.survival < 1) & ~unsold)).tolist():
+        last_sale = np.flatnonzero(np.abs(outlook.panel.sales[row, :now]) > 0)[-1]
+        reason[row] = f"no sale after {timeline.label(last_sale)}"
         if gaps.dormant[row]:
             status[row], labels[row] = "fallback", "last year"
             reason[row] += ", but it came back from such a pause last year"
+        elif not gaps.ended[row]:
+            status[row] = "fallback"
+            reason[row] += f": it may have stopped, and is forecast at {gaps.survival[row]:.0%} of its earlier sales"
         else:
             status[row], labels[row] = "ended", "zero"
             if (gaps.demand[row, max(now - year, 0) : max(now - year + outlook.horizon, 0)] > 0).any():
@@ -60,7 +63,7 @@ def changes(outlook: Outlook) -> Columns:
             np.append(reasons, np.full(len(cut), Change.PARTIAL)),
             np.append(used, np.full(len(cut), np.nan)),
         )
-    names = np.array(["", *CHANGES], object)
+    names = np.array([change.name.lower().replace("_", "-") for change in Change], object)
     return {
         "row": rows,
         "period": periods,

@@ -24,7 +24,7 @@ class Stored(ABC):
         self.tables, self.info = Tables(tables), info
 
     def __repr__(self) -> str:
-        return self.summary()
+        return "\n".join([self.summary(), *(f"warning: {warning}" for warning in self.warnings)])
 
     @abstractmethod
     def summary(self) -> str:
