@@ -186,3 +186,10 @@ def test_codes_with_leading_zeros_are_categories():
     past = garments(60).assign(kind=lambda rows: rows.kind.map({"coat": "01", "sock": "02"}))
     result = launch(past, pd.DataFrame({"sku": ["x"], "kind": ["03"], "price": [30]}))
     assert any("unseen kind" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("days", [18, 400])
+def test_a_block_of_new_series_is_empty_in_the_backtest_at_any_length_of_history(days):
+    sales, plan = chain(3, pd.date_range(end=DAYS[-1], periods=days)), pd.DataFrame({"shop": ["soon"]})
+    result = forecast(sales, join=[plan], new_series=True, backtest=1, correct=False)
+    assert error(ahead(result, "soon"), truth(AHEAD, 120)) < 0.2 and of(result.backtest, "soon").empty

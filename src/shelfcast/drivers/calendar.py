@@ -39,7 +39,7 @@ def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
 def _shared_codes(timeline: Timeline, lunar: bool) -> dict[str, tuple[str, np.ndarray, int]]:
     """By term: its source, each period's level, and the number of levels."""
     codes = {f"season of {m}": (f"season of {m}", timeline.slots % m, m) for m in timeline.seasons[1:] if m < 2**15}
-    middles = timeline.starts + pd.Timedelta(days=timeline.days / 2)
+    middles = timeline.starts + pd.Timedelta(timeline.days / 2, "D")
     if timeline.days < 8:
         part = ((middles.day - 1) * (10 if timeline.days <= 1 else 5) // middles.days_in_month).to_numpy()
         codes["part of the month"] = ("day of the month", part, 10)

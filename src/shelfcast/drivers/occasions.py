@@ -39,9 +39,9 @@ def public_holidays(code: str, years: range) -> Any:
 def _periods_of(days: pd.DatetimeIndex, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
     """For each day, the range of the periods that it falls in or is made of."""
     if timeline.days <= 1:
-        return timeline.starts.searchsorted(days), timeline.starts.searchsorted(days + pd.Timedelta(days=1))
+        return timeline.starts.searchsorted(days), timeline.starts.searchsorted(days + pd.Timedelta(1, "D"))
     ends = timeline.starts.searchsorted(days, side="right")
-    inside = (ends > 0) & (days < timeline.starts[-1] + pd.Timedelta(days=round(timeline.days)))
+    inside = (ends > 0) & (days < timeline.starts[-1] + pd.Timedelta(round(timeline.days), "D"))
     return ends - inside, ends
 
 
@@ -72,7 +72,7 @@ class Occasions:
                 # One that keeps its date is part of the yearly shape, which only cannot tell which week it falls in.
                 is_shape = fixed_are_shape and timeline.days > (1 if offset else 14)
                 marked = table[table.moves] if is_shape else table
-                begins, ends = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days=days)), timeline)
+                begins, ends = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days, "D")), timeline)
                 for code, begin, end in zip(marked.code, begins + shift, ends + shift, strict=True):
                     span = slice(max(begin, 0), max(end, 0))
                     names[row, span], distances[row, span] = code, place

@@ -116,7 +116,8 @@ class Years:
         """The own shape of series that are known to have a `strong` one is hardly shrunk."""
         variance = _STRONG_VARIANCE if strong else _OWN_VARIANCE
         reach = self.timeline.span(_BROAD_DAYS)
-        mild = np.minimum(shapes.chain, np.inf if self.twice else np.median(shapes.chain) + _PEAK)[None]
+        ceiling = np.inf if self.twice else np.median(shapes.chain) + _PEAK
+        mild = np.minimum(shapes.chain, ceiling)[None]
         smooth = window_sums(mild, reach) / window_sums(np.ones_like(mild), reach)
         chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
         peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)]
@@ -127,7 +128,7 @@ class Years:
         return [
             Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
             Slope("year of the chain in detail", SOURCE, mild - smooth, expected=0.7, bounds=_SHARE),
-            *(peaks if (chain[0] > mild[0]).any() else []),
+            *(peaks if (shapes.chain > ceiling).any() else []),
             *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
             Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
             Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),

@@ -12,7 +12,7 @@ from shelfcast.read.frequency import DAY
 from shelfcast.read.periods import Periods, clock, localize, trading_days
 from shelfcast.read.rows import Notes
 
-_INSTANT = pd.Timedelta(seconds=1)
+_INSTANT = pd.Timedelta(1, "s")
 
 
 def _end_of(text: str) -> pd.Timestamp:

@@ -10,8 +10,8 @@ from pandas.tseries.frequencies import to_offset
 from shelfcast.errors import InputError
 from shelfcast.timeline import YEAR_DAYS
 
-DAY = pd.Timedelta(days=1)
-HOUR = pd.Timedelta(hours=1)
+DAY = pd.Timedelta(1, "D")
+HOUR = pd.Timedelta(1, "h")
 
 _MONTHS_IN = {"M": 1, "Q": 3, "Y": 12}
 # So that a stray row does not turn weeks into days.
@@ -27,7 +27,7 @@ def parse_freq(alias: str) -> pd.DateOffset:
         freq = None
     if isinstance(freq, offsets.Tick) and freq.n > 0:
         step = pd.Timedelta(freq)
-        if not step % DAY or (not DAY % step and step >= pd.Timedelta(seconds=1)):
+        if not step % DAY or (not DAY % step and step >= pd.Timedelta(1, "s")):
             return to_offset(step)
     elif freq is not None and freq.n > 0 and (freq == offsets.BDay() or freq.name.startswith("W-") or months(freq)):
         return freq
@@ -77,16 +77,11 @@ def infer_freq(stamps: pd.DatetimeIndex, rows_per_series: float = np.inf) -> pd.
         return infer_date_freq(dates)
     step = pd.Timedelta(commonest(np.diff(stamps.asi8)))
     phases = stamps.asi8 % step.value
-    if (
-        step >= DAY
-        or step < pd.Timedelta(seconds=1)
-        or DAY % step
-        or (phases == commonest(phases)).mean() < _NEARLY_ALL
-    ):
+    if step >= DAY or step < pd.Timedelta(1, "s") or DAY % step or (phases == commonest(phases)).mean() < _NEARLY_ALL:
         return None
     # A log's clock ticks too, by the second or the minute, but its series don't have a row at most ticks.
     ticks = (stamps[-1] - stamps[0]) / step + 1
-    if step < pd.Timedelta(minutes=5) and min(len(stamps), rows_per_series) < _NEARLY_ALL * ticks:
+    if step < pd.Timedelta(5, "min") and min(len(stamps), rows_per_series) < _NEARLY_ALL * ticks:
         return None
     return to_offset(step)
 

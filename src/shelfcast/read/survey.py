@@ -38,7 +38,7 @@ def _added(earlier: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
 def _thinned(times: pd.DataFrame) -> pd.DataFrame:
     """The first and the last stamp of each hour stand for the rest: they give the same days, span and opening hours."""
     if isinstance(times.index, pd.DatetimeIndex):
-        order, hours = times.index.asi8, times.index.as_unit("ns").asi8 // pd.Timedelta(hours=1).value
+        order, hours = times.index.asi8, times.index.as_unit("ns").asi8 // pd.Timedelta(1, "h").value
     else:
         texts = pa.array(spell(times.index)[:-1], pa.string())
         order = np.argsort(pc.sort_indices(texts).to_numpy())
