@@ -53,7 +53,7 @@ def plot(tables, path):
         table = tables[title]
         axes.plot(table.index, table, marker="o", label=list(table.columns) if table.shape[1] > 1 else None)
         axes.set(xlabel=title.lower(), ylabel=unit, ylim=(0, 1.15 * table.max(axis=None)))
-        if title != "Series":
+        if title in ("Season length", "Workers"):
             axes.set_xticks(table.index)
         if table.shape[1] > 1:
             axes.legend(frameon=False)
