@@ -1,5 +1,6 @@
 """The forest, the quantiles, cover and totals."""
 
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ from shops import AHEAD, DAYS, ahead, chain, error, forecast, random, series, sh
 from shelfcast.correct.bands import Bands, Noise
 from shelfcast.correct.weight import choose_weight
 from shelfcast.evaluate.reconcile import move, pull, sum_forecasts
+from shelfcast.run.scheduler import Scheduler, task
 
 ALL = DAYS.append(AHEAD)
 
@@ -122,3 +124,10 @@ def test_one_series_that_ended_does_not_pull_down_others_that_are_briefly_silent
 def test_the_spread_stays_bounded_where_sales_have_all_but_stopped():
     noise = Noise.of(SimpleNamespace(noise=np.array([0.05]), level=np.array([5e-8])))
     assert noise.spread(np.array([[0.003]])).item() < 0.1
+
+
+def test_only_the_warning_that_threads_cause_in_scikit_learn_is_hidden():
+    messages = ["`sklearn.utils.parallel.delayed` should be used with Parallel", "a real one"]
+    with pytest.warns(UserWarning) as shown:
+        Scheduler(2).run("warn", [task(warnings.warn, message) for message in messages])
+    assert [str(one.message) for one in shown] == messages[1:]

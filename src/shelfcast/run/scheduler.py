@@ -42,6 +42,23 @@ def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     return dask.delayed(partial(_checked, repr(versions()), function))(*arguments, dask_key_name=name)
 
 
+@contextmanager
+def _steady_warnings() -> Iterator[None]:
+    """scikit-learn swaps the warning filters, and threads that do so at once leave the wrong ones behind.
+
+    It then warns that it has found none, and so no filter can hide that.
+    """
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def unless_spurious(message: Any, *details: Any) -> None:
+            if "sklearn.utils.parallel.delayed" not in str(message):
+                show(message, *details)
+
+        warnings.showwarning = unless_spurious  # type: ignore[assignment]
+        yield
+
+
 class Scheduler:
     """Runs each stage of a run with a progress bar, and keeps its time."""
 
@@ -67,8 +84,7 @@ class Scheduler:
 
             progress = Callback(start_state=count, posttask=lambda *_: bar.update())
             leash = Leash()
-            # scikit-learn swaps the warning filters, and threads that do so at once leave the wrong ones behind.
-            with warnings.catch_warnings(), ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
+            with _steady_warnings(), ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
                 try:
                     return list(dask.compute(*tasks, scheduler="threads", pool=pool, callbacks=[progress._callback]))
                 finally:
