@@ -118,7 +118,8 @@ def find_gaps(
     unheard = (silence & (changes != Change.NONE)).sum(axis=1) * ~(ended | dormant)
     # An outage is believed at first, and ever less as it nears the length at which a series has ended.
     survival = ((1 - unheard / (longest_outage(timeline) + 1)) / (1 - _BELIEVED_SHARE)).clip(0.02, 1)
-    survival[:] = 1 if settings.absent == "missing" else survival
+    if settings.absent == "missing":
+        survival[:] = 1
     silences = silence.sum(axis=1), unheard > 0, survival, ended, dormant
     return Gaps(demand, changes, actual, closed_ahead, *silences, slow, whole, signed)
 

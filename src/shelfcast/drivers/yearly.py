@@ -120,7 +120,8 @@ class Years:
         mild = np.minimum(shapes.chain, ceiling)[None]
         smooth = window_sums(mild, reach) / window_sums(np.ones_like(mild), reach)
         chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
-        peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)]
+        peaked = (shapes.chain > ceiling).any()
+        peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)] if peaked else []
         group = sum((by_group(table, known, ids[key]) for key, (known, table) in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
         own = _shape(self.actual, expected, variance, reach)
@@ -128,7 +129,7 @@ class Years:
         return [
             Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
             Slope("year of the chain in detail", SOURCE, mild - smooth, expected=0.7, bounds=_SHARE),
-            *(peaks if (shapes.chain > ceiling).any() else []),
+            *peaks,
             *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
             Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
             Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
