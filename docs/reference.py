@@ -3,9 +3,9 @@
 from dataclasses import MISSING, fields
 from pathlib import Path
 
-from shelfcast.options import flag, shown_default
-from shelfcast.schema import COLUMNS, EXPORTS, IDS, METRICS, QUANTILES, TIME, VARIED
-from shelfcast.settings import SECTIONS, LaunchSettings, Settings
+from shelfcast.config.options import flag, shown_default
+from shelfcast.config.settings import SECTIONS, LaunchSettings, Settings
+from shelfcast.core.schema import COLUMNS, EXPORTS, IDS, METRICS, QUANTILES, TIME, VARIED
 
 PAGE = Path(__file__).with_suffix(".md")
 USERS = {IDS: "your ids", TIME: "your time column", QUANTILES: "the quantiles", VARIED: "each varied option, as text"}

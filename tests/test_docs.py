@@ -14,8 +14,8 @@ from shops import DAYS, ahead, quick, random, series, shop
 
 from shelfcast.cli import main
 from shelfcast.cli.arguments import parse
-from shelfcast.run.variants import parse_choices
-from shelfcast.settings import MODELS, LaunchSettings, Settings
+from shelfcast.config.settings import MODELS, LaunchSettings, Settings
+from shelfcast.workflows.variants import parse_choices
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "cluster/README.md"]
@@ -85,7 +85,7 @@ def test_the_example_of_a_file_of_options_is_valid(tmp_path):
 
 
 def test_a_model_is_added_as_the_architecture_says(monkeypatch):
-    module = ModuleType("shelfcast.models.median")
+    module = ModuleType("shelfcast.pipeline.models.median")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setitem(MODELS, "median", ("median:Median",))
     exec(blocks(ROOT / "docs/architecture.md", "python")[0], vars(module))

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from shelfcast.read import read
-from shelfcast.settings import Settings
-from shelfcast.simulate import simulate
+from shelfcast.config.settings import Settings
+from shelfcast.ingest import read
+from shelfcast.workflows.synthetic import simulate
 
 
 @dataclass(frozen=True)

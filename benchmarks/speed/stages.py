@@ -8,15 +8,15 @@ import pandas as pd
 from sample import timed
 
 import shelfcast
-from shelfcast.correct.lesson import Trial
-from shelfcast.job import Census, Job
-from shelfcast.models.interface import History
-from shelfcast.models.kernels import ets, sarima
-from shelfcast.models.kernels.lanes import LANES, full, load, store
-from shelfcast.origin import Outlook
-from shelfcast.read import read
-from shelfcast.run.pilot import pilot_tasks
-from shelfcast.settings import Settings
+from shelfcast.config.settings import Settings
+from shelfcast.ingest import read
+from shelfcast.pipeline.forecaster import Outlook
+from shelfcast.pipeline.job import Census, Job
+from shelfcast.pipeline.models.interface import History
+from shelfcast.pipeline.models.kernels import ets, sarima
+from shelfcast.pipeline.models.kernels.lanes import LANES, full, load, store
+from shelfcast.pipeline.residual.model import Trial
+from shelfcast.workflows.pilot import pilot_tasks
 
 # Additions and multiplications in one step of each recursion, as its source has them. ETS has an additive season.
 FLOPS = {"ETS": 13, "SARIMA": 19}

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shelfcast.errors import InputError
+from shelfcast.core.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.run import Comparison, Launch, Result, compare, forecast, launch, load
+    from shelfcast.api import Comparison, Launch, Result, compare, forecast, launch, load
 
 __all__ = ["Comparison", "InputError", "Launch", "Result", "compare", "forecast", "launch", "load"]
 
@@ -14,7 +14,7 @@ __all__ = ["Comparison", "InputError", "Launch", "Result", "compare", "forecast"
 def __getattr__(name: str) -> Any:
     # pandas, numba and Dask take a second to import, which `shelfcast --help` should not wait for.
     if name in __all__:
-        return getattr(import_module("shelfcast.run"), name)
+        return getattr(import_module("shelfcast.api"), name)
     raise AttributeError(f"module 'shelfcast' has no attribute {name!r}")
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from shelfcast.cli.arguments import parse
-from shelfcast.errors import InputError, redact
+from shelfcast.core.errors import InputError, redact
 
 
 def main(words: Sequence[str] | None = None) -> int:

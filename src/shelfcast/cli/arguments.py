@@ -8,9 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from shelfcast.errors import InputError
-from shelfcast.options import Options, flag, shown_default
-from shelfcast.settings import SECTIONS, LaunchSettings, Settings
+from shelfcast.config.options import Options, flag, shown_default
+from shelfcast.config.settings import SECTIONS, LaunchSettings, Settings
+from shelfcast.core.errors import InputError
 
 _FORECAST = """\
 Forecast every series in a table of sales, test the method on the latest weeks, and write the results to a folder.

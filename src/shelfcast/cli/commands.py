@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from shelfcast import run
-from shelfcast import simulate as simulation
-from shelfcast.errors import InputError
-from shelfcast.options import flag
-from shelfcast.run.check import check_tidy_path, findings, write_tidy
-from shelfcast.run.folder import check_run
-from shelfcast.run.start import started
-from shelfcast.run.stored import Stored
-from shelfcast.schema import EXPORTS
-from shelfcast.settings import Settings
-from shelfcast.storage import locate, make_folder, shown, written
+from shelfcast import api as run
+from shelfcast.config.options import flag
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.paths import locate, make_folder, shown, written
+from shelfcast.core.schema import EXPORTS
+from shelfcast.store.folder import check_run
+from shelfcast.store.saved import Stored
+from shelfcast.workflows import synthetic as simulation
+from shelfcast.workflows.check import check_tidy_path, findings, write_tidy
+from shelfcast.workflows.start import started
 
 _DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
 

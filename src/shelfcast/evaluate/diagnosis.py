@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.arrays import bridge
-from shelfcast.clean.gaps import Change
-from shelfcast.models.ensemble import close_up
-from shelfcast.models.interface import History
-from shelfcast.models.sarima import Sarima
-from shelfcast.models.window import latest
-from shelfcast.origin import Outlook
+from shelfcast.core.arrays import bridge
+from shelfcast.pipeline.clean.gaps import Change
+from shelfcast.pipeline.forecaster import Outlook
+from shelfcast.pipeline.models.ensemble import close_up
+from shelfcast.pipeline.models.interface import History
+from shelfcast.pipeline.models.sarima import Sarima
+from shelfcast.pipeline.models.window import latest
 
 _LEAST_VALUES, _MOST_LAGS = 16, 120
 

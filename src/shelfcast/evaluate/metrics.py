@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shelfcast.arrays import mean, ratio
+from shelfcast.core.arrays import mean, ratio
 
 Tally = dict[str, np.ndarray]
 

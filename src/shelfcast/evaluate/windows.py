@@ -2,8 +2,8 @@
 
 import math
 
-from shelfcast.settings import Settings
-from shelfcast.timeline import Timeline
+from shelfcast.config.settings import Settings
+from shelfcast.core.timeline import Timeline
 
 _MOST_DEFAULT_WINDOWS = 28
 _LEAST_TRAINING_ORIGINS = 12

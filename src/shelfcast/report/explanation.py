@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.schema import quantile_names
 from shelfcast.evaluate.diagnosis import Diagnosis
-from shelfcast.origin import Outlook, put_back
+from shelfcast.pipeline.forecaster import Outlook, put_back
 from shelfcast.report import charts
 from shelfcast.report.charts import BLUE, GREEN, GREY, INK, ORANGE, curve, figure
 from shelfcast.report.pages import render
 from shelfcast.report.words import names, tested
-from shelfcast.schema import quantile_names
 
 
 def _cleaning(outlook: Outlook, lines: Mapping[str, np.ndarray]) -> charts.Figure:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.schema import quantile_names
 from shelfcast.report import charts
 from shelfcast.report.pages import render
 from shelfcast.report.words import amount, count, names, percent, printable, titled
-from shelfcast.schema import quantile_names
 
 _MOST_PRODUCTS, _MOST_POINTS = 1000, 3000
 

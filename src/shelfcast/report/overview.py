@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.schema import CHANGES, LINES, lines_ahead, quantile_names
 from shelfcast.report import charts
 from shelfcast.report.pages import render
 from shelfcast.report.summary import is_sparse
 from shelfcast.report.words import names, tested
-from shelfcast.schema import CHANGES, LINES, lines_ahead, quantile_names
 
 # For the charts over time and the series. Plotly takes 5 MB of the 10, and the rest less than 1.
 _CHART_BYTES = 3_800_000

@@ -1,0 +1,303 @@
+"""Every option, declared once. Flags, Python keywords and the reference page derive from these classes."""
+
+import math
+from copy import copy
+from dataclasses import MISSING, dataclass, fields
+from typing import Any
+
+from shelfcast.config import options as take
+from shelfcast.config.options import Options, option
+from shelfcast.core.errors import InputError
+
+MAX_HORIZON = 10_000
+FORMATS = ("csv", "xlsx", "parquet")
+
+MODELS = {
+    "auto": ("ets:Ets", "sarima:Sarima", "intermittent:Tsb"),
+    "ets": ("ets:Ets",),
+    "sarima": ("sarima:Sarima",),
+    "holt-winters": ("ets:HoltWinters",),
+    "prophet": ("prophet:Prophet",),
+    "forest": ("forest:Forest",),
+    "seasonal-naive": ("naive:SeasonalNaive",),
+}
+"""The classes in `shelfcast.models` that each name stands for. They are spelled out, so `--help` imports none."""
+
+# The heading that starts at each of these options.
+SECTIONS = {
+    "horizon": "what to forecast",
+    "absent": "reading the input",
+    "join": "drivers and calendars",
+    "clean": "cleaning and models",
+    "quantiles": "results",
+    "workers": "machines",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Options):
+    """The options of a run. `None` stands for a value that is inferred from the input."""
+
+    horizon: int = option(
+        MISSING, take.whole(1, MAX_HORIZON), "N", "How many periods to forecast, after the input's last recorded one."
+    )
+    id: tuple[str, ...] | None = option(
+        None, take.list_of(take.text), "COLS", "The columns that name a series, such as store,item. Default: inferred."
+    )
+    time: str | None = option(None, take.text, "COL", "The column of dates. Default: inferred.")
+    target: str | None = option(None, take.text, "COL", "The column of sales. Default: inferred.")
+    count: bool = option(False, take.switch, "", "Every row is one sale, and there is no column of sales.")
+    freq: str | None = option(
+        None,
+        take.text,
+        "ALIAS",
+        "The period to forecast, as a pandas alias: h, D, B, W-SUN, MS, QS. Finer rows are summed. Default: inferred.",
+    )
+    season: tuple[int, ...] | None = option(
+        None, take.list_of(take.whole(1)), "N,N", "Season lengths in periods, such as 7 for days. Default: from --freq."
+    )
+    as_of: str | None = option(
+        None,
+        take.iso_date,
+        "DATE",
+        "The last day of the history. Later sales are ignored, and input that ends earlier is an error.",
+    )
+    ignore: tuple[str, ...] = option(
+        (),
+        take.list_of(take.date_range),
+        "FROM..TO",
+        "Ranges of dates whose sales count as missing, such as a lockdown.",
+    )
+    absent: str = option(
+        "auto",
+        take.one_of("auto", "zero", "missing"),
+        "auto|zero|missing",
+        "What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.",
+        stage="effects",
+    )
+    duplicates: str = option(
+        "auto", take.one_of("auto", "sum", "drop"), "auto|sum|drop", "What to do with exact copies of a row."
+    )
+    wide: bool | None = option(None, take.switch, "", "The table has a column for each period. Default: inferred.")
+    sheet: str | None = option(
+        None,
+        take.text,
+        "NAME",
+        "The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.",
+    )
+    encoding: str | None = option(
+        None, take.text, "NAME", "The encoding of a text file, such as gbk. Default: inferred."
+    )
+    date_format: str | None = option(
+        None, take.text, "FORMAT", "How dates are written, such as %d/%m/%Y. Default: inferred."
+    )
+    decimal: str | None = option(None, take.one_of(".", ","), ".|,", "The decimal mark. Default: inferred.")
+    join: tuple[Any, ...] = option(
+        (),
+        take.repeated(take.as_given),
+        "FILE",
+        "A further table (a plan, weather, a store list), joined on the columns that it shares with the input.",
+        repeat=True,
+    )
+    known: tuple[str, ...] = option(
+        (),
+        take.list_of(take.text),
+        "COLS",
+        "Drivers known ahead, such as promo,price. Their future comes from --join.",
+        stage="effects",
+    )
+    past: tuple[str, ...] = option(
+        (), take.list_of(take.text), "COLS", "Drivers known only so far, such as customers. They are forecast first."
+    )
+    attributes: tuple[str, ...] = option(
+        (), take.list_of(take.text), "COLS", "Columns that are constant within a series, such as region,category."
+    )
+    new_series: bool = option(
+        False,
+        take.switch,
+        "",
+        "Also forecast series that appear only in a joined table, from those with like attributes.",
+    )
+    country: str | None = option(
+        None,
+        take.text,
+        "CODE|COL",
+        "Whose public holidays apply: a code such as US or DE-BY, or a column of codes.",
+        stage="effects",
+    )
+    events: Any = option(
+        None, take.as_given, "FILE", "A table with date and event columns and, optionally, id or attribute columns."
+    )
+    lunar: bool | None = option(
+        None, take.switch, "", "Use the lunar week and the 24 solar terms. Default: on for CN.", stage="effects"
+    )
+    open: str | None = option(
+        None, take.text, "COL", "A flag that is false when closed. A closed future period is forecast as 0."
+    )
+    in_stock: str | None = option(None, take.text, "COL", "A flag that is false when sold out, so sales hide demand.")
+    effects: bool = option(
+        True, take.switch, "", "Let drivers, holidays and the yearly shape act on the models.", stage="effects"
+    )
+    clean: str = option(
+        "two-stage",
+        take.one_of("two-stage", "median", "none"),
+        "two-stage|median|none",
+        "How outliers are found: about the median and then about a wavelet fit, about the median alone, or not at all.",
+        stage="outliers",
+    )
+    k_high: float = option(
+        3.0,
+        take.between(0, math.inf),
+        "K",
+        "A spike lies this many dispersions above normal. Lower removes more.",
+        stage="outliers",
+    )
+    k_low: float = option(
+        3.0,
+        take.between(0, math.inf),
+        "K",
+        "A dip lies this many dispersions below normal. Lower removes more.",
+        stage="outliers",
+    )
+    wavelet: str = option(
+        "sym4", take.wavelet, "NAME", "The wavelet of the second stage, such as haar or db4.", stage="outliers"
+    )
+    fill: str = option(
+        "arima",
+        take.one_of("arima", "local-mean", "mean", "drop", "none"),
+        "arima|local-mean|mean|drop|none",
+        "What replaces missing values and outliers. drop closes the rest up; none leaves all as recorded.",
+        stage="filling",
+    )
+    history: int | str = option(
+        "all",
+        take.window,
+        "all|auto|N",
+        "How many periods the models are fitted on. auto chooses for each series.",
+        stage="models",
+    )
+    models: tuple[Any, ...] = option(
+        ("auto",),
+        take.list_of(take.as_given),
+        "NAMES",
+        f"The models to average: {', '.join(MODELS)}, or statsforecast:NAME such as statsforecast:AutoTheta.",
+        stage="models",
+    )
+    criterion: str = option(
+        "aicc",
+        take.one_of("aicc", "aic", "bic"),
+        "aicc|aic|bic",
+        "What chooses the form of ETS and the orders of SARIMA.",
+        stage="models",
+    )
+    order: tuple[int, ...] | None = option(
+        None,
+        take.order,
+        "p,d,q,P,D,Q",
+        "Fixed orders for SARIMA, such as 1,1,1,0,1,1. Default: chosen for each series.",
+        stage="models",
+    )
+    growth: str = option(
+        "linear", take.one_of("linear", "logistic", "flat"), "linear|logistic|flat", "Prophet's trend.", stage="models"
+    )
+    capacity: float = option(
+        1.5,
+        take.between(0, math.inf),
+        "TIMES",
+        "Where logistic growth levels off: so many times a series' largest value.",
+        stage="models",
+    )
+    correct: bool = option(
+        True, take.switch, "", "Correct the models' errors with a random forest.", stage="correction"
+    )
+    quantiles: tuple[float, ...] = option(
+        (0.1, 0.9),
+        take.list_of(take.between(0, 1)),
+        "P,P",
+        "Quantiles to give beside the forecast: 0.9 is the column p90.",
+    )
+    cover: tuple[int, int] | None = option(
+        None, take.period_range, "N|A..B", "Also give demand summed over the next N periods, or periods A to B."
+    )
+    totals: tuple[tuple[str, ...], ...] = option(
+        (),
+        take.repeated(take.list_of(take.text)),
+        "COLS",
+        "Also give sums by these id or attribute columns. The grand total is always given.",
+        repeat=True,
+    )
+    backtest: int | None = option(
+        None,
+        take.whole(0, 1000),
+        "N",
+        "How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28 days.",
+    )
+    format: str | None = option(
+        None,
+        take.one_of(*FORMATS),
+        "|".join(FORMATS),
+        "The format of the result tables. Default: parquet for Parquet input, else csv.",
+    )
+    seed: int = option(0, take.whole(0, 2**32 - 1), "N", "The seed of the random forests.", stage="models")
+    workers: int | None = option(None, take.whole(1, 1024), "N", "How many cores to use. Default: all.")
+    scheduler: str | None = option(None, take.text, "ADDRESS", "A running Dask scheduler, such as tls://10.0.0.1:8786.")
+    model_timeout: float = option(
+        600, take.between(0, math.inf), "SECONDS", "How long another library's model may take on one series."
+    )
+
+    @classmethod
+    def of_stage(cls, stage: str) -> list[str]:
+        """The options that this stage is the first to depend on."""
+        return [one.name for one in fields(cls) if one.metadata["stage"] == stage]
+
+    def for_stage(self, stage: str) -> tuple[Any, ...]:
+        """Their values. Whether to clean at all counts for the first stage, since the gaps take out freaks."""
+        return (self.cleans, *(getattr(self, name) for name in self.of_stage(stage)))
+
+    @property
+    def cleans(self) -> bool:
+        """Whether outliers are looked for. With nothing to replace them, they stay."""
+        return "none" not in (self.clean, self.fill)
+
+    def __post_init__(self) -> None:
+        if self.cover and self.cover[1] > self.horizon:
+            raise InputError(f"--cover reaches period {self.cover[1]}: raise --horizon from {self.horizon} to that.")
+        if both := [name for name in self.known if name in self.past]:
+            raise InputError(f"{both[0]!r} is in both --known and --past: keep it in one.")
+        if self.count and (self.target or self.wide):
+            raise InputError(f"--count and {'--wide' if self.wide else '--target'} exclude each other: keep one.")
+        if not self.models:
+            raise InputError("--models is empty: name at least one model, such as auto.")
+
+
+def _as_in_forecast(name: str) -> Any:
+    return copy(Settings.__dataclass_fields__[name])
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchSettings(Options):
+    """The options of `launch`."""
+
+    new: Any = option(MISSING, take.as_given, "FILE", "The table of new products, with their attributes.")
+    id: tuple[str, ...] = option(MISSING, take.list_of(take.text), "COLS", "The columns that name a product.")
+    target: str = option(MISSING, take.text, "COL", "The column of what each past product sold.")
+    attributes: tuple[str, ...] = option(
+        (), take.list_of(take.text), "COLS", "The columns to learn from. Default: all that both tables have."
+    )
+    season_column: str | None = option(
+        None, take.text, "COL", "The column of each past product's season. The test is then on the latest."
+    )
+    test_season: str | None = option(
+        None, str, "NAME", "The latest season, where the seasons' names do not tell their order."
+    )
+    curve: tuple[str, ...] = option(
+        (), take.list_of(take.text), "COLS", "Columns of past sales by week, such as 'week_*', to spread forecasts by."
+    )
+    quantiles: tuple[float, ...] = _as_in_forecast("quantiles")
+    format: str | None = _as_in_forecast("format")
+    encoding: str | None = _as_in_forecast("encoding")
+    decimal: str | None = _as_in_forecast("decimal")
+    sheet: str | None = _as_in_forecast("sheet")
+    seed: int = _as_in_forecast("seed")
+    workers: int | None = _as_in_forecast("workers")
+    scheduler: str | None = _as_in_forecast("scheduler")

@@ -1,0 +1,1 @@
+"""What every other package shares: blocks, periods, the schema, paths and errors."""

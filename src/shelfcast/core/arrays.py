@@ -1,0 +1,93 @@
+"""Reductions that the stages share, over (series, periods) arrays with NaN in the gaps."""
+
+from typing import Any
+
+import numpy as np
+
+from shelfcast.core.jit import kernel
+
+
+def ratio(top: Any, bottom: Any, empty: float = 0.0) -> np.ndarray:
+    """`top / bottom`, and `empty` where `bottom` is not positive."""
+    out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), empty, np.result_type(top, bottom, np.float32))
+    return np.divide(top, bottom, out=out, where=bottom > 0)
+
+
+def mean(values: np.ndarray, axis: int = 1, empty: float = 0.0) -> np.ndarray:
+    known = ~np.isnan(values)
+    return ratio(np.where(known, values, 0).sum(axis), known.sum(axis, dtype=values.dtype), empty)
+
+
+def median(values: np.ndarray) -> np.ndarray:
+    """Of each row; NaN for an empty one. `np.nanmedian` loops over rows in Python."""
+    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1)
+    rows = np.arange(len(values))
+    return (ordered[rows, np.maximum(count - 1, 0) // 2] + ordered[rows, count // 2]) / 2
+
+
+@kernel
+def recent_mean(values: np.ndarray, count: int) -> np.ndarray:
+    """The mean of each row's last `count` known values; 0 if there is none."""
+    means = np.zeros(len(values), values.dtype)
+    for i in range(len(values)):
+        total, seen = 0.0, 0
+        for t in range(values.shape[1] - 1, -1, -1):
+            if seen == count:
+                break
+            if not np.isnan(values[i, t]):
+                total += values[i, t]
+                seen += 1
+        means[i] = total / max(seen, 1)
+    return means
+
+
+@kernel
+def window_sums(values: np.ndarray, reach: int) -> np.ndarray:
+    """For every period, the sum of the values within `reach` periods of it. There must be no NaN."""
+    periods = values.shape[1]
+    sums, running = np.empty_like(values), np.zeros(periods + 2 * reach + 1)
+    for i in range(len(values)):
+        total = 0.0
+        for t in range(periods):
+            total += values[i, t]
+            running[reach + t + 1] = total
+        running[reach + periods + 1 :] = total
+        ahead, row = running[2 * reach + 1 :], sums[i]
+        for t in range(periods):
+            row[t] = ahead[t] - running[t]
+    return sums
+
+
+@kernel
+def sum_by(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """(count, columns) float64: the rows summed by group. There must be no NaN."""
+    sums = np.zeros((count, values.shape[1]))
+    for i in range(len(values)):
+        total, row = sums[groups[i]], values[i]
+        for t in range(len(row)):
+            total[t] += row[t]
+    return sums
+
+
+@kernel
+def bridge(values: np.ndarray, straight: bool) -> np.ndarray:
+    """Gaps filled with a straight line, or else with the value before them. The ends are held; an empty row is 0."""
+    out = values.copy()
+    for i in range(len(out)):
+        row, last = out[i], -1
+        for t in range(len(row)):
+            if np.isnan(row[t]):
+                continue
+            if last < 0:
+                row[:t] = row[t]
+            else:
+                for gap in range(last + 1, t):
+                    row[gap] = row[last] + (row[t] - row[last]) * (gap - last) / (t - last) * straight
+            last = t
+        row[last + 1 :] = row[last] if last >= 0 else 0
+    return out
+
+
+def trailing(mask: np.ndarray) -> np.ndarray:
+    """How many of each row's last periods are all true."""
+    return np.where(mask.all(axis=1), mask.shape[1], mask[:, ::-1].argmin(axis=1))

@@ -1,0 +1,78 @@
+"""Series that share the values of some key columns: a store, a category, the whole chain."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.arrays import sum_by
+
+Key = TypeVar("Key")
+
+
+def group_ids(keys: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """(series,) uint64: equal for series that agree in these columns, in whichever block they are."""
+    ids = np.zeros(len(keys), np.uint64)
+    for column in columns:
+        ids = ids * np.uint64(1_000_003) + pd.util.hash_array(keys[column].astype(str).to_numpy(), categorize=False)
+    return ids
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Arrays summed by group. Blocks make them, and they add up to the chain's."""
+
+    ids: np.ndarray
+    """(groups,), ascending."""
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, ids: np.ndarray, **arrays: np.ndarray) -> Self:
+        distinct, groups = np.unique(ids, return_inverse=True)
+        return cls(distinct, {name: sum_by(values, groups, len(distinct)) for name, values in arrays.items()})
+
+    @classmethod
+    def among(cls, known: np.ndarray, ids: np.ndarray, **arrays: np.ndarray) -> Self:
+        """Of the `known` groups only."""
+        rows = places(known, ids) >= 0
+        return cls.of(ids, **arrays) if rows.all() else cls.of(ids[rows], **{k: v[rows] for k, v in arrays.items()})
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0].arrays}
+        return cls.of(np.concatenate([part.ids for part in parts]), **arrays)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+
+Groups = dict[tuple[str, ...], np.ndarray]
+"""Ascending group ids by the columns that name them: none for the whole chain."""
+
+
+def large_groups(keys: pd.DataFrame, columns: Sequence[str], least: int) -> Groups:
+    """The chain, and each column's values that so many series share. Sums by the rest would grow with the chain."""
+    found: Groups = {(): np.zeros(1, np.uint64)}
+    for column in columns:
+        ids, counts = np.unique(group_ids(keys, [column]), return_counts=True)
+        if (counts >= least).any():
+            found[(column,)] = ids[counts >= least]
+    return found
+
+
+def add_levels(parts: Sequence[Mapping[Key, Sums]]) -> dict[Key, Sums]:
+    return {level: Sums.add([part[level] for part in parts]) for level in parts[0]}
+
+
+def add_figures(parts: Sequence[Mapping[Key, float]]) -> dict[Key, float]:
+    return {name: sum(float(part[name]) for part in parts) for name in parts[0]}
+
+
+def places(known: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Where each id is among the ascending `known`; -1 if it is not there."""
+    if not len(known):
+        return np.full(len(ids), -1)
+    found = np.searchsorted(known, ids).clip(max=len(known) - 1)
+    return np.where(known[found] == ids, found, -1)

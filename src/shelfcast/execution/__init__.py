@@ -1,0 +1,1 @@
+"""Running tasks on Dask: on threads here, or on a cluster."""

@@ -1,0 +1,137 @@
+"""A `distributed` cluster: reaching it, checking it, and outliving its workers."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from shelfcast.core.errors import InputError
+from shelfcast.core.paths import remove
+from shelfcast.core.versions import versions
+
+CONNECT_SECONDS, WORKER_SECONDS, DESERTED_SECONDS = 15, 30, 600
+_RETRIES = 3
+
+
+class ClusterError(OSError):
+    """The cluster failed during a run. The input is not at fault."""
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self.client, self.address = client, client.scheduler.address
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The scheduler at {self.address} has had no workers for {WORKER_SECONDS} seconds. Start some with: "
+                f"dask worker {self.address}"
+            ) from None
+        self._check_versions()
+
+    def _ask(self, question: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+        """Each worker's answer. One that is just dying has none."""
+        answers = self.client.run(question, *arguments, on_error="return")
+        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
+
+    def _check_versions(self) -> None:
+        # A local function is sent whole, so it can run where shelfcast is not installed.
+        def installed() -> dict[str, str]:
+            try:
+                from shelfcast.core.versions import versions
+
+                return versions()
+            except ImportError:
+                return {}
+
+        answers = {f"The scheduler at {self.address}": self.client.run_on_scheduler(installed)}
+        answers |= {f"The worker {worker}": answer for worker, answer in self._ask(installed).items()}
+        for who, theirs in answers.items():
+            if not theirs or isinstance(theirs, Exception):
+                raise InputError(f"{who} has no shelfcast. Install {versions()['shelfcast']} there, and restart it.")
+            for name, ours in versions().items():
+                if theirs.get(name) != ours:
+                    raise InputError(
+                        f"{who} has {'shelfcast ' * (name == 'source')}{name} {theirs.get(name)}, and this machine has "
+                        f"{ours}. Install the same on both, and restart it."
+                    )
+
+    def cut_off_from(self, folder: Path) -> list[str]:
+        """The workers that cannot both read and write this folder."""
+
+        def answer(token: Path) -> bool:
+            try:
+                reply = token.with_name(f"{token.name}-{uuid4().hex}")
+                reply.write_bytes(token.read_bytes())
+                reply.unlink()
+            except Exception:  # noqa: BLE001 - each remote file system has errors of its own
+                return False
+            return True
+
+        token = folder / f"probe-{uuid4().hex}"
+        token.write_bytes(b"shelfcast")
+        try:
+            return [worker for worker, reached in self._ask(answer, token).items() if reached is not True]
+        finally:
+            remove(token)
+
+    def compute(self, tasks: Sequence[Any], progress: Callable[[int], Any]) -> list[Any]:
+        from distributed import KilledWorker
+
+        # Data that is sent with the graph outlives any worker. Scattered data, which Dask would advise, does not.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = self.client.compute(list(tasks))
+        retries, pause, staffed = _RETRIES, 0.01, time.monotonic()
+        try:
+            while (done := sum(future.status == "finished" for future in futures)) < len(futures):
+                progress(done)
+                if self.client.status != "running" or any(future.status == "cancelled" for future in futures):
+                    raise ClusterError(f"The scheduler at {self.address} was lost. The same command will resume.")
+                if failed := [future for future in futures if future.status == "error"]:
+                    # Dask blames a task that was on several workers when they died, guilty or not.
+                    if not isinstance(error := failed[0].exception(), KilledWorker):
+                        raise error.with_traceback(failed[0].traceback())
+                    if (retries := retries - 1) < 0:
+                        raise ClusterError(f"Workers of {self.address} keep dying. Each thread needs 2 GB of memory.")
+                    self.client.retry(failed)
+                # A worker that has paused for lack of memory is not running.
+                if self.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.running)):
+                    staffed = time.monotonic()
+                elif time.monotonic() - staffed > DESERTED_SECONDS:
+                    raise ClusterError(
+                        f"{self.address} has no workers left that can run. The same command will resume."
+                    )
+                time.sleep(pause := min(1.2 * pause, 0.5))
+            return self.client.gather(futures)
+        finally:
+            for future in futures:
+                future.release()
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[Cluster | None]:
+    """The scheduler at this address, or else that of the active `Client`, if there is one."""
+    if address is None:
+        # Whoever has a client has imported distributed, and the others need not wait for it.
+        try:
+            client = sys.modules["distributed"].default_client()
+        except (KeyError, ValueError, AttributeError):
+            client = None
+        yield client and Cluster(client)
+        return
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"--scheduler {address} cannot be reached ({error.__cause__ or error}). Check that it is running, and for "
+            "tls:// that Dask's configuration names your certificate."
+        ) from None
+    with client:
+        yield Cluster(client)

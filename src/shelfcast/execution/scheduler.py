@@ -1,0 +1,102 @@
+"""Running Dask tasks: on threads here, which start at once, or on a cluster."""
+
+import socket
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from operator import getitem
+from typing import Any
+from uuid import uuid4
+
+import dask
+from dask.callbacks import Callback
+from dask.delayed import Delayed
+from dask.system import CPU_COUNT
+from tqdm import tqdm
+
+from shelfcast.core.errors import InputError
+from shelfcast.core.isolated import Leash
+from shelfcast.core.versions import versions
+from shelfcast.execution.cluster import Cluster
+
+_FAN_IN = 8
+
+
+def datum(value: Any) -> Delayed:
+    """A value for tasks to share. Dask is spared hashing it and searching it for tasks."""
+    return dask.delayed(value, name=f"datum-{uuid4().hex}", traverse=False)
+
+
+def _checked(expected: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Workers are checked before a run, but others may join it."""
+    if expected != repr(versions()):
+        raise InputError(f"A worker on {socket.gethostname()} has {versions()}, and the run needs {expected}.")
+    return function(*arguments)
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+    name = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    return dask.delayed(partial(_checked, repr(versions()), function))(*arguments, dask_key_name=name)
+
+
+@contextmanager
+def _steady_warnings() -> Iterator[None]:
+    """scikit-learn swaps the warning filters, and threads that do so at once leave the wrong ones behind.
+
+    It then warns that it has found none, and so no filter can hide that.
+    """
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def unless_spurious(message: Any, *details: Any) -> None:
+            if "sklearn.utils.parallel.delayed" not in str(message):
+                show(message, *details)
+
+        warnings.showwarning = unless_spurious  # type: ignore[assignment]
+        yield
+
+
+class Scheduler:
+    """Runs each stage of a run with a progress bar, and keeps its time."""
+
+    def __init__(self, workers: int | None, cluster: Cluster | None = None) -> None:
+        # A spare thread keeps a core busy while another waits for the GIL.
+        self.workers, self.cluster = workers or CPU_COUNT + (CPU_COUNT > 1), cluster
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - started
+
+    def run(self, stage: str, tasks: Sequence[Delayed]) -> list[Any]:
+        with self.timed(stage), tqdm(desc=stage.ljust(6), unit="task", disable=None, leave=False, delay=0.5) as bar:
+            if self.cluster:
+                bar.total = len(tasks)
+                return self.cluster.compute(tasks, lambda done: bar.update(done - bar.n))
+
+            def count(graph: Any, state: dict[str, Any]) -> None:
+                bar.total = len(state["ready"]) + len(state["waiting"])
+
+            progress = Callback(start_state=count, posttask=lambda *_: bar.update())
+            leash = Leash()
+            with _steady_warnings(), ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
+                try:
+                    return list(dask.compute(*tasks, scheduler="threads", pool=pool, callbacks=[progress._callback]))
+                finally:
+                    leash.pull()
+
+    def fold(self, stage: str, tasks: Sequence[Delayed], add: Callable[[Any], Any]) -> tuple[list[Any], Any]:
+        """Each task gives a pair. Of these come all the first parts, and the sum of the second.
+
+        The sum is a tree whose shape depends on the number of tasks alone, so its rounding is always the same.
+        """
+        firsts, sums = ([task(getitem, pair, place) for pair in tasks] for place in (0, 1))
+        while len(sums) > 1:
+            sums = [task(add, sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
+        *results, total = self.run(stage, [*firsts, *sums])
+        return results, total

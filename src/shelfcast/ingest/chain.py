@@ -1,0 +1,199 @@
+"""From a user's tables to blocks: the order of the steps."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.panel import Driver, Panel
+from shelfcast.core.timeline import Timeline
+from shelfcast.ingest.clocks import with_clocks
+from shelfcast.ingest.columns import driver_columns, resolve
+from shelfcast.ingest.cutoff import ignored
+from shelfcast.ingest.doubts import doubts
+from shelfcast.ingest.drivers import gauges
+from shelfcast.ingest.events import read_events
+from shelfcast.ingest.feeds import Feed
+from shelfcast.ingest.joins import Join, add_attributes
+from shelfcast.ingest.newcomers import with_newcomers
+from shelfcast.ingest.rows import Notes
+from shelfcast.ingest.sales import SalesTable
+from shelfcast.ingest.slabs import Slab, Slabs
+from shelfcast.ingest.sources import open_input
+from shelfcast.ingest.table import Input
+from shelfcast.ingest.wide import lengthen
+
+BLOCK_SERIES = 1_000
+BLOCK_CELLS = 500_000
+_MOST_CATEGORIES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Everything that was read."""
+
+    blocks: tuple[Any, ...]
+    """All the series, in ranges of their hashes that depend on the data alone, and then any new ones.
+
+    They are panels, or what `put_away` gave."""
+    large: bool
+    """Whether the blocks are too many to hold in memory."""
+    keys: pd.DataFrame
+    first_records: tuple[np.ndarray, ...]
+    """Of each block."""
+    drivers: tuple[Driver, ...]
+    unplanned: tuple[Driver, ...]
+    """The known drivers that have no future, which only a backtest can do without."""
+    timeline: Timeline
+    settings: Settings
+    """With all that was inferred, and the columns as the tables spell them."""
+    events: pd.DataFrame
+    """`date`, `event`, and any keys that an event is limited to: null where it is not."""
+    rejected: pd.DataFrame
+    """`file`, `line` and `reason` of the rows that were set aside."""
+    warnings: tuple[str, ...]
+    rows: int
+    source: str
+    """A short name for the input."""
+    files: tuple[str, ...]
+    summed: bool
+    """Whether finer rows were summed into the periods."""
+
+    def check_futures(self) -> None:
+        if self.unplanned:
+            timeline = self.timeline
+            start = timeline.label(min(timeline.end + (timeline.end in timeline.partial), len(timeline.dates) - 1))
+            raise InputError(
+                f"--known {self.unplanned[0].name} has no value from {start} to {timeline.label(-1)}. Give its future "
+                "in a table for --join, or in rows with empty sales. If it is not known ahead, move it to --past."
+            )
+
+
+def read(
+    sales: Any,
+    settings: Settings,
+    put_away: Callable[[Panel, Settings], Any] | None = None,
+    scratch: Path | None = None,
+    least_blocks: int = 1,
+) -> Chain:
+    """Read and validate the sales, and the tables that the settings name. Any fault of theirs is an `InputError`.
+
+    The blocks of a large chain go to `put_away` one by one, and its rows wait in a folder under `scratch`.
+    """
+    source = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
+    if long := lengthen(source, settings):
+        source, settings = long, replace(settings, time=settings.time or "date", target=settings.target or "sales")
+    wanted = [*driver_columns(settings), *settings.attributes]
+    others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
+    settings = resolve(source, others, replace(settings, wide=long is not None))
+    with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
+        return _read(with_clocks(source, settings), others, settings, put_away, Path(folder), least_blocks)
+
+
+def _read(
+    source: Input,
+    others: Sequence[Input],
+    settings: Settings,
+    put_away: Callable[[Panel, Settings], Any] | None,
+    scratch: Path,
+    least_blocks: int,
+) -> Chain:
+    notes, sales = Notes(), SalesTable(source, settings)
+    timeline, form = sales.timeline, sales.dates.format
+    joins = [Join(other, settings, form, notes) for other in others]
+    surveys = [sales.survey, *(join.survey for join in joins)]
+    by_name = {name: gauges(name, surveys, settings) for name in driver_columns(settings)}
+    own, *joined = ({name: found[one] for name, found in by_name.items() if one in found} for one in surveys)
+    drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
+
+    slabs = Slabs(sales, own, scratch, notes)
+    keys, hashes, parts = slabs.keys, slabs.hashes, slabs.rows
+    if settings.new_series:
+        keys, added = with_newcomers(keys, joins, settings.id or ())
+        hashes, parts = np.append(hashes, added), parts + [slice(len(hashes), len(keys))] * bool(len(added))
+    keys = add_attributes(keys, joins, settings)
+    # Every block, and every part of a table, would carry all of a column's categories.
+    many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
+    keys = keys.assign(**{name: np.asarray(keys[name]) for name in many})
+    feeds = [Feed(*pair, sales, keys, parts, scratch, notes) for pair in zip(joins, joined, strict=True)]
+    events = read_events(keys, settings, form, notes)
+    first = source.sources[0]
+    notes.warnings += doubts(sales, keys[: len(slabs.keys)], slabs.hashes)
+    masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), notes)
+    settings = replace(
+        settings,
+        freq=timeline.freq,
+        season=timeline.seasons,
+        format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
+        encoding=settings.encoding or first.encoding,
+        date_format=form,
+        decimal=sales.decimal,
+    )
+
+    blocks, first_records, planned = [], [], set[Driver]()
+    for number, rows in enumerate(parts):
+        slab = slabs.slab(number) if number < len(slabs.rows) else slabs.empty(rows.stop - rows.start)
+        for layers in (feed.layers(number) for feed in feeds):
+            for name, layer in layers.items():
+                dense = slab.drivers.setdefault(name, layer)
+                np.copyto(dense, layer, where=np.isnan(dense))
+        whole = _panel(slab, keys[rows], hashes[rows], drivers, masked, settings)
+        planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
+        for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
+            first_records.append(block.first_records)
+            blocks.append(put_away(block, settings) if put_away and slabs.large else block)
+        del slab, whole
+    return Chain(
+        blocks=tuple(blocks),
+        large=slabs.large,
+        keys=keys,
+        first_records=tuple(first_records),
+        drivers=drivers,
+        unplanned=tuple(driver for driver in drivers if driver.known and driver not in planned),
+        timeline=timeline,
+        settings=settings,
+        events=events,
+        rejected=notes.rejected_rows(),
+        warnings=tuple(notes.warnings),
+        rows=sales.survey.rows,
+        source=source.name,
+        files=tuple(one.name for one in source.sources),
+        summed=sales.summed or slabs.copies is not None,
+    )
+
+
+def _panel(
+    slab: Slab,
+    keys: pd.DataFrame,
+    hashes: np.ndarray,
+    drivers: Sequence[Driver],
+    masked: np.ndarray,
+    settings: Settings,
+) -> Panel:
+    """`masked` has an entry for each recorded period."""
+    history = np.ascontiguousarray(slab.sales[:, : len(masked)])
+    blank = np.isnan(history) & slab.occupied[:, : len(masked)]
+    history[:, masked], blank[:, masked] = np.nan, True
+    never = np.broadcast_to(False, slab.sales.shape)
+    closed = slab.drivers[settings.open] == 0 if settings.open else never
+    sold_out = slab.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
+    return Panel(keys, hashes, history, blank, closed, sold_out, {one: slab.drivers[one.name] for one in drivers})
+
+
+def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:
+    return {driver for driver, values in drivers.items() if not np.isnan(values[:, first:]).all()}
+
+
+def _cut(whole: Panel, horizon: int, most: int) -> Iterator[Panel]:
+    """Views of about equal size, small enough for a block's arrays to stay near the processor."""
+    # A future period has dozens of features.
+    size = max(1, min(most, BLOCK_SERIES, BLOCK_CELLS // max(whole.sales.shape[1], 4 * horizon)))
+    bounds = np.linspace(0, len(whole), -(-len(whole) // size) + 1).round().astype(int)
+    return (whole.take(slice(first, last)) for first, last in pairwise(bounds))

@@ -1,0 +1,142 @@
+"""Choosing among the learners, testing them, and forecasting the new products."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.arrays import ratio
+from shelfcast.new_products.encoding import Encoding
+from shelfcast.new_products.holdout import LEAST_TRAINING
+from shelfcast.new_products.learners import GRIDS, Blocks, Recipe, cross_validate, deviance, search, take
+
+BLEND, AVERAGE = "blend", "average product"
+_RESAMPLES, _MOST_SEARCHED = 10, 3000
+
+Spread = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object, ...]], Sequence[np.ndarray]]
+"""Calls a function for each recipe, with the same further arguments, in parallel."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Draws in the predictions of a learner that makes too much of the differences between products."""
+
+    scale: float
+    power: float
+
+    @classmethod
+    def of(cls, predicted: np.ndarray, sold: np.ndarray) -> Self:
+        """The Poisson fit to cross-validated predictions, with which they add up to the sales."""
+        fits = [cls(float(ratio(sold.sum(), (predicted**power).sum())), power) for power in np.linspace(0, 1.2, 61)]
+        return min(fits, key=lambda fit: deviance(sold, fit(predicted)))
+
+    def __call__(self, predicted: np.ndarray) -> np.ndarray:
+        return self.scale * predicted**self.power
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What the search found on the training products."""
+
+    members: dict[str, list[Recipe]]
+    """By model: what it averages."""
+    errors: dict[str, float]
+    """Cross-validated: the Poisson deviance, as a share of the average product's."""
+    calibrations: dict[str, Calibration]
+    chosen: str
+
+
+def _blocks(encoding: Encoding, attributes: pd.DataFrame) -> Blocks:
+    # A block of no columns keeps the number of rows where there is no attribute.
+    return encoding.blocks(attributes) | {"": np.empty((len(attributes), 0))}
+
+
+def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread) -> Choice:
+    rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
+    encoding = Encoding(attributes.iloc[rows], sold[rows])
+    y, blocks = sold[rows], _blocks(encoding, attributes.iloc[rows])
+    features = list(attributes) if len(y) >= LEAST_TRAINING else []
+    best = search(features, y, lambda recipes: spread(cross_validate, recipes, (blocks, y, seed)))
+    members = {AVERAGE: [Recipe(AVERAGE, ())], **{name: [best[name].recipe] for name in GRIDS}}
+    members[BLEND] = [trial.recipe for trial in best.values()]
+    predicted = {name: trial.predicted for name, trial in best.items()}
+    predicted[BLEND] = np.mean([trial.predicted for trial in best.values()], axis=0)
+    errors, calibrations, plain = {AVERAGE: 1.0}, {}, deviance(sold[rows], np.full(len(rows), sold[rows].mean()))
+    for name, values in predicted.items():
+        calibrations[name] = Calibration.of(values, sold[rows])
+        error = float(ratio(deviance(sold[rows], calibrations[name](values)), plain, 1))
+        errors[name] = error if any(one.features for one in members[name]) else 1
+    # The search and the calibration find a little in any noise.
+    chosen = min(errors, key=lambda name: round(errors[name], 9) - (name == AVERAGE) * 4 / len(rows))
+    return Choice(members, errors, calibrations, chosen)
+
+
+def _predict(recipe: Recipe, blocks: Blocks, y: np.ndarray, others: Blocks, seed: int) -> np.ndarray:
+    return recipe.fit(blocks, y, seed, final=True)(others)
+
+
+class Forecaster:
+    """The chosen recipes on some past products."""
+
+    def __init__(self, choice: Choice, attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread) -> None:
+        self.choice, self.sold, self.seed, self.spread = choice, sold, seed, spread
+        self.encoding = Encoding(attributes, sold)
+        self.blocks = _blocks(self.encoding, attributes)
+
+    def forecasts(self, others: pd.DataFrame, models: Sequence[str]) -> dict[str, np.ndarray]:
+        members = {name: self.choice.members[name] for name in models}
+        recipes = list(dict.fromkeys(recipe for some in members.values() for recipe in some))
+        arguments = self.blocks, self.sold, _blocks(self.encoding, others), self.seed
+        found = dict(zip(recipes, self.spread(_predict, recipes, arguments), strict=True))
+        return {name: self._expected(name, [found[one] for one in some]) for name, some in members.items()}
+
+    def _expected(self, model: str, predictions: Sequence[np.ndarray]) -> np.ndarray:
+        if not any(one.features for one in self.choice.members[model]):
+            return np.full(len(predictions[0]), self.sold.mean())
+        return self.choice.calibrations[model](np.mean(predictions, axis=0))
+
+    def validated(self) -> tuple[np.ndarray, np.ndarray]:
+        """The chosen model's forecasts of past products, on other folds than it was chosen on, and their sales."""
+        rows, name = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED], self.choice.chosen
+        arguments = take(self.blocks, rows), self.sold[rows], (self.seed + 1) % 2**32
+        return self._expected(name, self.spread(cross_validate, self.choice.members[name], arguments)), self.sold[rows]
+
+    def importance(self, attributes: pd.DataFrame) -> dict[str, float]:
+        """In percent: each selected attribute's share in how far the forecasts move when it is shuffled."""
+        name = self.choice.chosen
+        features = list(dict.fromkeys(feature for one in self.choice.members[name] for feature in one.features))
+        if not features:
+            return {}
+        sample = attributes.sample(min(len(attributes), 500), random_state=self.seed).reset_index(drop=True)
+        shuffled = [sample.assign(**{feature: np.roll(sample[feature], 1)}) for feature in features]
+        found = self.forecasts(pd.concat([sample, *shuffled]), [name])[name]
+        plain, *moved = self.encoding.logged(found).reshape(-1, len(sample))
+        sizes = np.array([np.mean((one - plain) ** 2) for one in moved])
+        return dict(zip(features, 100 * ratio(sizes, sizes.sum()), strict=True))
+
+
+def _metrics(sold: np.ndarray, forecast: np.ndarray) -> dict[str, float]:
+    error, positive = np.abs(forecast - sold), sold > 0
+    return {
+        "r2": 1 - float(ratio(np.mean(error**2), sold.var(), np.nan)),
+        "mae": error.mean(),
+        "rmse": np.sqrt(np.mean(error**2)),
+        "mape": 100 * float(ratio(ratio(error, sold).sum(), positive.sum(), np.nan)),
+    }
+
+
+def test_scores(sold: np.ndarray, forecasts: Mapping[str, np.ndarray], seed: int) -> pd.DataFrame:
+    """By model: each metric, and its standard deviation over the same bootstrap resamples."""
+    resamples, rows = np.random.default_rng(seed).integers(len(sold), size=(_RESAMPLES, len(sold))), {}
+    for name, forecast in forecasts.items():
+        spread = pd.DataFrame([_metrics(sold[some], forecast[some]) for some in resamples]).std()
+        rows[name] = _metrics(sold, forecast) | spread.add_suffix("_sd").to_dict()
+    return pd.DataFrame(rows).T
+
+
+def clearly_better(sold: np.ndarray, forecast: np.ndarray, average: np.ndarray) -> bool:
+    """Whether the absolute error is lower than the average product's by more than its standard error."""
+    gains = np.abs(average - sold) - np.abs(forecast - sold)
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))

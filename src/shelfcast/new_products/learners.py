@@ -1,0 +1,112 @@
+"""The three learners, and the search for their features and parameters by cross-validation."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import kl_div
+
+from shelfcast.new_products.encoding import side_by_side
+
+FOLDS = 10
+# The first value of each parameter is the one that the features are selected with.
+GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
+    "linear": {"alpha": (3.0, 0.1, 1.0, 10.0, 30.0)},
+    "forest": {"min_samples_leaf": (5, 2, 12), "max_features": (0.5, 1.0)},
+    "network": {"alpha": (2.0, 0.2, 8.0), "hidden_layer_sizes": ((8, 4), (24, 12))},
+}
+_SEARCH_TREES, _FINAL_TREES = 15, 200
+# A feature must cut the error by this share. Each round tries again only those that did best in the one before.
+_LEAST_GAIN, _CANDIDATES, _MOST_FEATURES = 0.005, 5, 12
+
+Blocks = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learner: str
+    parameters: tuple[tuple[str, Any], ...]
+    features: tuple[str, ...] = ()
+
+    def fit(self, blocks: Blocks, y: np.ndarray, seed: int, final: bool = False) -> Callable[[Blocks], np.ndarray]:
+        from sklearn.ensemble import RandomForestRegressor
+        from sklearn.linear_model import PoissonRegressor
+        from sklearn.neural_network import MLPRegressor
+
+        if not (self.features and y.any()):
+            return lambda others: np.full(len(next(iter(others.values()))), y.mean())
+        parameters = dict(self.parameters)
+        if self.learner == "linear":
+            model = PoissonRegressor(alpha=parameters["alpha"] / len(y), solver="newton-cholesky", tol=1e-3)
+        elif self.learner == "forest":
+            model = RandomForestRegressor(
+                _FINAL_TREES if final else _SEARCH_TREES, criterion="poisson", random_state=seed, **parameters
+            )
+        else:
+            # The tolerance ends the training, after a few dozen steps.
+            training = {"loss": "poisson", "solver": "lbfgs", "tol": 2e-3, "max_iter": 5000}
+            model = MLPRegressor(activation="tanh", random_state=seed, **training, **parameters)
+        model.fit(side_by_side(blocks, self.features), y / y.mean())
+        return lambda others: (y.mean() * model.predict(side_by_side(others, self.features))).clip(0, 1.5 * y.max())
+
+
+def deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
+    """Poisson's. It is least for the expected value, and a best seller's error does not drown the rest."""
+    return float(kl_div(sold, np.maximum(forecast, 0.01 * sold.mean())).sum())
+
+
+def take(blocks: Blocks, rows: np.ndarray) -> Blocks:
+    return {name: values[rows] for name, values in blocks.items()}
+
+
+def cross_validate(recipe: Recipe, blocks: Blocks, y: np.ndarray, seed: int) -> np.ndarray:
+    """Each product's prediction by a fit to the other folds."""
+    folds, predicted = np.random.default_rng(seed).permutation(len(y)) % FOLDS, np.empty(len(y))
+    for fold in np.unique(folds):
+        out = folds == fold
+        predicted[out] = recipe.fit(take(blocks, ~out), y[~out], seed)(take(blocks, out))
+    return predicted
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    recipe: Recipe
+    predicted: np.ndarray
+    error: float
+
+
+def _grid(learner: str) -> Iterator[tuple[tuple[str, Any], ...]]:
+    return (tuple(zip(GRIDS[learner], values, strict=True)) for values in itertools.product(*GRIDS[learner].values()))
+
+
+def search(
+    features: Sequence[str], y: np.ndarray, validate: Callable[[Sequence[Recipe]], Sequence[np.ndarray]]
+) -> dict[str, Trial]:
+    """Each learner's best recipe: greedy forward selection, then the grid. `validate` runs a round of them at once."""
+
+    def attempt(recipes: Sequence[Recipe]) -> list[Trial]:
+        return [Trial(r, p, deviance(y, p)) for r, p in zip(recipes, validate(recipes), strict=True)]
+
+    best = {trial.recipe.learner: trial for trial in attempt([Recipe(name, next(_grid(name))) for name in GRIDS])}
+    waiting, width = {name: list(features) for name in GRIDS}, len(features)
+    while waiting := {n: rest for n, rest in waiting.items() if rest and len(best[n].recipe.features) < _MOST_FEATURES}:
+        recipes = {name: best[name].recipe for name in waiting}
+        trials = attempt(
+            [replace(r, features=(*r.features, f)) for n, r in recipes.items() for f in waiting[n][:width]]
+        )
+        for name in recipes:
+            first, *others = sorted((one for one in trials if one.recipe.learner == name), key=lambda one: one.error)
+            promising = [one.recipe.features[-1] for one in others if one.error < best[name].error]
+            untried = waiting[name][width:]
+            if first.error < (1 - _LEAST_GAIN) * best[name].error:
+                rest = [one.recipe.features[-1] for one in others[len(promising) :]]
+                best[name], waiting[name] = first, promising + untried + rest
+            else:
+                waiting[name] = []
+        width = _CANDIDATES
+    grid = [replace(t.recipe, parameters=p) for n, t in best.items() for p in list(_grid(n))[1:] if t.recipe.features]
+    for trial in attempt(grid):
+        best[trial.recipe.learner] = min(best[trial.recipe.learner], trial, key=lambda one: one.error)
+    return best

@@ -1,0 +1,36 @@
+"""Each new product's nearest past ones, and how their sales were spread over the first weeks."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio
+from shelfcast.new_products.learners import Blocks
+
+# Attributes that do not predict sales only tell apart products that are alike in those that do.
+_LEAST_WEIGHT = 0.01
+
+
+def nearest(past: Blocks, new: Blocks, importance: Mapping[str, float], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(distances, places), each (new products, count). Differing in every attribute is a distance of about 1."""
+    from sklearn.neighbors import NearestNeighbors
+
+    weights = {name: importance.get(name, 0) + _LEAST_WEIGHT for name in past}
+    ours, theirs = (
+        np.hstack([blocks[name] * np.sqrt(weight / sum(weights.values()) / 2) for name, weight in weights.items()])
+        for blocks in (past, new)
+    )
+    return NearestNeighbors(n_neighbors=min(count, len(ours))).fit(ours).kneighbors(theirs)
+
+
+def weekly_shares(weeks: np.ndarray, sold: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """(new products, weeks): halfway between the neighbours' shares of their sales and those of all past products.
+
+    The shares add up to 1 if the weeks make up the past products' sales, and to less if they are a part of them.
+    """
+    # Blanks after the weeks have reached the whole sales are weeks without any.
+    known = ~np.isnan(weeks) | (np.nansum(weeks, axis=1) >= 0.999 * sold)[:, None]
+    tops, bottoms = np.nan_to_num(weeks).clip(0), known * sold[:, None]
+    overall = ratio(tops.sum(axis=0), bottoms.sum(axis=0))
+    top, bottom = (sum(values[column] for column in neighbours.T) + 0 * overall for values in (tops, bottoms))
+    return (np.where(bottom > 0, ratio(top, bottom), overall) + overall) / 2

@@ -1,0 +1,1 @@
+"""Holidays, events and the other parts of the calendar, as terms of the effects."""

@@ -1,0 +1,87 @@
+"""Public holidays and users' events: named days, and the periods around them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from dateutil.easter import easter
+
+from shelfcast.core.errors import InputError
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.effects.terms import Factor
+
+Days = Mapping[pd.Timestamp, str]
+
+
+def public_holidays(code: str, years: range) -> Any:
+    """The `holidays` calendar of a code such as `US` or `DE-BY`, with names that do not depend on the locale."""
+    import holidays
+
+    country, *region = re.split("[-_]", code.strip(), maxsplit=1)
+    regions = holidays.list_supported_countries().get(country.upper())
+    if regions is None:
+        raise InputError(
+            f"--country: {code!r} is neither a column nor a country code. Give an ISO code such as US, GB or DE-BY."
+        )
+    subdivision = next((known for known in regions if [known.upper()] == [part.upper() for part in region]), None)
+    if region and subdivision is None:
+        raise InputError(f"--country: {country} has no region {region[0]!r}. It has: {', '.join(regions) or 'none'}.")
+    book = holidays.country_holidays(country.upper(), subdiv=subdivision, years=years, expand=False, language="en_US")
+    # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
+    if book.get_named("Christmas") and not book.get_named("Easter"):
+        book.update({easter(year): "Easter Sunday" for year in years})
+    return book
+
+
+def _periods_of(days: pd.DatetimeIndex, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
+    """For each day, the range of the periods that it falls in or is made of."""
+    if timeline.days <= 1:
+        return timeline.starts.searchsorted(days), timeline.starts.searchsorted(days + pd.Timedelta(1, "D"))
+    ends = timeline.starts.searchsorted(days, side="right")
+    inside = (ends > 0) & (days < timeline.starts[-1] + pd.Timedelta(round(timeline.days), "D"))
+    return ends - inside, ends
+
+
+@dataclass(frozen=True, eq=False)
+class Occasions:
+    """(calendars, periods): which occasion each period is near, and how near. -1 where there is none."""
+
+    names: np.ndarray
+    distances: np.ndarray
+    """Places in `offsets`."""
+    count: int
+    offsets: tuple[int, ...]
+
+    @classmethod
+    def of(cls, calendars: Sequence[Days], timeline: Timeline, before: int, after: int, fixed_are_shape: bool) -> Self:
+        """`before` and `after` are in days. Longer periods get one period on either side."""
+        offsets = tuple(sorted(range(-before, after + 1) if timeline.days <= 1 else (-1, 0, 1), key=abs))
+        titles = {title: code for code, title in enumerate(sorted({t for days in calendars for t in days.values()}))}
+        names, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
+        for row, calendar in enumerate(calendars):
+            table = pd.DataFrame(
+                {"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]}
+            )
+            table["moves"] = table.day.dt.dayofyear.groupby(table.code).transform(np.ptp) > 7
+            table = table.sort_values(["moves", "day"])
+            for place, offset in reversed(list(enumerate(offsets))):
+                days, shift = (offset, 0) if timeline.days <= 1 else (0, offset)
+                # One that keeps its date is part of the yearly shape, which only cannot tell which week it falls in.
+                is_shape = fixed_are_shape and timeline.days > (1 if offset else 14)
+                marked = table[table.moves] if is_shape else table
+                begins, ends = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days, "D")), timeline)
+                for code, begin, end in zip(marked.code, begins + shift, ends + shift, strict=True):
+                    span = slice(max(begin, 0), max(end, 0))
+                    names[row, span], distances[row, span] = code, place
+        return cls(names, distances, len(titles), offsets)
+
+    def factors(self, source: str, rows: np.ndarray) -> list[Factor]:
+        """What all these occasions do, which also serves one that is new, and then what each adds."""
+        each = np.where(self.names < 0, -1, self.names * len(self.offsets) + self.distances).astype(np.int16)
+        return [
+            Factor(f"any of the {source}", source, self.distances, len(self.offsets), rows, explains=True),
+            Factor(f"each of the {source}", source, each, self.count * len(self.offsets), rows, explains=True),
+        ]

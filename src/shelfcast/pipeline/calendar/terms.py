@@ -1,0 +1,156 @@
+"""The calendar's terms for a run: longer seasons, the day of the month, holidays, events and the lunar year."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.groups import group_ids, places
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.calendar.occasions import Days, Occasions, public_holidays
+from shelfcast.pipeline.effects.terms import Factor, Term, shared_factor
+
+MAX_EVENT_NAMES = 2000
+
+_HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER = 4, 3
+_EVENT_DAYS_AROUND = 1
+
+
+def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
+    """Each day's week of the lunar year, and its solar term."""
+    from tyme4py.lunar import LunarDay
+    from tyme4py.solar import SolarTerm
+
+    def timestamp(day: Any) -> pd.Timestamp:
+        return pd.Timestamp(day.get_year(), day.get_month(), day.get_day())
+
+    years = range(days.min().year - 1, days.max().year + 2)
+    new_years = pd.DatetimeIndex([timestamp(LunarDay(year, 1, 1).get_solar_day()) for year in years])
+    terms = pd.DatetimeIndex([timestamp(SolarTerm(year, term).get_solar_day()) for year in years for term in range(24)])
+    coming = new_years.searchsorted(days, side="right")
+    since, until = (days - new_years[coming - 1]).days // 7, ((new_years[coming] - days).days - 1) // 7
+    # A year has 50 to 55 weeks, and its last ones lead up to the next New Year.
+    return np.where(since < 26, since, 54 - until), (terms.searchsorted(days, side="right") - 1) % 24
+
+
+def _shared_codes(timeline: Timeline, lunar: bool) -> dict[str, tuple[str, np.ndarray, int]]:
+    """By term: its source, each period's level, and the number of levels."""
+    codes = {f"season of {m}": (f"season of {m}", timeline.slots % m, m) for m in timeline.seasons[1:] if m < 2**15}
+    middles = timeline.starts + pd.Timedelta(timeline.days / 2, "D")
+    if timeline.days < 8:
+        part = ((middles.day - 1) * (10 if timeline.days <= 1 else 5) // middles.days_in_month).to_numpy()
+        codes["part of the month"] = ("day of the month", part, 10)
+    if timeline.days <= 1:
+        # Pay days fall on the last days of a month, whatever its length.
+        day = np.where(middles.day > 25, 30 - (middles.days_in_month - middles.day), middles.day - 1)
+        codes["day of the month"] = ("day of the month", day, 31)
+    if lunar and timeline.days < 8:
+        weeks, terms = _lunar_codes(middles.normalize())
+        codes |= {"lunar week": ("lunar week", weeks, 55), "solar term": ("solar term", terms, 24)}
+    return codes
+
+
+@dataclass(frozen=True, eq=False)
+class _Local:
+    """Occasions that differ between the groups of some key columns."""
+
+    columns: tuple[str, ...]
+    ids: np.ndarray
+    calendars: np.ndarray
+    """Each group's row of the occasions. Groups with the same days share one."""
+    occasions: Occasions
+
+    def rows(self, keys: pd.DataFrame) -> np.ndarray:
+        return self.calendars[places(self.ids, group_ids(keys, self.columns))]
+
+
+def _distinct(keys: pd.DataFrame, columns: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
+    ids, rows = np.unique(group_ids(keys, columns), return_index=True)
+    return ids, keys.iloc[rows][list(columns)]
+
+
+def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> _Local:
+    if events["event"].nunique() > MAX_EVENT_NAMES:
+        raise InputError(
+            f"--events has more than {MAX_EVENT_NAMES:,} different names. Give events of one kind the same name."
+        )
+    columns = tuple(column for column in keys.columns if column in events.columns and column not in ("date", "event"))
+    ids, groups = _distinct(keys, columns)
+    # On a day with two events the rarer one counts: a match on one day of a month's campaign.
+    events = events.assign(days=events.groupby("event")["date"].transform("nunique"))
+    events = events.sort_values(["days", "event"], ascending=False)
+    # By the columns that an event is limited to, and then by their values: its place in that order, day and name.
+    scopes: dict[tuple[int, ...], dict[tuple[Any, ...], list[Any]]] = {}
+    rows = zip(events["date"].dt.normalize(), events["event"], events[list(columns)].to_numpy(object), strict=True)
+    for place, (day, name, values) in enumerate(rows):
+        scope = tuple(np.flatnonzero(pd.notna(values)).tolist())
+        scopes.setdefault(scope, {}).setdefault(tuple(values[list(scope)]), []).append((place, day, name))
+    found: dict[tuple[Any, ...], int] = {}
+    calendars = np.empty(len(groups), np.int64)
+    for group, values in enumerate(groups.to_numpy(object)):
+        own = sorted(one for scope, lists in scopes.items() for one in lists.get(tuple(values[list(scope)]), ()))
+        calendars[group] = found.setdefault(tuple(one[1:] for one in own), len(found))
+    days: list[Days] = [dict(pairs) for pairs in found]
+    return _Local(columns, ids, calendars, Occasions.of(days, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, False))
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    shared: dict[str, tuple[str, np.ndarray, int]]
+    holidays: _Local | None
+    make_up_days: np.ndarray | None
+    """(calendars, periods): 0 on a weekend day that is a working day, else -1."""
+    events: _Local | None
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, settings: Settings, timeline: Timeline, keys: pd.DataFrame, events: pd.DataFrame) -> Self:
+        """`keys` has a row for every series of the chain."""
+        holidays, make_up_days, warnings, lunar = None, None, [], bool(settings.lunar)
+        if settings.country:
+            columns = (settings.country,) if settings.country in keys.columns else ()
+            ids, groups = _distinct(keys, columns)
+            codes = groups[settings.country].astype("string").fillna("").tolist() if columns else [settings.country]
+            last = timeline.starts[-1].year
+            years = range(timeline.starts[0].year - 1, last + 2)
+            books: list[Any] = [public_holidays(code, years) if code else {} for code in codes]
+            calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
+            occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, True)
+            holidays = _Local(columns, ids, np.arange(len(ids)), occasions)
+            swaps = [sorted(getattr(book, "weekend_workdays", ())) for book in books]
+            if any(swaps) and timeline.days <= 1:
+                swapped = [timeline.starts.normalize().isin(pd.DatetimeIndex(days)) for days in swaps]
+                make_up_days = np.array(swapped, np.int16) - 1
+            for code, book, days in zip(codes, books, swaps, strict=True):
+                if code and not any(day.year == last for day in book):
+                    warnings.append(f"The calendar of {code} knows no holidays in {last}: list them with --events.")
+                elif len({day.year for day in days}) > 1 and last - 3 < days[-1].year < last:
+                    warnings.append(
+                        f"The calendar of {code} knows bridge days and make-up working days only up to "
+                        f"{days[-1].year}. Update the holidays package, or list later ones with --events."
+                    )
+            lunar |= settings.lunar is None and any(code.upper().startswith(("CN", "CHN")) for code in codes)
+        local_events = _events(events, keys, timeline) if len(events) else None
+        return cls(_shared_codes(timeline, lunar), holidays, make_up_days, local_events, tuple(warnings))
+
+    def terms(self, keys: pd.DataFrame) -> list[Term]:
+        """Named days come first, so that they get the credit for what they share with the rest."""
+        terms: list[Term] = []
+        for source, local in (("holidays", self.holidays), ("events", self.events)):
+            if local and local.occasions.count:
+                terms += local.occasions.factors(source, local.rows(keys))
+        if self.holidays and self.make_up_days is not None:
+            name = "make-up working days"
+            terms.append(Factor(name, name, self.make_up_days, 1, self.holidays.rows(keys), explains=True))
+        return terms + [shared_factor(name, *parts, len(keys)) for name, parts in self.shared.items()]
+
+    def days_off(self, keys: pd.DataFrame, periods: int) -> np.ndarray:
+        """(series, periods): the public holidays and events themselves."""
+        days = np.zeros((len(keys), periods), bool)
+        for local in (self.holidays, self.events):
+            if local:
+                days |= (local.occasions.distances[:, :periods] == 0)[local.rows(keys)]
+        return days

@@ -1,0 +1,129 @@
+"""Two stages of outlier tests, on what is left of each series after its effects and season.
+
+Spikes are tested on the sales' own scale. Dips are tested on a ratio scale, because in noisy sales the median less a
+few dispersions is below zero, and an outage would never be caught.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pywt
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.arrays import bridge, median, ratio, trailing, window_sums
+
+_LEAST_VALUES = 15
+_NEIGHBOURS = 15
+_ACCIDENTS = 3
+_FINE_LEVELS = 3
+# No test is finer than this share of the median: in a nearly constant series, any change would be an outlier.
+_LEAST_DISPERSION = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    found: np.ndarray
+    """(series, history)"""
+    share: np.ndarray
+    """(series,): the share of the mean that recurring outliers carry, and that a forecast must get back."""
+    limits: Sequence[Callable[[], np.ndarray]] = ()
+    """For each stage, what gives its lower and upper limit: (2, tested series, history)."""
+
+
+def _squares(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squares of the positive distances, and where those are."""
+    return np.fmax(distance, 0) ** 2, (distance > 0).astype(np.float32)
+
+
+def _dispersion(distance: np.ndarray) -> np.ndarray:
+    """(series, 1): the root mean square of the positive distances."""
+    squares, counted = _squares(distance)
+    return np.maximum(np.sqrt(ratio(squares.sum(axis=1), counted.sum(axis=1))), _LEAST_DISPERSION)[:, None]
+
+
+def _local_dispersion(distance: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """The same over each period's neighbours, or over the whole series where a side is short of them."""
+    squares, counted = _squares(distance)
+    count = window_sums(counted, _NEIGHBOURS) - counted
+    local = np.sqrt(ratio(np.maximum(window_sums(squares, _NEIGHBOURS) - squares, 0), count))
+    return np.where(inside & (count >= _NEIGHBOURS // 2), np.maximum(local, _LEAST_DISPERSION), _dispersion(distance))
+
+
+def denoise(values: np.ndarray, wavelet: str) -> np.ndarray:
+    """Drop the fine wavelet details, which are where a spike would hide, and keep the rest. There must be no NaN."""
+    levels = min(_FINE_LEVELS, pywt.dwt_max_level(values.shape[1], wavelet))
+    coarse, *details = pywt.wavedec(values, wavelet, level=levels, axis=1)
+    return pywt.waverec([coarse, *map(np.zeros_like, details)], wavelet, axis=1)[:, : values.shape[1]]
+
+
+def _phase_means(values: np.ndarray, wanted: np.ndarray, season: int) -> np.ndarray:
+    """For each wanted period, the mean of its phase in the four seasons on either side; else the median, 1."""
+    rows, periods = np.nonzero(wanted)
+    nearby = periods[:, None] + season * np.arange(-4, 5)
+    found = values[rows[:, None], nearby.clip(0, values.shape[1] - 1)]
+    usable = (nearby >= 0) & (nearby < values.shape[1]) & ~np.isnan(found)
+    return ratio(np.where(usable, found, 0).sum(axis=1), usable.sum(axis=1), empty=1)
+
+
+def find_outliers(
+    remainder: np.ndarray, tested: np.ndarray, whole: np.ndarray, explained: np.ndarray, season: int, settings: Settings
+) -> Outliers:
+    """Test the series flagged in `tested`. A period that a driver or holiday has `explained` is left alone."""
+    found, share = np.zeros(remainder.shape, bool), np.zeros(len(remainder))
+    centre = median(remainder)
+    rows = np.flatnonzero(tested & (centre > 0) & ((~np.isnan(remainder)).sum(axis=1) >= _LEAST_VALUES))
+    if not len(rows):
+        return Outliers(found, share)
+    x = remainder[rows] / centre[rows, None]
+    known, periods = ~np.isnan(x), np.arange(x.shape[1])
+    # One unit more keeps a zero among small counts from being infinitely far down.
+    offset = np.maximum(np.where(whole[rows], 1 / centre[rows], 0), 0.02).astype(np.float32)[:, None]
+
+    def logged(values: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(values, 0) + offset)
+
+    def run_to_origin(mask: np.ndarray, least: int) -> np.ndarray:
+        run = (trailing(mask | ~known)[:, None] > periods[::-1]) & mask
+        return run & (run.sum(axis=1) >= least)[:, None]
+
+    def limit(normal: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        low, high = np.exp(logged(normal) - settings.k_low * lower) - offset, normal + settings.k_high * upper
+        return np.broadcast_to(np.array([low.clip(0), high]) * centre[rows, None], (2, len(rows), len(periods)))
+
+    above, below = x - 1, logged(np.ones_like(offset)) - logged(x)
+    upper, lower = _dispersion(above), _dispersion(below)
+    # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
+    rise, fall = run_to_origin(above > upper, 3), run_to_origin(below > lower, max(min(season, 7), 3))
+    # A low run from the first sale on is a launch.
+    launch = np.logical_and.accumulate((below > lower) | ~known, axis=1)
+    spared = explained[rows] | rise | fall | launch
+    out = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
+    cleaned = np.where(out, np.nan, x)
+    cleaned[out] = _phase_means(cleaned, out, season)
+    limits = [partial(limit, np.ones_like(offset), lower, upper)]
+
+    if settings.clean == "two-stage":
+        smooth = denoise(bridge(cleaned, True), settings.wavelet)
+        above, below = np.where(out, np.nan, x - smooth), np.where(out, np.nan, logged(smooth) - logged(x))
+        inside = (periods >= known.argmax(axis=1)[:, None] + _NEIGHBOURS) & (periods < len(periods) - _NEIGHBOURS)
+        upper, lower = _local_dispersion(above, inside), _local_dispersion(below, inside)
+        also = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
+        cleaned[also] = smooth[also]
+        out |= also
+        limits.append(partial(limit, smooth, lower, upper))
+
+    found[rows], share[rows] = out, _recurring_share(x, cleaned, out)
+    return Outliers(found, share, limits)
+
+
+def _recurring_share(x: np.ndarray, cleaned: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """The three largest episodes on either side of normal may be accidents. The rest are how the series sells."""
+    removed, share = np.where(out, x - cleaned, 0), np.zeros(len(x))
+    for sign in (1, -1):
+        sizes = np.maximum(sign * removed, 0)
+        onsets = np.where(np.pad(sizes[:, :-1], ((0, 0), (1, 0))) > 0, 0, sizes)
+        usual = np.sort(onsets, axis=1)[:, -_ACCIDENTS - 1, None]
+        share += sign * np.minimum(sizes, usual).sum(axis=1)
+    return ratio(share, np.nansum(cleaned, axis=1))

@@ -1,0 +1,1 @@
+"""Series with little or no history, judged by those like them."""

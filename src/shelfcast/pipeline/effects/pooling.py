@@ -1,0 +1,164 @@
+"""Empirical Bayes across series: a term's coefficient for the chain, for each group, and how far series stray.
+
+Retail errors are skewed and persistent, so a standard error flatters an estimate. All evidence is therefore kept in two
+halves from different dates, and what counts as signal is what the halves agree on.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio, sum_by
+from shelfcast.core.groups import places
+from shelfcast.pipeline.effects.terms import Slope, Term
+
+# An estimate further from its prior than this squared t statistic speaks for itself: real effects have heavy tails.
+_SURPRISE = 12.0
+# A driver must pass this squared t statistic for the chain, or differ between series by so many standard errors.
+_LEAST_EVIDENCE, _CAUTION = 4.0, 2.0
+_EXPECTED_VARIANCE = 0.3**2
+_LARGEST_T = 5.0
+# Where a series expects fewer sales than this on a level, its estimate is all or nothing, and its variance no guide.
+_LEAST_SALES = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The pilot's series by the values of one key column."""
+
+    ids: np.ndarray
+    """(groups,), ascending."""
+    members: np.ndarray
+    """(series,): places in `ids`."""
+
+
+def groupings(ids: Mapping[str, np.ndarray]) -> dict[str, Grouping]:
+    """The key columns that sort these series into several groups, of several series each. The coarsest is first."""
+    found = {column: Grouping(*np.unique(values, return_inverse=True)) for column, values in ids.items()}
+    useful = [(column, group) for column, group in found.items() if 1 < len(group.ids) <= len(group.members) / 2.5]
+    return dict(sorted(useful, key=lambda item: len(item[1].ids)))
+
+
+def by_group(table: np.ndarray, known: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Each series' row of a table of the `known` groups; zeros for a group that the pilot did not meet."""
+    rows = places(known, ids)
+    return table[rows] * (rows >= 0)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """(2, rows, levels) each: the estimates of the two halves, and one over their variances."""
+
+    estimate: np.ndarray
+    precision: np.ndarray
+
+    def less(self, centre: np.ndarray | float) -> Self:
+        return type(self)(self.estimate - centre, self.precision)
+
+    def whole(self) -> tuple[np.ndarray, np.ndarray]:
+        """The estimate and precision of both halves together."""
+        precision = self.precision[0] + self.precision[1]
+        return ratio(self.estimate[0] * self.precision[0] + self.estimate[1] * self.precision[1], precision), precision
+
+    def merged(self, members: np.ndarray, count: int, variance: np.ndarray | float) -> Self:
+        """The evidence for groups of rows, whose true values differ by `variance`."""
+        weights = self.precision / (1 + variance * self.whole()[1])
+        totals = np.stack([sum_by(half, members, count) for half in weights])
+        return type(self)(
+            ratio(np.stack([sum_by(half, members, count) for half in weights * self.estimate]), totals), totals
+        )
+
+    def inflation(self) -> float:
+        """How many times their supposed variance the halves differ by; at least 1."""
+        precision = ratio(self.precision[0] * self.precision[1], self.precision[0] + self.precision[1])
+        # Rows with next to no evidence would drown out those that the estimate matters for.
+        weights = np.minimum(precision, 10)
+        squares = np.minimum((self.estimate[0] - self.estimate[1]) ** 2 * precision, 1000)
+        return float(ratio((weights * squares).sum(), weights.sum()).clip(1))
+
+    def variance(self, once_is_enough: bool = False) -> float:
+        """Of the true values about zero, less a margin for its own error.
+
+        It is the halves' covariance. Where `once_is_enough`, it is the variance that noise does not explain.
+        """
+        estimate, precision = self.whole()
+        if once_is_enough:
+            limit = _LARGEST_T**2 * ratio(1, precision)
+            products, noise = np.minimum(estimate**2, 4 * limit) - limit / _LARGEST_T**2, precision / np.sqrt(2)
+        else:
+            products, noise = self.estimate[0] * self.estimate[1], np.sqrt(self.precision[0] * self.precision[1])
+        variance = 0.0
+        for _ in range(3):
+            weights = noise / (1 + variance * noise)
+            scores = (weights * products).clip(-(_LARGEST_T**2), _LARGEST_T**2)
+            margin = _CAUTION * np.sqrt((weights**2).sum())
+            variance = float(ratio((weights * scores).sum() - margin, (weights**2).sum()).clip(0))
+        return variance
+
+    def believed(self, variance: float, once_is_enough: bool = False) -> np.ndarray:
+        """(rows, levels): the estimates, shrunk towards zero."""
+        estimate, precision = self.whole()
+        if once_is_enough:
+            surprise = estimate**2 * precision
+        else:
+            squares = self.estimate**2 * self.precision
+            surprise = 2 * np.minimum(squares[0], squares[1]) * (self.estimate[0] * self.estimate[1] > 0)
+        signal = np.maximum(variance * precision, surprise - _SURPRISE)
+        return estimate * signal / (signal + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    mean: np.ndarray
+    """(levels,)"""
+    offsets: dict[str, tuple[np.ndarray, np.ndarray]]
+    """By key column: the groups' ids, and what each adds to the mean, (groups, levels)."""
+    variance: float
+    """Of a series about its groups."""
+    inflation: float
+    """Of the noise in a series' own estimate."""
+
+    def centre(self, ids: Mapping[str, np.ndarray], series: int) -> np.ndarray:
+        centre = np.tile(self.mean, (series, 1))
+        for column, (known, offsets) in self.offsets.items():
+            centre += by_group(offsets, known, ids[column])
+        return centre
+
+    def posterior(self, evidence: Evidence, ids: Mapping[str, np.ndarray]) -> np.ndarray:
+        centre = self.centre(ids, evidence.estimate.shape[1])
+        own = Evidence(evidence.estimate - centre, evidence.precision / self.inflation)
+        return centre + own.believed(self.variance) * (evidence.whole()[1] >= _LEAST_SALES)
+
+
+def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapping[str, Grouping]) -> Prior:
+    """From the evidence of the pilot's series.
+
+    `common` (2, 1, levels) is the variance of the error that all series share, such as the weather on the one Easter on
+    record. No number of series averages it out.
+    """
+    everyone = np.zeros(evidence.estimate.shape[1], np.int64)
+    inflation = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).inflation()
+    evidence = Evidence(evidence.estimate, evidence.precision / inflation)
+    between = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).variance()
+    chain = evidence.merged(everyone, 1, between)
+    evidence, chain = (
+        evidence.less(chain.estimate),
+        Evidence(chain.estimate, chain.precision / (1 + common * chain.precision)),
+    )
+    if isinstance(term, Slope) and term.expected is not None:
+        mean = term.expected + chain.less(term.expected).believed(_EXPECTED_VARIANCE)
+    elif term.levels > 2:
+        mean = chain.believed(chain.variance(term.explains), term.explains)
+    else:
+        estimate, precision = chain.whole()
+        squares = estimate**2 * precision
+        mean = np.where(squares > _LEAST_EVIDENCE, estimate * (1 - 1 / np.maximum(squares, 1)), 0)
+
+    offsets, once = {}, term.explains and not isinstance(term, Slope)
+    for column, group in groups.items():
+        merged = evidence.merged(group.members, len(group.ids), between)
+        offsets[column] = (group.ids, merged.believed(merged.variance(once), once))
+        evidence = evidence.less(offsets[column][1][group.members])
+    return Prior(mean[0], offsets, evidence.variance(), inflation)

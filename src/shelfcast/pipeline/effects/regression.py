@@ -1,0 +1,178 @@
+"""The quasi-Poisson regression behind the effects, for all the series of a block at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio, window_sums
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.effects import backfit
+from shelfcast.pipeline.effects.pooling import Evidence, Prior, groupings, learn_prior
+from shelfcast.pipeline.effects.terms import Factor, Slope, Term
+from shelfcast.pipeline.effects.yearly import Shapes
+
+_WINSOR_DEVIATIONS = 4.0
+# Where a coefficient may start. From further out, a series that differs from its like would take many steps back.
+_START = (-3, 1)
+
+
+@dataclass(eq=False)
+class Pooled:
+    """What the pilot learns for the effects at one origin."""
+
+    priors: dict[str, Prior] = field(default_factory=dict)
+    shapes: Shapes | None = None
+    seasonal: bool = False
+    """Whether a short history shows a season in most series."""
+
+
+class Regression:
+    """Backfitting: each term in turn takes a shrunk Newton step, and the level is smoothed anew after every sweep."""
+
+    def __init__(
+        self,
+        demand: np.ndarray,
+        timeline: Timeline,
+        reach: int,
+        ids: Mapping[str, np.ndarray],
+        pooled: Pooled | None,
+        careful: bool,
+    ) -> None:
+        self.known = (~np.isnan(demand)).astype(np.float32)
+        self.sales = np.fmax(demand, 0)
+        # In units of the mean, so that squares stay within float32.
+        self.size = ratio(self.sales.sum(axis=1, dtype=float), self.known.sum(axis=1))[:, None]
+        self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
+        self.reach, self.ids, self.careful = reach, ids, careful
+        # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
+        days = 28 if demand.shape[1] > timeline.span(112) else 4
+        self.stretch = timeline.span(days, 3)
+        self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // days % 2).astype(np.uint8)
+        self.halves: dict[Term, np.ndarray] = {}
+        self.learning, self.pooled = pooled is None, pooled or Pooled()
+        self.groups = groupings(ids) if self.learning else {}
+        self.coefficients: dict[Term, np.ndarray] = {}
+        self.proven: dict[Term, np.ndarray] = {}
+        self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
+
+    def add(self, terms: Sequence[Term]) -> None:
+        series, history = self.sales.shape
+        for term in terms:
+            prior = self.pooled.priors.get(term.name)
+            self.coefficients[term] = np.zeros((series, term.levels))
+            if prior:
+                self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds).clip(*_START)
+            if isinstance(term, Slope):
+                # The level takes up whatever changes slowly, so only a slope's departure from its local mean counts.
+                x = term.values[:, :history] * self.known
+                contrast = x - ratio(window_sums(x, self.reach), window_sums(self.known, self.reach)) * self.known
+                contrast[np.abs(contrast) < 1e-5] = 0
+                self.contrasts[term] = contrast, backfit.persistence(contrast, self.stretch)
+            else:
+                self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
+
+    def multiplier(self, terms: Sequence[Term], periods: int, pooled: bool = False) -> np.ndarray:
+        """With the series' own coefficients, or the `pooled` ones of their groups."""
+        coefficients = self.coefficients
+        if pooled:
+            coefficients = {t: self.pooled.priors[t.name].centre(self.ids, len(self.sales)) for t in terms}
+        logs = np.zeros((len(self.sales), periods), np.float32)
+        for term in terms:
+            if isinstance(term, Slope):
+                logs += coefficients[term].astype(np.float32) * term.values[:, :periods]
+        product = np.exp(logs.clip(-10, 10)) if any(isinstance(term, Slope) for term in terms) else logs + 1
+        for term in terms:
+            if isinstance(term, Factor):
+                backfit.scale_by_level(product, term.codes, term.rows, np.exp(coefficients[term]))
+        return product
+
+    def exposure(self) -> np.ndarray:
+        return self.multiplier(list(self.coefficients), self.sales.shape[1]) * self.known
+
+    def level(self, exposure: np.ndarray, reach: int | None = None) -> np.ndarray:
+        reach = reach or self.reach
+        return ratio(window_sums(self.robust, reach), window_sums(exposure, reach)).clip(0)
+
+    def noise(self, reach: int) -> np.ndarray:
+        """Each series' dispersion about its level over this reach."""
+        exposure = self.exposure()
+        return backfit.dispersion(self.sales, self.level(exposure, reach) * exposure)
+
+    def try_in_full(self, terms: Sequence[Term]) -> None:
+        """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
+        self.robust, start = self.sales, {term: self.coefficients[term] for term in terms}
+        before = self.noise(self.reach)
+        self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
+        better = (self.noise(self.reach) < before / 2)[:, None]
+        self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
+        self.proven |= dict.fromkeys(terms, better)
+
+    def sweep(self, final: bool) -> np.ndarray:
+        """Step every term, and give each series' largest step, as the share of its sales that it moved."""
+        exposure = self.exposure()
+        expected = self.level(exposure) * exposure
+        self.dispersions = backfit.dispersion(self.robust, expected)
+        # Until the large effects are found, their periods look like outliers.
+        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS, 3.0 * (not final))
+        moved = np.zeros(len(self.sales))
+        errors = self.robust - expected
+        persistence = backfit.persistence(errors, self.stretch)
+        shock = self._shared_shock(errors, expected) if self.learning else 0.0
+        for term, coefficients in self.coefficients.items():
+            if isinstance(term, Slope):
+                contrast, sameness = self.contrasts[term]
+                if self.careful:
+                    # Where a driver's periods hold most of the sales, the level would undo most of each step.
+                    middle = ratio((contrast * expected).sum(axis=1), expected.sum(axis=1))
+                    contrast = contrast - middle[:, None] * self.known
+                score, information = backfit.slope_evidence(self.robust, expected, contrast, self.half)
+                # Errors that persist under a driver that persists repeat their evidence.
+                noise = self.dispersions * (1 + (self.stretch - 1) * persistence * sameness)
+            else:
+                score, information = backfit.factor_evidence(
+                    self.robust, expected, term.codes, self.halves[term], term.rows, term.levels
+                )
+                noise = self.dispersions
+            evidence = Evidence(coefficients + ratio(score, information), information / noise[:, None])
+            if self.learning:
+                common = shock * self._shared_share(term)
+                self.pooled.priors[term.name] = learn_prior(term, evidence, common, self.groups)
+            wanted = self.pooled.priors[term.name].posterior(evidence, self.ids)
+            if term in self.proven:
+                wanted = np.where(self.proven[term], evidence.whole()[0], wanted)
+            step = wanted.clip(*term.bounds) - coefficients
+            # Newton's step is a relative change in sales, of which the coefficient is the log.
+            if isinstance(term, Slope):
+                step = np.where(step > 0, np.log1p(np.abs(step)), step.clip(-1))
+                expected *= np.exp(step.astype(np.float32) * contrast)
+            else:
+                step = np.log1p(step.clip(-0.95))
+                backfit.scale_by_level(expected, term.codes, term.rows, np.exp(step))
+            coefficients += step
+            moved = np.maximum(moved, (step**2 * (information[0] + information[1])).sum(axis=1))
+        return np.sqrt(ratio(moved, self.known.sum(axis=1)))
+
+    def _shared_shock(self, errors: np.ndarray, expected: np.ndarray) -> float:
+        """The variance of the relative error that all series have in a period, from two halves' covariance."""
+        halves = [ratio(errors[half::2].sum(axis=0), expected[half::2].sum(axis=0)).clip(-0.5, 0.5) for half in (0, 1)]
+        return max(float(np.mean(halves[0] * halves[1])), 0)
+
+    def _shared_share(self, term: Term) -> np.ndarray:
+        """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
+        if isinstance(term, Slope):
+            contrast, sameness = self.contrasts[term]
+            shared, size = (
+                np.bincount(self.half, contrast.mean(axis=0) ** 2, 2),
+                np.bincount(self.half, (contrast**2).mean(axis=0), 2),
+            )
+            return ratio(shared, size**2)[:, None, None] * (1 + 2 * sameness.mean())
+        rows, history = np.unique(term.rows), self.sales.shape[1]
+        codes, halves = term.codes[rows, :history].astype(np.int64), self.halves[term][rows, :history]
+        begins = (np.diff(codes, prepend=-1) != 0) & (codes >= 0)
+        occasions = np.unique(
+            (halves.astype(np.int64) * term.levels + codes + 2 * term.levels * np.arange(history))[begins]
+        )
+        return 1 / np.maximum(np.bincount(occasions % (2 * term.levels), minlength=2 * term.levels), 1).reshape(
+            2, 1, -1
+        )

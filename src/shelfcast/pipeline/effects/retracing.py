@@ -1,0 +1,32 @@
+"""Proof of a season in a history of only one or two: the series retraces its ups and downs of a season before."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from shelfcast.core.arrays import mean, ratio
+
+_LEAST_CHANGES, _LEAST_SERIES = 3, 3
+_CLEAR, _LIKELY, _CHANCE = 0.8, 0.6, 0.01
+
+
+def retracing(demand: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
+    """(series,) each: the correlation of the changes from period to period with those `m` before, and their number."""
+    changes = np.diff(demand.astype(float), axis=1)
+    changes -= mean(changes)[:, None]
+    now, then = changes[:, m:], changes[:, : max(changes.shape[1] - m, 0)]
+    variance, count = mean(now**2 + then**2) / 2, (~np.isnan(now + then)).sum(axis=1)
+    # Between Poisson counts, chance alone gives changes with a variance of twice the mean.
+    chance = 2 * mean(demand) * ~(np.abs(demand - np.rint(demand)) > 0).any(axis=1)
+    return ratio(mean(now * then), variance) * ((count >= _LEAST_CHANGES) & (variance > 1.5 * chance)), count
+
+
+def are_seasonal(agreement: np.ndarray, changes: np.ndarray) -> bool:
+    """Whether most of the pilot's series clearly retrace."""
+    return bool((agreement > _CLEAR).sum() >= max(_LEAST_SERIES, (changes >= _LEAST_CHANGES).sum() / 2))
+
+
+def least_agreement(changes: np.ndarray, among_seasonal: bool) -> np.ndarray | float:
+    """The correlation that proves a series' season. On its own, it must be beyond chance."""
+    freedom = np.maximum(changes - 1, 1)
+    t = stdtrit(freedom, 1 - _CHANCE)
+    return _LIKELY if among_seasonal else np.maximum(t / np.sqrt(t**2 + freedom), _CLEAR)

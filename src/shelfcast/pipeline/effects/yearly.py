@@ -1,0 +1,136 @@
+"""The yearly shape: what the chain, a series' groups and the series itself did at this time in other years.
+
+A period's own year is left out of its terms. So their coefficients measure how much of a shape comes back, and decide
+between a series' own shape and its groups'.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shelfcast.core.arrays import bridge, ratio, sum_by, window_sums
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.effects.pooling import Grouping, by_group
+from shelfcast.pipeline.effects.terms import Slope
+
+SOURCE = "yearly shape"
+
+# How far a period is believed to stray from the shape that it is compared with, as a variance of the log.
+_CHAIN_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
+_SHARP_DAYS, _BROAD_DAYS = 2, 14
+# How much of a shape can come back.
+_SHARE = (0.0, 1.2)
+_STRONG_SHAPE, _STRONG_VARIANCE = np.log(5), 2.0**2
+# Within two years, a peak may have had no chance to come back. How far small ups and downs did, which are mostly noise,
+# says nothing about it: so the part that lies this far above the usual is a term of its own.
+_PEAK = np.log(1.25)
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Log multipliers by period, learned on the pilot."""
+
+    chain: np.ndarray
+    groups: dict[str, tuple[np.ndarray, np.ndarray]]
+    """By key column: the groups' ids, and (groups, periods) beyond the chain and the coarser groupings."""
+
+
+def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
+    """The level over whole years, which no season can tilt. Near either end it follows the slope between years."""
+    reach, periods = int(year / 2), np.arange(sales.shape[1])
+    level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
+    last = len(periods) - 1 - reach
+    first = np.minimum((exposure > 0).argmax(axis=1) + reach, last)[:, None]
+    early, late = np.take_along_axis(level, first, axis=1), level[:, last, None]
+    growth = np.log(ratio(late, early, empty=1).clip(0.5, 2)) / np.maximum(last - first, year / 4)
+    inside = periods.clip(first, last)
+    return np.take_along_axis(level, inside, axis=1) * np.exp((growth * (periods - inside)).astype(np.float32))
+
+
+def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
+    """(rows, periods): the sum of the values at the same time of all other years."""
+    history, sums = values.shape[1], np.zeros((len(values), periods), np.float32)
+    for years in range(-int(periods / year) - 1, int(history / year) + 2):
+        before, part = divmod(years * year, 1)
+        for shift, weight in ((int(before), 1 - part), (int(before) + 1, part)):
+            begin, end = max(-shift, 0), min(periods, history - shift)
+            if years and begin < end:
+                sums[:, begin:end] += np.float32(weight) * values[:, begin + shift : end + shift]
+    return sums
+
+
+def _shape(sales: np.ndarray, expected: np.ndarray, variance: float, reach: int) -> np.ndarray:
+    """The log of their ratio, shrunk by its noise. Both are in units of the dispersion, so they count evidence."""
+    told = expected > 1e-3
+    if reach:
+        sales, expected = window_sums(sales, reach), window_sums(expected, reach)
+    shape = np.log((np.maximum(sales, 0) + 1 / variance) / (np.maximum(expected, 0) + 1 / variance))
+    # Where no other year has a say, the shape must not jump to 0: the models would take that for a step.
+    return bridge(np.where(told, shape, np.nan).astype(np.float32), True)
+
+
+def are_strong(terms: Sequence[Slope]) -> np.ndarray:
+    """The series whose high season is many times their low one."""
+    return np.ptp(sum(term.values for term in terms if not term.name.endswith("detail")), axis=1) > _STRONG_SHAPE
+
+
+@dataclass(frozen=True, eq=False)
+class Years:
+    """(series, history and horizon): the sales at the same time of other years, and what was expected of them."""
+
+    actual: np.ndarray
+    expected: np.ndarray
+    timeline: Timeline
+    twice: bool
+    """Whether the history has every time of the year twice."""
+
+    @classmethod
+    def of(
+        cls, sales: np.ndarray, exposure: np.ndarray, dispersions: np.ndarray, timeline: Timeline, periods: int
+    ) -> Self:
+        """`exposure` is the product of the other effects, and 0 in gaps."""
+        year = timeline.per_year
+        # With less than a year of its own, a series has no level that is free of the season.
+        seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
+        weight = (seasoned / dispersions[:, None]).astype(np.float32)
+        expected = _trend(sales, exposure, year) * exposure
+        actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
+        return cls(actual, expected, timeline, sales.shape[1] >= 2 * year)
+
+    def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
+        """What these series teach, if they are the pilot."""
+        # A series' say is capped, since a large one strays from its group by more than its noise.
+        say, reach = 1 / (1 + 0.1 * self.expected.mean(axis=1, keepdims=True)), self.timeline.span(_SHARP_DAYS, 0)
+        actual, expected = self.actual * say, self.expected * say
+        chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
+        expected, tables = expected * np.exp(chain), {}
+        for column, group in groups.items():
+            sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
+            tables[column] = (group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
+            expected = expected * np.exp(tables[column][1])[group.members]
+        return Shapes(chain[0], tables)
+
+    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: bool) -> list[Slope]:
+        """The own shape of series that are known to have a `strong` one is hardly shrunk."""
+        variance = _STRONG_VARIANCE if strong else _OWN_VARIANCE
+        reach = self.timeline.span(_BROAD_DAYS)
+        ceiling = np.inf if self.twice else np.median(shapes.chain) + _PEAK
+        mild = np.minimum(shapes.chain, ceiling)[None]
+        smooth = window_sums(mild, reach) / window_sums(np.ones_like(mild), reach)
+        chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
+        peaked = (shapes.chain > ceiling).any()
+        peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)] if peaked else []
+        group = sum((by_group(table, known, ids[key]) for key, (known, table) in shapes.groups.items()), 0 * chain)
+        expected = self.expected * np.exp(chain + group)
+        own = _shape(self.actual, expected, variance, reach)
+        detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(_SHARP_DAYS, 0))
+        return [
+            Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
+            Slope("year of the chain in detail", SOURCE, mild - smooth, expected=0.7, bounds=_SHARE),
+            *peaks,
+            *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
+            Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
+            Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
+        ]

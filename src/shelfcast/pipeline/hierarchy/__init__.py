@@ -1,0 +1,1 @@
+"""Sums of series: their direct forecasts, and reconciliation."""

@@ -1,0 +1,86 @@
+"""Another library's model behind our interface: one series at a time, in a helper process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core import isolated
+from shelfcast.core.timeline import YEAR_DAYS, Timeline
+from shelfcast.pipeline.models.interface import History
+
+_LEAST_EFFECT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class DatedSeries:
+    """One series from its first value on, with its effects left in. All but `sales` run through the horizon."""
+
+    sales: np.ndarray
+    dates: pd.DatetimeIndex
+    effects: np.ndarray
+    numbers: dict[str, np.ndarray]
+    categories: dict[str, np.ndarray]
+    occasions: dict[str, np.ndarray]
+    seasons: dict[int, float]
+    """Those that it has been through twice: their lengths in periods and in days."""
+    yearly: bool
+
+    @classmethod
+    def of(cls, history: History, row: int) -> Self:
+        context = history.context
+        assert context
+        first, now, timeline = history.first[row], history.values.shape[1], context.timeline
+        effects = context.effects[row, first:]
+        sales = history.values[row, first:] * history.scale[row] * effects[: now - first]
+        numbers, categories, occasions = (
+            {name: values[row, first:] for name, values in arrays.items()}
+            for arrays in (context.numbers, context.categories, context.occasions)
+        )
+        seasons = {m: _days(m, timeline) for m in timeline.seasons if 1 < m <= len(sales) / 2}
+        yearly = context.yearly and len(sales) >= 2 * timeline.per_year and max(seasons.values(), default=0) < 360
+        return cls(sales, context.dates[first:], effects, numbers, categories, occasions, seasons, yearly)
+
+    def without_effects(self, forecast: np.ndarray) -> np.ndarray:
+        """As the other models' forecasts are, which it may be averaged with."""
+        return forecast / np.maximum(self.effects[len(self.sales) :][: len(forecast)], _LEAST_EFFECT)
+
+
+def _days(periods: int, timeline: Timeline) -> float:
+    return YEAR_DAYS if periods == round(timeline.per_year) else periods * YEAR_DAYS / timeline.per_year
+
+
+@dataclass(frozen=True, eq=False)
+class FittedExternal:
+    """The fit itself waits for `predict`, so that only numbers come back from the helper."""
+
+    name: str
+    history: History
+    forecaster: Callable[..., np.ndarray]
+    """Takes a series' `arguments` and the horizon, and gives a forecast in the units of the sales."""
+    arguments: Callable[[int], tuple[Any, ...]]
+    seconds: float
+    failures: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.name] * len(self.history)
+
+    @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def predict(self, horizon: int) -> np.ndarray:
+        history = self.history
+        out = np.full((len(history), history.values.shape[1] + horizon), np.nan, np.float32)
+        for row in range(len(history)):
+            try:
+                forecast = isolated.call(self.forecaster, *self.arguments(row), horizon, seconds=self.seconds)
+            except isolated.CallError as error:
+                self.failures[row] = f"{self.name} failed: {error}"
+            else:
+                with np.errstate(all="ignore"):
+                    out[row, -horizon:] = forecast / history.scale[row]
+        return out

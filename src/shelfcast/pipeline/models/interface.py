@@ -1,0 +1,132 @@
+"""What a model is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.lazy import cached_property
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a model that takes dates and drivers itself is told. Arrays are (series, history and horizon)."""
+
+    timeline: Timeline
+    dates: pd.DatetimeIndex
+    effects: np.ndarray
+    """What the history was divided by. Such a model puts it back, and finds the effects in its own way."""
+    numbers: dict[str, np.ndarray]
+    categories: dict[str, np.ndarray]
+    occasions: dict[str, np.ndarray]
+    """Holidays and events. Like categories they are codes, with -1 for none."""
+    yearly: bool
+    """Whether the time of year may count."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Series up to an origin, each in units of its own mean size, where float32 is precise enough."""
+
+    values: np.ndarray
+    """(series, periods) float32. NaN before a series' start and in masked periods."""
+    scale: np.ndarray
+    season: int
+    slow: np.ndarray
+    """(series,): the slow sellers."""
+    context: Context | None = None
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, season: int, slow: np.ndarray | None = None, context: Context | None = None
+    ) -> Self:
+        known = ~np.isnan(values)
+        size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
+        scale = np.where(size > 0, size, 1)
+        scaled = np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32))
+        return cls(scaled, scale, season, np.zeros(len(values), bool) if slow is None else slow, context)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        return np.isnan(self.values).argmin(axis=1)
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return self.values.shape[1] - np.isnan(self.values).sum(axis=1)
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        return np.fmin.reduce(self.values, axis=1) > 0
+
+    @cached_property
+    def patterns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Additive and multiplicative seasonal patterns, and their F statistics: 0 below two seasons of history."""
+        return seasonal_patterns(self.values, self.first, self.season)
+
+    def by_length(self, chosen: np.ndarray) -> np.ndarray:
+        """The chosen series, ordered so that a batch wastes few steps on padding."""
+        rows = np.flatnonzero(chosen)
+        return rows[np.argsort(self.first[rows], kind="stable")]
+
+
+class Fitted(Protocol):
+    """A model's fits to the series of a `History`. A failed fit keeps its row, and its cause."""
+
+    @property
+    def labels(self) -> list[str]:
+        """What was fitted to each series, such as `ETS(A,Ad,M)`."""
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """The series that could not be fitted, with the reasons."""
+
+    @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        """The fitted values by name, one for each series."""
+
+    def predict(self, horizon: int) -> np.ndarray:
+        """(series, history and horizon) in the history's units: one-step predictions or NaN, then the forecasts."""
+
+
+class Model(ABC):
+    name: str
+    external = False
+    """Whether another library fits it, one series at a time."""
+    dated = False
+    """Whether it needs the history's `context`."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The model with a run's options."""
+        return cls()
+
+    @abstractmethod
+    def fit(self, history: History) -> Fitted: ...
+
+    def suits(self, history: History) -> np.ndarray:
+        """The series that the model is meant for. That it forecasts no others is no failure."""
+        return np.ones(len(history), bool)
+
+
+def information(criterion: str, loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:
+    """`aicc`, `aic` or `bic` of Gaussian errors with this sum of squares; infinite with too few observations."""
+    k, n = parameters + 1, np.maximum(observed, 1)
+    # Below this variance the errors are float32's rounding, which must not choose the model.
+    variance = np.maximum(np.nan_to_num(loss, nan=np.inf) / n, 1e-12)
+    penalty = {"aicc": 2 * k * n / np.maximum(n - k - 1, 1), "aic": 2 * k, "bic": k * np.log(n)}[criterion]
+    return np.where(n > k + 1, n * np.log(variance) + penalty, np.inf)
+
+
+def too_short(name: str, scores: np.ndarray, history: History) -> dict[int, str]:
+    """The failures of a family in which no candidate got a finite score."""
+    return {
+        int(row): f"too few values ({history.observed[row]}) for {name}" for row in np.flatnonzero(~np.isfinite(scores))
+    }

@@ -1,0 +1,63 @@
+"""Exponential smoothing in error-correction form (Hyndman et al., 2008)."""
+
+import numpy as np
+
+from shelfcast.core.jit import inner, kernel
+from shelfcast.pipeline.models.kernels.lanes import Lanes, any_lane, full, is_gap, load, store, where
+from shelfcast.pipeline.models.kernels.optimiser import minimiser, predictor
+
+# The columns of the parameters. BETA is a share of alpha and GAMMA a share of 1 - alpha, which makes the usual
+# region a box. MULTIPLICATIVE is 0 or 1, and the same for all the series of a call.
+ALPHA, BETA, GAMMA, PHI, LEVEL, TREND, MULTIPLICATIVE = range(7)
+
+# Keeps states that decay over a run of zeros out of the denormal range, where some CPUs are a hundred times slower.
+_TINY = 1e-10
+_LEAST_DIVISOR = 1e-3
+
+
+@inner
+def _recursion(
+    x: np.ndarray, y: np.ndarray, seed: np.ndarray, season: np.ndarray, out: np.ndarray, predicting: bool
+) -> Lanes:
+    """`seed` holds the seasonal state of each phase."""
+    alpha, phi, level, trend = load(x, ALPHA), load(x, PHI), load(x, LEVEL), load(x, TREND)
+    beta, gamma = load(x, BETA) * alpha, load(x, GAMMA) * (1 - alpha)
+    multiplicative = any_lane(load(x, MULTIPLICATIVE) > 0)
+    for phase in range(len(seed)):
+        store(season, phase, load(seed, phase))
+    loss, phase = full(0), 0
+    for t in range(len(y)):
+        value, seasonal = load(y, t), load(season, phase)
+        trend = phi * trend + _TINY
+        level += trend
+        predicted = level * seasonal if multiplicative else level + seasonal
+        error = where(is_gap(value), 0, value - predicted)
+        if multiplicative:
+            shock = error * (1 / where(seasonal > _LEAST_DIVISOR, seasonal, _LEAST_DIVISOR))
+            seasonal += gamma * error / where(level > _LEAST_DIVISOR, level, _LEAST_DIVISOR)
+        else:
+            shock = error
+            seasonal += gamma * error
+        level += alpha * shock
+        trend += beta * shock
+        loss += error * error
+        if len(seed) > 1:
+            store(season, phase, seasonal)
+            phase = phase + 1 if phase + 1 < len(seed) else 0
+        store(out, t, predicted if predicting else error)
+    return loss
+
+
+_minimise, _predict = minimiser(_recursion), predictor(_recursion)
+
+
+@kernel
+def fit(*arguments: np.ndarray) -> np.ndarray:
+    """See `minimiser`."""
+    return _minimise(*arguments)
+
+
+@kernel
+def predict(*arguments: np.ndarray) -> None:
+    """See `predictor`."""
+    _predict(*arguments)

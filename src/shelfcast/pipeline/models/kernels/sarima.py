@@ -1,0 +1,80 @@
+"""SARIMA(p, d, q)(P, D, Q) by conditional sum of squares, with p, q <= 2 and the rest <= 1.
+
+The model is a cascade of short filters, so a step costs the same at any season length m:
+
+    a = (1 - D B^m) y        w = (1 - d B) a - constant        u = (1 - ar1 B - ar2 B^2) w
+    (1 + sma B^m) z = (1 - sar B^m) u                          (1 + ma1 B + ma2 B^2) error = z
+"""
+
+import numpy as np
+
+from shelfcast.core.jit import inner, kernel
+from shelfcast.pipeline.models.kernels.lanes import Lanes, any_lane, full, is_gap, load, store, where
+from shelfcast.pipeline.models.kernels.optimiser import minimiser, predictor
+
+# The columns of the parameters. The first six are partial autocorrelations: while they lie within (-1, 1), the model
+# is stationary and invertible (Barndorff-Nielsen and Schou, 1973). LEVEL shifts the values before the first period.
+AR1, AR2, MA1, MA2, SAR, SMA, CONSTANT, LEVEL, DIFFERENCE, SEASONAL_DIFFERENCE = range(10)
+
+# Keeps errors that decay over a run of zeros out of the denormal range, where some CPUs are a hundred times slower.
+_TINY = 1e-10
+
+
+@inner
+def _recursion(
+    x: np.ndarray, y: np.ndarray, seed: np.ndarray, lagged: np.ndarray, out: np.ndarray, predicting: bool
+) -> Lanes:
+    """`seed` holds the m values before the first period, less LEVEL, and then the last seasonal difference of them."""
+    m = len(seed) - 1
+    ar2, ma2, sar, sma = load(x, AR2), load(x, MA2), load(x, SAR), load(x, SMA)
+    ar1, ma1 = load(x, AR1) * (1 - ar2), load(x, MA1) * (1 + ma2)
+    d, seasonal_d, constant = load(x, DIFFERENCE), load(x, SEASONAL_DIFFERENCE), load(x, CONSTANT) + _TINY
+    # Three rows a phase: y, u and z of one season ago.
+    for phase in range(m):
+        store(lagged, 3 * phase, load(seed, phase) + load(x, LEVEL))
+        store(lagged, 3 * phase + 1, full(0))
+        store(lagged, 3 * phase + 2, full(0))
+    a1 = load(seed, m) + (1 - seasonal_d) * load(x, LEVEL)
+    w1 = w2 = error1 = error2 = loss = full(0)
+    row = 0
+    for t in range(len(y)):
+        value = load(y, t)
+        from_season, from_level = seasonal_d * load(lagged, row), d * a1 + constant
+        from_ar, from_lags = ar1 * w1 + ar2 * w2, sar * load(lagged, row + 1) + sma * load(lagged, row + 2)
+        from_ma = ma1 * error1 + ma2 * error2
+        a = value - from_season
+        w = a - from_level
+        u = w - from_ar
+        z = u - from_lags
+        error = z - from_ma
+        gap = is_gap(value)
+        if any_lane(gap):  # There the prediction stands in for the value: the cascade runs backwards from no error.
+            error = where(gap, 0, error)
+            z = where(gap, from_ma, z)
+            u = where(gap, z + from_lags, u)
+            w = where(gap, u + from_ar, w)
+            a = where(gap, w + from_level, a)
+            value = where(gap, a + from_season, value)
+        store(lagged, row, value)
+        store(lagged, row + 1, u)
+        store(lagged, row + 2, z)
+        row = row + 3 if row + 3 < 3 * m else 0
+        a1, w1, w2, error1, error2 = a, w, w1, error, error1
+        loss += error * error
+        store(out, t, value - error if predicting else error)
+    return loss
+
+
+_minimise, _predict = minimiser(_recursion), predictor(_recursion)
+
+
+@kernel
+def fit(*arguments: np.ndarray) -> np.ndarray:
+    """See `minimiser`."""
+    return _minimise(*arguments)
+
+
+@kernel
+def predict(*arguments: np.ndarray) -> None:
+    """See `predictor`."""
+    _predict(*arguments)

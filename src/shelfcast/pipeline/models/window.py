@@ -1,0 +1,47 @@
+"""Fitting on the latest periods only, and choosing how many from earlier windows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shelfcast.core.arrays import trailing
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.models.ensemble import Ensemble
+
+_CANDIDATE_DAYS = (365, 182, 121, 61, 30)
+_WINDOWS, _LEAST_WINDOW_DAYS = 2, 14
+# Among six candidates one is a little better by chance. A shorter one must cut the squared error by this share.
+_CLEAR_GAIN = 0.2
+
+
+def latest(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Each series' last so many periods, counted from its last value. The rest are masked."""
+    periods = values.shape[1]
+    if (lengths >= periods).all():
+        return values
+    first = periods - trailing(np.isnan(values)) - lengths
+    return np.where(np.arange(periods) < first[:, None], np.nan, values)
+
+
+def window_lengths(
+    values: np.ndarray,
+    scored: np.ndarray,
+    timeline: Timeline,
+    horizon: int,
+    fit: Callable[[np.ndarray, int], Ensemble],
+) -> np.ndarray:
+    """(series,): the training length that forecast the `scored` values of the last windows best."""
+    count, now = values.shape
+    width = min(max(horizon, timeline.span(_LEAST_WINDOW_DAYS, 3)), now // (3 * _WINDOWS))
+    least, most = max(2 * timeline.season, 12), now - width
+    shorter = [length for days in _CANDIDATE_DAYS if least <= (length := timeline.span(days)) < most]
+    chosen, best = np.full(count, now), np.full(count, np.inf)
+    for length in [now, *shorter] if width and shorter else ():
+        loss = np.zeros(count)
+        for origin in range(now - _WINDOWS * width, now, width):
+            forecast = fit(latest(values[:, :origin], np.full(count, length)), width).forecast
+            errors = (values[:, origin : origin + width] - forecast) * scored[:, origin : origin + width]
+            loss += np.nansum(errors**2, axis=1)
+        better = loss < (1 - _CLEAR_GAIN) * best
+        chosen[better], best[better] = length, loss[better]
+    return chosen

@@ -1,0 +1,56 @@
+"""A block's fit as a file of arrays and JSON, from which a run can resume. Reading one executes nothing."""
+
+import io
+import json
+import zipfile
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shelfcast.core.groups import Sums
+from shelfcast.core.paths import written
+from shelfcast.pipeline.distribution.quantiles import Noise
+from shelfcast.workflows.fit import Benchmark, BlockFit, FitSums, Projection
+
+_CLASSES = {kind.__name__: kind for kind in (Benchmark, BlockFit, FitSums, Noise, Projection, Sums)}
+
+
+def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return {"texts": value.tolist()}
+        arrays[name := f"array {len(arrays)}"] = value
+        return {"array": name}
+    if isinstance(value, dict):
+        return {"dict": [[_flatten(key, arrays), _flatten(item, arrays)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return {type(value).__name__: [_flatten(item, arrays) for item in value]}
+    if is_dataclass(value):
+        return {type(value).__name__: [_flatten(getattr(value, field.name), arrays) for field in fields(value)]}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def write_fit(path: Path, fit: tuple[BlockFit, FitSums]) -> None:
+    arrays: dict[str, Any] = {}
+    layout = json.dumps(_flatten(fit, arrays)).encode()
+    np.savez(content := io.BytesIO(), layout=np.frombuffer(layout, np.uint8), **arrays)
+    with written(path) as file:
+        file.write(content.getbuffer())
+
+
+def read_fit(path: Path) -> tuple[BlockFit, FitSums] | None:
+    """`None` if it is not there, or a power cut has damaged it."""
+    try:
+        arrays = np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)
+        builders = {"array": arrays.__getitem__, "texts": lambda texts: np.array(texts, object)}
+        builders |= {"dict": dict, "list": list, "tuple": tuple}
+
+        def build(node: dict[str, Any]) -> Any:
+            ((kind, content),) = node.items()
+            return builders[kind](content) if kind in builders else _CLASSES[kind](*content)
+
+        return json.loads(arrays["layout"].tobytes(), object_hook=build)
+    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        return None

@@ -1,0 +1,48 @@
+"""The forecast as an xarray Dataset, with a Dask chunk for each part of the table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from shelfcast.core.schema import COLUMNS, own_name, quantile_names
+from shelfcast.store.parts import Parts, Table, read_part
+
+
+def _values(table: Parts, part: int, column: str, horizon: int) -> np.ndarray:
+    return read_part(table.paths[part], [column])[column].to_numpy().reshape(-1, horizon)
+
+
+def as_dataset(tables: Mapping[str, Table], settings: Mapping[str, Any], names: Mapping[str, str]) -> xr.Dataset:
+    """`names` has our columns' names in the tables, by their names in the schema."""
+    forecast, series, horizon, time = tables["forecast"], tables["series"], settings["horizon"], settings["time"]
+    ids: Sequence[str] = settings["id"] or []
+    if isinstance(forecast, Parts) and isinstance(series, Parts):
+        keys = [read_part(path, [*ids, names["status"]]).to_pandas() for path in series.paths]
+        dates, shared = read_part(forecast.paths[0], [time]).to_pandas()[time], dask.delayed(forecast, traverse=False)
+
+        def array(column: str) -> da.Array:
+            parts = (dask.delayed(_values)(shared, part, column, horizon) for part in range(len(keys)))
+            return da.concatenate(
+                [da.from_delayed(a, (len(b), horizon), float) for a, b in zip(parts, keys, strict=True)]
+            )
+    else:
+        held: pd.DataFrame = forecast
+        keys, dates = [series], held[time]
+
+        def array(column: str) -> da.Array:
+            return da.from_array(held[column].to_numpy().reshape(-1, horizon), chunks=-1)
+
+    meanings = {"forecast": COLUMNS["forecast"]}
+    meanings |= {name: f"The {name[1:]}% quantile of sales." for name in quantile_names(settings["quantiles"])}
+    variables = {
+        name: (("series", "time"), array(names[name]), {"description": text}) for name, text in meanings.items()
+    }
+    # Dimensions and variables keep their names here, so it is an id of the same name that gives way.
+    labels = pd.concat(keys)
+    coordinates = {own_name(key, ["time", *variables]): ("series", labels[key].to_numpy()) for key in ids}
+    return xr.Dataset(variables, {"time": pd.DatetimeIndex(dates[:horizon], name="time"), **coordinates})

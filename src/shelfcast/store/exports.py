@@ -1,0 +1,133 @@
+"""A table as a file for people and other programs. In a spreadsheet, text stays text."""
+
+import codecs
+import shutil
+from collections.abc import Iterable
+from itertools import chain
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.store.parts import Parts, Table, frames, read_part, to_arrow
+
+SHEET_ROWS = 1_048_575
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _as_text(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else str(value)
+
+
+def _column(values: pd.Series) -> pa.Array:
+    if pd.api.types.is_numeric_dtype(values):
+        return pa.array(values, from_pandas=True)
+    codes, distinct = pd.factorize(values)
+    if isinstance(distinct, pd.DatetimeIndex):
+        dates_only = (distinct == distinct.normalize()).all()
+        texts = [moment.date().isoformat() if dates_only else moment.isoformat(" ") for moment in distinct]
+    else:
+        texts = [_as_text(value) for value in distinct]
+    return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _write_csv(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    file.write(codecs.BOM_UTF8)
+    for place, part in enumerate(parts):
+        table = pa.table([_column(part[name]) for name in part], [_as_text(name) for name in part])
+        csv.write_csv(table, file, csv.WriteOptions(include_header=place == 0))
+
+
+def _write_parquet(parts: Iterable[pa.Table], file: IO[bytes]) -> None:
+    rest = iter(parts)
+    with pq.ParquetWriter(file, (first := next(rest)).schema) as writer:
+        for part in chain([first], rest):
+            writer.write_table(part.cast(first.schema))
+
+
+def _cells(values: pd.Series) -> list[Any]:
+    """A sheet has no time zones, no dates before March 1900, and 15 digits."""
+    if values.dtype.kind == "M":
+        values = values.dt.tz_localize(None)
+        values = values.astype(str) if values.min() < pd.Timestamp("1900-03-01") else values
+    elif values.dtype.kind not in "fb" and not (values.dtype.kind in "iu" and values.abs().max() < 10**15):
+        values = values.astype(object).map(str, na_action="ignore")
+    return values.astype(object).where(values.notna(), None).tolist()
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:
+    if not isinstance(value, str):
+        sheet.write(row, column, value, style)
+    elif value.startswith("<r>"):  # XlsxWriter would take it for its own markup.
+        sheet.write_rich_string(row, column, "<", "r", value[2:])
+    elif value:
+        sheet.write_string(row, column, value, style)
+
+
+def _write_xlsx(parts: Iterable[pd.DataFrame], name: str, file: IO[bytes]) -> None:
+    """Rows beyond a sheet's last go on to another."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        bold = book.add_format({"bold": True})
+        days, moments = (book.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm"))
+
+        def new_sheet(columns: pd.Index) -> Any:
+            sheet = book.add_worksheet(f"{name} {len(book.worksheets()) + 1}" if book.worksheets() else name)
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, len(columns) - 1, 16)
+            for place, title in enumerate(columns):
+                _write_cell(sheet, 0, place, title, bold)
+            return sheet
+
+        sheet, row = None, 0
+        for part in parts:
+            sheet = sheet or new_sheet(part.columns)
+            styles = [
+                None if values.dtype.kind != "M" else days if (values == values.dt.normalize()).all() else moments
+                for _, values in part.items()
+            ]
+            for cells in zip(*(_cells(values) for _, values in part.items()), strict=True):
+                sheet, row = (new_sheet(part.columns), 1) if row == SHEET_ROWS else (sheet, row + 1)
+                for place, value in enumerate(cells):
+                    _write_cell(sheet, row, place, value, styles[place])
+
+
+def write_frames(parts: Iterable[pd.DataFrame], name: str, form: str, file: IO[bytes]) -> None:
+    if form == "csv":
+        _write_csv(parts, file)
+    elif form == "xlsx":
+        _write_xlsx(parts, name, file)
+    else:
+        _write_parquet(map(to_arrow, parts), file)
+
+
+def export(table: Table, name: str, form: str, file: IO[bytes]) -> None:
+    if form != "parquet" or not isinstance(table, Parts):
+        write_frames(frames(table), name, form, file)
+    elif len(table.paths) > 1:
+        _write_parquet(map(read_part, table.paths), file)
+    else:
+        with table.paths[0].open("rb") as stored:
+            shutil.copyfileobj(stored, file)
+
+
+def check_sheets(keys: pd.DataFrame, settings: Settings) -> None:
+    """Refuse a run whose tables are known not to fit the sheets of `--format xlsx`."""
+    if settings.format != "xlsx":
+        return
+    sums = 1 + sum(len(keys.drop_duplicates(list(level))) for level in settings.totals if level)
+    rows = {"forecast": len(keys), "totals": sums, "backtest": len(keys) * (settings.backtest or 0)}
+    for name, count in rows.items():
+        if count * settings.horizon > SHEET_ROWS:
+            raise InputError(
+                f"--format xlsx: the {name} table would have {count * settings.horizon:,} rows, and a sheet holds "
+                f"{SHEET_ROWS:,}. Use --format csv or parquet"
+                + (", or a lower --backtest." if name == "backtest" else ".")
+            )

@@ -1,0 +1,205 @@
+"""The run folder.
+
+run.json                 names the run that is current: replacing it commits a run
+forecast.csv ...         exports and report.html, for people and other programs
+.shelfcast/run-*/        the run itself, as typed Parquet
+.shelfcast/resume-*/     the fits of a run that has not finished
+.shelfcast/exports.json  lists the exports, so that no file of the user's is taken for one
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from shelfcast.config.settings import FORMATS
+from shelfcast.core.errors import InputError
+from shelfcast.core.paths import is_local, make_folder, move, remove, written
+from shelfcast.core.schema import EXPORTS, FORMAT
+from shelfcast.store.exports import export
+from shelfcast.store.lock import locked
+from shelfcast.store.parts import Parts, Table, write_part
+
+_STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
+# In a run's own folder: the first while it is being made, and the second while its files are being put in place.
+_CLAIM, _SWAP = "unfinished", "swap.json"
+
+
+def _ledger(folder: Path) -> dict[str, list[float] | None]:
+    """Our files by name, with their `_stamp` once they are in place."""
+    path = folder / _STORE / _LEDGER
+    entries = json.loads(path.read_text()) if path.exists() else {}
+    possible = (name for command in EXPORTS for form in FORMATS for name in file_names(command, form))
+    return {name: entries[name] for name in possible if name in entries}
+
+
+def _write_ledger(folder: Path, entries: Mapping[str, list[float] | None]) -> None:
+    with written(folder / _STORE / _LEDGER) as file:
+        file.write(json.dumps(entries).encode())
+
+
+def _stamp(file: Path) -> list[float] | None:
+    return [file.stat().st_size, file.stat().st_mtime] if file.exists() else None
+
+
+def file_names(command: str, form: str) -> list[str]:
+    """All that the command can write in this format."""
+    return [*(f"{name}.{form}" for name in EXPORTS[command]), _REPORT, _RECORD]
+
+
+def check_run(folder: Path, command: str, form: str) -> None:
+    """Refuse a folder in which a new run would replace more than an earlier one of its kind."""
+    check_folder(folder, file_names(command, form))
+    try:
+        earlier = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["command"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return
+    if earlier != command:
+        raise InputError(f"--out: {folder} holds the results of shelfcast {earlier}. Name another folder.")
+
+
+def check_folder(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a place that cannot be a run folder, or where these files would replace the user's own."""
+    if is_local(folder):
+        existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+        if not existing.is_dir():
+            raise InputError(f"--out: {existing} is not a folder. Name one, or one that can be made.")
+        if not os.access(existing, os.W_OK):
+            raise InputError(f"--out: {existing} cannot be written to. Name another folder.")
+    ours = _ledger(folder)
+    if theirs := sorted(n for n in names if n not in ours and ((folder / n).exists() or (folder / n).is_symlink())):
+        raise InputError(
+            f"--out: {folder} has {', '.join(theirs)}, which shelfcast did not write and will not replace. "
+            "Name another folder, or move the file."
+        )
+
+
+def _sweep(folder: Path, prefixes: tuple[str, ...]) -> None:
+    """Remove these entries of the store, except the current run."""
+    try:
+        current = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["store"]
+    except FileNotFoundError:
+        current = None
+    except (ValueError, KeyError, TypeError):
+        return  # While the record is damaged, any of them may be the only copy of a run.
+    with suppress(FileNotFoundError):
+        for path in list((folder / _STORE).iterdir()):
+            if path.name.startswith(prefixes) and path.name != current:
+                remove(path)
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[Path]:
+    """The place for a new run, which is out of sight until `commit`. No other run may use the folder meanwhile."""
+    store = (folder.absolute() if is_local(folder) else folder) / _STORE
+    try:
+        check_folder(folder, [_RECORD])
+        fresh = not folder.exists()
+        make_folder(store)
+    except InputError:
+        raise
+    except Exception as error:  # noqa: BLE001 - each remote file system has errors of its own
+        raise InputError(
+            f"--out: {folder} cannot be written to ({error}). Check its address and your access."
+        ) from None
+    with locked(store):
+        for begun in list(store.glob(f"run-*/{_SWAP}")):
+            _swap(folder, begun.parent)
+        _sweep(folder, ("run-",))
+        make_folder(run := store / f"run-{uuid4().hex[:12]}")
+        (run / _CLAIM).write_bytes(b"")
+        try:
+            yield run
+        except BaseException:
+            if (run / _SWAP).exists():
+                _swap(folder, run)
+            elif (run / _CLAIM).exists():
+                remove(run)
+            if is_local(store) and {path.name for path in store.iterdir()} <= {"lock"}:
+                remove(store)
+                if fresh and not any(folder.iterdir()):
+                    folder.rmdir()
+            raise
+
+
+def _store(run: Path, name: str, table: Table) -> Parts:
+    if not isinstance(table, Parts):
+        return Parts((write_part(table, run / f"{name}.parquet"),))
+    for path in table.paths:
+        if path.parent != run:
+            with path.open("rb") as source, (run / path.name).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+    return Parts(tuple(run / path.name for path in table.paths))
+
+
+def commit(
+    folder: Path, run: Path, tables: Mapping[str, Table], info: dict[str, Any], report: Callable[[], str]
+) -> dict[str, Parts]:
+    """Write everything within `run`, so that a full disk or a kill leaves the previous run as it was. Then swap."""
+    started, form = time.perf_counter(), info["settings"]["format"]
+    exported = [name for name in EXPORTS[info["command"]] if name in tables]
+    files = [*(f"{name}.{form}" for name in exported), _REPORT, _RECORD]
+    check_run(folder, info["command"], form)
+
+    def write(name: str) -> Parts:
+        parts = _store(run, name, tables[name])
+        if name in exported:
+            with (run / f"export-{name}.{form}").open("wb") as file:
+                export(parts if form == "parquet" else tables[name], name, form, file)
+        return parts
+
+    with ThreadPoolExecutor(info["settings"]["workers"] or 4) as threads:
+        page = threads.submit(report)
+        stored = dict(zip(tables, threads.map(write, tables), strict=True))
+    (run / f"export-{_REPORT}").write_bytes(page.result().encode(errors="replace"))
+    info["seconds"]["write"] = round(time.perf_counter() - started, 3)
+    record = info | {"store": run.name, "tables": {name: [p.name for p in one.paths] for name, one in stored.items()}}
+    (run / f"export-{_RECORD}").write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
+    if not (run / _CLAIM).exists():
+        raise InputError(f"--out: another run took {folder} over while this one was stalled.")
+    with written(run / _SWAP) as file:
+        file.write(json.dumps(files).encode())
+    _swap(folder, run)
+    return stored
+
+
+def _swap(folder: Path, run: Path) -> None:
+    """Put a finished run's files in place. Once begun, this is taken up again until it is done."""
+    files, earlier = [Path(name).name for name in json.loads((run / _SWAP).read_text())], _ledger(folder)
+    remove(run / _CLAIM)
+    _write_ledger(folder, dict.fromkeys(files) | earlier)
+    for file in files:
+        if (run / f"export-{file}").exists():
+            move(run / f"export-{file}", folder / file)
+    for file in earlier.keys() - files:
+        # An export that was edited since holds the user's work.
+        if _stamp(folder / file) == earlier[file]:
+            remove(folder / file)
+    _write_ledger(folder, {file: _stamp(folder / file) for file in files})
+    remove(run / _SWAP)
+    _sweep(folder, ("run-", "resume-"))
+
+
+def read_run(folder: Path) -> tuple[dict[str, Parts], dict[str, Any]]:
+    try:
+        info = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
+        if info["format"] > FORMAT:
+            raise InputError(
+                f"{folder} was written by a newer shelfcast, in format {info['format']}. Upgrade to open it."
+            )
+        run = (folder.absolute() if is_local(folder) else folder) / _STORE / Path(info.pop("store")).name
+        found = {path.name: path for path in run.iterdir()}
+        return {name: Parts(tuple(found[file] for file in files)) for name, files in info.pop("tables").items()}, info
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{folder} does not hold a whole run ({error}). Name the folder that was given as --out, "
+            f"with its {_RECORD} and its hidden {_STORE} folder."
+        ) from None

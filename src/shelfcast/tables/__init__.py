@@ -1,0 +1,1 @@
+"""From the pipeline's arrays to the rows of the result tables."""

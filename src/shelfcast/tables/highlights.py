@@ -1,0 +1,101 @@
+"""What the report shows of the series: counts that add up across blocks, and the few that get a chart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.groups import add_figures
+from shelfcast.core.panel import Panel
+from shelfcast.core.schema import CHANGES, STATUSES, lines_ahead, quantile_names
+from shelfcast.pipeline.job import Job
+from shelfcast.report.words import names, printable
+from shelfcast.tables.status import Columns
+
+_MOST_SERIES, _MOST_CELLS, _MOST_PERIODS, _EXAMPLES = 600, 600_000, 730, 10
+_WAPE_EDGES = np.array([0, 2, 5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, np.inf])
+
+
+def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: range, band: Sequence[str]) -> Columns:
+    """(rows, span) for each line of a series' chart, from a block's long tables. `band` names the quantiles."""
+    places = np.full(len(panel), -1)
+    places[rows] = np.arange(len(rows))
+
+    def dense(table: Columns, values: np.ndarray) -> np.ndarray:
+        kept = (places[table["row"]] >= 0) & (table["period"] >= span.start)
+        line = np.full((len(rows), len(span)), np.nan, np.float32)
+        line[places[table["row"][kept]], table["period"][kept] - span.start] = values[kept]
+        return line
+
+    sources = {"used": ("changes", "used"), "backtest": ("backtest", "forecast")}
+    sources |= {line: ("forecast", column) for line, column in lines_ahead(band).items()}
+    found = {line: dense(tables[name], tables[name][column]) for line, (name, column) in sources.items()}
+    past = np.arange(span.start, tables["forecast"]["period"].min())
+    recorded, changed = panel.sales[np.ix_(rows, past)], dense(tables["changes"], tables["changes"]["period"]) >= 0
+    # A period with no row that was not changed was taken as no sale.
+    unsold = np.isnan(recorded) & (past >= panel.first_records[rows, None]) & ~changed[:, : len(past)]
+    found["sales"] = np.full_like(found["used"], np.nan)
+    found["sales"][:, : len(past)] = np.where(unsold, 0, recorded)
+    return found
+
+
+def _best(cards: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The largest and the worst by turns, after some of each status that needs attention. The index breaks ties."""
+    cards = cards.sort_index()
+    by_size, by_error = (cards[name].rank(method="first", ascending=False) for name in ("size", "missed"))
+    among_its_status = cards.groupby("status")["size"].rank(method="first", ascending=False)
+    claim = np.fmin(by_size, by_error).mask((cards.status != "ok") & (among_its_status <= _EXAMPLES), 0)
+    return cards.loc[claim.sort_values(kind="stable").index[:most]]
+
+
+@dataclass(frozen=True, eq=False)
+class Highlights:
+    cards: pd.DataFrame
+    """By the series' rank."""
+    most: int
+    by_period: dict[str, np.ndarray]
+    """The recorded `sales`, and the number of changes for each reason."""
+    wapes: np.ndarray
+    statuses: dict[str, float]
+
+    @classmethod
+    def of(cls, panel: Panel, job: Job, tables: Mapping[str, Columns], rank: np.ndarray) -> "Highlights":
+        series, backtest, changes = tables["series"], tables["backtest"], tables["changes"]
+        end, periods = job.timeline.end, len(job.timeline.dates)
+        span = range(max(end - _MOST_PERIODS, 0), periods)
+        most = int(np.clip(_MOST_CELLS // len(span), 5 * _EXAMPLES, _MOST_SERIES))
+        ahead = np.bincount(tables["forecast"]["row"], tables["forecast"]["forecast"])
+        missed = np.bincount(backtest["row"], np.nan_to_num(abs(backtest["forecast"] - backtest["actual"])), len(panel))
+        size = np.abs(ahead) + np.abs(np.nansum(panel.sales[:, -job.settings.horizon :], axis=1))
+        every = {name: series[name] for name in ("row", "status", "model", "reason", "wape", "mape", "bias")}
+        every |= {"ahead": ahead, "missed": np.where(np.isnan(series["mae"]), np.nan, missed), "size": size}
+        cards = _best(pd.DataFrame(every, rank), most)
+        rows = cards.row.to_numpy()
+        drawn = lines(panel, tables, rows, span, quantile_names(job.settings.quantiles))
+        cards = cards.drop(columns="row").assign(
+            name=names(panel.keys[list(job.settings.id or ())].iloc[rows]),
+            reason=[reason and printable(reason, 300) for reason in cards.reason],
+            # Copies, so that a card that is kept does not hold on to those that are not.
+            **{line: [one.copy() for one in values] for line, values in drawn.items()},
+        )
+        by_period = {
+            one: np.bincount(changes["period"][changes["reason"] == one], minlength=periods) for one in CHANGES
+        }
+        by_period["sales"] = np.append(np.nansum(panel.sales[:, :end], axis=0), np.full(periods - end, np.nan))
+        wapes = np.histogram(series["wape"][np.isfinite(series["wape"])], _WAPE_EDGES)[0]
+        return cls(cards, most, by_period, wapes, {one: (series["status"] == one).sum() for one in STATUSES})
+
+    @classmethod
+    def add(cls, parts: Sequence["Highlights"]) -> "Highlights":
+        cards, most = pd.concat([part.cards for part in parts]), parts[0].most
+        by_period = {name: np.sum([part.by_period[name] for part in parts], axis=0) for name in parts[0].by_period}
+        wapes = np.sum([part.wapes for part in parts], axis=0)
+        return cls(_best(cards, most), most, by_period, wapes, add_figures([part.statuses for part in parts]))
+
+    def spread(self) -> pd.DataFrame:
+        """How many series have a WAPE in each range, from the first range that has any to the last."""
+        ranges = [f"{low:g} to {high:g}" for low, high in pairwise(_WAPE_EDGES[:-1])]
+        table = pd.DataFrame({"wape": [*ranges, f"over {_WAPE_EDGES[-2]:g}"], "series": self.wapes})
+        return table[(self.wapes.cumsum() > 0) & (self.wapes[::-1].cumsum() > 0)[::-1]].reset_index(drop=True)

@@ -1,0 +1,98 @@
+"""`shelfcast check`: how the input was understood, with nothing fitted."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import FORMATS
+from shelfcast.core.errors import InputError
+from shelfcast.core.paths import make_folder, shown, written
+from shelfcast.execution.scheduler import datum, task
+from shelfcast.pipeline.clean.gaps import Change
+from shelfcast.pipeline.forecaster import Outlook
+from shelfcast.pipeline.job import Job, Origin
+from shelfcast.report.words import count, period_name, printable, titled
+from shelfcast.store.exports import write_frames
+from shelfcast.store.parts import Block, open_block
+from shelfcast.tables.layout import Layout, in_id_order, ranks
+from shelfcast.workflows.start import Start
+
+_TREATMENTS = {
+    "zero": "with no row: taken as no sale",
+    Change.MISSING: "blank, or silent in what looks like an outage: filled in",
+    Change.OUTLIER: "with an implausible zero or a freak value: replaced",
+    Change.CLOSED: "closed: stepped over",
+    Change.STOCK_OUT: "sold out: filled in",
+}
+
+
+def _count_gaps(block: Block, job: Job, origin: Origin) -> dict[object, float]:
+    panel = open_block(block)
+    gaps = Outlook(panel, job, origin).gaps
+    zeros = np.isnan(panel.sales[:, : origin.period]) & (gaps.demand == 0)
+    found: dict[object, float] = {change: int((gaps.changes == change).sum()) for change in Change}
+    found |= {"zero": int(zeros.sum()), "ended": int(gaps.ended.sum()), "slow": int(gaps.slow.sum())}
+    return found | {"units": float(np.nansum(panel.sales))}
+
+
+def findings(start: Start) -> str:
+    chain, job, settings, timeline = start.chain, start.job, start.job.settings, start.job.timeline
+    origin = datum(start.counts.at(timeline.end, job))
+    found: Counter[object] = Counter()
+    for part in start.scheduler.run("gaps", [task(_count_gaps, datum(b), datum(job), origin) for b in start.blocks]):
+        found.update(part)
+    unit, ids = period_name(timeline.freq), list(settings.id or ())
+    writing = {"encoding": settings.encoding, "dates as": settings.date_format, "decimal mark": settings.decimal}
+    files = f" in {count(len(chain.files), 'file')}" if len(chain.files) > 1 else ""
+    examples = chain.keys[ids].iloc[np.argsort(ranks(chain.keys[ids]))[: 3 if ids else 0]].astype(str).to_numpy()
+    sales = "a column per period" if settings.wide else settings.target or "one for each row"
+    rows = {
+        "Read": [
+            f"{chain.files[0] if not files else chain.source}: {count(chain.rows, 'row')}{files}, "
+            f"{len(chain.rejected):,} rejected",
+            ", ".join(f"{what} {how}" for what, how in writing.items() if how),
+        ],
+        "Columns": [
+            f"series: {', '.join(ids) or 'only one'}; dates: {settings.time}; sales: {sales}",
+            ", ".join(f"{driver.name} ({driver.kind})" for driver in chain.drivers),
+        ],
+        "Periods": [
+            f"{count(timeline.end, unit)} ({timeline.freq}), {timeline.label(0)} to {timeline.label(timeline.end - 1)}"
+            + ", summed from the rows" * chain.summed,
+            *(f"{timeline.label(t)} is only partly covered, and is not fitted as recorded" for t in timeline.partial),
+        ],
+        "Series": [
+            f"{len(chain.keys):,}, of which {found['slow']:,} sell slowly and {found['ended']:,} have ended",
+            "; ".join(printable(" / ".join(key)) for key in examples) + "; ..." * (len(chain.keys) > 3),
+        ],
+        "Units": [f"{found['units']:,.2f}".removesuffix(".00")],
+        "Gaps": [f"{count(found[kind], unit)} {text}" for kind, text in _TREATMENTS.items() if found[kind]] or ["none"],
+    }
+    return "\n".join(titled(rows))
+
+
+def check_tidy_path(path: Path) -> None:
+    if path.suffix.lower()[1:] not in FORMATS or path.is_dir():
+        raise InputError(f"--out takes a file that ends in .csv, .xlsx or .parquet, and {path} is none.")
+
+
+def write_tidy(start: Start, path: Path) -> None:
+    """The sales as recorded: a row for each series and period that has a value."""
+    chain, layout = start.chain, Layout(start.job)
+    names = (name.partition(" [")[0] for name in chain.files)
+    if path.exists() and any(name == shown(path) or (Path(name).exists() and path.samefile(name)) for name in names):
+        raise InputError(f"--out would replace {path}, which is the input. Name another file.")
+
+    def parts() -> Iterator[pd.DataFrame]:
+        rank, done = ranks(chain.keys[list(start.job.settings.id or ())]), 0
+        for panel in map(open_block, start.blocks):
+            rows, periods = np.nonzero(~np.isnan(panel.sales))
+            columns = {"row": rows, "period": periods, "actual": panel.sales[rows, periods]}
+            yield layout.of_series("tidy", columns, panel.keys, rank[done : (done := done + len(panel))])
+
+    make_folder(path.parent)
+    with written(path) as file:
+        write_frames(parts() if chain.large else [in_id_order(list(parts()))], "sales", path.suffix.lower()[1:], file)

@@ -1,0 +1,193 @@
+"""A run on a Dask scheduler and workers, with a disk, S3 or no storage in common."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+import servers
+from distributed import Client
+from servers import BIN, free_port, listening, require, running, wait_until
+from shops import DAYS, chain, forecast, quick
+
+import shelfcast
+from shelfcast.cli import main
+from shelfcast.core.paths import locate
+from shelfcast.execution import cluster
+from shelfcast.ingest import chain as chains
+
+SALES = chain(24, DAYS[-70:])
+WORDS = ["--horizon", "7", "--backtest", "0", "--no-correct", "--quantiles", ""]
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(chains, "BLOCK_SERIES", 2)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with servers.scheduler() as address, servers.worker(address), Client(address, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        yield client
+
+
+def assert_same(result, wanted):
+    for name in ("forecast", "totals", "backtest", "series", "accuracy"):
+        pd.testing.assert_frame_equal(result.tables[name], wanted.tables[name], rtol=1e-6)
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_worker_that_dies_or_stalls_costs_only_its_blocks(fate, client, tmp_path):
+    address, options = client.scheduler.address, {"backtest": 1, "correct": fate == signal.SIGKILL}
+    with servers.worker(address) as victim, ThreadPoolExecutor(1) as background:
+        client.wait_for_workers(2)
+        (name,) = (worker for worker, pid in client.run(os.getpid).items() if pid == victim.pid)
+        run = background.submit(forecast, SALES, scheduler=address, out=tmp_path, **options)
+        wait_until(lambda: any(tmp_path.glob(".shelfcast/resume-*/fit-*")) and client.processing()[name])
+        victim.send_signal(fate)
+        assert_same(run.result(300), forecast(SALES, workers=1, **options))
+
+
+def test_an_active_client_is_used_even_with_no_storage_in_common(client, capsys):
+    with Client(client.scheduler.address):
+        result = quick(SALES, out="memory://only-here/run")
+    assert "cannot reach memory://only-here/run" in capsys.readouterr().err
+    assert_same(result, quick(SALES))
+    assert_same(shelfcast.load("memory://only-here/run"), result)
+
+
+def test_another_version_on_the_cluster_is_named(client, monkeypatch):
+    ours = cluster.versions() | {"numba": "0.1"}
+    monkeypatch.setattr(cluster, "versions", lambda: ours)
+    with pytest.raises(shelfcast.InputError, match=r"has numba .*this machine has 0\.1"):
+        quick(SALES, scheduler=client.scheduler.address)
+
+
+def test_a_worker_that_joins_with_other_code_is_refused_its_tasks(client, monkeypatch):
+    monkeypatch.setattr("shelfcast.execution.scheduler.versions", lambda: {"source": "other"})
+    with pytest.raises(shelfcast.InputError, match="the run needs"):
+        quick(SALES, scheduler=client.scheduler.address)
+
+
+def test_a_scheduler_that_is_absent_or_has_no_workers_is_named(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    with pytest.raises(shelfcast.InputError, match=(address := f"tcp://127.0.0.1:{free_port()}")):
+        quick(SALES, scheduler=address)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 15)
+    monkeypatch.setattr(cluster, "WORKER_SECONDS", 1)
+    with servers.scheduler() as address, pytest.raises(shelfcast.InputError, match=f"{address} has had no workers"):
+        quick(SALES, scheduler=address)
+
+
+def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, capsys, monkeypatch):
+    require(weed := shutil.which("weed"), "SeaweedFS (weed) on the PATH")
+    identity = {"name": "test", "credentials": [{"accessKey": "key", "secretKey": "top/secret"}], "actions": ["Admin"]}
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    flags = [f"-{name}={port}" for name, port in ports.items()]
+    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-master.telemetry=false"]
+    flags += [f"-dir={tmp_path}", f"-s3.config={tmp_path / 's3.json'}", "-master.volumeSizeLimitMB=64"]
+    endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}", "AWS_EC2_METADATA_DISABLED": "true"}
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint["AWS_ENDPOINT_URL"])
+    client.run(lambda: os.environ.update(endpoint))
+    bucket = "s3://key:top/secret@sales"
+    with running(weed, "server", *flags):
+        wait_until(lambda: listening(ports["s3.port"]))
+        locate(bucket).fs.mkdir("sales")
+        locate(f"{bucket}/in/a.csv").write_text(SALES[:700].to_csv(index=False) + "s0,never,1\n")
+        with locate(f"{bucket}/in/b.parquet").open("wb") as file:
+            SALES[700:].to_parquet(file)
+        for given in (f"{bucket}/in", f"{bucket}/in/*.*"):
+            assert (
+                main(["forecast", given, *WORDS, "--out", f"{bucket}/run", "--scheduler", client.scheduler.address])
+                == 0
+            )
+        assert main(["forecast", f"{bucket}/none.csv", *WORDS, "--out", f"{bucket}/run"]) == 2
+        result = shelfcast.load(f"{bucket}/run")
+        assert_same(result, quick(SALES))
+        assert result.rejected.file.item() == "s3://sales/in/a.csv"
+        said = "".join(capsys.readouterr()) + locate(f"{bucket}/run/run.json").read_text()
+        assert "secret" not in said and "cannot reach" not in said
+        assert len(list(locate(f"{bucket}/run/.shelfcast").rglob("forecast.parquet"))) == 1
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    """Two network namespaces joined by a cable, and a stand-in for ssh that enters them."""
+    names = {f"10.99.0.{number}": f"shelfcast{os.getpid()}-{number}" for number in (1, 2)}
+    first, second = names.values()
+    made = shutil.which("ip") and subprocess.run(["ip", "netns", "add", first], capture_output=True).returncode == 0
+    require(made, "the right to make network namespaces")
+    commands = [f"netns add {second}", f"link add cable netns {first} type veth peer cable netns {second}"]
+    for address, name in names.items():
+        commands += [
+            f"-n {name} {words}"
+            for words in (f"addr add {address}/24 dev cable", "link set cable up", "link set lo up")
+        ]
+    ssh = tmp_path / "ssh"
+    ssh.write_text(f'#!/bin/sh\ncd {tmp_path}\nexec ip netns exec shelfcast{os.getpid()}-"${{1##*.}}" sh -c "$2"\n')
+    ssh.chmod(0o755)
+    try:
+        for words in commands:
+            subprocess.run(["ip", *words.split()], check=True)
+        yield names
+    finally:
+        for name in names.values():
+            for pid in subprocess.run(["ip", "netns", "pids", name], capture_output=True).stdout.split():
+                subprocess.run(["kill", "-9", pid], capture_output=True)
+            subprocess.run(["ip", "netns", "delete", name])
+
+
+def test_hosts_with_mutual_tls_serve_only_a_client_with_a_certificate(hosts, tmp_path):
+    scripts, (head, node) = Path(__file__).parents[2] / "cluster", hosts
+    env = os.environ | {"SSH": str(tmp_path / "ssh"), "DASK": str(BIN / "dask"), "CORES": "1"}
+
+    def on(host, command):
+        return subprocess.run([tmp_path / "ssh", host, command], capture_output=True, text=True)
+
+    subprocess.run([scripts / "certificates.sh", tmp_path / "certs"], check=True, capture_output=True)
+    subprocess.run([scripts / "hosts.sh", "start", tmp_path / "certs", head, node], env=env, check=True)
+    SALES.to_csv(tmp_path / "sales.csv", index=False)
+    wait_until(lambda: "Registered to" in (tmp_path / ".shelfcast-cluster/worker.log").read_text())
+    command = shlex.join([f"{BIN}/shelfcast", "forecast", "sales.csv", *WORDS, "--out", "run"])
+    done = on(head, f". certs/client.env; {command} --scheduler tls://{head}:8786")
+    assert done.returncode == 0, done.stderr
+    assert_same(shelfcast.load(tmp_path / "run"), quick(SALES))
+
+    stranger = (
+        "import ssl, socket; context = ssl.create_default_context(cafile='certs/ca.pem'); "
+        "context.check_hostname = False; "
+        f"print(context.wrap_socket(socket.create_connection(('{head}', 8786), 20)).recv(1))"
+    )
+    refused = on(node, f'{sys.executable} -c "{stranger}"')
+    assert "CERTIFICATE_REQUIRED" in refused.stderr or refused.stdout.strip() == "b''"
+    assert [line.split()[3] for line in on(head, "ss -Hltn").stdout.splitlines() if "127.0.0.1" not in line] == [
+        f"{head}:8786"
+    ]
+
+    subprocess.run([scripts / "hosts.sh", "stop", head, node], env=env, check=True)
+    wait_until(lambda: not on(head, "ss -Hltn").stdout + on(node, "ss -Hltn").stdout)
+
+
+def test_a_local_run_listens_nowhere(monkeypatch):
+    from shelfcast.workflows import forecast as passes
+
+    def listeners():
+        return {link.laddr for link in psutil.Process().net_connections() if link.status == psutil.CONN_LISTEN}
+
+    before, during, fit = listeners(), [], passes.fit_block
+    monkeypatch.setattr(passes, "fit_block", lambda *arguments: during.append(listeners()) or fit(*arguments))
+    quick(SALES[:70])
+    assert during == [before]

@@ -1,0 +1,79 @@
+"""Input that outgrows memory gives the blocks that it would give within it. The limits are set low here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_read import AHEAD, DAYS, load, shops
+
+from shelfcast.core.errors import InputError
+from shelfcast.core.panel import Panel
+from shelfcast.ingest import delimited, slabs, survey, table
+
+NAMES = [f"s{number}" for number in range(30)]
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    def limits():
+        monkeypatch.setattr(table, "CHUNK_ROWS", 400)
+        monkeypatch.setattr(table, "HELD_ROWS", 1000)
+        monkeypatch.setattr(slabs, "HELD_CELLS", 900)
+        monkeypatch.setattr(delimited, "PIECE_LETTERS", 9000)
+        monkeypatch.setattr(survey, "MOST_STAMPS", 500)
+
+    return limits
+
+
+def assert_same(streamed, held):
+    assert streamed.timeline.dates.equals(held.timeline.dates) and streamed.timeline.partial == held.timeline.partial
+    assert streamed.keys.equals(held.keys) and streamed.rejected.equals(held.rejected)
+    assert [text.split(", such as")[0] for text in streamed.warnings] == [
+        t.split(", such as")[0] for t in held.warnings
+    ]
+    one, other = Panel.stack(streamed.blocks), Panel.stack(held.blocks)
+    for name in ("hashes", "sales", "blank", "closed"):
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
+    np.testing.assert_equal(one.drivers, other.drivers)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_totals_sorted_by_date_with_copies_bad_rows_and_joins(suffix, shrink, tmp_path):
+    sales = shops(NAMES).assign(note='a "note",\nin two lines', sales=lambda rows: rows.sales / 7)
+    sales = pd.concat([sales, sales[:9], shops(["typo"], pd.to_datetime(["2205-01-01"]))]).sort_values("date")
+    getattr(sales, f"to_{suffix}")(path := tmp_path / f"s.{suffix}", index=False)
+    stores = pd.DataFrame({"store": NAMES, "region": list("NES") * 10})
+    weather = shops(list("NES"), DAYS.append(AHEAD)).set_axis(["region", "date", "warmth"], axis=1)
+    plan = shops(NAMES, DAYS.append(AHEAD)).assign(open=lambda rows: rows.pop("sales") % 9 > 0)
+    options = {"join": [weather, stores, plan], "attributes": "region", "known": "warmth", "open": "open"}
+    held = load(path, **options)
+    shrink()
+    streamed = load(path, **options)
+    assert streamed.large and len(streamed.blocks) > 2 and len(held.rejected) == 1
+    assert_same(streamed, held)
+
+
+@pytest.mark.parametrize("freq", [None, "W-SUN"])
+def test_overlapping_logs_with_more_rows_than_fit(freq, shrink, tmp_path):
+    moments = DAYS[0] + pd.to_timedelta(np.sort(RANDOM.integers(0, 10 * 86400, 3000)), "s")
+    log = pd.DataFrame({"store": RANDOM.choice(["a", "b"], 3000), "date": moments, "sales": RANDOM.random(3000)})
+    for name, part in {"1.csv": log[:2000], "2.csv": log[1200:]}.items():
+        part.to_csv(tmp_path / name, index=False, date_format="%d/%m/%Y %H:%M:%S")
+    held = load(tmp_path, freq=freq)
+    shrink()
+    assert_same(load(tmp_path, freq=freq), held)
+    assert np.nansum(held.blocks[0].sales) == pytest.approx(log.sales.sum())
+
+
+def test_one_format_holds_for_parts_that_alone_would_be_read_otherwise(shrink):
+    sales = shops(NAMES * 1, DAYS[26:]).sort_values("date").assign(sales=["1.234"] * 440 + ["0,5"] * 40)
+    sales = pd.concat([sales.assign(store=sales.store + mark) for mark in "abc"]).sort_values("date", kind="stable")
+    shrink()
+    chain = load(sales.assign(date=sales.date.dt.strftime("%d/%m/%Y")))
+    assert chain.timeline.label(0) == "2025-02-01" and chain.blocks[0].sales[0, 0] == 1234
+
+
+def test_an_attribute_that_changes_in_a_later_part_is_found(shrink):
+    shrink()
+    with pytest.raises(InputError, match="must be constant"):
+        load(shops(NAMES).sort_values("date").assign(region=["N"] * 1259 + ["S"]), attributes="region")

@@ -1,0 +1,48 @@
+"""Runs that a released version stored. They are never written again, and every later version must open them whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import shelfcast
+from shelfcast.cli import main
+from shelfcast.core.schema import FORMAT
+
+STORED = Path(__file__).parents[1] / "stored"
+RUNS = sorted(record.parent for record in STORED.glob("*/*/run.json"))
+
+
+def test_there_is_a_run_of_every_format():
+    assert {run.parent.name for run in RUNS} == {f"format-{number + 1}" for number in range(FORMAT)}
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: str(run.relative_to(STORED)))
+def test_it_has_the_tables_that_it_exported_and_saves_them_again(run, tmp_path):
+    exports = sorted(run.glob("*.csv"))
+    shutil.copytree(run, tmp_path / "bare", ignore=shutil.ignore_patterns("*.csv"))
+    result, record = shelfcast.load(tmp_path / "bare"), json.loads((run / "run.json").read_text("utf-8"))
+    assert exports and record["tables"].keys() <= dict(result.tables).keys()
+    assert result.warnings == record["warnings"] and record["settings"].items() <= result.info["settings"].items()
+    result.save(tmp_path / "again")
+    for export in exports:
+        then, now = (pd.read_csv(folder / export.name, dtype=str) for folder in (run, tmp_path / "again"))
+        pd.testing.assert_frame_equal(now[then.columns], then, obj=export.name)
+    assert result.summary() and "</html>" in result.report()
+
+
+@pytest.mark.parametrize("run", [run for run in RUNS if run.name == "forecast"], ids=lambda run: run.parent.name)
+def test_a_forecast_can_be_plotted_and_explained(run, tmp_path):
+    result, page = shelfcast.load(run), tmp_path / "page.html"
+    assert float(result.dataset.forecast.sum()) == pytest.approx(result.forecast.forecast.sum())
+    assert result.plot(store="Köln").data and result.plot(store="Köln", item="007").data
+    assert main(["explain", str(run), "--series", "store=Köln,item=007", "--out", str(page)]) == 0
+    assert "promo" in page.read_text("utf-8")
+
+
+def test_a_notebook_shows_the_warnings_and_the_page_itself():
+    result = shelfcast.load(STORED / "format-1/forecast")
+    page = result.report()
+    assert result.warnings[0] in repr(result) and len(repr(page)) < 80 and page._repr_html_().count("<") == 2
