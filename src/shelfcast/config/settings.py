@@ -21,7 +21,10 @@ MODELS = {
     "forest": ("forest:Forest",),
     "seasonal-naive": ("naive:SeasonalNaive",),
 }
-"""The classes in `shelfcast.models` that each name stands for. They are spelled out, so `--help` imports none."""
+"""The classes in `pipeline.models` that each name stands for. They are spelled out, so `--help` imports none."""
+
+STAGES = ("effects", "outliers", "filling", "models", "correction")
+"""In their order. An option names the first that depends on it."""
 
 # The heading that starts at each of these options.
 SECTIONS = {
@@ -226,6 +229,9 @@ class Settings(Options):
         "Also give sums by these id or attribute columns. The grand total is always given.",
         repeat=True,
     )
+    components: bool = option(
+        False, take.switch, "", "Also export each forecast's components: level, season, each driver and so on."
+    )
     backtest: int | None = option(
         None,
         take.whole(0, 1000),
@@ -251,8 +257,23 @@ class Settings(Options):
         return [one.name for one in fields(cls) if one.metadata["stage"] == stage]
 
     def for_stage(self, stage: str) -> tuple[Any, ...]:
-        """Their values. Whether to clean at all counts for the first stage, since the gaps take out freaks."""
-        return (self.cleans, *(getattr(self, name) for name in self.of_stage(stage)))
+        """The values of all that this stage depends on. Whether to clean counts for the gaps, which take out freaks."""
+        names = [name for earlier in STAGES[: STAGES.index(stage) + 1] for name in self.of_stage(earlier)]
+        return (self.cleans, self.needs_effects, *(getattr(self, name) for name in names))
+
+    @property
+    def learns_errors(self) -> bool:
+        """Whether the training sample is forecast from earlier origins."""
+        return bool(self.correct or self.quantiles)
+
+    @property
+    def estimates_drivers(self) -> bool:
+        return self.effects and bool(self.known or self.past)
+
+    @property
+    def needs_effects(self) -> bool:
+        """Outliers and the forest's features take the regression's season, also where no effect is applied."""
+        return self.effects or self.cleans or self.learns_errors
 
     @property
     def cleans(self) -> bool:
@@ -272,6 +293,35 @@ class Settings(Options):
 
 def _as_in_forecast(name: str) -> Any:
     return copy(Settings.__dataclass_fields__[name])
+
+
+def _unless_stored(name: str, meaning: str) -> Any:
+    declared = Settings.__dataclass_fields__[name].metadata
+    return option(None, declared["parse"], declared["metavar"], f"{meaning} Default: the run's.", repeat=declared["repeat"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(Options):
+    """The options of `predict`."""
+
+    join: tuple[Any, ...] = option(
+        (),
+        take.repeated(take.as_given),
+        "FILE",
+        "A plan with future values of the run's known drivers, or of --open. It wins over the run's where it has one.",
+        repeat=True,
+    )
+    open: str | None = _unless_stored("open", "The plan's flag that is false when closed.")
+    quantiles: tuple[float, ...] | None = _unless_stored("quantiles", "Quantiles to give beside the forecast.")
+    cover: tuple[int, int] | None = _unless_stored("cover", "Give demand summed over the next N periods, or A to B.")
+    totals: tuple[tuple[str, ...], ...] | None = _unless_stored("totals", "Give sums by these id or attribute columns.")
+    components: bool | None = _unless_stored("components", "Also export each forecast's components.")
+    format: str | None = _unless_stored("format", "The format of the result tables.")
+    encoding: str | None = _as_in_forecast("encoding")
+    date_format: str | None = _as_in_forecast("date_format")
+    decimal: str | None = _as_in_forecast("decimal")
+    workers: int | None = _as_in_forecast("workers")
+    scheduler: str | None = _as_in_forecast("scheduler")
 
 
 @dataclass(frozen=True, kw_only=True)

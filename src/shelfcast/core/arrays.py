@@ -88,6 +88,12 @@ def bridge(values: np.ndarray, straight: bool) -> np.ndarray:
     return out
 
 
+def naive_scale(actual: np.ndarray, season: int) -> np.ndarray:
+    """(rows, 1): MASE's unit, the mean absolute change over a season, or over a period where history is shorter."""
+    seasonal, plain = (mean(np.abs(actual[:, lag:] - actual[:, :-lag]), empty=np.nan) for lag in (season, 1))
+    return np.where(np.isnan(seasonal), plain, seasonal)[:, None]
+
+
 def trailing(mask: np.ndarray) -> np.ndarray:
     """How many of each row's last periods are all true."""
     return np.where(mask.all(axis=1), mask.shape[1], mask[:, ::-1].argmin(axis=1))

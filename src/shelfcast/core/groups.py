@@ -12,12 +12,33 @@ from shelfcast.core.arrays import sum_by
 Key = TypeVar("Key")
 
 
-def group_ids(keys: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
-    """(series,) uint64: equal for series that agree in these columns, in whichever block they are."""
-    ids = np.zeros(len(keys), np.uint64)
-    for column in columns:
-        ids = ids * np.uint64(1_000_003) + pd.util.hash_array(keys[column].astype(str).to_numpy(), categorize=False)
+CHAIN = ""
+"""Stands for a key column in which all series agree."""
+
+GroupIds = dict[str, np.ndarray]
+"""uint64 ids by key column. Series that agree in a column have the same id, in whichever block they are."""
+
+
+def ids_by_column(keys: pd.DataFrame) -> GroupIds:
+    """(series,) each. They stay the same through a Parquet file, which may change the type of a column with blanks."""
+    ids = {CHAIN: np.zeros(len(keys), np.uint64)}
+    for column, values in keys.items():
+        texts = values.astype(str).mask(values.isna(), "")
+        texts = texts.str.removesuffix(".0") if values.dtype.kind == "f" and len(values) else texts
+        ids[column] = pd.util.hash_array(texts.to_numpy(), categorize=False)
     return ids
+
+
+def combined(ids: GroupIds, columns: Sequence[str]) -> np.ndarray:
+    """(series,): equal for series that agree in all these columns."""
+    groups = ids[CHAIN]
+    for column in columns:
+        groups = groups * np.uint64(1_000_003) + ids[column]
+    return groups
+
+
+def group_ids(keys: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    return combined(ids_by_column(keys[list(columns)]), columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +69,16 @@ class Sums:
         return self.arrays[name]
 
 
-Groups = dict[tuple[str, ...], np.ndarray]
-"""Ascending group ids by the columns that name them: none for the whole chain."""
+def large_groups(keys: pd.DataFrame, columns: Sequence[str], least: int) -> GroupIds:
+    """Ascending: the chain, and each column's values that so many series share.
 
-
-def large_groups(keys: pd.DataFrame, columns: Sequence[str], least: int) -> Groups:
-    """The chain, and each column's values that so many series share. Sums by the rest would grow with the chain."""
-    found: Groups = {(): np.zeros(1, np.uint64)}
+    Sums by the rest would grow with the chain.
+    """
+    found = {CHAIN: np.zeros(1, np.uint64)}
     for column in columns:
         ids, counts = np.unique(group_ids(keys, [column]), return_counts=True)
         if (counts >= least).any():
-            found[(column,)] = ids[counts >= least]
+            found[column] = ids[counts >= least]
     return found
 
 
@@ -68,6 +88,20 @@ def add_levels(parts: Sequence[Mapping[Key, Sums]]) -> dict[Key, Sums]:
 
 def add_figures(parts: Sequence[Mapping[Key, float]]) -> dict[Key, float]:
     return {name: sum(float(part[name]) for part in parts) for name in parts[0]}
+
+
+@dataclass(frozen=True, eq=False)
+class ByGroup:
+    """A row of values for each of some groups."""
+
+    ids: np.ndarray
+    """(groups,), ascending."""
+    values: np.ndarray
+
+    def of(self, ids: np.ndarray) -> np.ndarray:
+        """Each series' row; zeros for a group that has none."""
+        rows = places(self.ids, ids)
+        return self.values[rows] * (rows >= 0)[:, None]
 
 
 def places(known: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.groups import GroupIds, ids_by_column
 from shelfcast.core.lazy import cached_property
 
 _ARRAYS = ("hashes", "sales", "blank", "closed", "sold_out")
@@ -51,6 +52,10 @@ class Panel:
         """Each series' first period with a value; past the end if it has none."""
         recorded = ~np.isnan(self.sales)
         return np.where(recorded.any(axis=1), recorded.argmax(axis=1), recorded.shape[1])
+
+    @cached_property
+    def groups(self) -> GroupIds:
+        return ids_by_column(self.keys)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """The series at these places."""

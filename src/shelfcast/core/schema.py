@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 """Of a stored run."""
 
 METRICS = ("mape", "wape", "bias", "mae", "mse", "rmse", "mase", "mape_skipped")
@@ -49,54 +50,78 @@ COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSpec:
     row: str
     columns: tuple[str, ...]
     meanings: Mapping[str, str] = field(default_factory=dict)
     """Of the columns that `COLUMNS` lacks, or that mean something else here."""
 
 
+def _described(row: str, meanings: Mapping[str, str], first: tuple[str, ...] = ()) -> TableSpec:
+    return TableSpec(row, (*first, *meanings), meanings)
+
+
 TABLES = {
-    "forecast": Table("a series and future period", (IDS, TIME, "forecast", QUANTILES)),
-    "totals": Table("a sum and future period", ("level", IDS, TIME, "forecast", QUANTILES)),
-    "series": Table("a series", (IDS, "status", "reason", "model", "filled", "outliers", *METRICS)),
-    "backtest": Table("a series and backtest period", (IDS, "origin", TIME, "actual", "forecast", QUANTILES)),
-    "accuracy": Table("a level and method", ("level", "method", *METRICS, "coverage")),
-    "changes": Table(
+    "forecast": TableSpec("a series and future period", (IDS, TIME, "forecast", QUANTILES)),
+    "totals": TableSpec("a sum and future period", ("level", IDS, TIME, "forecast", QUANTILES)),
+    "series": TableSpec("a series", (IDS, "status", "reason", "model", "filled", "outliers", *METRICS)),
+    "backtest": TableSpec("a series and backtest period", (IDS, "origin", TIME, "actual", "forecast", QUANTILES)),
+    "accuracy": TableSpec("a level and method", ("level", "method", *METRICS, "coverage")),
+    "changes": TableSpec(
         "a past value that the fit did not use as recorded",
         (IDS, TIME, "recorded", "used", "reason"),
         {"reason": f"One of: {', '.join(f'`{change}`' for change in CHANGES)}."},
     ),
-    "cover": Table(
+    "cover": TableSpec(
         "a series, with its demand summed over the periods of `cover`",
         (IDS, "forecast", QUANTILES),
         {"forecast": "The expected sum."},
     ),
-    "importance": Table(
+    "difference": _described(
+        "a series and period whose forecast `predict` has changed",
+        {"before": "The forecast of the run that was asked.", "after": "The forecast with the new plan."},
+        (IDS, TIME),
+    ),
+    "components": _described(
+        "a series, future period and component",
+        {
+            "component": "`level`, `season`, a holiday or event, a driver, or `correction`.",
+            "units": "Its part of the forecast. They add up to `forecast`, and those of 0 are left out, `level` aside.",
+        },
+        (IDS, TIME),
+    ),
+    "effects": _described(
+        "a series and driver, or for a category one of its values",
+        {
+            "driver": "Its column.",
+            "kind": "`flag`, `price`, `number` or `category`.",
+            "value": "The category's value.",
+            "effect": "A flag's lift in percent, a price's elasticity, a number's percent per unit, or a value's lift "
+            "in percent over the series' commonest.",
+        },
+        (IDS,),
+    ),
+    "importance": TableSpec(
         "a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")
     ),
-    "rejected": Table("an input row that could not be read", ("file", "line", "reason"), {"reason": "What is wrong."}),
+    "rejected": TableSpec("an input row that could not be read", ("file", "line", "reason"), {"reason": "What is wrong."}),
 }
 
 VARIED = "<varied>"
 _COMPARED = {
-    "comparison": Table(
+    "comparison": TableSpec(
         "a combination and level",
         (VARIED, "level", *METRICS, "wins"),
         {"wins": "In how many series or sums it has the lowest MAE. A tie counts for each, unless all are equal."},
     ),
-    "scores": Table("a combination and series", (IDS, VARIED, *METRICS)),
+    "scores": TableSpec("a combination and series", (IDS, VARIED, *METRICS)),
     "rejected": TABLES["rejected"],
 }
 _LAUNCH_METRICS = {"r2": "R²", "mae": "Mean absolute error", "rmse": "Root mean squared error", "mape": "MAPE"}
 
 
-def _described(row: str, meanings: Mapping[str, str], first: tuple[str, ...] = ()) -> Table:
-    return Table(row, (*first, *meanings), meanings)
-
-
 _LAUNCHED = {
-    "forecast": Table("a new product", (IDS, "forecast", QUANTILES), {"forecast": "Its expected sales."}),
+    "forecast": TableSpec("a new product", (IDS, "forecast", QUANTILES), {"forecast": "Its expected sales."}),
     "comparison": _described(
         "a model",
         {
@@ -152,6 +177,11 @@ def lines_ahead(band: Sequence[str]) -> dict[str, str]:
 def user_columns(ids: Sequence[str], time: str, totals: Sequence[Sequence[str]]) -> set[str]:
     """The user's columns that result tables carry."""
     return {*ids, time, *(column for level in totals for column in level)}
+
+
+def our_columns(frame: Any, theirs: Collection[str]) -> Any:
+    """A table without the user's columns, and with ours under their names in the schema."""
+    return frame.drop(columns=[name for name in frame if name in theirs]).rename(columns=lambda name: name.rstrip("_"))
 
 
 def own_name(name: str, taken: Collection[str]) -> str:

@@ -54,6 +54,14 @@ class Timeline:
     def clock_changes(self) -> bool:
         return bool((np.diff(self.slots) != 1).any())
 
+    def steps(self, origin: int, horizon: int) -> np.ndarray:
+        """(horizon,): how far on the local clock each period lies past the origin, counted from 0.
+
+        An hour that a clock change repeats just then stands where it will a season later.
+        """
+        steps = self.slots[origin : origin + horizon] - self.slots[:origin].max() - 1
+        return np.where(steps < 0, steps % self.season, steps)
+
     def to_clock(self, values: np.ndarray, skipped: float | bool) -> np.ndarray:
         """(series, periods) laid out by `slots`, so that a season is a fixed number of columns.
 

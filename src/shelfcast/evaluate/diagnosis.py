@@ -7,10 +7,11 @@ import numpy as np
 
 from shelfcast.core.arrays import bridge
 from shelfcast.pipeline.clean.gaps import Change
-from shelfcast.pipeline.forecaster import Outlook
+from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.state import Fit
 from shelfcast.pipeline.models.ensemble import close_up
 from shelfcast.pipeline.models.interface import History
-from shelfcast.pipeline.models.sarima import Sarima
+from shelfcast.pipeline.models.sarima import FittedSarima, Sarima
 from shelfcast.pipeline.models.window import latest
 
 _LEAST_VALUES, _MOST_LAGS = 16, 120
@@ -39,39 +40,42 @@ def _varies(values: np.ndarray) -> bool:
     return len(values) >= _LEAST_VALUES and values.std() > 1e-5 * np.abs(values).mean()
 
 
-def diagnose(outlook: Outlook) -> Diagnosis | None:
-    """Of the outlook's only series, as the models were given it. None if it is too short or does not vary."""
+def diagnose(fit: Fit, job: Job) -> Diagnosis | None:
+    """Of the fit's only series, as the models were given it. None if it is too short or does not vary."""
     from statsmodels.stats.diagnostic import acorr_ljungbox
     from statsmodels.tsa.stattools import acf, adfuller, pacf
 
-    timeline, settings, m = outlook.job.timeline, outlook.job.settings, outlook.job.timeline.season
-    history = History.of(timeline.to_clock(latest(outlook.plain, outlook.window), np.nan), m)
-    if outlook.dropped is not None:
-        history = close_up(history, timeline.to_clock(outlook.dropped, False))[0]
+    timeline, cleaned = job.timeline, fit.cleaned
+    m = timeline.season
+    history = History.of(timeline.to_clock(latest(cleaned.adjusted, fit.state.window), np.nan), m)
+    if cleaned.dropped is not None:
+        history = close_up(history, timeline.to_clock(cleaned.dropped, False))[0]
     if not _varies(history.values[~np.isnan(history.values)]):
         return None
-    fit = Sarima.of(settings).fit(history)
-    d, seasonal_d = fit.differences[0].tolist()
+    sarima = Sarima.of(job.settings).fit(history).fitted
+    assert isinstance(sarima, FittedSarima)
+    d, seasonal_d = sarima.differences[0].tolist()
     # The tests take no gaps, and leaving a closed day out would shift the season.
     differenced = values = bridge(history.values, True)[0, history.first[0] :].astype(float)
     for lag in [1] * d + [m] * seasonal_d:
         differenced = differenced[lag:] - differenced[:-lag]
     stages = {"As cleaned": values} | ({"After differencing": differenced} if d or seasonal_d else {})
-    residuals = outlook.ensemble.errors[0][timeline.slots[: outlook.now]] * outlook.multiplier[0, : outlook.now]
-    residuals[outlook.changes[0] != Change.NONE] = np.nan
+    residuals = fit.models.errors[0][timeline.slots[: timeline.end]] * cleaned.multiplier[0]
+    residuals[cleaned.changes[0] != Change.NONE] = np.nan
     known = residuals[~np.isnan(residuals)].astype(float)
-    lags, none = min(max(3 * m, 24), _MOST_LAGS, len(differenced) // 2 - 1), np.empty(0)
+    lags = min(max(3 * m, 24), _MOST_LAGS, len(differenced) // 2 - 1)
+    none = np.empty(0)
     tested = min(max(2 * m, 10), len(known) // 5)
     # statsmodels warns of every near-singular regression, which a regular series is full of.
     with warnings.catch_warnings(action="ignore"):
         box = acorr_ljungbox(known, [tested]).iloc[0] if _varies(known) else None
         return Diagnosis(
-            sarima=fit.labels[0],
+            sarima=sarima.labels()[0],
             differences=(d, seasonal_d),
             adf={name: adfuller(one[-2000:])[:2] for name, one in stages.items() if _varies(one[-2000:])},
             acf=acf(differenced, nlags=lags)[1:] if _varies(differenced) else none,
             pacf=pacf(differenced, lags, "ywm")[1:] if _varies(differenced) else none,
-            scores={name.upper(): fit.neighbours(name)[0] for name in ("aic", "bic")},
+            scores={name.upper(): sarima.neighbours(history, name)[0] for name in ("aic", "bic")},
             residuals=residuals,
             residual_acf=acf(known, nlags=tested)[1:] if box is not None else none,
             ljung_box=None if box is None else (tested, box.lb_stat, box.lb_pvalue),

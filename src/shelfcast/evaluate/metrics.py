@@ -4,23 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shelfcast.core.arrays import mean, ratio
+from shelfcast.core.arrays import ratio
 
 Tally = dict[str, np.ndarray]
 
 _MEANS = ("mape", "mase")
 
 
-def naive_scale(actual: np.ndarray, season: int) -> np.ndarray:
-    """(rows, 1): MASE's unit, the mean absolute change over a season, or over a period where history is shorter."""
-    seasonal, plain = (mean(np.abs(actual[:, lag:] - actual[:, :-lag]), empty=np.nan) for lag in (season, 1))
-    return np.where(np.isnan(seasonal), plain, seasonal)[:, None]
-
-
 def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: np.ndarray | tuple[()]) -> Tally:
     """Sums for each row of (rows, periods) arrays, over the periods in which `actual` is not NaN."""
     scored = ~np.isnan(actual) & ~np.isnan(forecast)
-    size, error = np.abs(np.where(scored, actual, 0)), np.where(scored, forecast - actual, 0)
+    size = np.abs(np.where(scored, actual, 0))
+    error = np.where(scored, forecast - actual, 0)
     banded = len(quantiles) > 1
     inside = (np.min(quantiles, axis=0) <= actual) & (actual <= np.max(quantiles, axis=0)) if banded else scored & False
     cells = {
@@ -60,7 +55,8 @@ def metrics(sums: Tally) -> dict[str, np.ndarray]:
 
 def pool(sums: Tally) -> dict[str, float]:
     """The rows' sums as one, which adds up with those of other rows."""
-    pooled, each = {name: float(values.sum()) for name, values in sums.items()}, metrics(sums)
+    pooled = {name: float(values.sum()) for name, values in sums.items()}
+    each = metrics(sums)
     for name in _MEANS:
         pooled |= {f"sum of {name}": float(np.nansum(each[name])), f"rows with {name}": np.isfinite(each[name]).sum()}
     return pooled

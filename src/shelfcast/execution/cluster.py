@@ -23,7 +23,8 @@ class ClusterError(OSError):
 
 class Cluster:
     def __init__(self, client: Any) -> None:
-        self.client, self.address = client, client.scheduler.address
+        self.client = client
+        self.address = client.scheduler.address
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
@@ -79,6 +80,9 @@ class Cluster:
         finally:
             remove(token)
 
+    def can_read(self, file: Path) -> bool:
+        return all(found is True for found in self._ask(lambda path: path.exists(), file).values())
+
     def compute(self, tasks: Sequence[Any], progress: Callable[[int], Any]) -> list[Any]:
         from distributed import KilledWorker
 
@@ -86,7 +90,8 @@ class Cluster:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             futures = self.client.compute(list(tasks))
-        retries, pause, staffed = _RETRIES, 0.01, time.monotonic()
+        retries, pause = _RETRIES, 0.01
+        staffed = time.monotonic()
         try:
             while (done := sum(future.status == "finished" for future in futures)) < len(futures):
                 progress(done)

@@ -64,7 +64,8 @@ class Scheduler:
 
     def __init__(self, workers: int | None, cluster: Cluster | None = None) -> None:
         # A spare thread keeps a core busy while another waits for the GIL.
-        self.workers, self.cluster = workers or CPU_COUNT + (CPU_COUNT > 1), cluster
+        self.workers = workers or CPU_COUNT + (CPU_COUNT > 1)
+        self.cluster = cluster
         self.seconds: dict[str, float] = {}
 
     @contextmanager

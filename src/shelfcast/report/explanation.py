@@ -1,30 +1,34 @@
 """The page of `shelfcast explain`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.core.schema import quantile_names
-from shelfcast.evaluate.diagnosis import Diagnosis
-from shelfcast.pipeline.forecaster import Outlook, put_back
+from shelfcast.evaluate.diagnosis import Diagnosis, diagnose
+from shelfcast.pipeline.baseline import Baseline
+from shelfcast.pipeline.effects.multipliers import Multipliers
+from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.state import Fit
 from shelfcast.report import charts
 from shelfcast.report.charts import BLUE, GREEN, GREY, INK, ORANGE, curve, figure
 from shelfcast.report.pages import render
-from shelfcast.report.words import names, tested
+from shelfcast.report.words import tested
 
 
-def _cleaning(outlook: Outlook, lines: Mapping[str, np.ndarray]) -> charts.Figure:
-    now, traces = outlook.now, []
-    x, effects = charts.stamps(outlook.job.timeline.dates[:now]), outlook.effects
-    for stage, (limits, colour) in enumerate(zip(outlook.outliers.limits, (GREY, "#ffcc80"), strict=False), 1):
+def _cleaning(fit: Fit, job: Job, lines: Mapping[str, np.ndarray]) -> charts.Figure:
+    now = job.timeline.end
+    x = charts.stamps(job.timeline.dates[:now])
+    traces = []
+    for stage, (limits, colour) in enumerate(zip(fit.outliers.limits, (GREY, "#ffcc80"), strict=False), 1):
         for side, limit in enumerate(limits()):
-            values = put_back(limit, effects.total * effects.season, effects.level)[0].clip(0)
+            values = fit.effects.put_back(limit, fit.effects.past.pattern)[0].clip(0)
+            values[np.isnan(fit.cleaned.adjusted[0])] = np.nan
             style = {"line": {"color": colour, "width": 1}, "legendgroup": stage, "showlegend": not side}
-            traces.append(
-                curve(f"stage {stage} thresholds", x, np.where(np.isnan(outlook.plain[0]), np.nan, values), **style)
-            )
+            traces.append(curve(f"stage {stage} thresholds", x, values, **style))
     sales = lines.get("sales", np.full(now, np.nan))[:now]
     traces.append(curve("as recorded", x, sales, line={"color": INK, "width": 1}))
     if "used" in lines:
@@ -53,47 +57,67 @@ def _checks(diagnosis: Diagnosis, dates: pd.DatetimeIndex) -> dict[str, charts.F
     return figures | {"residuals": figure([residuals], {"type": "date"}, "units", 260)}
 
 
-def _effects(outlook: Outlook) -> charts.Figure | None:
-    x = charts.stamps(outlook.job.timeline.dates)
-    sources = outlook.effects.by_source if outlook.job.settings.effects else {}
-    acting = {name: 100 * (effect[0] - 1) for name, effect in sources.items() if np.ptp(effect) > 1e-3}
-    traces = [curve(name, x, values, line={"width": 1.2}) for name, values in acting.items()]
+def _effects(past: Multipliers, ahead: Multipliers, dates: pd.DatetimeIndex) -> charts.Figure | None:
+    sources = {name: np.append(effect[0], ahead.by_source[name][0]) for name, effect in past.by_source.items()}
+    acting = {name: 100 * (effect - 1) for name, effect in sources.items() if np.ptp(effect) > 1e-3}
+    traces = [curve(name, charts.stamps(dates), values, line={"width": 1.2}) for name, values in acting.items()]
     return figure(traces, {"type": "date"}, "change in sales, %", showlegend=True) if traces else None
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesModel:
+    """What a run has stored of one series' fit."""
+
+    window: int
+    parameters: dict[str, dict[str, float]]
+    """By model."""
+    uncorrected: np.ndarray
+    ahead: Multipliers | None = None
+    components: Mapping[str, float] = field(default_factory=dict)
+    """Their sums over the horizon."""
+    effects: Sequence[Mapping[str, Any]] = ()
+    """Its rows of that table."""
 
 
 def explanation(
     info: dict[str, Any],
-    outlook: Outlook,
-    diagnosis: Diagnosis | None,
+    job: Job,
+    name: str,
+    series: Mapping[str, Any],
     lines: Mapping[str, np.ndarray],
-    stored: Mapping[str, Mapping[str, Any]],
+    model: SeriesModel,
+    fit: Fit,
 ) -> str:
-    """`stored` has the series' row of `series`, `fits` and `uncorrected`."""
-    settings, dates, now = outlook.job.settings, outlook.job.timeline.dates, outlook.now
-    band, parameters = quantile_names(settings.quantiles), dict[str, dict[str, float]]()
-    for column, value in stored["fits"].items():
-        model, _, name = column.rpartition(" ")
-        if np.isfinite(value) and value and name != "score":
-            parameters.setdefault(model, {})[name] = value
-    ahead = {"forecast": lines["forecast"][now:], "uncorrected": stored["uncorrected"]["forecast"]}
+    """`series` is its row of that table. `fit` has the steps through the history, which a run does not store."""
+    settings, dates, now = job.settings, job.timeline.dates, job.timeline.end
+    diagnosis = diagnose(fit, job)
+    parameters = {
+        title: shown
+        for title, values in model.parameters.items()
+        if (shown := {key: value for key, value in values.items() if np.isfinite(value) and value})
+    }
+    effects_ahead = model.ahead or Baseline.of(fit.state, fit.future, job, now).effects
+    ahead = {"forecast": lines["forecast"][now:], "uncorrected": model.uncorrected}
     first = int(np.isnan(lines["backtest"]).argmin()) if "backtest" in lines else now
-    past = {name: lines[name][first:now] for name in ("sales", "backtest") if name in lines}
+    past = {line: lines[line][first:now] for line in ("sales", "backtest") if line in lines}
     return render(
         "explain",
         info=info,
-        name=names(outlook.panel.keys[list(settings.id or ())])[0],
-        series=stored["series"],
+        name=name,
+        series=series,
         parameters=parameters,
-        slow=outlook.gaps.slow[0],
-        stages=len(outlook.outliers.limits),
-        fitted=[model.name for model in outlook.job.models if model.name != "tsb"],
+        components=model.components,
+        effects=model.effects,
+        slow=fit.state.traits.intermittent[0],
+        stages=len(fit.outliers.limits),
+        fitted=[title for title in job.models if title != "tsb"],
         diagnosis=diagnosis,
-        sums={name: values.sum() for name, values in ahead.items()},
+        sums={line: values.sum() for line, values in ahead.items()},
         tested=tested(info["backtest"], str(settings.freq)) if first < now else None,
         figures={
-            "forecast": charts.timeline(dates, lines, band, settings.horizon),
-            "cleaning": _cleaning(outlook, lines),
-            "effects": _effects(outlook),
+            "forecast": charts.timeline(dates, lines, quantile_names(settings.quantiles), settings.horizon),
+            "cleaning": _cleaning(fit, job, lines),
+            "effects": _effects(fit.effects.past, effects_ahead, dates),
             "correction": charts.timeline(dates[now:], ahead, (), settings.horizon),
             "backtest": charts.timeline(dates[first:now], past, (), len(dates)),
             **(_checks(diagnosis, dates[:now]) if diagnosis else {}),

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from shelfcast.report.words import count, level_title, names, percent, period_name, tested, titled
+from shelfcast.core.schema import quantile_names
+from shelfcast.report.words import amount, count, level_title, names, percent, period_name, tested, titled
 
 _WORST, _MOST_LEVELS = 3, 4
 _MANY_ZEROS = 0.1
@@ -17,7 +18,13 @@ def is_sparse(accuracy: pd.DataFrame, scored: int) -> bool:
     return bool(accuracy.mape_skipped.iloc[0] > _MANY_ZEROS * scored)
 
 
-def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
+def tested_quantiles(info: dict[str, Any]) -> list[str]:
+    """Those of the backtest. `predict` may have been asked for others."""
+    return quantile_names(info.get("tested_quantiles", info["settings"]["quantiles"]))
+
+
+def _accuracy(accuracy: pd.DataFrame, info: dict[str, Any]) -> list[str]:
+    scored = info["scored"]
     table = accuracy.set_index(["level", "method"])
     final = table.loc["series", "final"]
     sparse = is_sparse(accuracy, scored)
@@ -35,14 +42,24 @@ def _accuracy(accuracy: pd.DataFrame, scored: int) -> list[str]:
     if sparse:
         lines.append(f"{'':10}Go by WAPE: MAPE skips the {final.mape_skipped / scored:.0%} of actuals that are zero.")
     if pd.notna(final.coverage):
-        lines.append(f"{'':10}{final.coverage:.0f}% of actuals lay within the outer quantiles.")
+        low, *_, high = tested_quantiles(info)
+        lines.append(f"{'':10}{final.coverage:.0f}% of actuals lay from {low} to {high}.")
     return lines
+
+
+def _difference(change: dict[str, Any]) -> str:
+    if not change["series"]:
+        return "no forecast differs from the run's"
+    moved = f"{amount(change['before'])} to {amount(change['after'])}"
+    return f"{count(change['series'], 'series')} changed, which takes the total from {moved}"
 
 
 def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> str:
     """`parts` are those of the series table, as their ids and their other columns."""
-    read, settings, windows = info["input"], info["settings"], info["backtest"]
-    unit, totals, worst = period_name(settings["freq"]), Counter[str](), []
+    read, settings, windows = (info[key] for key in ("input", "settings", "backtest"))
+    unit = period_name(settings["freq"])
+    totals = Counter[str]()
+    worst = []
     for ids, series in parts:
         totals.update(series[["filled", "outliers"]].sum().to_dict())
         for row, scores in series.dropna(subset="mae").nlargest(_WORST if read["series"] > 1 else 0, "mae").iterrows():
@@ -62,13 +79,15 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
     if settings["cover"]:
         first, last = settings["cover"]
         rows["Forecast"].append(f"the cover table has each series' demand over {unit}s {first} to {last} together")
+    if change := info.get("difference"):
+        rows["Plan"] = [_difference(change)]
     statuses = {status: number for status, number in info["statuses"].items() if number or status != "new"}
     rows["Series"] = [", ".join(f"{number:,} {status}" for status, number in statuses.items())]
     if windows:
         rows["Backtest"] = [tested(windows, settings["freq"])]
     else:
         rows["Backtest"] = ["none: the history is too short, or --backtest is 0"]
-    lines = titled(rows) + (_accuracy(accuracy, info["scored"]) if windows else [])
+    lines = titled(rows) + (_accuracy(accuracy, info) if windows else [])
     lines += titled({"Worst": [line for _, line in sorted(worst)[:_WORST]]})
     seconds = sum(info["seconds"].values())
     speed = read["series"] / seconds

@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import zipfile
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -9,12 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shelfcast.core.groups import Sums
 from shelfcast.core.paths import written
-from shelfcast.pipeline.distribution.quantiles import Noise
-from shelfcast.workflows.fit import Benchmark, BlockFit, FitSums, Projection
-
-_CLASSES = {kind.__name__: kind for kind in (Benchmark, BlockFit, FitSums, Noise, Projection, Sums)}
 
 
 def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -28,11 +24,21 @@ def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, list | tuple):
         return {type(value).__name__: [_flatten(item, arrays) for item in value]}
     if is_dataclass(value):
-        return {type(value).__name__: [_flatten(getattr(value, field.name), arrays) for field in fields(value)]}
+        kind = f"{type(value).__module__}:{type(value).__name__}"
+        return {kind: [_flatten(getattr(value, field.name), arrays) for field in fields(value)]}
     return value.item() if isinstance(value, np.generic) else value
 
 
-def write_fit(path: Path, fit: tuple[BlockFit, FitSums]) -> None:
+def _dataclass(kind: str) -> Any:
+    """Only one of ours that is loaded already."""
+    module, _, name = kind.partition(":")
+    found = getattr(sys.modules.get(module), name, None)
+    if not (module.startswith("shelfcast.") and is_dataclass(found)):
+        raise ValueError(kind)
+    return found
+
+
+def write_fit(path: Path, fit: Any) -> None:
     arrays: dict[str, Any] = {}
     layout = json.dumps(_flatten(fit, arrays)).encode()
     np.savez(content := io.BytesIO(), layout=np.frombuffer(layout, np.uint8), **arrays)
@@ -40,7 +46,7 @@ def write_fit(path: Path, fit: tuple[BlockFit, FitSums]) -> None:
         file.write(content.getbuffer())
 
 
-def read_fit(path: Path) -> tuple[BlockFit, FitSums] | None:
+def read_fit(path: Path) -> Any:
     """`None` if it is not there, or a power cut has damaged it."""
     try:
         arrays = np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)
@@ -49,7 +55,7 @@ def read_fit(path: Path) -> tuple[BlockFit, FitSums] | None:
 
         def build(node: dict[str, Any]) -> Any:
             ((kind, content),) = node.items()
-            return builders[kind](content) if kind in builders else _CLASSES[kind](*content)
+            return builders[kind](content) if kind in builders else _dataclass(kind)(*content)
 
         return json.loads(arrays["layout"].tobytes(), object_hook=build)
     except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):

@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.store.parts import Parts, Table, frames, read_part, to_arrow
+from shelfcast.store.parts import Parts, StoredTable, frames, opened, read_part, to_arrow
 
 SHEET_ROWS = 1_048_575
 
@@ -108,13 +108,13 @@ def write_frames(parts: Iterable[pd.DataFrame], name: str, form: str, file: IO[b
         _write_parquet(map(to_arrow, parts), file)
 
 
-def export(table: Table, name: str, form: str, file: IO[bytes]) -> None:
+def export(table: StoredTable, name: str, form: str, file: IO[bytes]) -> None:
     if form != "parquet" or not isinstance(table, Parts):
         write_frames(frames(table), name, form, file)
-    elif len(table.paths) > 1:
-        _write_parquet(map(read_part, table.paths), file)
+    elif len(table.parts) > 1 or isinstance(table.parts[0], pa.Table):
+        _write_parquet(map(read_part, table.parts), file)
     else:
-        with table.paths[0].open("rb") as stored:
+        with opened(table.parts[0]) as stored:
             shutil.copyfileobj(stored, file)
 
 

@@ -15,8 +15,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
+
+import pyarrow as pa
 
 from shelfcast.config.settings import FORMATS
 from shelfcast.core.errors import InputError
@@ -24,7 +26,7 @@ from shelfcast.core.paths import is_local, make_folder, move, remove, written
 from shelfcast.core.schema import EXPORTS, FORMAT
 from shelfcast.store.exports import export
 from shelfcast.store.lock import locked
-from shelfcast.store.parts import Parts, Table, write_part
+from shelfcast.store.parts import Parts, StoredTable, opened, write_part
 
 _STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
 # In a run's own folder: the first while it is being made, and the second while its files are being put in place.
@@ -35,7 +37,7 @@ def _ledger(folder: Path) -> dict[str, list[float] | None]:
     """Our files by name, with their `_stamp` once they are in place."""
     path = folder / _STORE / _LEDGER
     entries = json.loads(path.read_text()) if path.exists() else {}
-    possible = (name for command in EXPORTS for form in FORMATS for name in file_names(command, form))
+    possible = (name for tables in EXPORTS.values() for form in FORMATS for name in _file_names(tables, form))
     return {name: entries[name] for name in possible if name in entries}
 
 
@@ -48,14 +50,13 @@ def _stamp(file: Path) -> list[float] | None:
     return [file.stat().st_size, file.stat().st_mtime] if file.exists() else None
 
 
-def file_names(command: str, form: str) -> list[str]:
-    """All that the command can write in this format."""
-    return [*(f"{name}.{form}" for name in EXPORTS[command]), _REPORT, _RECORD]
+def _file_names(tables: Iterable[str], form: str) -> list[str]:
+    return [*(f"{name}.{form}" for name in tables), _REPORT, _RECORD]
 
 
-def check_run(folder: Path, command: str, form: str) -> None:
-    """Refuse a folder in which a new run would replace more than an earlier one of its kind."""
-    check_folder(folder, file_names(command, form))
+def check_run(folder: Path, command: str, form: str, tables: Iterable[str] | None = None) -> None:
+    """Refuse a folder in which these exports, or all the command's, would replace more than a run of its kind."""
+    check_folder(folder, _file_names(EXPORTS[command] if tables is None else tables, form))
     try:
         earlier = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["command"]
     except (FileNotFoundError, ValueError, KeyError, TypeError):
@@ -128,24 +129,33 @@ def claim(folder: Path) -> Iterator[Path]:
             raise
 
 
-def _store(run: Path, name: str, table: Table) -> Parts:
+def part_path(run: Path, table: str, number: int) -> Path:
+    return run / f"{table}-{number:06}.parquet"
+
+
+def _store(run: Path, name: str, table: StoredTable) -> Parts:
     if not isinstance(table, Parts):
         return Parts((write_part(table, run / f"{name}.parquet"),))
-    for path in table.paths:
-        if path.parent != run:
-            with path.open("rb") as source, (run / path.name).open("wb") as copy:
+    paths = []
+    for number, part in enumerate(table.parts):
+        paths.append(part_path(run, name, number) if isinstance(part, pa.Table) else run / part.name)
+        if isinstance(part, pa.Table):
+            write_part(part, paths[-1])
+        elif part.parent != run:
+            with opened(part) as source, paths[-1].open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-    return Parts(tuple(run / path.name for path in table.paths))
+    return Parts(tuple(paths))
 
 
 def commit(
-    folder: Path, run: Path, tables: Mapping[str, Table], info: dict[str, Any], report: Callable[[], str]
+    folder: Path, run: Path, tables: Mapping[str, StoredTable], info: dict[str, Any], report: Callable[[], str]
 ) -> dict[str, Parts]:
     """Write everything within `run`, so that a full disk or a kill leaves the previous run as it was. Then swap."""
-    started, form = time.perf_counter(), info["settings"]["format"]
+    started = time.perf_counter()
+    form = info["settings"]["format"]
     exported = [name for name in EXPORTS[info["command"]] if name in tables]
-    files = [*(f"{name}.{form}" for name in exported), _REPORT, _RECORD]
-    check_run(folder, info["command"], form)
+    files = _file_names(exported, form)
+    check_run(folder, info["command"], form, exported)
 
     def write(name: str) -> Parts:
         parts = _store(run, name, tables[name])
@@ -159,7 +169,8 @@ def commit(
         stored = dict(zip(tables, threads.map(write, tables), strict=True))
     (run / f"export-{_REPORT}").write_bytes(page.result().encode(errors="replace"))
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
-    record = info | {"store": run.name, "tables": {name: [p.name for p in one.paths] for name, one in stored.items()}}
+    listed = {name: [cast(Path, part).name for part in table.parts] for name, table in stored.items()}
+    record = info | {"store": run.name, "tables": listed}
     (run / f"export-{_RECORD}").write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
     if not (run / _CLAIM).exists():
         raise InputError(f"--out: another run took {folder} over while this one was stalled.")
@@ -171,7 +182,8 @@ def commit(
 
 def _swap(folder: Path, run: Path) -> None:
     """Put a finished run's files in place. Once begun, this is taken up again until it is done."""
-    files, earlier = [Path(name).name for name in json.loads((run / _SWAP).read_text())], _ledger(folder)
+    files = [Path(name).name for name in json.loads((run / _SWAP).read_text())]
+    earlier = _ledger(folder)
     remove(run / _CLAIM)
     _write_ledger(folder, dict.fromkeys(files) | earlier)
     for file in files:

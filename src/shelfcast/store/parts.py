@@ -1,19 +1,19 @@
-"""Tables that wait in Parquet files until they are needed, and blocks of series as such a table."""
+"""Tables that wait, a part at a time, in Parquet files or as Arrow until they are needed."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.panel import Driver, Panel
-from shelfcast.core.schema import own_name
+
+Part: TypeAlias = Path | pa.Table
 
 
 def to_arrow(frame: pd.DataFrame) -> pa.Table:
@@ -23,49 +23,86 @@ def to_arrow(frame: pd.DataFrame) -> pa.Table:
     return table.cast(pa.schema(fields, table.schema.metadata))
 
 
-def write_part(frame: pd.DataFrame, path: Path) -> Path:
+def to_column(values: np.ndarray) -> pa.Array:
+    """A cell for each row of the array, with a level of lists for each further axis."""
+    column = pa.array(values.ravel(), pa.string() if values.dtype.kind in "OU" else None)
+    for axis in range(values.ndim - 1, 0, -1):
+        offsets = np.arange(np.prod(values.shape[:axis]) + 1) * values.shape[axis]
+        column = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), column)
+    return column
+
+
+def from_column(column: pa.ChunkedArray) -> np.ndarray:
+    cells = column.combine_chunks()
+    shape = [len(cells)]
+    while pa.types.is_list(cells.type):
+        lists, cells = len(cells), cells.flatten()
+        shape.append(len(cells) // max(lists, 1))
+    return cells.to_numpy(zero_copy_only=False, writable=True).reshape(shape)
+
+
+def write_part(table: pd.DataFrame | pa.Table, path: Path) -> Path:
     with path.open("wb") as file:
-        pq.write_table(to_arrow(frame), file)
+        pq.write_table(to_arrow(table) if isinstance(table, pd.DataFrame) else table, file)
     return path
 
 
-def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with path.open("rb") as file:
+        file = path.open("rb")
+    except FileNotFoundError:
+        raise InputError(
+            f"This result's tables were in {path.parent.parent.parent}, where a later run has replaced them or they "
+            "have been removed. Load that folder again. To keep a result past the next run, save it to another folder."
+        ) from None
+    with file:
+        yield file
+
+
+def read_part(part: Part, columns: Sequence[str] | None = None) -> pa.Table:
+    if isinstance(part, pa.Table):
+        return part.select(columns) if columns is not None else part
+    with opened(part) as file:
+        try:
             return pq.ParquetFile(file).read(columns, use_threads=False)
-    except (FileNotFoundError, pa.ArrowInvalid) as error:
-        raise InputError(f"{path} cannot be read ({error}). If a later run has replaced it, load that one.") from None
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{part} is damaged ({error}). Restore it from a copy, or run forecast again.") from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parts:
-    paths: tuple[Path, ...]
+    parts: tuple[Part, ...]
     owner: Any = None
-    """The temporary folder that holds them, which lasts as long as they are referred to."""
+    """The temporary folders that hold them, which last as long as they are referred to."""
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        return (read_part(path).to_pandas() for path in self.paths)
+        return (read_part(part).to_pandas() for part in self.parts)
 
 
-Table: TypeAlias = pd.DataFrame | Parts
+StoredTable: TypeAlias = pd.DataFrame | Parts
 
 
-def frames(table: Table) -> Iterator[pd.DataFrame]:
+def frames(table: StoredTable) -> Iterator[pd.DataFrame]:
     """A table, as much at a time as fits in memory."""
     return iter(table if isinstance(table, Parts) else [table])
+
+
+def whole(table: StoredTable) -> pd.DataFrame:
+    parts = list(frames(table))
+    return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
 
 class Tables(Mapping[str, pd.DataFrame]):
     """Each is read when it is first asked for."""
 
-    def __init__(self, stored: Mapping[str, Table]) -> None:
+    def __init__(self, stored: Mapping[str, StoredTable]) -> None:
         self.stored = dict(stored)
         self._read: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._read:
-            parts = list(frames(self.stored[name]))
-            self._read[name] = parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+            self._read[name] = whole(self.stored[name])
         return self._read[name]
 
     def __contains__(self, name: object) -> bool:
@@ -77,47 +114,6 @@ class Tables(Mapping[str, pd.DataFrame]):
     def __len__(self) -> int:
         return len(self.stored)
 
-
-def history(block: Panel, settings: Settings) -> pd.DataFrame:
-    """A row for each series, with a list of values in each cell."""
-    arrays = {"sales": block.sales, "blank": block.blank}
-    arrays |= {"closed": block.closed} if settings.open else {}
-    arrays |= {"sold_out": block.sold_out} if settings.in_stock else {}
-    arrays |= {f"driver {driver.name}": values for driver, values in block.drivers.items()}
-    columns = {"hash": block.hashes} | {name: list(rows) for name, rows in arrays.items()}
-    return block.keys.assign(**{own_name(name, block.keys): values for name, values in columns.items()})
-
-
-def from_history(table: pa.Table, keys: pd.DataFrame, drivers: Sequence[Driver], periods: int) -> Panel:
-    """`periods` counts the history and the horizon."""
-
-    def array(name: str) -> np.ndarray:
-        if (name := own_name(name, keys)) not in table.column_names:
-            return np.broadcast_to(False, (len(keys), periods))
-        values = table[name].combine_chunks().flatten().to_numpy(zero_copy_only=False, writable=True)
-        return values.reshape(len(keys), -1)
-
-    arrays = {name: array(name) for name in ("sales", "blank", "closed", "sold_out")}
-    hashes = table[own_name("hash", keys)].to_numpy()
-    return Panel(keys, hashes, drivers={driver: array(f"driver {driver.name}") for driver in drivers}, **arrays)
-
-
-@dataclass(frozen=True, eq=False)
-class StoredBlock:
-    path: Path
-    keys: pd.DataFrame
-    """Kept as they were read: in a file, a blank or a category could come back as another type."""
-    drivers: tuple[Driver, ...]
-    periods: int
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-
-Block = Panel | StoredBlock
-
-
-def open_block(block: Block) -> Panel:
-    if isinstance(block, Panel):
-        return block
-    return from_history(read_part(block.path), block.keys, block.drivers, block.periods)
+    def parts(self, name: str) -> tuple[Part, ...]:
+        table = self.stored[name]
+        return table.parts if isinstance(table, Parts) else (to_arrow(table),)

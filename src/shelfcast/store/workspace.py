@@ -10,15 +10,17 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Panel
 from shelfcast.core.paths import is_local, make_folder, remove
-from shelfcast.store.folder import claim
-from shelfcast.store.parts import StoredBlock, history, write_part
+from shelfcast.store.folder import claim, part_path
+from shelfcast.store.history import StoredBlock, history_part
+from shelfcast.store.parts import write_part
 
 
 class Workspace:
     """The new run's place in the output folder, or without one a temporary folder, made only if it is needed."""
 
     def __init__(self, run: Path | None) -> None:
-        self._run, self._blocks = run, 0
+        self._run = run
+        self._blocks = 0
         self.lasting = run is not None
         self.temporary: tempfile.TemporaryDirectory[str] | None = None
         self.scratch = run if run and is_local(run) else None
@@ -31,9 +33,9 @@ class Workspace:
         return self._run
 
     def put_away(self, block: Panel, settings: Settings) -> StoredBlock:
-        path = write_part(history(block, settings), part_path(self.run, "history", self._blocks))
+        path = write_part(history_part(block, settings), part_path(self.run, "history", self._blocks))
         self._blocks += 1
-        return StoredBlock(path, block.keys, tuple(block.drivers), block.closed.shape[1])
+        return StoredBlock(part=path, keys=block.keys, drivers=tuple(block.drivers), periods=block.closed.shape[1])
 
     def checkpoints(self, fingerprint: str, blocks: int) -> list[Path]:
         """A file for each block's fit. Those of a run with another fingerprint are of no use, and are removed."""
@@ -50,10 +52,6 @@ class Workspace:
                 print(f"shelfcast: resuming, with {done:,} of {blocks:,} blocks already fitted", file=sys.stderr)
         make_folder(folder)
         return [folder / f"fit-{number}.npz" for number in range(blocks)]
-
-
-def part_path(run: Path, table: str, number: int) -> Path:
-    return run / f"{table}-{number:06}.parquet"
 
 
 @contextmanager

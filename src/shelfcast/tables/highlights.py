@@ -12,7 +12,7 @@ from shelfcast.core.panel import Panel
 from shelfcast.core.schema import CHANGES, STATUSES, lines_ahead, quantile_names
 from shelfcast.pipeline.job import Job
 from shelfcast.report.words import names, printable
-from shelfcast.tables.status import Columns
+from shelfcast.tables.layout import Columns
 
 _MOST_SERIES, _MOST_CELLS, _MOST_PERIODS, _EXAMPLES = 600, 600_000, 730, 10
 _WAPE_EDGES = np.array([0, 2, 5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, np.inf])
@@ -33,7 +33,8 @@ def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: r
     sources |= {line: ("forecast", column) for line, column in lines_ahead(band).items()}
     found = {line: dense(tables[name], tables[name][column]) for line, (name, column) in sources.items()}
     past = np.arange(span.start, tables["forecast"]["period"].min())
-    recorded, changed = panel.sales[np.ix_(rows, past)], dense(tables["changes"], tables["changes"]["period"]) >= 0
+    recorded = panel.sales[np.ix_(rows, past)]
+    changed = dense(tables["changes"], tables["changes"]["period"]) >= 0
     # A period with no row that was not changed was taken as no sale.
     unsold = np.isnan(recorded) & (past >= panel.first_records[rows, None]) & ~changed[:, : len(past)]
     found["sales"] = np.full_like(found["used"], np.nan)
@@ -50,6 +51,21 @@ def _best(cards: pd.DataFrame, most: int) -> pd.DataFrame:
     return cards.loc[claim.sort_values(kind="stable").index[:most]]
 
 
+def lines_to_redraw(hashes: np.ndarray, forecast: Columns, shown: np.ndarray, band: Sequence[str]) -> dict[int, Columns]:
+    """For each of a block's series whose hash is among those `shown`: its lines over the horizon."""
+    dense = {line: forecast[column].reshape(len(hashes), -1) for line, column in lines_ahead(band).items()}
+    rows = np.flatnonzero(np.isin(hashes, shown))
+    return {int(hashes[row]): {line: values[row].copy() for line, values in dense.items()} for row in rows}
+
+
+def redrawn(cards: pd.DataFrame, ahead: Mapping[int, Columns]) -> pd.DataFrame:
+    """The same series, with another forecast."""
+    found = [ahead[int(one)] for one in cards["hash"]]
+    past = np.full(len(cards.sales[0]) - len(found[0]["forecast"]), np.nan)
+    drawn = {line: [np.append(past, one[line]).astype(np.float32) for one in found] for line in found[0]}
+    return cards.drop(columns=["low", "high"], errors="ignore").assign(ahead=[one["forecast"].sum() for one in found], **drawn)
+
+
 @dataclass(frozen=True, eq=False)
 class Highlights:
     cards: pd.DataFrame
@@ -62,8 +78,9 @@ class Highlights:
 
     @classmethod
     def of(cls, panel: Panel, job: Job, tables: Mapping[str, Columns], rank: np.ndarray) -> "Highlights":
-        series, backtest, changes = tables["series"], tables["backtest"], tables["changes"]
-        end, periods = job.timeline.end, len(job.timeline.dates)
+        series, backtest, changes = (tables[name] for name in ("series", "backtest", "changes"))
+        end = job.timeline.end
+        periods = len(job.timeline.dates)
         span = range(max(end - _MOST_PERIODS, 0), periods)
         most = int(np.clip(_MOST_CELLS // len(span), 5 * _EXAMPLES, _MOST_SERIES))
         ahead = np.bincount(tables["forecast"]["row"], tables["forecast"]["forecast"])
@@ -71,6 +88,7 @@ class Highlights:
         size = np.abs(ahead) + np.abs(np.nansum(panel.sales[:, -job.settings.horizon :], axis=1))
         every = {name: series[name] for name in ("row", "status", "model", "reason", "wape", "mape", "bias")}
         every |= {"ahead": ahead, "missed": np.where(np.isnan(series["mae"]), np.nan, missed), "size": size}
+        every["hash"] = panel.hashes
         cards = _best(pd.DataFrame(every, rank), most)
         rows = cards.row.to_numpy()
         drawn = lines(panel, tables, rows, span, quantile_names(job.settings.quantiles))
@@ -85,16 +103,19 @@ class Highlights:
         }
         by_period["sales"] = np.append(np.nansum(panel.sales[:, :end], axis=0), np.full(periods - end, np.nan))
         wapes = np.histogram(series["wape"][np.isfinite(series["wape"])], _WAPE_EDGES)[0]
-        return cls(cards, most, by_period, wapes, {one: (series["status"] == one).sum() for one in STATUSES})
+        statuses = {one: (series["status"] == one).sum() for one in STATUSES}
+        return cls(cards=cards, most=most, by_period=by_period, wapes=wapes, statuses=statuses)
 
     @classmethod
     def add(cls, parts: Sequence["Highlights"]) -> "Highlights":
-        cards, most = pd.concat([part.cards for part in parts]), parts[0].most
+        most = parts[0].most
+        cards = _best(pd.concat([part.cards for part in parts]), most)
         by_period = {name: np.sum([part.by_period[name] for part in parts], axis=0) for name in parts[0].by_period}
         wapes = np.sum([part.wapes for part in parts], axis=0)
-        return cls(_best(cards, most), most, by_period, wapes, add_figures([part.statuses for part in parts]))
+        statuses = add_figures([part.statuses for part in parts])
+        return cls(cards=cards, most=most, by_period=by_period, wapes=wapes, statuses=statuses)
 
-    def spread(self) -> pd.DataFrame:
+    def wape_ranges(self) -> pd.DataFrame:
         """How many series have a WAPE in each range, from the first range that has any to the last."""
         ranges = [f"{low:g} to {high:g}" for low, high in pairwise(_WAPE_EDGES[:-1])]
         table = pd.DataFrame({"wape": [*ranges, f"over {_WAPE_EDGES[-2]:g}"], "series": self.wapes})

@@ -1,18 +1,19 @@
 """The blocks' results as the user's tables: their own keys, calendar and column names, in the order of their ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.groups import group_ids, places
+from shelfcast.core.groups import Sums, group_ids, places
 from shelfcast.core.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names, user_columns
+from shelfcast.evaluate.backtest import Scores
 from shelfcast.evaluate.metrics import overall, pool, tally
-from shelfcast.pipeline.hierarchy.reconcile import Total
-from shelfcast.pipeline.hierarchy.totals import levels
+from shelfcast.pipeline.hierarchy.totals import LevelModel, levels
 from shelfcast.pipeline.job import Job
-from shelfcast.tables.status import Columns
-from shelfcast.workflows.finish import METHODS, Scores
+
+Columns = dict[str, np.ndarray]
+"""Of a block's part of a table. `row` is a series' place in the block; `period` and `origin` are on the timeline."""
 
 
 def _order(keys: pd.DataFrame) -> np.ndarray:
@@ -23,6 +24,10 @@ def _order(keys: pd.DataFrame) -> np.ndarray:
 def ranks(ids: pd.DataFrame) -> np.ndarray:
     """Each series' place in the order of the ids."""
     return np.argsort(_order(ids))
+
+
+def ranks_by_block(ids: pd.DataFrame, blocks: Sequence[Sized]) -> list[np.ndarray]:
+    return np.split(ranks(ids), np.cumsum([len(block) for block in blocks[:-1]], dtype=int))
 
 
 def in_id_order(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -40,7 +45,8 @@ def in_id_order(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 class Layout:
     def __init__(self, job: Job) -> None:
-        self.settings, self.dates, self.end = job.settings, job.timeline.dates, job.timeline.end
+        self.settings = job.settings
+        self.dates, self.end = job.timeline.dates, job.timeline.end
         self.ids = list(job.settings.id or ())
 
     def frame(self, name: str, columns: Mapping[str, object], keys: pd.DataFrame) -> pd.DataFrame:
@@ -62,25 +68,27 @@ class Layout:
     def of_series(self, name: str, columns: Columns, keys: pd.DataFrame, rank: np.ndarray) -> pd.DataFrame:
         """A block's part of a table, in the order of its series' `rank`, which is its index."""
         order = np.argsort(rank[columns["row"]], kind="stable")
-        rows, values = columns["row"][order], {key: column[order] for key, column in columns.items() if key != "row"}
+        rows = columns["row"][order]
+        values = {key: column[order] for key, column in columns.items() if key != "row"}
         return self.frame(name, values, keys[self.ids].take(rows)).set_axis(rank[rows], copy=False)
 
-    def totals(self, series: pd.DataFrame, scores: Scores, totals: Mapping[str, Total]) -> pd.DataFrame:
-        """`series` has the keys of the whole chain."""
-        horizon, parts = self.settings.horizon, []
+    def totals(self, series: pd.DataFrame, ahead: Mapping[str, Sums], quantiles: Mapping[str, np.ndarray]) -> pd.DataFrame:
+        """`series` has the keys of the whole chain. The forecasts and their (quantiles, sums, horizon) go by level."""
+        horizon = self.settings.horizon
+        parts = []
         # A column that a level lacks is empty in its rows, which must not turn whole-number ids into floats.
         every = series[list(dict.fromkeys(column for level in self.settings.totals for column in level))]
         every = every.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
-        for level, columns in levels(self.settings).items():
-            sums = scores.ahead[level]
+        for level, columns in levels(self.settings.totals).items():
+            sums = ahead[level]
             members = np.unique(group_ids(series, columns), return_index=True)[1]
             order = _order(series[list(columns)].take(members))
             forecast = sums["forecast"][order]
             values: Columns = {"forecast": forecast.ravel(), "level": np.full(forecast.size, level, object)}
             values["period"] = np.tile(self.end + np.arange(horizon), len(order))
             if self.settings.quantiles:
-                quantiles = totals[level].quantiles(sums.ids[order], forecast).reshape(-1, forecast.size)
-                values |= dict(zip(quantile_names(self.settings.quantiles), quantiles, strict=True))
+                ordered = quantiles[level][:, order].reshape(-1, forecast.size)
+                values |= dict(zip(quantile_names(self.settings.quantiles), ordered, strict=True))
             rows = members[order].repeat(horizon)
             keys = {
                 key: every[key].array.take(rows if key in columns else 0 * rows - 1, allow_fill=True) for key in every
@@ -88,23 +96,18 @@ class Layout:
             parts.append(self.frame("totals", values, pd.DataFrame(keys)))
         return pd.concat(parts, ignore_index=True)
 
-    def accuracy(self, scores: Scores, totals: Sequence[Mapping[str, Total]]) -> pd.DataFrame:
-        """`totals` are those of the backtest windows."""
-        rows = [{"level": "series", "method": name, **overall(scores.tallies[name])} for name in METHODS if totals]
-        for level in levels(self.settings) if totals else ():
-            scored, horizon = scores.scored[level], self.settings.horizon
+    def accuracy(self, scores: Scores, windows: Sequence[Mapping[str, LevelModel]]) -> pd.DataFrame:
+        horizon, probabilities = self.settings.horizon, self.settings.quantiles
+        rows = [{"level": "series", "method": name, **overall(one)} for name, one in scores.tallies.items() if windows]
+        for level, scored in scores.levels.items() if windows else ():
             actual = np.where(scored["count"] > 0, scored["actual"], np.nan)
             width = actual.shape[1]
-            windows = np.split(
-                np.pad(scored["final"], ((0, 0), (0, len(totals) * horizon - width))), len(totals), axis=1
-            )
-            bands = [total[level].quantiles(scored.ids, one) for total, one in zip(totals, windows, strict=True)]
-            scales = [total[level].direct.scale[places(total[level].direct.ids, scored.ids)] for total in totals]
-            scale, quantiles = (
-                np.hstack(scales).repeat(horizon, axis=1)[:, :width],
-                np.concatenate(bands, -1)[..., :width],
-            )
-            for method in METHODS:
-                sums = tally(actual, scored[method], scale, quantiles if method == "final" else ())
+            models = [window[level] for window in windows]
+            padded = np.pad(scored["final"], ((0, 0), (0, len(models) * horizon - width)))
+            forecasts = zip(models, np.split(padded, len(models), axis=1), strict=True)
+            quantiles = np.concatenate([model.quantiles(scored.ids, one, probabilities) for model, one in forecasts], -1)
+            scale = np.hstack([model.scale[places(model.pulls.ids, scored.ids)] for model in models]).repeat(horizon, 1)
+            for method in scores.tallies:
+                sums = tally(actual, scored[method], scale[:, :width], quantiles[..., :width] if method == "final" else ())
                 rows.append({"level": level, "method": method, **overall(pool(sums))})
         return pd.DataFrame(rows, columns=TABLES["accuracy"].columns)

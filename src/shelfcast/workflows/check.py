@@ -11,13 +11,13 @@ from shelfcast.config.settings import FORMATS
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import make_folder, shown, written
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.pipeline.clean.gaps import Change
-from shelfcast.pipeline.forecaster import Outlook
-from shelfcast.pipeline.job import Job, Origin
+from shelfcast.pipeline.clean.gaps import Change, find_gaps
+from shelfcast.pipeline.clean.sites import Sites
+from shelfcast.pipeline.job import Job
 from shelfcast.report.words import count, period_name, printable, titled
 from shelfcast.store.exports import write_frames
-from shelfcast.store.parts import Block, open_block
-from shelfcast.tables.layout import Layout, in_id_order, ranks
+from shelfcast.store.history import Block, open_block
+from shelfcast.tables.layout import Layout, in_id_order, ranks, ranks_by_block
 from shelfcast.workflows.start import Start
 
 _TREATMENTS = {
@@ -29,22 +29,24 @@ _TREATMENTS = {
 }
 
 
-def _count_gaps(block: Block, job: Job, origin: Origin) -> dict[object, float]:
+def _count_gaps(block: Block, job: Job, sites: Sites) -> dict[object, float]:
     panel = open_block(block)
-    gaps = Outlook(panel, job, origin).gaps
-    zeros = np.isnan(panel.sales[:, : origin.period]) & (gaps.demand == 0)
+    gaps = find_gaps(panel, sites, job)
+    zeros = np.isnan(panel.sales[:, : sites.origin]) & (gaps.demand == 0)
     found: dict[object, float] = {change: int((gaps.changes == change).sum()) for change in Change}
-    found |= {"zero": int(zeros.sum()), "ended": int(gaps.ended.sum()), "slow": int(gaps.slow.sum())}
+    found |= {"zero": int(zeros.sum()), "ended": int(gaps.traits.ended.sum()), "slow": int(gaps.traits.intermittent.sum())}
     return found | {"units": float(np.nansum(panel.sales))}
 
 
 def findings(start: Start) -> str:
-    chain, job, settings, timeline = start.chain, start.job, start.job.settings, start.job.timeline
-    origin = datum(start.counts.at(timeline.end, job))
+    chain, job = start.chain, start.job
+    settings, timeline = job.settings, job.timeline
+    common = datum(job), datum(start.totals.at(timeline.end, job).sites)
     found: Counter[object] = Counter()
-    for part in start.scheduler.run("gaps", [task(_count_gaps, datum(b), datum(job), origin) for b in start.blocks]):
+    for part in start.runner.scheduler.run("gaps", [task(_count_gaps, datum(block), *common) for block in start.blocks]):
         found.update(part)
-    unit, ids = period_name(timeline.freq), list(settings.id or ())
+    unit = period_name(timeline.freq)
+    ids = list(settings.id or ())
     writing = {"encoding": settings.encoding, "dates as": settings.date_format, "decimal mark": settings.decimal}
     files = f" in {count(len(chain.files), 'file')}" if len(chain.files) > 1 else ""
     examples = chain.keys[ids].iloc[np.argsort(ranks(chain.keys[ids]))[: 3 if ids else 0]].astype(str).to_numpy()
@@ -87,11 +89,11 @@ def write_tidy(start: Start, path: Path) -> None:
         raise InputError(f"--out would replace {path}, which is the input. Name another file.")
 
     def parts() -> Iterator[pd.DataFrame]:
-        rank, done = ranks(chain.keys[list(start.job.settings.id or ())]), 0
-        for panel in map(open_block, start.blocks):
+        by_block = ranks_by_block(chain.keys[list(start.job.settings.id or ())], start.blocks)
+        for panel, rank in zip(map(open_block, start.blocks), by_block, strict=True):
             rows, periods = np.nonzero(~np.isnan(panel.sales))
             columns = {"row": rows, "period": periods, "actual": panel.sales[rows, periods]}
-            yield layout.of_series("tidy", columns, panel.keys, rank[done : (done := done + len(panel))])
+            yield layout.of_series("tidy", columns, panel.keys, rank)
 
     make_folder(path.parent)
     with written(path) as file:

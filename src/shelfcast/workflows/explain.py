@@ -1,37 +1,91 @@
-"""One series of a stored run in depth. Its stages are computed again, and the results are those that were stored."""
+"""`explain`: one series of a stored run in depth.
+
+Its forecast, components and parameters come from the stored model. The steps through its history, which are not stored,
+are gone through again for this series alone.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from shelfcast.core.errors import InputError
-from shelfcast.evaluate.diagnosis import diagnose
-from shelfcast.pipeline.forecaster import Outlook
-from shelfcast.pipeline.job import Census, Job
+from shelfcast.core.panel import Panel
+from shelfcast.core.trees import take_rows
+from shelfcast.pipeline.calendar.terms import Calendar
+from shelfcast.pipeline.components import components
+from shelfcast.pipeline.forecaster import fit
+from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models import kinds
-from shelfcast.report.explanation import explanation
-from shelfcast.store.parts import open_block
+from shelfcast.pipeline.priors import GroupTotals
+from shelfcast.pipeline.state import GlobalModel
+from shelfcast.report.explanation import SeriesModel, explanation
+from shelfcast.report.words import names
+from shelfcast.store.history import open_block
+from shelfcast.store.model import read_state
+from shelfcast.store.run import StoredRun
+from shelfcast.tables.forecasts import component_rows
 from shelfcast.workflows.lookup import Lookup
-from shelfcast.workflows.pilot import learn_effects, pilot_pool
+from shelfcast.workflows.predict import stored_forecast
+from shelfcast.workflows.training import priors_at, training_sample
 
 
-def _has_residuals(model: str) -> bool:
-    """Other libraries' models give no predictions of the past."""
-    return any(not kind.external for kind in kinds(model))
+def _from_model(lookup: Lookup, ids: Mapping[str, str], panel: Panel) -> SeriesModel:
+    run = lookup.run
+    job = run.job(run.settings)
+    number, rows = next(lookup.places(ids))
+    state = take_rows(read_state(run.states[number]), rows)
+    forecast, prediction = stored_forecast(panel, state, run.model, job)
+    parts = pd.DataFrame(component_rows(components(prediction.baseline, forecast.mean, job, job.timeline.end), job))
+    models = state.models
+    return SeriesModel(
+        window=int(state.window[0]),
+        parameters={
+            name: {key: values[0] for key, values in fitted.parameters(models.scale).items()}
+            for name, fitted in models.fits.items()
+        },
+        uncorrected=forecast.uncorrected[0],
+        ahead=prediction.baseline.effects,
+        components=parts.groupby("component", sort=False).units.sum().to_dict(),
+        effects=lookup.rows("effects", ids).to_dict("records") if "effects" in run.tables else (),
+    )
 
 
-def explain(run: Lookup, given: Mapping[str, Any]) -> str:
-    if (ids := run.only(run.wanted(given))) is None:
-        raise InputError(f"That is several series. Name one: --series {','.join(f'{id}=VALUE' for id in run.ids)}")
-    stored = {name: run.rows(name, ids).iloc[0].to_dict() for name in ("series", "fits", "uncorrected")}
-    timeline, own = run.timeline, tuple(filter(_has_residuals, run.settings.models))
-    settings = replace(run.settings, models=own or ("sarima",), history=int(stored["fits"].pop("window")))
-    job, groups = Job.of(settings, timeline, run.keys, run.tables["events"]), Census.groups(run.keys, settings)
-    census, first_records = None, []
+def _from_format_1(lookup: Lookup, ids: Mapping[str, str]) -> SeriesModel:
+    row = lookup.rows("fits", ids).iloc[0].to_dict()
+    parameters: dict[str, dict[str, float]] = {}
+    for model, _, name in (column.rpartition(" ") for column in row):
+        if model and name != "score":
+            parameters.setdefault(model, {})[name] = row[f"{model} {name}"]
+    uncorrected = lookup.rows("uncorrected", ids).forecast[0]
+    return SeriesModel(window=int(row["window"]), parameters=parameters, uncorrected=uncorrected)
+
+
+def _relearned(run: StoredRun, job: Job) -> GlobalModel:
+    """Format 1 has no priors, so they take a pass over the whole history."""
+    groups = GroupTotals.groups(run.keys, job.settings)
+    totals: list[GroupTotals] = []
+    first_records = []
     for panel in map(open_block, run.blocks):
-        census = Census.add([*filter(None, [census]), Census.of(panel, groups, timeline)])
+        totals = [GroupTotals.add([*totals, GroupTotals.of(panel, groups, job.timeline)])]
         first_records.append(panel.first_records)
-    assert census
-    origin = learn_effects(pilot_pool(run.blocks, first_records, [timeline.end]), job, census, timeline.end)
-    outlook = Outlook(next(run.panels(ids)), job, origin)
-    return explanation(run.info, outlook, diagnose(outlook), run.series_lines(ids), stored)
+    sample = training_sample(run.blocks, first_records, [job.timeline.end])
+    return GlobalModel(priors_at(sample, totals[0], job, job.timeline.end))
+
+
+def explain(run: StoredRun, given: Mapping[str, Any]) -> str:
+    lookup = Lookup(run)
+    if (ids := lookup.only(lookup.wanted(given))) is None:
+        raise InputError(f"That is several series. Name one: --series {','.join(f'{id}=VALUE' for id in lookup.ids)}")
+    panel = next(lookup.panels(ids))
+    model = _from_model(lookup, ids, panel) if run.has_model else _from_format_1(lookup, ids)
+
+    # Other libraries' models give no predictions of the past, and so no residuals.
+    ours = tuple(name for name in run.settings.models if any(not kind.external for kind in kinds(name)))
+    settings = replace(run.settings, models=ours or ("sarima",), history=model.window)
+    calendar = run.model.calendar if run.has_model else Calendar.of(settings, run.timeline, run.keys, run.tables["events"])
+    job = Job.of(settings, run.timeline, calendar, run.drivers)
+    steps = fit(panel, run.model.pooled if run.has_model else _relearned(run, job), job)
+    series = lookup.rows("series", ids).iloc[0].to_dict()
+    return explanation(run.info, job, names(panel.keys[lookup.ids])[0], series, lookup.series_lines(ids), model, steps)

@@ -1,34 +1,23 @@
-"""Finding series in a run's stored tables, and their history as blocks again."""
+"""Finding series in a stored run, and the lines of their charts."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.lazy import cached_property
-from shelfcast.core.panel import Driver, Panel
-from shelfcast.core.schema import lines_ahead, own_name, quantile_names, user_columns
-from shelfcast.core.timeline import Timeline
-from shelfcast.ingest.cells import as_text, spelling, text
+from shelfcast.core.panel import Panel
+from shelfcast.core.schema import lines_ahead, our_columns, own_name, quantile_names, user_columns
+from shelfcast.ingest import as_text, spelling, text
+from shelfcast.pipeline.hierarchy.totals import levels
 from shelfcast.report import charts
-from shelfcast.store.parts import (
-    Block,
-    Parts,
-    StoredBlock,
-    Tables,
-    frames,
-    from_history,
-    open_block,
-    read_part,
-    to_arrow,
-)
+from shelfcast.store.history import open_block
+from shelfcast.store.parts import frames
+from shelfcast.store.run import StoredRun
 from shelfcast.tables.highlights import lines
-from shelfcast.tables.status import Columns
+from shelfcast.tables.layout import Columns
 
 
 def _matches(frame: pd.DataFrame, wanted: Mapping[str, str]) -> np.ndarray:
@@ -36,34 +25,10 @@ def _matches(frame: pd.DataFrame, wanted: Mapping[str, str]) -> np.ndarray:
 
 
 class Lookup:
-    def __init__(self, tables: Tables, info: dict[str, Any]) -> None:
-        self.tables, self.info = tables, info
-        # What the joined tables held is stored, and a model that was an object is only named.
-        options = {option.name: info["settings"].get(option.name) for option in fields(Settings)}
-        self.settings = Settings.of(options | {"join": None, "events": None})
-        self.ids, self.band = list(self.settings.id or ()), quantile_names(self.settings.quantiles)
-        self._taken = user_columns(self.ids, str(self.settings.time), self.settings.totals)
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        periods, read, settings = self.tables["periods"], self.info["input"], self.settings
-        clock = pd.DatetimeIndex(periods.date), pd.DatetimeIndex(periods.start), periods.slot.to_numpy()
-        seasons, partial = settings.season or (1,), tuple(read["partial"])
-        return Timeline(*clock, str(settings.freq), read["days"], seasons, read["periods"], partial)
-
-    @cached_property
-    def blocks(self) -> list[Block]:
-        history, columns = self.tables.stored["history"], [*self.ids, *self.settings.attributes]
-        drivers = tuple(Driver(**one | {"levels": tuple(one["levels"])}) for one in self.info["input"]["drivers"])
-        periods = len(self.timeline.dates)
-        if not isinstance(history, Parts):
-            return [from_history(to_arrow(history), history[columns], drivers, periods)]
-        keys = (read_part(path, [*columns, own_name("hash", columns)]).to_pandas()[columns] for path in history.paths)
-        return [StoredBlock(path, one, drivers, periods) for path, one in zip(history.paths, keys, strict=True)]
-
-    @cached_property
-    def keys(self) -> pd.DataFrame:
-        return pd.concat([block.keys for block in self.blocks], ignore_index=True)
+    def __init__(self, run: StoredRun) -> None:
+        self.run, self.settings, self.timeline, self.keys = run, run.settings, run.timeline, run.keys
+        self.ids = list(self.settings.id or ())
+        self.band = quantile_names(self.settings.quantiles)
 
     def wanted(self, given: Mapping[str, Any]) -> dict[str, str]:
         """Columns and values as a user gives them, checked against the keys."""
@@ -84,18 +49,24 @@ class Lookup:
         found = self.keys[_matches(self.keys, wanted)]
         return {name: text(found[name])[0] for name in self.ids} if len(found) == 1 else None
 
-    def panels(self, wanted: Mapping[str, str]) -> Iterator[Panel]:
-        for block in self.blocks:
+    def places(self, wanted: Mapping[str, str]) -> Iterator[tuple[int, np.ndarray]]:
+        """The blocks that have series that match, and their rows there."""
+        for number, block in enumerate(self.run.blocks):
             if len(rows := np.flatnonzero(_matches(block.keys, wanted))):
-                yield open_block(block).take(rows)
+                yield number, rows
+
+    def panels(self, wanted: Mapping[str, str]) -> Iterator[Panel]:
+        return (open_block(self.run.blocks[number]).take(rows) for number, rows in self.places(wanted))
+
+    def _theirs(self, table: str) -> set[str]:
+        return user_columns(self.ids, str(self.settings.time), self.settings.totals if table == "totals" else ())
 
     def rows(self, name: str, wanted: Mapping[str, str]) -> pd.DataFrame:
         """A table's rows that match, with only our own columns, under their plain names, and `period` for the time."""
-        for frame in frames(self.tables.stored[name]):
+        for frame in frames(self.run.tables.stored[name]):
             if len(found := frame[_matches(frame, wanted)]):
                 break
-        ours = found.drop(columns=[column for column in found if column in self._taken])
-        ours = ours.rename(columns=lambda column: column.rstrip("_")).reset_index(drop=True)
+        ours = our_columns(found, self._theirs(name)).reset_index(drop=True)
         time = self.settings.time
         return ours.assign(period=self.timeline.dates.get_indexer(found[time])) if time in found else ours
 
@@ -109,11 +80,11 @@ class Lookup:
         return {name: values[0] for name, values in found.items() if not np.isnan(values).all()}
 
     def _total_lines(self, wanted: Mapping[str, str]) -> Columns:
-        level = next(("/".join(one) for one in self.settings.totals if set(one) == set(wanted)), None)
-        if wanted and level is None:
+        level = next((name for name, own in levels(self.settings.totals).items() if set(own) == set(wanted)), None)
+        if level is None:
             raise InputError(f"That is several series: name all of {self.ids}, or run with totals=[{list(wanted)}].")
-        name = "total" if level is None else level + "_" * (level in ("total", "series"))
-        ahead, end = self.rows("totals", {own_name("level", self._taken): name, **wanted}), self.timeline.end
+        ahead = self.rows("totals", {own_name("level", self._theirs("totals")): level, **wanted})
+        end = self.timeline.end
         found = {
             line: np.append(np.full(end, np.nan), ahead[column]) for line, column in lines_ahead(self.band).items()
         }

@@ -34,9 +34,10 @@ def record(command: str, settings: Options, warnings: Sequence[str], seconds: Ma
 
 def describe(command: str, start: Start, scored: int, warnings: Sequence[str]) -> dict[str, Any]:
     """The record of a command that has read a chain and backtested it."""
-    chain, job, timeline, horizon = start.chain, start.job, start.job.timeline, start.job.settings.horizon
+    chain, job = start.chain, start.job
+    timeline, horizon = job.timeline, job.settings.horizon
     warnings = [*chain.warnings, *job.calendar.warnings, *warnings]
-    return record(command, job.settings, warnings, start.scheduler.seconds) | {
+    return record(command, job.settings, warnings, start.runner.scheduler.seconds) | {
         "input": {
             "source": chain.source,
             "rows": chain.rows,
@@ -45,6 +46,8 @@ def describe(command: str, start: Start, scored: int, warnings: Sequence[str]) -
             "days": timeline.days,
             "first": timeline.label(0),
             "last": timeline.label(timeline.end - 1),
+            "summed": chain.summed,
+            "large": chain.large,
             "partial": list(timeline.partial),
             "drivers": [asdict(driver) | {"levels": list(driver.levels)} for driver in chain.drivers],
         },

@@ -1,17 +1,25 @@
 """The result of a forecast."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from shelfcast.config import signatures
+from shelfcast.config.keywords import takes
+from shelfcast.config.settings import PredictSettings
 from shelfcast.core.lazy import cached_property
-from shelfcast.core.schema import COLUMNS, own_name, quantile_names, user_columns
+from shelfcast.core.paths import locate
+from shelfcast.core.schema import TABLES, our_columns, own_name, user_columns
 from shelfcast.report.overview import overview
 from shelfcast.report.summary import summarise
-from shelfcast.store.parts import frames
+from shelfcast.store.parts import frames, whole
+from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.explain import explain
 from shelfcast.workflows.lookup import Lookup
+from shelfcast.workflows.predict import check_exports, component_table, predicted, settings_for
+from shelfcast.workflows.runner import running
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,46 +36,78 @@ class Result(Stored):
     accuracy: pd.DataFrame = table("forecast", "accuracy")
     changes: pd.DataFrame = table("forecast", "changes")
     cover: pd.DataFrame | None = table("forecast", "cover")
+    difference: pd.DataFrame | None = table("forecast", "difference")
     importance: pd.DataFrame = table("forecast", "importance")
     rejected: pd.DataFrame = table("forecast", "rejected")
 
+    @cached_property
+    def components(self) -> pd.DataFrame:
+        """A DataFrame with a row for a series, future period and component. They add up to the forecast."""
+        if (exported := self._handed_out("components")) is not None:
+            return exported
+        run = self._run
+        run.check_model()
+        with running(run.settings, None) as runner:
+            return whole(component_table(run, runner))
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """A DataFrame with a row for a series and driver."""
+        self._run.check_model()
+        if (stored := self._handed_out("effects")) is not None:
+            return stored
+        ids = self.info["settings"]["id"] or []
+        return pd.DataFrame(columns=[*ids, *(own_name(name, ids) for name in TABLES["effects"].meanings)])
+
+    @takes(PredictSettings, signatures.predict)
+    def predict(self, *, out: str | os.PathLike[str] | None = None, **options: Any) -> "Result":
+        """A new result from the stored model, for another plan or with other quantiles or totals. Nothing is fitted.
+
+            other = result.predict(join=[plan])
+            other.difference
+
+        Args:
+            out: A folder to save it to.
+        """
+        run, asked = self._run, PredictSettings.of(options)
+        settings = settings_for(run, asked)
+        folder = None if out is None else locate(out)
+        with running(settings, folder) as runner:
+            check_exports(run.keys, settings, folder, predicted=True)
+            result = Result(*predicted(run, asked, settings, runner))
+            if folder:
+                result.commit(folder, runner.space.run)
+        return result
+
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
-        return summarise(self.info, self.accuracy, map(self._halves, frames(self.tables.stored["series"])))
+        ids = self.info["settings"]["id"] or []
+        series = ((part[ids], our_columns(part, ids)) for part in frames(self.tables.stored["series"]))
+        return summarise(self.info, self.tables["accuracy"], series)
 
     def report(self) -> str:
-        return overview(self.info, self.tables, *self._halves(self.totals))
+        settings, totals = self.info["settings"], self.tables["totals"]
+        theirs = user_columns(settings["id"] or [], settings["time"], settings["totals"])
+        keys = totals[[column for column in totals if column in theirs]]
+        return overview(self.info, self.tables, keys, our_columns(totals, theirs))
 
     def plot(self, /, **keys: Any) -> "Figure":
         """A Plotly figure of the grand total, a sum of `totals` or a series: `result.plot(store="A", item=7)`."""
         from plotly.graph_objects import Figure
 
-        return Figure(Lookup(self.tables, self.info).chart(keys))
+        return Figure(Lookup(self._run).chart(keys))
 
     def explain(self, /, **ids: Any) -> str:
         """The text of a page that shows one series in depth: `result.explain(store="A", item=7)`."""
-        return explain(Lookup(self.tables, self.info), ids)
+        return explain(self._run, ids)
 
     @cached_property
     def dataset(self) -> "xr.Dataset":
         """The forecast and its quantiles by (series, time), with the ids as coordinates along `series`."""
         from shelfcast.store.dataset import as_dataset  # xarray takes a second to import.
 
-        names = {plain: own for own, plain in self._plain_names.items()}
-        return as_dataset(self.tables.stored, self.info["settings"], names)
-
-    def _halves(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The user's columns, and ours under their names in the schema."""
-        theirs = [column for column in frame if column in self._taken]
-        return frame[theirs], frame.drop(columns=theirs).rename(columns=self._plain_names)
+        return as_dataset(self.tables.stored, self.info["settings"])
 
     @property
-    def _plain_names(self) -> dict[str, str]:
-        """Our columns' names as they are in the tables, to their names in the schema."""
-        quantiles = quantile_names(self.info["settings"]["quantiles"])
-        return {own_name(name, self._taken): name for name in (*COLUMNS, *quantiles)}
-
-    @property
-    def _taken(self) -> set[str]:
-        settings = self.info["settings"]
-        return user_columns(settings["id"] or [], settings["time"], settings["totals"])
+    def _run(self) -> StoredRun:
+        return StoredRun(self.tables, self.info)

@@ -49,10 +49,11 @@ def _periods_of(days: pd.DatetimeIndex, timeline: Timeline) -> tuple[np.ndarray,
 class Occasions:
     """(calendars, periods): which occasion each period is near, and how near. -1 where there is none."""
 
-    names: np.ndarray
+    codes: np.ndarray
+    """Places in `titles`."""
     distances: np.ndarray
     """Places in `offsets`."""
-    count: int
+    titles: tuple[str, ...]
     offsets: tuple[int, ...]
 
     @classmethod
@@ -60,7 +61,7 @@ class Occasions:
         """`before` and `after` are in days. Longer periods get one period on either side."""
         offsets = tuple(sorted(range(-before, after + 1) if timeline.days <= 1 else (-1, 0, 1), key=abs))
         titles = {title: code for code, title in enumerate(sorted({t for days in calendars for t in days.values()}))}
-        names, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
+        codes, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
         for row, calendar in enumerate(calendars):
             table = pd.DataFrame(
                 {"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]}
@@ -75,13 +76,13 @@ class Occasions:
                 begins, ends = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days, "D")), timeline)
                 for code, begin, end in zip(marked.code, begins + shift, ends + shift, strict=True):
                     span = slice(max(begin, 0), max(end, 0))
-                    names[row, span], distances[row, span] = code, place
-        return cls(names, distances, len(titles), offsets)
+                    codes[row, span], distances[row, span] = code, place
+        return cls(codes=codes, distances=distances, titles=tuple(titles), offsets=offsets)
 
     def factors(self, source: str, rows: np.ndarray) -> list[Factor]:
         """What all these occasions do, which also serves one that is new, and then what each adds."""
-        each = np.where(self.names < 0, -1, self.names * len(self.offsets) + self.distances).astype(np.int16)
+        each = np.where(self.codes < 0, -1, self.codes * len(self.offsets) + self.distances).astype(np.int16)
         return [
             Factor(f"any of the {source}", source, self.distances, len(self.offsets), rows, explains=True),
-            Factor(f"each of the {source}", source, each, self.count * len(self.offsets), rows, explains=True),
+            Factor(f"each of the {source}", source, each, len(self.titles) * len(self.offsets), rows, explains=True),
         ]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.groups import group_ids, places
+from shelfcast.core.groups import CHAIN, GroupIds, combined, group_ids, places
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.calendar.occasions import Days, Occasions, public_holidays
 from shelfcast.pipeline.effects.terms import Factor, Term, shared_factor
@@ -17,6 +17,7 @@ MAX_EVENT_NAMES = 2000
 
 _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER = 4, 3
 _EVENT_DAYS_AROUND = 1
+MAKE_UP_DAYS = "make-up working days"
 
 
 def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
@@ -31,30 +32,40 @@ def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
     new_years = pd.DatetimeIndex([timestamp(LunarDay(year, 1, 1).get_solar_day()) for year in years])
     terms = pd.DatetimeIndex([timestamp(SolarTerm(year, term).get_solar_day()) for year in years for term in range(24)])
     coming = new_years.searchsorted(days, side="right")
-    since, until = (days - new_years[coming - 1]).days // 7, ((new_years[coming] - days).days - 1) // 7
+    since = (days - new_years[coming - 1]).days // 7
+    until = ((new_years[coming] - days).days - 1) // 7
     # A year has 50 to 55 weeks, and its last ones lead up to the next New Year.
     return np.where(since < 26, since, 54 - until), (terms.searchsorted(days, side="right") - 1) % 24
 
 
-def _shared_codes(timeline: Timeline, lunar: bool) -> dict[str, tuple[str, np.ndarray, int]]:
-    """By term: its source, each period's level, and the number of levels."""
-    codes = {f"season of {m}": (f"season of {m}", timeline.slots % m, m) for m in timeline.seasons[1:] if m < 2**15}
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """A part of the calendar that all series share."""
+
+    source: str
+    codes: np.ndarray
+    """(periods,): each one's level."""
+    levels: int
+
+
+def _cycles(timeline: Timeline, lunar: bool) -> dict[str, Cycle]:
+    codes = {f"season of {m}": Cycle(f"season of {m}", timeline.slots % m, m) for m in timeline.seasons[1:] if m < 2**15}
     middles = timeline.starts + pd.Timedelta(timeline.days / 2, "D")
     if timeline.days < 8:
         part = ((middles.day - 1) * (10 if timeline.days <= 1 else 5) // middles.days_in_month).to_numpy()
-        codes["part of the month"] = ("day of the month", part, 10)
+        codes["part of the month"] = Cycle("day of the month", part, 10)
     if timeline.days <= 1:
         # Pay days fall on the last days of a month, whatever its length.
         day = np.where(middles.day > 25, 30 - (middles.days_in_month - middles.day), middles.day - 1)
-        codes["day of the month"] = ("day of the month", day, 31)
+        codes["day of the month"] = Cycle("day of the month", day, 31)
     if lunar and timeline.days < 8:
         weeks, terms = _lunar_codes(middles.normalize())
-        codes |= {"lunar week": ("lunar week", weeks, 55), "solar term": ("solar term", terms, 24)}
+        codes |= {"lunar week": Cycle("lunar week", weeks, 55), "solar term": Cycle("solar term", terms, 24)}
     return codes
 
 
 @dataclass(frozen=True, eq=False)
-class _Local:
+class LocalOccasions:
     """Occasions that differ between the groups of some key columns."""
 
     columns: tuple[str, ...]
@@ -63,8 +74,8 @@ class _Local:
     """Each group's row of the occasions. Groups with the same days share one."""
     occasions: Occasions
 
-    def rows(self, keys: pd.DataFrame) -> np.ndarray:
-        return self.calendars[places(self.ids, group_ids(keys, self.columns))]
+    def rows(self, groups: GroupIds) -> np.ndarray:
+        return self.calendars[places(self.ids, combined(groups, self.columns))]
 
 
 def _distinct(keys: pd.DataFrame, columns: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -72,7 +83,7 @@ def _distinct(keys: pd.DataFrame, columns: tuple[str, ...]) -> tuple[np.ndarray,
     return ids, keys.iloc[rows][list(columns)]
 
 
-def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> _Local:
+def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> LocalOccasions:
     if events["event"].nunique() > MAX_EVENT_NAMES:
         raise InputError(
             f"--events has more than {MAX_EVENT_NAMES:,} different names. Give events of one kind the same name."
@@ -94,22 +105,25 @@ def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> _Lo
         own = sorted(one for scope, lists in scopes.items() for one in lists.get(tuple(values[list(scope)]), ()))
         calendars[group] = found.setdefault(tuple(one[1:] for one in own), len(found))
     days: list[Days] = [dict(pairs) for pairs in found]
-    return _Local(columns, ids, calendars, Occasions.of(days, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, False))
+    occasions = Occasions.of(days, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, fixed_are_shape=False)
+    return LocalOccasions(columns=columns, ids=ids, calendars=calendars, occasions=occasions)
 
 
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    shared: dict[str, tuple[str, np.ndarray, int]]
-    holidays: _Local | None
+    cycles: dict[str, Cycle]
+    holidays: LocalOccasions | None
     make_up_days: np.ndarray | None
     """(calendars, periods): 0 on a weekend day that is a working day, else -1."""
-    events: _Local | None
+    events: LocalOccasions | None
     warnings: tuple[str, ...]
 
     @classmethod
     def of(cls, settings: Settings, timeline: Timeline, keys: pd.DataFrame, events: pd.DataFrame) -> Self:
         """`keys` has a row for every series of the chain."""
-        holidays, make_up_days, warnings, lunar = None, None, [], bool(settings.lunar)
+        holidays = make_up_days = None
+        warnings = []
+        lunar = bool(settings.lunar)
         if settings.country:
             columns = (settings.country,) if settings.country in keys.columns else ()
             ids, groups = _distinct(keys, columns)
@@ -118,8 +132,8 @@ class Calendar:
             years = range(timeline.starts[0].year - 1, last + 2)
             books: list[Any] = [public_holidays(code, years) if code else {} for code in codes]
             calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
-            occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, True)
-            holidays = _Local(columns, ids, np.arange(len(ids)), occasions)
+            occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, fixed_are_shape=True)
+            holidays = LocalOccasions(columns=columns, ids=ids, calendars=np.arange(len(ids)), occasions=occasions)
             swaps = [sorted(getattr(book, "weekend_workdays", ())) for book in books]
             if any(swaps) and timeline.days <= 1:
                 swapped = [timeline.starts.normalize().isin(pd.DatetimeIndex(days)) for days in swaps]
@@ -133,24 +147,34 @@ class Calendar:
                         f"{days[-1].year}. Update the holidays package, or list later ones with --events."
                     )
             lunar |= settings.lunar is None and any(code.upper().startswith(("CN", "CHN")) for code in codes)
-        local_events = _events(events, keys, timeline) if len(events) else None
-        return cls(_shared_codes(timeline, lunar), holidays, make_up_days, local_events, tuple(warnings))
+        return cls(
+            cycles=_cycles(timeline, lunar),
+            holidays=holidays,
+            make_up_days=make_up_days,
+            events=_events(events, keys, timeline) if len(events) else None,
+            warnings=tuple(warnings),
+        )
 
-    def terms(self, keys: pd.DataFrame) -> list[Term]:
+    @property
+    def occasions(self) -> dict[str, LocalOccasions]:
+        """By source, those that there are."""
+        kinds = {"holidays": self.holidays, "events": self.events}
+        return {source: local for source, local in kinds.items() if local and local.occasions.titles}
+
+    def terms(self, groups: GroupIds) -> list[Term]:
         """Named days come first, so that they get the credit for what they share with the rest."""
         terms: list[Term] = []
-        for source, local in (("holidays", self.holidays), ("events", self.events)):
-            if local and local.occasions.count:
-                terms += local.occasions.factors(source, local.rows(keys))
+        for source, local in self.occasions.items():
+            terms += local.occasions.factors(source, local.rows(groups))
         if self.holidays and self.make_up_days is not None:
-            name = "make-up working days"
-            terms.append(Factor(name, name, self.make_up_days, 1, self.holidays.rows(keys), explains=True))
-        return terms + [shared_factor(name, *parts, len(keys)) for name, parts in self.shared.items()]
+            rows = self.holidays.rows(groups)
+            terms.append(Factor(MAKE_UP_DAYS, MAKE_UP_DAYS, self.make_up_days, levels=1, rows=rows, explains=True))
+        series = len(groups[CHAIN])
+        return terms + [shared_factor(name, c.source, c.codes, c.levels, series) for name, c in self.cycles.items()]
 
-    def days_off(self, keys: pd.DataFrame, periods: int) -> np.ndarray:
+    def days_off(self, groups: GroupIds, periods: int) -> np.ndarray:
         """(series, periods): the public holidays and events themselves."""
-        days = np.zeros((len(keys), periods), bool)
-        for local in (self.holidays, self.events):
-            if local:
-                days |= (local.occasions.distances[:, :periods] == 0)[local.rows(keys)]
+        days = np.zeros((len(groups[CHAIN]), periods), bool)
+        for local in self.occasions.values():
+            days |= (local.occasions.distances[:, :periods] == 0)[local.rows(groups)]
         return days

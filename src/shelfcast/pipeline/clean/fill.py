@@ -10,7 +10,8 @@ from shelfcast.pipeline.models.sarima import Sarima
 def _arima(values: np.ndarray, season: int) -> np.ndarray:
     """Each period's prediction from those before it."""
     history = History.of(values, season)
-    predicted = Sarima(search=False).fit(history).predict(0)
+    predicted = Sarima(search=False).fit(history).predictions
+    assert predicted is not None
     return np.where(np.isnan(predicted), mean(history.values)[:, None], predicted) * history.scale[:, None]
 
 
@@ -32,6 +33,7 @@ def fill(method: str, values: np.ndarray, wanted: np.ndarray, season: int, signe
     if method not in _FILLERS or not len(rows):
         return values
     filled, some = values.copy(), values[rows]
-    found, begun = _FILLERS[method](some, season), np.logical_or.accumulate(~np.isnan(some), axis=1)
+    found = _FILLERS[method](some, season)
+    begun = np.logical_or.accumulate(~np.isnan(some), axis=1)
     filled[rows] = np.where(wanted[rows] & begun, np.where(signed[rows, None], found, found.clip(0)), some)
     return filled

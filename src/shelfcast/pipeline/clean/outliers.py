@@ -11,7 +11,9 @@ from functools import partial
 import numpy as np
 import pywt
 
-from shelfcast.config.settings import Settings
+from shelfcast.pipeline.clean.gaps import Gaps
+from shelfcast.pipeline.effects.estimate import EffectsFit
+from shelfcast.pipeline.job import Job
 from shelfcast.core.arrays import bridge, median, ratio, trailing, window_sums
 
 _LEAST_VALUES = 15
@@ -67,19 +69,23 @@ def _phase_means(values: np.ndarray, wanted: np.ndarray, season: int) -> np.ndar
     return ratio(np.where(usable, found, 0).sum(axis=1), usable.sum(axis=1), empty=1)
 
 
-def find_outliers(
-    remainder: np.ndarray, tested: np.ndarray, whole: np.ndarray, explained: np.ndarray, season: int, settings: Settings
-) -> Outliers:
-    """Test the series flagged in `tested`. A period that a driver or holiday has `explained` is left alone."""
-    found, share = np.zeros(remainder.shape, bool), np.zeros(len(remainder))
+def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
+    """A period that a driver or holiday explains is left alone."""
+    settings, season, traits = job.settings, job.timeline.season, gaps.traits
+    found, share = np.zeros(gaps.demand.shape, bool), np.zeros(len(gaps.demand))
+    if not settings.cleans:
+        return Outliers(found, share)
+    remainder = effects.remove(gaps.demand, effects.past.pattern)
+    tested = ~(traits.intermittent | traits.signed | traits.ended)
     centre = median(remainder)
     rows = np.flatnonzero(tested & (centre > 0) & ((~np.isnan(remainder)).sum(axis=1) >= _LEAST_VALUES))
     if not len(rows):
         return Outliers(found, share)
     x = remainder[rows] / centre[rows, None]
-    known, periods = ~np.isnan(x), np.arange(x.shape[1])
+    known = ~np.isnan(x)
+    periods = np.arange(x.shape[1])
     # One unit more keeps a zero among small counts from being infinitely far down.
-    offset = np.maximum(np.where(whole[rows], 1 / centre[rows], 0), 0.02).astype(np.float32)[:, None]
+    offset = np.maximum(np.where(traits.integer[rows], 1 / centre[rows], 0), 0.02).astype(np.float32)[:, None]
 
     def logged(values: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(values, 0) + offset)
@@ -89,16 +95,18 @@ def find_outliers(
         return run & (run.sum(axis=1) >= least)[:, None]
 
     def limit(normal: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-        low, high = np.exp(logged(normal) - settings.k_low * lower) - offset, normal + settings.k_high * upper
+        low = np.exp(logged(normal) - settings.k_low * lower) - offset
+        high = normal + settings.k_high * upper
         return np.broadcast_to(np.array([low.clip(0), high]) * centre[rows, None], (2, len(rows), len(periods)))
 
     above, below = x - 1, logged(np.ones_like(offset)) - logged(x)
     upper, lower = _dispersion(above), _dispersion(below)
     # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
-    rise, fall = run_to_origin(above > upper, 3), run_to_origin(below > lower, max(min(season, 7), 3))
+    rise = run_to_origin(above > upper, 3)
+    fall = run_to_origin(below > lower, max(min(season, 7), 3))
     # A low run from the first sale on is a launch.
     launch = np.logical_and.accumulate((below > lower) | ~known, axis=1)
-    spared = explained[rows] | rise | fall | launch
+    spared = effects.explained[rows] | rise | fall | launch
     out = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
     cleaned = np.where(out, np.nan, x)
     cleaned[out] = _phase_means(cleaned, out, season)
@@ -114,13 +122,15 @@ def find_outliers(
         out |= also
         limits.append(partial(limit, smooth, lower, upper))
 
-    found[rows], share[rows] = out, _recurring_share(x, cleaned, out)
+    found[rows] = out
+    share[rows] = _recurring_share(x, cleaned, out)
     return Outliers(found, share, limits)
 
 
 def _recurring_share(x: np.ndarray, cleaned: np.ndarray, out: np.ndarray) -> np.ndarray:
     """The three largest episodes on either side of normal may be accidents. The rest are how the series sells."""
-    removed, share = np.where(out, x - cleaned, 0), np.zeros(len(x))
+    removed = np.where(out, x - cleaned, 0)
+    share = np.zeros(len(x))
     for sign in (1, -1):
         sizes = np.maximum(sign * removed, 0)
         onsets = np.where(np.pad(sizes[:, :-1], ((0, 0), (1, 0))) > 0, 0, sizes)

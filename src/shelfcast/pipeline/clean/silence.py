@@ -75,10 +75,10 @@ def _run_end(y: np.ndarray, begin: int, low: float) -> tuple[int, int]:
 
 
 @kernel
-def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndarray, longest_open: int) -> np.ndarray:
+def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, integer: np.ndarray, longest_open: int) -> np.ndarray:
     """For each period in a run of zeros whose neighbours never come near zero, the run's length; else 0.
 
-    In `whole` numbers, one or two units are near zero too. A run of `absent` rows also counts if it is improbably
+    In an `integer` series, one or two units are near zero too. A run of `absent` rows also counts if it is improbably
     long, in a series that sells in nearly every period. At the origin, a run counts up to `longest_open` periods.
     """
     lengths, found = np.zeros(sales.shape, np.int32), np.empty(2 * _NEIGHBOURS)
@@ -90,7 +90,7 @@ def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndar
                 continue
             end, length = _run_end(y, t, 0.0)
             # The usual case in a slow seller, settled without a look at the other neighbours.
-            if whole[i] and t > 0 and end < len(y) and 0 < y[t - 1] <= 2 and y[end] <= 2:
+            if integer[i] and t > 0 and end < len(y) and 0 < y[t - 1] <= 2 and y[end] <= 2:
                 t = end
                 continue
             count = _neighbours(y, t, end, found)
@@ -98,7 +98,7 @@ def breaks_in_steady_sales(sales: np.ndarray, absent: np.ndarray, whole: np.ndar
             for value in found[:count]:
                 total += value
                 zeros += value == 0
-            near = max(0.25 * total / max(count - zeros, 1), 2.0 * whole[i])
+            near = max(0.25 * total / max(count - zeros, 1), 2.0 * integer[i])
             for value in found[:count]:
                 low += value != 0 and value <= near
             # Frequent zeros mark a slow seller too, such as one that sells by the dozen.

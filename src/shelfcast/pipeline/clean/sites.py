@@ -10,13 +10,10 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import sum_by
-from shelfcast.core.groups import Groups, Sums, group_ids, large_groups, places
+from shelfcast.core.groups import CHAIN, GroupIds, Sums, large_groups, places
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.silence import closing_times, outages
-
-BySite = dict[tuple[str, ...], Sums]
-"""By the columns that name a site: none for the whole file."""
 
 # Small sites are many, so some would fall silent by chance. Their series are judged one by one.
 _LEAST_SERIES = 4
@@ -41,44 +38,44 @@ def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.n
     return closed
 
 
-def find_sites(keys: pd.DataFrame, settings: Settings) -> Groups:
+def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:
     """Nothing says which id column is the store or machine. An item that stops in all stores at once is as telling."""
     return large_groups(keys, settings.id or (), _LEAST_SERIES)
 
 
-def count_selling(panel: Panel, sites: Groups) -> BySite:
+def count_selling(panel: Panel, sites: GroupIds) -> dict[str, Sums]:
     """How many series of each site sold in each period, and how many could have."""
     periods = panel.sales.shape[1]
     selling = panel.sales > 0
     unable = panel.blank | panel.closed[:, :periods] | panel.sold_out[:, :periods]
     able = np.logical_or.accumulate(selling, axis=1) & ~unable
-    return {at: Sums.among(ids, group_ids(panel.keys, at), selling=selling, able=able) for at, ids in sites.items()}
+    return {at: Sums.among(ids, panel.groups[at], selling=selling, able=able) for at, ids in sites.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Sites:
     """What the sites' silences mean, as far as they are known at an origin."""
 
-    silences: BySite
-    """`closed` over history and horizon, and `outage` over the history."""
+    origin: int
+    silences: dict[str, Sums]
+    """By the column that names the sites: `closed` over history and horizon, and `outage` over the history."""
 
     @classmethod
-    def at(cls, counts: BySite, timeline: Timeline, origin: int, horizon: int) -> Self:
+    def at(cls, counts: dict[str, Sums], timeline: Timeline, origin: int, horizon: int) -> Self:
         silences = {}
-        for columns, sums in counts.items():
+        for column, sums in counts.items():
             able = sums["able"][:, :origin]
-            selling = np.where(able >= (_LEAST_SERIES if columns else 1), sums["selling"][:, :origin], np.nan).astype(
-                np.float32
-            )
+            telling = able >= (1 if column == CHAIN else _LEAST_SERIES)
+            selling = np.where(telling, sums["selling"][:, :origin], np.nan).astype(np.float32)
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
             outage = outages(selling, longest_outage(timeline)) & ~np.isnan(selling) & (able > 1)
-            silences[columns] = Sums(sums.ids, {"closed": closed, "outage": outage})
-        return cls(silences)
+            silences[column] = Sums(sums.ids, {"closed": closed, "outage": outage})
+        return cls(origin, silences)
 
-    def of(self, keys: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def of(self, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
         """`closed` and `outage` for each series, from any site that it belongs to."""
-        found = [(sums, places(sums.ids, group_ids(keys, columns))) for columns, sums in self.silences.items()]
+        found = [(sums, places(sums.ids, groups[column])) for column, sums in self.silences.items()]
         closed, outage = (
             reduce(or_, (sums[name][rows] & (rows >= 0)[:, None] for sums, rows in found))
             for name in ("closed", "outage")

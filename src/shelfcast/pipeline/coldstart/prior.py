@@ -1,7 +1,8 @@
 """What a series would sell, to judge by those that share its id and attribute values.
 
-Each key column gives a clue: what the other series with that value have sold lately. The pilot shows how much each clue
-is worth, so that a store and its region do not count twice, and a column that says nothing does no harm.
+Each key column gives a clue: what the other series with that value have sold lately. The training sample shows how
+much each clue is worth, so that a store and its region do not count twice, and a column that says nothing does
+no harm.
 """
 
 from collections.abc import Sequence
@@ -10,24 +11,18 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import lsq_linear
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import ratio
-from shelfcast.core.groups import Groups, Sums, group_ids, large_groups, places
+from shelfcast.core.groups import CHAIN, GroupIds, Sums, large_groups, places
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
-
-Volumes = dict[tuple[str, ...], Sums]
-"""By key column, and by none for the chain: `sold` and `open` periods, in whole weeks to keep the sums small."""
 
 _RECENT_WEEKS = 8
 # A group's mean counts as if this share of an average series belonged to it too.
 _PRIOR_SERIES = 0.1
 _PRIOR_DOUBT = 0.5
 _LEAST_AMOUNTS = 6
-USUAL_NOISE = 0.2
-"""Of one period's sales, as a share of them, beside that of counting."""
 
 
 def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
@@ -50,100 +45,85 @@ def _logged(values: pd.Series) -> np.ndarray:
     return np.log(np.where((numbers > 0) & np.isfinite(numbers), numbers, np.nan))
 
 
-def find_kinds(keys: pd.DataFrame, settings: Settings) -> Groups:
+def find_kinds(keys: pd.DataFrame, settings: Settings) -> GroupIds:
     return large_groups(keys, [*(settings.id or ()), *settings.attributes], 2)
 
 
-def count_volumes(panel: Panel, kinds: Groups, timeline: Timeline) -> Volumes:
+def count_volumes(panel: Panel, kinds: GroupIds, timeline: Timeline) -> dict[str, Sums]:
+    """By key column: the units `sold` and the `open` periods, in whole weeks to keep the sums small."""
     weekly = _weekly(panel, timeline)
-    return {column: Sums.among(ids, group_ids(panel.keys, column), **weekly) for column, ids in kinds.items()}
+    return {column: Sums.among(ids, panel.groups[column], **weekly) for column, ids in kinds.items()}
+
+
+def _recent(weekly: np.ndarray, weeks: int) -> np.ndarray:
+    return weekly[:, max(weeks - _RECENT_WEEKS, 0) : weeks].sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class ColdStartPrior:
     """At one origin."""
 
-    weeks: slice
-    recent: Volumes
+    weeks: int
+    """How many whole weeks lie before it."""
+    volumes: dict[str, Sums]
+    """Those of the latest weeks."""
     weights: np.ndarray | None = None
     """Of a constant and each clue, in the logarithm of a series' sales. None if no series has a past to learn from."""
     doubt: float = _PRIOR_DOUBT
     """How far a series lies from its like, as the standard deviation of that logarithm."""
-    bounds: tuple[float, float] = (0, np.inf)
-    sizes: dict[str, float] = field(default_factory=dict)
+    bounds: tuple[float, float] = (0.0, np.inf)
+    amounts: dict[str, float] = field(default_factory=dict)
     """The attributes that are amounts, such as a floor area or a price, with their typical logarithms."""
-    lift: float = 1
+    lift: float = 1.0
     """The part of the recent sales that the drivers made, as a factor."""
 
     @classmethod
-    def at(cls, volumes: Volumes, timeline: Timeline, origin: int) -> Self:
-        last = origin // timeline.span(7)
-        weeks = slice(max(last - _RECENT_WEEKS, 0), last)
+    def at(cls, volumes: dict[str, Sums], timeline: Timeline, origin: int) -> Self:
+        weeks = origin // timeline.span(7)
         recent = {
-            column: Sums(sums.ids, {name: values[:, weeks].sum(axis=1) for name, values in sums.arrays.items()})
+            column: Sums(sums.ids, {name: _recent(weekly, weeks) for name, weekly in sums.arrays.items()})
             for column, sums in volumes.items()
         }
-        return cls(weeks, recent)
+        return cls(weeks=weeks, volumes=recent)
 
     def _clues(self, panel: Panel, timeline: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(series, clues), and each series' own sales and open periods, which its clues leave out."""
-        sold, periods = (values[:, self.weeks].sum(axis=1) for values in _weekly(panel, timeline).values())
-        usual = float(ratio(self.recent[()]["sold"], self.recent[()]["open"])[0]) or 1
-        prior, clues = _PRIOR_SERIES * _RECENT_WEEKS * timeline.span(7), [np.ones(len(panel))]
-        for column, sums in self.recent.items():
-            if column:
-                rows = places(sums.ids, group_ids(panel.keys, column))
+        sold, periods = (_recent(weekly, self.weeks) for weekly in _weekly(panel, timeline).values())
+        usual = float(ratio(self.volumes[CHAIN]["sold"], self.volumes[CHAIN]["open"])[0]) or 1
+        prior = _PRIOR_SERIES * _RECENT_WEEKS * timeline.span(7)
+        clues = [np.ones(len(panel))]
+        for column, sums in self.volumes.items():
+            if column != CHAIN:
+                rows = places(sums.ids, panel.groups[column])
                 others = np.maximum(sums["sold"][rows] - sold, 0) / usual + prior
                 clues.append(np.log(ratio(others, (sums["open"][rows] - periods + prior) * (rows >= 0), 1)))
-        clues += [np.nan_to_num(_logged(panel.keys[name]) - typical) for name, typical in self.sizes.items()]
+        clues += [np.nan_to_num(_logged(panel.keys[name]) - typical) for name, typical in self.amounts.items()]
         return np.column_stack(clues), sold, periods
 
-    def learned(self, pilot: Panel, attributes: Sequence[str], timeline: Timeline) -> Self:
-        logs = {name: values[~np.isnan(values)] for name in attributes for values in [_logged(pilot.keys[name])]}
-        sizes = {name: values.mean() for name, values in logs.items() if len(np.unique(values)) >= _LEAST_AMOUNTS}
-        clues, sold, periods = replace(self, sizes=sizes)._clues(pilot, timeline)
+    def learned(self, sample: Panel, attributes: Sequence[str], timeline: Timeline) -> Self:
+        from scipy.optimize import lsq_linear  # Slow to import, and a stored model needs none of it.
+
+        logs = {name: values[~np.isnan(values)] for name in attributes for values in [_logged(sample.keys[name])]}
+        amounts = {name: values.mean() for name, values in logs.items() if len(np.unique(values)) >= _LEAST_AMOUNTS}
+        clues, sold, periods = replace(self, amounts=amounts)._clues(sample, timeline)
         if not (active := sold > 0).any():
             return self
-        clues, levels, count = clues[active], (sold[active] / periods[active]), clues.shape[1]
+        clues = clues[active]
+        levels = sold[active] / periods[active]
+        count = clues.shape[1]
+        groups = count - 1 - len(amounts)
         # A ridge draws the weights towards a half. None is negative: leaving a series out would reward that.
-        groups = count - 1 - len(sizes)
-        ridge, share = 0.3 * np.eye(count)[1:], 0.3 * 0.5 * (np.arange(count - 1) < groups)
-        limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * groups, *[(-3, 3)] * len(sizes)]).T
-        weights = lsq_linear(np.vstack([clues, ridge]), np.append(np.log(levels), share), limits, "bvls").x
+        ridge = 0.3 * np.eye(count)[1:]
+        halves = 0.3 * 0.5 * (np.arange(count - 1) < groups)
+        limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * groups, *[(-3, 3)] * len(amounts)]).T
+        weights = lsq_linear(np.vstack([clues, ridge]), np.append(np.log(levels), halves), limits, "bvls").x
         squares = ((np.log(levels) - clues @ weights) ** 2).sum()
         weights[0] += np.log(levels.sum() / np.exp(clues @ weights).sum())
         doubt = float(np.sqrt((squares + 2 * _PRIOR_DOUBT**2) / (len(levels) + 1)))
-        return replace(self, weights=weights, doubt=doubt, bounds=(levels.min(), levels.max()), sizes=sizes)
+        return replace(self, weights=weights, doubt=doubt, bounds=(levels.min(), levels.max()), amounts=amounts)
 
     def levels(self, panel: Panel, timeline: Timeline) -> np.ndarray:
         """(series,): the sales per open period of each one's like, without drivers; 0 if there is none."""
         if self.weights is None:
             return np.zeros(len(panel))
         return np.exp(self._clues(panel, timeline)[0] @ self.weights).clip(*self.bounds) / self.lift
-
-
-@dataclass(frozen=True, eq=False)
-class Leaning:
-    """(series,) each. The forecast of a series without effects is `factor` times the models', plus `level`."""
-
-    factor: np.ndarray
-    level: np.ndarray
-    doubt: np.ndarray
-    """The standard deviation of its level, as a share of it."""
-    noise: np.ndarray
-    """The same of one period's sales, where there are no past errors to tell."""
-
-
-def lean(like: np.ndarray, doubt: float, own: np.ndarray, age: np.ndarray, whole: np.ndarray) -> Leaning:
-    """`like` is 0 for a series that stands alone. `age` runs from 0, with no history, to 1, where it does.
-
-    The two levels are weighed by their precision. Sales far from their like's show that it is not their like.
-    """
-    known = own > 0
-    counted = whole * ratio(1, like)
-    distance = np.log(ratio(like, own, 1), where=like > 0, out=np.zeros(len(like)))
-    prior = np.maximum(doubt**2, distance**2 / 4)
-    variance = (0.4**2 + counted) / np.maximum(28 * age, 1)
-    weight = np.where(known, variance / (variance + prior) * (1 - age), 1) * (like > 0)
-    noise = np.sqrt(USUAL_NOISE**2 + counted) * (like > 0) * ~known
-    return Leaning(np.exp(weight * distance), np.where(known, 0, like), np.sqrt(weight) * min(doubt, 1), noise)

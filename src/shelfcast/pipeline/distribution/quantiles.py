@@ -8,37 +8,9 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import ratio
-from shelfcast.pipeline.models.ensemble import Ensemble
 
-_LEAST_ERRORS = 40
+_LEAST_ERRORS, _LEAST_ROWS = 40, 4
 _ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 10
-# Sales' variance grows faster than their mean (Poisson) and slower than its square: Taylor's law.
-_SPREAD_POWER = 0.7
-
-
-@dataclass(frozen=True, eq=False)
-class Noise:
-    deviation: np.ndarray
-    """(series, 1): of the models' one-step errors."""
-    level: np.ndarray
-    """(series, 1): the sales that it was measured at."""
-    doubt: np.ndarray
-    """(series, horizon or 1): a further deviation, where there is cause to doubt the forecast itself."""
-
-    @classmethod
-    def of(cls, ensemble: Ensemble, doubt: np.ndarray | None = None) -> Self:
-        deviation = ensemble.noise[:, None]
-        # Where sales have all but stopped, any forecast would be so many times the level that its spread had no bound.
-        level = np.maximum(ensemble.level[:, None], 0.1 * deviation)
-        return cls(deviation, level, 0 * deviation if doubt is None else doubt)
-
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.deviation[rows], self.level[rows], self.doubt[rows])
-
-    def spread(self, forecast: np.ndarray) -> np.ndarray:
-        """The deviation to expect at these sales."""
-        scaled = self.deviation * ratio(np.abs(forecast) + 0.1 * self.level, 1.1 * self.level, 1) ** _SPREAD_POWER
-        return np.hypot(scaled, self.doubt)
 
 
 def _noisiness(forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -68,31 +40,80 @@ def _growth(errors: np.ndarray, steps: np.ndarray, horizon: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Bands:
+class ErrorQuantiles:
     """Errors are skewed where sales are noisy, so each class of noisiness has its own quantiles."""
 
     noisiness: np.ndarray
     """(classes,), ascending"""
     offsets: np.ndarray
     """(quantiles, horizon, classes), in spreads"""
-    learned: bool
 
     @classmethod
     def normal(cls, probabilities: Sequence[float], horizon: int) -> Self:
         """From the models' residuals alone, with a level that drifts by a fifth of the noise each period."""
         growth = np.sqrt(1 + 0.2**2 * np.arange(horizon))
-        return cls(np.zeros(1), np.outer(_normal(probabilities), growth)[..., None], learned=False)
+        return cls(noisiness=np.zeros(1), offsets=np.outer(_normal(probabilities), growth)[..., None])
+
+    def around(self, forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """(quantiles, series, horizon)"""
+        classes = len(self.noisiness)
+        place = np.interp(_noisiness(forecast, spread), self.noisiness, np.arange(classes))
+        below = place.astype(int)
+        steps = np.arange(forecast.shape[1])
+        low, high = self.offsets[:, steps, below], self.offsets[:, steps, np.minimum(below + 1, classes - 1)]
+        return forecast + spread * (low + (high - low) * (place - below))
+
+
+def covered(values: np.ndarray, cover: tuple[int, int]) -> np.ndarray:
+    """(rows, 1): the sum over these periods of the horizon."""
+    first, last = cover
+    return values[:, first - 1 : last].sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Past forecasts with their outcomes, (rows, horizon) each. Any quantile of any range of periods comes from them."""
+
+    actual: np.ndarray
+    """NaN where it is not known."""
+    forecast: np.ndarray
+    spread: np.ndarray
 
     @classmethod
-    def learn(
-        cls, actual: np.ndarray, forecast: np.ndarray, spread: np.ndarray, probabilities: Sequence[float]
-    ) -> Self:
-        """From past forecasts, (rows, horizon). `actual` is NaN where it is not known."""
-        horizon, usable = actual.shape[1], ~np.isnan(actual) & (spread > 0)
-        if usable.sum() < _LEAST_ERRORS or usable.any(axis=1).sum() < 4:
-            return cls.normal(probabilities, horizon)
-        errors = ((actual - forecast)[usable] / spread[usable]).clip(-50, 50)
-        steps, noisiness = np.nonzero(usable)[1], _noisiness(forecast[usable], spread[usable])
+    def empty(cls) -> Self:
+        return cls(*np.empty((3, 0, 0)))
+
+    @property
+    def _usable(self) -> np.ndarray:
+        return ~np.isnan(self.actual) & (self.spread > 0)
+
+    @property
+    def suffices(self) -> bool:
+        return bool(self._usable.sum() >= _LEAST_ERRORS and self._usable.any(axis=1).sum() >= _LEAST_ROWS)
+
+    @property
+    def errors(self) -> np.ndarray:
+        """Each over its own spread."""
+        return ((self.actual - self.forecast)[self._usable] / self.spread[self._usable]).clip(-50, 50)
+
+    @property
+    def typical_error(self) -> float:
+        """Their root mean square; 1 if there are too few."""
+        return float(np.sqrt(np.mean(self.errors**2))) or 1 if self.suffices else 1
+
+    def summed(self, cover: tuple[int, int]) -> Self:
+        """Of the demand over these periods together."""
+        spread = np.sqrt(covered(self.spread**2, cover))
+        return type(self)(actual=covered(self.actual, cover), forecast=covered(self.forecast, cover), spread=spread)
+
+    def quantiles(self, probabilities: Sequence[float], horizon: int) -> ErrorQuantiles:
+        """In ascending order."""
+        probabilities = sorted(probabilities)
+        if not (probabilities and self.suffices):
+            return ErrorQuantiles.normal(probabilities, horizon)
+        usable, errors = self._usable, self.errors
+        steps = np.nonzero(usable)[1]
+        noisiness = _noisiness(self.forecast[usable], self.spread[usable])
         classes = np.clip(len(errors) // _ERRORS_PER_CLASS, 1, _MOST_CLASSES)
         members = np.searchsorted(np.quantile(noisiness, np.arange(1, classes) / classes), noisiness)
         centres, offsets = [], []
@@ -100,12 +121,4 @@ class Bands:
             growth = _growth(errors[rows], steps[rows], horizon)
             centres.append(np.median(noisiness[rows]))
             offsets.append(np.outer(_quantiles(errors[rows] / growth[steps[rows]], probabilities), growth))
-        return cls(np.array(centres), np.stack(offsets, axis=-1), learned=True)
-
-    def around(self, forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """(quantiles, series, horizon)"""
-        classes = len(self.noisiness)
-        place = np.interp(_noisiness(forecast, spread), self.noisiness, np.arange(classes))
-        below, steps = place.astype(int), np.arange(forecast.shape[1])
-        low, high = self.offsets[:, steps, below], self.offsets[:, steps, np.minimum(below + 1, classes - 1)]
-        return forecast + spread * (low + (high - low) * (place - below))
+        return ErrorQuantiles(noisiness=np.array(centres), offsets=np.stack(offsets, axis=-1))

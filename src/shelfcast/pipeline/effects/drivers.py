@@ -1,15 +1,18 @@
 """Drivers as terms: their gaps filled, past ones forecast, and each on a scale that series can share."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from shelfcast.core.arrays import bridge, mean, median, ratio, window_sums
+from shelfcast.pipeline.job import Job
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects.terms import DRIVER, LARGEST_COEFFICIENT, Factor, Slope, Term
 from shelfcast.pipeline.effects.yearly import in_other_years
-from shelfcast.pipeline.models.ensemble import average
+from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
 
 FILLS = {
@@ -22,7 +25,8 @@ FILLS = {
 
 def _normal(values: np.ndarray, timeline: Timeline) -> np.ndarray:
     """What a number usually is at each time of year; its recent mean where no other year tells."""
-    known, reach = ~np.isnan(values), timeline.span(10, 0)
+    known = ~np.isnan(values)
+    reach = timeline.span(10, 0)
     sums, counts = (
         window_sums(in_other_years(part, timeline.per_year, values.shape[1]), reach)
         for part in (np.where(known, values, 0), known.astype(np.float32))
@@ -32,13 +36,14 @@ def _normal(values: np.ndarray, timeline: Timeline) -> np.ndarray:
     return np.where(counts > 0.5, ratio(sums, counts), bridge(np.where(known, recent, np.nan), False))
 
 
-def _filled(driver: Driver, values: np.ndarray, unsold: np.ndarray, timeline: Timeline) -> np.ndarray:
+def _filled(driver: Driver, values: np.ndarray, sales: np.ndarray, timeline: Timeline) -> np.ndarray:
     """A till log gives a driver only with a sale. Periods without one take their neighbours', lest it tell."""
-    gaps, origin = np.isnan(values), unsold.shape[1]
+    gaps = np.isnan(values)
     if not gaps.any():
         return values
     if driver.kind == "price":
         return bridge(values, False)
+    unsold, origin = np.isnan(sales), sales.shape[1]
     carried = np.zeros_like(gaps)
     carried[:, :origin] = unsold
     if driver.kind == "category":
@@ -56,20 +61,28 @@ def _filled(driver: Driver, values: np.ndarray, unsold: np.ndarray, timeline: Ti
     return np.where(gaps, np.where(listed[:, None], 0, usual), values)
 
 
-def driver_values(panel: Panel, timeline: Timeline, origin: int, horizon: int) -> dict[Driver, np.ndarray]:
-    """Each driver's values through the horizon, as far as they may be known at the origin."""
-    unsold, filled = np.isnan(panel.sales[:, :origin]), {}
-    for driver, given in panel.drivers.items():
-        values = _filled(driver, given[:, : origin + horizon * driver.known].copy(), unsold, timeline)
-        if not driver.known:
-            ahead = np.full((len(panel), horizon), np.nan)
-            if driver.kind != "category":
-                history = np.where(panel.closed[:, :origin], np.nan, values)
-                ahead = average([Ets()], history, timeline, horizon).forecast
-                ahead = ahead.clip(values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True))
-            values = np.hstack([values, ahead], dtype=np.float32)
-        filled[driver] = values
-    return filled
+def known_values(panel: Panel, job: Job, origin: int) -> dict[Driver, np.ndarray]:
+    """The known drivers through the history and the horizon, with their gaps filled."""
+    periods = origin + job.settings.horizon
+    return {
+        driver: _filled(driver, panel.drivers[driver][:, :periods].copy(), panel.sales[:, :origin], job.timeline)
+        for driver in job.drivers
+        if driver.known
+    }
+
+
+def forecast_values(panel: Panel, job: Job, origin: int) -> dict[Driver, np.ndarray]:
+    """The drivers that are known only so far: filled up to the origin, and forecast from there."""
+    found = {}
+    for driver in (driver for driver in job.drivers if not driver.known):
+        values = _filled(driver, panel.drivers[driver][:, :origin].copy(), panel.sales[:, :origin], job.timeline)
+        ahead = np.full((len(panel), job.settings.horizon), np.nan)
+        if driver.kind != "category":
+            history = np.where(panel.closed[:, :origin], np.nan, values)
+            ahead = fit_ensemble({Ets.name: Ets()}, history, job.timeline, job.settings.horizon).forecast
+            ahead = ahead.clip(values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True))
+        found[driver] = np.hstack([values, ahead], dtype=np.float32)
+    return found
 
 
 def number_scales(values: Mapping[Driver, np.ndarray], origin: int) -> dict[str, float]:
@@ -84,21 +97,34 @@ def number_scales(values: Mapping[Driver, np.ndarray], origin: int) -> dict[str,
     return scales
 
 
-def driver_terms(values: Mapping[Driver, np.ndarray], origin: int, scales: Mapping[str, float]) -> list[Term]:
-    terms: list[Term] = []
-    for driver, x in values.items():
-        name = DRIVER + driver.name
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """How a driver's values become its term. (series,) each."""
+
+    usual: np.ndarray
+    """The value that its effect is told against: a flag's 0, the median price, the mean, the commonest category."""
+    scale: np.ndarray
+    """The change in a plain number that its term counts as 1."""
+
+    @classmethod
+    def of(cls, driver: Driver, history: np.ndarray, scales: Mapping[str, float]) -> Self:
         if driver.kind == "category":
-            codes = np.nan_to_num(x, nan=-1).astype(np.int16)
-            terms.append(Factor(name, driver.name, codes, len(driver.levels), np.arange(len(x)), explains=True))
-            continue
+            codes = np.nan_to_num(history, nan=-1)
+            usual = np.argmax([(codes == code).sum(axis=1) for code in range(-1, len(driver.levels))], axis=0) - 1
+        else:
+            usual = {"price": median, "number": mean, "flag": lambda _: np.zeros(len(history))}[driver.kind](history)
+        return cls(usual=usual.astype(np.float32), scale=np.full(len(history), scales.get(driver.name, 1), np.float32))
+
+    def term(self, driver: Driver, values: np.ndarray) -> Term:
+        name, usual = DRIVER + driver.name, self.usual[:, None]
+        if driver.kind == "category":
+            codes = np.nan_to_num(values, nan=-1).astype(np.int16)
+            return Factor(name, driver.name, codes, len(driver.levels), rows=np.arange(len(values)), explains=True)
         if driver.kind == "price":
-            x = np.log(ratio(x, median(x[:, :origin])[:, None], empty=1).clip(1 / 3, 3))
+            relative = np.log(ratio(values, usual, empty=1).clip(1 / 3, 3))
             # Sales that rose with the price did so for another reason, which a planned price will not bring back.
-            terms.append(Slope(name, driver.name, x, bounds=(-LARGEST_COEFFICIENT, 0), explains=True))
-            continue
+            return Slope(name, driver.name, relative, bounds=(-LARGEST_COEFFICIENT, 0), explains=True)
         if driver.kind == "number":
             # An exponential must not be followed far past the values that it was fitted to.
-            x = ratio(x - mean(x[:, :origin])[:, None], np.float32(scales[driver.name])).clip(-1.5, 1.5)
-        terms.append(Slope(name, driver.name, x.astype(np.float32, copy=False), explains=True))
-    return terms
+            values = ratio(values - usual, self.scale[:, None]).clip(-1.5, 1.5)
+        return Slope(name, driver.name, values.astype(np.float32, copy=False), explains=True)

@@ -1,22 +1,26 @@
 """Each series' effects: sales = local level x season x exp(terms), with coefficients shrunk towards the pooled ones.
 
-The pilot's series learn the pooled part as they are fitted. Every block then takes it as given.
+The training sample's series learn the pooled part as they are fitted. Every block then takes it as given.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from shelfcast.core.arrays import ratio
+from shelfcast.core.groups import GroupIds
+from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects.regression import Pooled, Regression
+from shelfcast.core.trees import put_rows, take_rows
+from shelfcast.pipeline.clean.gaps import Gaps
+from shelfcast.pipeline.effects.drivers import Coding, forecast_values, known_values, number_scales
+from shelfcast.pipeline.effects.multipliers import Coefficients, Effects, Multipliers, has_yearly_shape, season_terms
+from shelfcast.pipeline.effects.regression import PooledEffects, Regression
 from shelfcast.pipeline.effects.retracing import are_seasonal, least_agreement, retracing
-from shelfcast.pipeline.effects.terms import DRIVER, Slope, Term, shared_factor
-from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
+from shelfcast.pipeline.effects.terms import DRIVER, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Years, are_strong
-
-SEASON = "season"
+from shelfcast.pipeline.job import Job
 
 # Before the yearly shape is added, and again after it.
 _SWEEPS, _CAREFUL_SWEEPS = 2, 5
@@ -24,106 +28,181 @@ _LARGE_STEP = 0.15
 _LEVEL_DAYS = 91
 _STRONG_EFFECT = np.log(1.15)
 _LEAST_PEAK = 3.0
+# Dividing by a smaller effect than this would blow up the noise, so the rest of such an effect is subtracted.
+_LEAST_DIVISOR = 0.5
+_SEASONS_TO_STAND_ALONE = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
-    """Multipliers of shape (series, history and horizon), 1 on average over each series' history."""
+class EffectsFit:
+    """The effects as they were fitted to a block. The arrays are (series, history)."""
 
-    season: np.ndarray
-    by_source: dict[str, np.ndarray]
-    total: np.ndarray
-    """The product of `by_source`."""
+    effects: Effects | None
+    """None if the options need none."""
+    pooled: PooledEffects | None
+    past: Multipliers
+    multiplier: np.ndarray
+    """What is divided out before the models."""
     level: np.ndarray
-    """(series, history): the local level that the multipliers act on."""
+    """The local level that the multipliers act on."""
     explained: np.ndarray
-    """(series, history): where a driver, event or holiday has a strong effect."""
-    pooled: Pooled
+    """Where a driver, event or holiday has a strong effect."""
+    drivers: dict[Driver, np.ndarray]
+    terms: list[Term]
+    """The drivers' values, and the terms of those and of the calendar. Both run through the horizon."""
+
+    def remove(self, demand: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
+        """Demand as it would have been without the multiplier."""
+        divisor = np.maximum(multiplier, _LEAST_DIVISOR)
+        return (demand + self.level * (divisor - multiplier)) / divisor
+
+    def put_back(self, adjusted: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
+        """The inverse of `remove`."""
+        divisor = np.maximum(multiplier, _LEAST_DIVISOR)
+        return adjusted * divisor - self.level * (divisor - multiplier)
 
 
-def estimate_effects(
+def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job: Job) -> EffectsFit:
+    """With `pooled` None, these series are the training sample."""
+    settings, traits = job.settings, gaps.traits
+    origin = gaps.demand.shape[1]
+    drivers = known_values(panel, job, origin) | forecast_values(panel, job, origin)
+    none = Multipliers.none(gaps.demand.shape)
+    if not (settings.needs_effects or traits.dormant.any()):
+        return EffectsFit(
+            effects=None,
+            pooled=None,
+            past=none,
+            multiplier=none.total,
+            level=none.total,
+            explained=np.broadcast_to(False, gaps.demand.shape),
+            drivers=drivers,
+            terms=[],
+        )
+    scales = pooled.scales if pooled else number_scales(drivers, origin)
+    codings = {driver.name: Coding.of(driver, values[:, :origin], scales) for driver, values in drivers.items()}
+    terms = [codings[driver.name].term(driver, values) for driver, values in drivers.items()]
+    terms = [*terms, *job.calendar.terms(panel.groups)] if settings.effects else []
+
+    # Ratios say nothing about a series that crosses zero, nor about one that has stopped.
+    demand = np.where((traits.signed | traits.ended)[:, None], np.nan, gaps.demand)
+    # A series starts with a sale whatever the date, which in a slow seller would pass for an effect of that date.
+    slow = np.flatnonzero(traits.intermittent)
+    demand[slow, np.isnan(demand[slow]).argmin(axis=1)] = np.nan
+    found, pooled = regress(demand, terms, panel.groups, pooled, scales, job)
+
+    young = (~np.isnan(gaps.demand)).sum(axis=1) < _SEASONS_TO_STAND_ALONE * job.timeline.season
+    effects = Effects(
+        coefficients=found.coefficients,
+        codings=codings,
+        driver_forecasts={one.name: values[:, origin:].copy() for one, values in drivers.items() if not one.known},
+        exempt=traits.signed,
+        borrows_season=(traits.intermittent | young) & settings.effects,
+    )
+    past = effects.applied(found.past)
+    return EffectsFit(
+        effects=effects,
+        pooled=pooled,
+        past=past,
+        multiplier=past.outside_models(effects.borrows_season),
+        level=found.level,
+        explained=found.explained,
+        drivers=drivers,
+        terms=terms,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Of the regression, with a row for each series."""
+
+    coefficients: Coefficients
+    past: Multipliers
+    level: np.ndarray
+    explained: np.ndarray
+
+
+def regress(
     demand: np.ndarray,
     terms: Sequence[Term],
-    yearly: bool,
-    timeline: Timeline,
-    periods: int,
-    ids: Mapping[str, np.ndarray],
-    pooled: Pooled | None,
+    groups: GroupIds,
+    pooled: PooledEffects | None,
+    scales: dict[str, float],
+    job: Job,
     careful: bool = False,
-) -> Effects:
-    """`ids` holds the series' group ids by key column. With `pooled` None, these series are the pilot.
-
-    A few sweeps settle most series. Those with very strong effects are fitted again, with `careful`.
-    """
-    series, history = demand.shape
-    yearly = yearly and history >= timeline.per_year > 13
-    # A season of a year of weeks would take the yearly shape's evidence, with two values to a level.
-    m = 1 if yearly and timeline.season > timeline.per_year / 2 else timeline.season
-    season = [shared_factor(SEASON, SEASON, timeline.slots[:periods] % m, m, series)] if m > 1 else []
-    regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), ids, pooled, careful)
+) -> tuple[Solution, PooledEffects]:
+    """A few sweeps settle most series. Those with very strong effects are fitted again, with `careful`."""
+    timeline = job.timeline
+    series, origin = demand.shape
+    yearly = job.settings.effects and has_yearly_shape(timeline, origin)
+    season = season_terms(timeline, yearly, series)
+    m = season[0].levels if season else 1
+    regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), groups, pooled, careful)
     sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
     regression.add([*season, *terms])
-    if season and history < 3 * m:
+    seasonal = pooled.seasonal if pooled else False
+    if season and origin < 3 * m:
         agreement, changes = retracing(demand, m)
-        if pooled is None:
-            regression.pooled.seasonal = are_seasonal(agreement, changes)
-        regression.proven[season[0]] = (agreement > least_agreement(changes, regression.pooled.seasonal))[:, None]
+        seasonal = seasonal if pooled else are_seasonal(agreement, changes)
+        regression.proven[season[0]] = (agreement > least_agreement(changes, seasonal))[:, None]
     for _ in range(sweeps):
         regression.sweep(final=False)
+
+    shapes = pooled.shapes if pooled else None
     shaped: Sequence[Slope] = []
     unsettled = np.zeros(series, bool)
     if yearly:
-        # A very strong season swells the dispersion about the usual level, and would be shrunk as if it were noise.
-        noise = np.minimum(regression.dispersions, 4 * regression.noise(timeline.span(7, 3)) if careful else np.inf)
-        years = Years.of(regression.sales, regression.exposure(), noise, timeline, periods)
-        regression.pooled.shapes = regression.pooled.shapes or years.shapes(regression.groups)
-        shaped = years.terms(regression.pooled.shapes, ids, strong=careful)
+        years = _years(regression, timeline, origin + job.settings.horizon)
+        shapes = shapes or years.shapes(regression.groups)
+        shaped = years.terms(shapes, groups, strong=careful)
         regression.add(shaped)
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)
     steps = [regression.sweep(final=left == 1) for left in range(sweeps, 0, -1)]
+
     rows = np.flatnonzero((unsettled | (steps[-1] > _LARGE_STEP)) & (not careful))
     if pooled is None and len(rows) > series / 2:
-        return estimate_effects(demand, terms, yearly, timeline, periods, ids, None, careful=True)
-    effects = _multipliers(regression, season, [*terms, *shaped], periods)
+        return regress(demand, terms, groups, None, scales, job, careful=True)
+    pooled = PooledEffects(priors=regression.priors, shapes=shapes, scales=scales, seasonal=seasonal)
+    solution = _solution(regression, shaped, job.settings.horizon)
     if len(rows):
-        some = [term.take(rows) for term in terms], yearly, timeline, periods, {key: ids[key][rows] for key in ids}
-        settled = estimate_effects(demand[rows], *some, effects.pooled, careful=True)
-        for name in ("season", "total", "level", "explained"):
-            getattr(effects, name)[rows] = getattr(settled, name)
-        for source, multiplier in settled.by_source.items():
-            effects.by_source[source][rows] = multiplier
-    return effects
+        some = [term.take(rows) for term in terms]
+        settled, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
+        put_rows(solution, rows, settled)
+    return solution, pooled
 
 
-def _multipliers(regression: Regression, season: Sequence[Term], terms: Sequence[Term], periods: int) -> Effects:
-    known, history = regression.known, regression.known.shape[1]
+def _years(regression: Regression, timeline: Timeline, periods: int) -> Years:
+    noise = regression.dispersions
+    if regression.careful:
+        # A very strong season swells the dispersion about the usual level, and would be shrunk as if it were noise.
+        noise = np.minimum(noise, 4 * regression.noise(timeline.span(7, 3)))
+    return Years.of(regression.sales, regression.exposure(), noise, timeline, periods)
 
-    def centred(multiplier: np.ndarray) -> np.ndarray:
-        average = ratio((multiplier[:, :history] * known).sum(axis=1), known.sum(axis=1), empty=1)
-        return ratio(multiplier, average[:, None], empty=1)
 
-    # A ratio found where the level was next to nothing must not meet a real level: no effect exceeds the series' peak.
-    peak = (regression.sales / np.maximum(regression.level(known), 0.5)).max(axis=1, keepdims=True).clip(_LEAST_PEAK)
-    # A high season lifts the local level with it, so its peak is taken over the mean.
-    high_season = np.maximum(regression.sales.max(axis=1, keepdims=True), peak)
-    calendar, drivers = np.ones((2, len(known), periods), np.float32)
-    explained, by_source = np.zeros(known.shape, bool), {}
-    for source in dict.fromkeys(term.source for term in terms):
-        members = [term for term in terms if term.source == source]
-        multiplier = regression.multiplier(members, periods)
-        if any(term.explains for term in members):
-            explained |= np.abs(np.log(multiplier[:, :history] + 1e-9)) > _STRONG_EFFECT
-        multiplier, limit = centred(multiplier), high_season if source == YEARLY else peak
-        planned = members[0].name.startswith(DRIVER)
-        if planned and (multiplier > limit).any():
-            # What a driver did for its like, it may do for a series that has not had it yet.
-            limit = np.maximum(limit, centred(regression.multiplier(members, periods, pooled=True)))
-        by_source[source] = np.minimum(multiplier, limit)
-        product = drivers if planned else calendar
-        product *= by_source[source]
-    cycle = np.minimum(centred(regression.multiplier(season, periods)), peak)
-    total = centred(drivers * np.minimum(calendar, np.maximum(peak, by_source.get(YEARLY, 0))))
-    level = regression.level((cycle * total)[:, :history] * known) * regression.size.astype(np.float32)
-    return Effects(cycle, by_source, total, level, explained, regression.pooled)
+def _solution(regression: Regression, shaped: Sequence[Term], horizon: int) -> Solution:
+    known, own, terms = regression.known, regression.by_name, list(regression.coefficients)
+    series, origin = known.shape
+    peak = (regression.sales / np.maximum(regression.level(known), 0.5)).max(axis=1).clip(_LEAST_PEAK)
+    coming = [term.during(slice(origin, None)) for term in shaped]
+    coefficients = Coefficients(
+        own=own,
+        pooled={name: regression.priors[name].centre(regression.ids, series) for name in own if name.startswith(DRIVER)},
+        means={},
+        peak=peak,
+        high_season=np.maximum(regression.sales.max(axis=1), peak),
+        yearly=multiplier(coming, own, (series, horizon)) if shaped else None,
+    )
+
+    def centre(name: str, values: np.ndarray) -> np.ndarray:
+        coefficients.means[name] = ratio((values * known).sum(axis=1), known.sum(axis=1), empty=1)
+        return coefficients.centre(name, values)
+
+    uncentred = coefficients.uncentred(terms, origin)
+    explained = np.zeros(known.shape, bool)
+    for name in {term.name if term.name in coefficients.pooled else term.source for term in terms if term.explains}:
+        explained |= np.abs(np.log(uncentred[name] + 1e-9)) > _STRONG_EFFECT
+    past = coefficients.capped(uncentred, centre)
+    level = regression.level(past.season * past.total * known) * regression.size.astype(np.float32)
+    return Solution(coefficients=coefficients, past=past, level=level, explained=explained)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import ratio, sum_by
-from shelfcast.core.groups import places
+from shelfcast.core.groups import ByGroup
 from shelfcast.pipeline.effects.terms import Slope, Term
 
 # An estimate further from its prior than this squared t statistic speaks for itself: real effects have heavy tails.
@@ -26,7 +26,7 @@ _LEAST_SALES = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """The pilot's series by the values of one key column."""
+    """The training sample's series by the values of one key column."""
 
     ids: np.ndarray
     """(groups,), ascending."""
@@ -39,12 +39,6 @@ def groupings(ids: Mapping[str, np.ndarray]) -> dict[str, Grouping]:
     found = {column: Grouping(*np.unique(values, return_inverse=True)) for column, values in ids.items()}
     useful = [(column, group) for column, group in found.items() if 1 < len(group.ids) <= len(group.members) / 2.5]
     return dict(sorted(useful, key=lambda item: len(item[1].ids)))
-
-
-def by_group(table: np.ndarray, known: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Each series' row of a table of the `known` groups; zeros for a group that the pilot did not meet."""
-    rows = places(known, ids)
-    return table[rows] * (rows >= 0)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +80,11 @@ class Evidence:
         estimate, precision = self.whole()
         if once_is_enough:
             limit = _LARGEST_T**2 * ratio(1, precision)
-            products, noise = np.minimum(estimate**2, 4 * limit) - limit / _LARGEST_T**2, precision / np.sqrt(2)
+            products = np.minimum(estimate**2, 4 * limit) - limit / _LARGEST_T**2
+            noise = precision / np.sqrt(2)
         else:
-            products, noise = self.estimate[0] * self.estimate[1], np.sqrt(self.precision[0] * self.precision[1])
+            products = self.estimate[0] * self.estimate[1]
+            noise = np.sqrt(self.precision[0] * self.precision[1])
         variance = 0.0
         for _ in range(3):
             weights = noise / (1 + variance * noise)
@@ -113,8 +109,8 @@ class Evidence:
 class Prior:
     mean: np.ndarray
     """(levels,)"""
-    offsets: dict[str, tuple[np.ndarray, np.ndarray]]
-    """By key column: the groups' ids, and what each adds to the mean, (groups, levels)."""
+    offsets: dict[str, ByGroup]
+    """By key column: what each group adds to the mean, (groups, levels)."""
     variance: float
     """Of a series about its groups."""
     inflation: float
@@ -122,8 +118,8 @@ class Prior:
 
     def centre(self, ids: Mapping[str, np.ndarray], series: int) -> np.ndarray:
         centre = np.tile(self.mean, (series, 1))
-        for column, (known, offsets) in self.offsets.items():
-            centre += by_group(offsets, known, ids[column])
+        for column, offsets in self.offsets.items():
+            centre += offsets.of(ids[column])
         return centre
 
     def posterior(self, evidence: Evidence, ids: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -133,7 +129,7 @@ class Prior:
 
 
 def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapping[str, Grouping]) -> Prior:
-    """From the evidence of the pilot's series.
+    """From the evidence of the training sample.
 
     `common` (2, 1, levels) is the variance of the error that all series share, such as the weather on the one Easter on
     record. No number of series averages it out.
@@ -143,10 +139,8 @@ def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapp
     evidence = Evidence(evidence.estimate, evidence.precision / inflation)
     between = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).variance()
     chain = evidence.merged(everyone, 1, between)
-    evidence, chain = (
-        evidence.less(chain.estimate),
-        Evidence(chain.estimate, chain.precision / (1 + common * chain.precision)),
-    )
+    evidence = evidence.less(chain.estimate)
+    chain = Evidence(chain.estimate, chain.precision / (1 + common * chain.precision))
     if isinstance(term, Slope) and term.expected is not None:
         mean = term.expected + chain.less(term.expected).believed(_EXPECTED_VARIANCE)
     elif term.levels > 2:
@@ -156,9 +150,10 @@ def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapp
         squares = estimate**2 * precision
         mean = np.where(squares > _LEAST_EVIDENCE, estimate * (1 - 1 / np.maximum(squares, 1)), 0)
 
-    offsets, once = {}, term.explains and not isinstance(term, Slope)
+    offsets = {}
+    once = term.explains and not isinstance(term, Slope)
     for column, group in groups.items():
         merged = evidence.merged(group.members, len(group.ids), between)
-        offsets[column] = (group.ids, merged.believed(merged.variance(once), once))
-        evidence = evidence.less(offsets[column][1][group.members])
-    return Prior(mean[0], offsets, evidence.variance(), inflation)
+        offsets[column] = ByGroup(group.ids, merged.believed(merged.variance(once), once))
+        evidence = evidence.less(offsets[column].values[group.members])
+    return Prior(mean=mean[0], offsets=offsets, variance=evidence.variance(), inflation=inflation)

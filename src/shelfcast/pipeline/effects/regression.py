@@ -1,7 +1,7 @@
 """The quasi-Poisson regression behind the effects, for all the series of a block at once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from shelfcast.core.arrays import ratio, window_sums
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects import backfit
 from shelfcast.pipeline.effects.pooling import Evidence, Prior, groupings, learn_prior
-from shelfcast.pipeline.effects.terms import Factor, Slope, Term
+from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
 
 _WINSOR_DEVIATIONS = 4.0
@@ -17,13 +17,15 @@ _WINSOR_DEVIATIONS = 4.0
 _START = (-3, 1)
 
 
-@dataclass(eq=False)
-class Pooled:
-    """What the pilot learns for the effects at one origin."""
+@dataclass(frozen=True, eq=False)
+class PooledEffects:
+    """What the training sample teaches of the effects at one origin."""
 
-    priors: dict[str, Prior] = field(default_factory=dict)
-    shapes: Shapes | None = None
-    seasonal: bool = False
+    priors: dict[str, Prior]
+    shapes: Shapes | None
+    scales: dict[str, float]
+    """Of the drivers that are plain numbers."""
+    seasonal: bool
     """Whether a short history shows a season in most series."""
 
 
@@ -36,7 +38,7 @@ class Regression:
         timeline: Timeline,
         reach: int,
         ids: Mapping[str, np.ndarray],
-        pooled: Pooled | None,
+        pooled: PooledEffects | None,
         careful: bool,
     ) -> None:
         self.known = (~np.isnan(demand)).astype(np.float32)
@@ -50,7 +52,8 @@ class Regression:
         self.stretch = timeline.span(days, 3)
         self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // days % 2).astype(np.uint8)
         self.halves: dict[Term, np.ndarray] = {}
-        self.learning, self.pooled = pooled is None, pooled or Pooled()
+        self.learning = pooled is None
+        self.priors = pooled.priors if pooled else {}
         self.groups = groupings(ids) if self.learning else {}
         self.coefficients: dict[Term, np.ndarray] = {}
         self.proven: dict[Term, np.ndarray] = {}
@@ -59,7 +62,7 @@ class Regression:
     def add(self, terms: Sequence[Term]) -> None:
         series, history = self.sales.shape
         for term in terms:
-            prior = self.pooled.priors.get(term.name)
+            prior = self.priors.get(term.name)
             self.coefficients[term] = np.zeros((series, term.levels))
             if prior:
                 self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds).clip(*_START)
@@ -72,23 +75,12 @@ class Regression:
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
 
-    def multiplier(self, terms: Sequence[Term], periods: int, pooled: bool = False) -> np.ndarray:
-        """With the series' own coefficients, or the `pooled` ones of their groups."""
-        coefficients = self.coefficients
-        if pooled:
-            coefficients = {t: self.pooled.priors[t.name].centre(self.ids, len(self.sales)) for t in terms}
-        logs = np.zeros((len(self.sales), periods), np.float32)
-        for term in terms:
-            if isinstance(term, Slope):
-                logs += coefficients[term].astype(np.float32) * term.values[:, :periods]
-        product = np.exp(logs.clip(-10, 10)) if any(isinstance(term, Slope) for term in terms) else logs + 1
-        for term in terms:
-            if isinstance(term, Factor):
-                backfit.scale_by_level(product, term.codes, term.rows, np.exp(coefficients[term]))
-        return product
+    @property
+    def by_name(self) -> dict[str, np.ndarray]:
+        return {term.name: coefficients for term, coefficients in self.coefficients.items()}
 
     def exposure(self) -> np.ndarray:
-        return self.multiplier(list(self.coefficients), self.sales.shape[1]) * self.known
+        return multiplier(list(self.coefficients), self.by_name, self.sales.shape) * self.known
 
     def level(self, exposure: np.ndarray, reach: int | None = None) -> np.ndarray:
         reach = reach or self.reach
@@ -101,7 +93,8 @@ class Regression:
 
     def try_in_full(self, terms: Sequence[Term]) -> None:
         """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
-        self.robust, start = self.sales, {term: self.coefficients[term] for term in terms}
+        self.robust = self.sales
+        start = {term: self.coefficients[term] for term in terms}
         before = self.noise(self.reach)
         self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
         better = (self.noise(self.reach) < before / 2)[:, None]
@@ -137,8 +130,8 @@ class Regression:
             evidence = Evidence(coefficients + ratio(score, information), information / noise[:, None])
             if self.learning:
                 common = shock * self._shared_share(term)
-                self.pooled.priors[term.name] = learn_prior(term, evidence, common, self.groups)
-            wanted = self.pooled.priors[term.name].posterior(evidence, self.ids)
+                self.priors[term.name] = learn_prior(term, evidence, common, self.groups)
+            wanted = self.priors[term.name].posterior(evidence, self.ids)
             if term in self.proven:
                 wanted = np.where(self.proven[term], evidence.whole()[0], wanted)
             step = wanted.clip(*term.bounds) - coefficients
@@ -162,13 +155,13 @@ class Regression:
         """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
         if isinstance(term, Slope):
             contrast, sameness = self.contrasts[term]
-            shared, size = (
-                np.bincount(self.half, contrast.mean(axis=0) ** 2, 2),
-                np.bincount(self.half, (contrast**2).mean(axis=0), 2),
-            )
+            shared = np.bincount(self.half, contrast.mean(axis=0) ** 2, 2)
+            size = np.bincount(self.half, (contrast**2).mean(axis=0), 2)
             return ratio(shared, size**2)[:, None, None] * (1 + 2 * sameness.mean())
-        rows, history = np.unique(term.rows), self.sales.shape[1]
-        codes, halves = term.codes[rows, :history].astype(np.int64), self.halves[term][rows, :history]
+        rows = np.unique(term.rows)
+        history = self.sales.shape[1]
+        codes = term.codes[rows, :history].astype(np.int64)
+        halves = self.halves[term][rows, :history]
         begins = (np.diff(codes, prepend=-1) != 0) & (codes >= 0)
         occasions = np.unique(
             (halves.astype(np.int64) * term.levels + codes + 2 * term.levels * np.arange(history))[begins]

@@ -14,14 +14,15 @@ def retracing(demand: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
     changes = np.diff(demand.astype(float), axis=1)
     changes -= mean(changes)[:, None]
     now, then = changes[:, m:], changes[:, : max(changes.shape[1] - m, 0)]
-    variance, count = mean(now**2 + then**2) / 2, (~np.isnan(now + then)).sum(axis=1)
+    variance = mean(now**2 + then**2) / 2
+    count = (~np.isnan(now + then)).sum(axis=1)
     # Between Poisson counts, chance alone gives changes with a variance of twice the mean.
     chance = 2 * mean(demand) * ~(np.abs(demand - np.rint(demand)) > 0).any(axis=1)
     return ratio(mean(now * then), variance) * ((count >= _LEAST_CHANGES) & (variance > 1.5 * chance)), count
 
 
 def are_seasonal(agreement: np.ndarray, changes: np.ndarray) -> bool:
-    """Whether most of the pilot's series clearly retrace."""
+    """Whether most of the training sample's series clearly retrace."""
     return bool((agreement > _CLEAR).sum() >= max(_LEAST_SERIES, (changes >= _LEAST_CHANGES).sum() / 2))
 
 

@@ -1,9 +1,12 @@
 """The terms of the effects' regression. An effect is the exponential of their sum."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+
+from shelfcast.pipeline.effects.backfit import scale_by_level
 
 LARGEST_COEFFICIENT = 6.0
 DRIVER = "driver "
@@ -29,6 +32,9 @@ class Factor:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows[rows])
 
+    def during(self, periods: slice) -> Self:
+        return replace(self, codes=np.ascontiguousarray(self.codes[:, periods]))
+
 
 @dataclass(frozen=True, eq=False)
 class Slope:
@@ -47,8 +53,24 @@ class Slope:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, values=self.values[rows])
 
+    def during(self, periods: slice) -> Self:
+        return replace(self, values=self.values[:, periods])
+
 
 Term = Factor | Slope
+
+
+def multiplier(terms: Sequence[Term], coefficients: Mapping[str, np.ndarray], shape: tuple[int, int]) -> np.ndarray:
+    """(series, periods): what the terms do together in their first periods. Coefficients go by the terms' names."""
+    logs = np.zeros(shape, np.float32)
+    slopes = [term for term in terms if isinstance(term, Slope)]
+    for slope in slopes:
+        logs += coefficients[slope.name].astype(np.float32) * slope.values[:, : shape[1]]
+    product = np.exp(logs.clip(-10, 10)) if slopes else logs + 1
+    for term in terms:
+        if isinstance(term, Factor):
+            scale_by_level(product, term.codes, term.rows, np.exp(coefficients[term.name]))
+    return product
 
 
 def shared_factor(name: str, source: str, codes: np.ndarray, levels: int, series: int) -> Factor:

@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import bridge, ratio, sum_by, window_sums
+from shelfcast.core.groups import ByGroup
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects.pooling import Grouping, by_group
+from shelfcast.pipeline.effects.pooling import Grouping
 from shelfcast.pipeline.effects.terms import Slope
 
 SOURCE = "yearly shape"
@@ -30,16 +31,17 @@ _PEAK = np.log(1.25)
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
-    """Log multipliers by period, learned on the pilot."""
+    """Log multipliers by period, learned on the training sample."""
 
     chain: np.ndarray
-    groups: dict[str, tuple[np.ndarray, np.ndarray]]
-    """By key column: the groups' ids, and (groups, periods) beyond the chain and the coarser groupings."""
+    groups: dict[str, ByGroup]
+    """By key column: (groups, periods) beyond the chain and the coarser groupings."""
 
 
 def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
     """The level over whole years, which no season can tilt. Near either end it follows the slope between years."""
-    reach, periods = int(year / 2), np.arange(sales.shape[1])
+    reach = int(year / 2)
+    periods = np.arange(sales.shape[1])
     level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
     last = len(periods) - 1 - reach
     first = np.minimum((exposure > 0).argmax(axis=1) + reach, last)[:, None]
@@ -51,7 +53,8 @@ def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
 
 def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
     """(rows, periods): the sum of the values at the same time of all other years."""
-    history, sums = values.shape[1], np.zeros((len(values), periods), np.float32)
+    history = values.shape[1]
+    sums = np.zeros((len(values), periods), np.float32)
     for years in range(-int(periods / year) - 1, int(history / year) + 2):
         before, part = divmod(years * year, 1)
         for shift, weight in ((int(before), 1 - part), (int(before) + 1, part)):
@@ -97,19 +100,21 @@ class Years:
         weight = (seasoned / dispersions[:, None]).astype(np.float32)
         expected = _trend(sales, exposure, year) * exposure
         actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
-        return cls(actual, expected, timeline, sales.shape[1] >= 2 * year)
+        return cls(actual=actual, expected=expected, timeline=timeline, twice=sales.shape[1] >= 2 * year)
 
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
-        """What these series teach, if they are the pilot."""
+        """What these series teach, if they are the training sample."""
         # A series' say is capped, since a large one strays from its group by more than its noise.
-        say, reach = 1 / (1 + 0.1 * self.expected.mean(axis=1, keepdims=True)), self.timeline.span(_SHARP_DAYS, 0)
+        say = 1 / (1 + 0.1 * self.expected.mean(axis=1, keepdims=True))
+        reach = self.timeline.span(_SHARP_DAYS, 0)
         actual, expected = self.actual * say, self.expected * say
         chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
-        expected, tables = expected * np.exp(chain), {}
+        expected = expected * np.exp(chain)
+        tables = {}
         for column, group in groups.items():
             sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
-            tables[column] = (group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
-            expected = expected * np.exp(tables[column][1])[group.members]
+            tables[column] = ByGroup(group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
+            expected = expected * np.exp(tables[column].values)[group.members]
         return Shapes(chain[0], tables)
 
     def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: bool) -> list[Slope]:
@@ -122,7 +127,7 @@ class Years:
         chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
         peaked = (shapes.chain > ceiling).any()
         peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)] if peaked else []
-        group = sum((by_group(table, known, ids[key]) for key, (known, table) in shapes.groups.items()), 0 * chain)
+        group = sum((table.of(ids[key]) for key, table in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
         own = _shape(self.actual, expected, variance, reach)
         detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(_SHARP_DAYS, 0))

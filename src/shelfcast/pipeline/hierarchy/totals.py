@@ -3,94 +3,157 @@
 Series err together, so a total's quantiles cannot be had from theirs. They come from rolling forecasts of the sum.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from shelfcast.config.settings import Settings
-from shelfcast.core.arrays import mean, ratio
-from shelfcast.core.groups import Sums, group_ids
-from shelfcast.evaluate.metrics import naive_scale
-from shelfcast.evaluate.windows import training_origins
-from shelfcast.pipeline.coldstart.prior import USUAL_NOISE
-from shelfcast.pipeline.distribution.quantiles import Bands, Noise
-from shelfcast.pipeline.forecaster import Outlook
+from shelfcast.core.arrays import mean, naive_scale, ratio
+from shelfcast.core.groups import ByGroup, GroupIds, Sums, combined, places
+from shelfcast.core.trees import take_rows
+from shelfcast.pipeline.baseline import Baseline
+from shelfcast.pipeline.clean.cleaned import Cleaned
+from shelfcast.pipeline.coldstart.shrinkage import USUAL_NOISE
+from shelfcast.pipeline.distribution.forecast import BlockForecast
+from shelfcast.pipeline.distribution.noise import Noise
+from shelfcast.pipeline.distribution.quantiles import Calibration
+from shelfcast.pipeline.hierarchy.reconcile import give, pull
 from shelfcast.pipeline.job import Job
-from shelfcast.pipeline.models.ensemble import average
+from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
 from shelfcast.pipeline.models.sarima import Sarima
+from shelfcast.pipeline.origins import training_origins
 
-_MODELS = (Ets(), Sarima())
+TOTAL = "total"
+
+_MODELS = {model.name: model for model in (Ets(), Sarima())}
 _ROLLING_ORIGINS, _ROLLING_SUMS = 16, 64
 # A period in which less than this share of a group was trading says little about the group.
 _LEAST_EXPOSURE = 0.3
 
 
-def levels(settings: Settings) -> dict[str, tuple[str, ...]]:
+def levels(totals: Sequence[Sequence[str]]) -> dict[str, tuple[str, ...]]:
     """The key columns of each level, by its name."""
-    named = {"/".join(columns): columns for columns in settings.totals if columns}
-    return {"total": ()} | {name + "_" * (name in ("total", "series")): columns for name, columns in named.items()}
+    named = {"/".join(columns): tuple(columns) for columns in totals if columns}
+    return {TOTAL: ()} | {name + "_" * (name in (TOTAL, "series")): columns for name, columns in named.items()}
 
 
-def level_ids(keys: pd.DataFrame, settings: Settings) -> dict[str, np.ndarray]:
+def level_groups(groups: GroupIds, totals: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
     """By level, the group of each series."""
-    return {name: group_ids(keys, columns) for name, columns in levels(settings).items()}
+    return {name: combined(groups, columns) for name, columns in levels(totals).items()}
 
 
-def summed_histories(outlook: Outlook, ids: Mapping[str, np.ndarray]) -> dict[str, Sums]:
-    """By level: `sales` with their gaps filled, and `exposure`: how effects, launches and closures moved them.
-
-    The summed history cannot show the `doubt` that new series bring.
-    """
-    gaps, now = outlook.gaps, outlook.now
-    sales = np.where(np.isnan(outlook.tamed), outlook.used, outlook.tamed)
-    trading = np.hstack([~np.isnan(sales), ~gaps.closed_ahead * gaps.survival[:, None].astype(np.float32)])
-    size = (mean(np.abs(outlook.plain)) + outlook.leaning.level)[:, None]
-    arrays = {"sales": np.where(trading[:, :now], sales, 0), "exposure": size * outlook.multiplier * trading}
-    arrays["doubt"] = (outlook.leaning.level * np.hypot(outlook.leaning.doubt, USUAL_NOISE))[:, None]
-    return {level: Sums.of(groups, **arrays) for level, groups in ids.items()}
+def sum_histories(
+    cleaned: Cleaned, baseline: Baseline, forecast: BlockForecast, groups: Mapping[str, np.ndarray]
+) -> dict[str, Sums]:
+    """By level: the `sales` with their gaps filled, their `exposure` (how effects, launches and closures moved them),
+    the `doubt` that new series bring, and the series' `forecast` with its `give`."""
+    if not groups:
+        return {}
+    traits, cold_start = baseline.state.traits, baseline.state.cold_start
+    sales = np.where(np.isnan(cleaned.winsorized), cleaned.imputed, cleaned.winsorized)
+    trading = np.hstack([~np.isnan(sales), ~baseline.closed * traits.survival[:, None].astype(np.float32)])
+    size = (mean(np.abs(cleaned.adjusted)) + cold_start.level)[:, None]
+    arrays = {
+        "sales": np.where(np.isnan(sales), 0, sales),
+        "exposure": size * np.hstack([cleaned.multiplier, baseline.multiplier]) * trading,
+        "doubt": (cold_start.level * np.hypot(cold_start.doubt, USUAL_NOISE))[:, None],
+        "forecast": forecast.mean,
+        "give": give(forecast.mean, forecast.spread),
+    }
+    return {level: Sums.of(ids, **arrays) for level, ids in groups.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Direct:
     """A level's sums at one origin."""
 
-    ids: np.ndarray
+    adjusted: np.ndarray
+    """The history that was fitted."""
+    fit: EnsembleFit
     forecast: np.ndarray
+
+    @classmethod
+    def of(cls, sums: Sums, job: Job) -> Self:
+        origin, exposure = sums["sales"].shape[1], sums["exposure"]
+        lately = exposure[:, max(origin - job.timeline.memory, 0) : origin].mean(axis=1, keepdims=True)
+        past, ahead = np.split(ratio(exposure, lately), [origin], axis=1)
+        adjusted = np.where(past > _LEAST_EXPOSURE, ratio(sums["sales"], past), np.nan)
+        fit = fit_ensemble(_MODELS, adjusted, job.timeline, job.settings.horizon)
+        return cls(adjusted=adjusted, fit=fit, forecast=fit.forecast * ahead)
+
+    def calibration(self, job: Job) -> Calibration:
+        """From rolling forecasts of some of the sums. All origins are fitted in one batch, aligned at their ends."""
+        horizon, origin = job.settings.horizon, self.adjusted.shape[1]
+        if not (origins := training_origins(origin, horizon, job.timeline, _ROLLING_ORIGINS)):
+            return Calibration.empty()
+        padded = np.pad(self.adjusted[:_ROLLING_SUMS], ((0, 0), (origin, horizon)), constant_values=np.nan)
+        windows = np.vstack([padded[:, earlier : earlier + origin + horizon] for earlier in origins])
+        past, actual = windows[:, :origin], windows[:, origin:]
+        fit = fit_ensemble(_MODELS, past, replace(job.timeline, slots=np.arange(origin + horizon)), horizon)
+        forecast = fit.forecast
+        spread = Noise.of(fit.ensemble).spread(forecast)
+        # The quantiles go around the series' sum, which does not share these forecasts' bias: each error counts both
+        # ways.
+        return Calibration(
+            actual=np.vstack([actual, 2 * forecast - actual]),
+            forecast=np.vstack([forecast, forecast]),
+            spread=np.vstack([spread, spread]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class LevelModel:
+    """What a level's sums over all blocks say at one origin. The arrays have a row for each of `pulls.ids`."""
+
+    pulls: ByGroup
     noise: Noise
     signed: np.ndarray
     scale: np.ndarray
     """MASE's unit."""
-    plain: np.ndarray
-    """The history that was fitted."""
+    calibration: Calibration
 
     @classmethod
-    def of(cls, sums: Sums, job: Job) -> Self:
-        now, exposure = sums["sales"].shape[1], sums["exposure"]
-        exposure = ratio(exposure, exposure[:, max(now - job.timeline.memory, 0) : now].mean(axis=1, keepdims=True))
-        plain = np.where(exposure[:, :now] > _LEAST_EXPOSURE, ratio(sums["sales"], exposure[:, :now]), np.nan)
-        ensemble = average(_MODELS, plain, job.timeline, job.settings.horizon)
-        noise = Noise.of(ensemble, sums["doubt"])
-        signed = (plain < 0).mean(axis=1) > 0.1
-        scale = naive_scale(sums["sales"], job.timeline.season)
-        return cls(sums.ids, ensemble.forecast * exposure[:, now:], noise, signed, scale, plain)
+    def of(cls, sums: Sums, job: Job, weight: float, calibrated: bool) -> Self:
+        direct = Direct.of(sums, job)
+        return cls(
+            pulls=pull(direct.forecast, sums, weight),
+            noise=Noise.of(direct.fit.ensemble, sums["doubt"]),
+            signed=(direct.adjusted < 0).mean(axis=1) > 0.1,
+            scale=naive_scale(sums["sales"], job.timeline.season),
+            calibration=direct.calibration(job) if calibrated else Calibration.empty(),
+        )
 
-    def bands(self, job: Job) -> Bands:
-        """From rolling forecasts of some of the sums. All origins are fitted in one batch, aligned at their ends."""
-        plain, horizon, probabilities = self.plain[:_ROLLING_SUMS], job.settings.horizon, sorted(job.settings.quantiles)
-        now = plain.shape[1]
-        origins = training_origins(now, horizon, job.timeline, _ROLLING_ORIGINS)
-        if not (origins and probabilities):
-            return Bands.normal(probabilities, horizon)
-        padded = np.pad(plain, ((0, 0), (now, horizon)), constant_values=np.nan)
-        windows = np.vstack([padded[:, origin : origin + now + horizon] for origin in origins])
-        past, actual = windows[:, :now], windows[:, now:]
-        ensemble = average(_MODELS, past, replace(job.timeline, slots=np.arange(now + horizon)), horizon)
-        noise = Noise.of(ensemble)
-        forecast = np.vstack([ensemble.forecast] * 2)
-        # The bands go around the series' sum, which does not share these forecasts' bias: each error counts both ways.
-        mirrored = np.vstack([actual, 2 * ensemble.forecast - actual])
-        return Bands.learn(mirrored, forecast, np.vstack([noise.spread(ensemble.forecast)] * 2), probabilities)
+    def spread(self, ids: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+        """Of these forecasts of some sums. A sum that did not exist at the origin has none."""
+        rows = places(self.pulls.ids, ids)
+        return take_rows(self.noise, rows).spread(forecast) * (rows >= 0)[:, None] * (forecast != 0)
+
+    def quantiles(self, ids: np.ndarray, forecast: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
+        """(quantiles, sums, horizon)"""
+        signed = self.signed[places(self.pulls.ids, ids), None]
+        return self._around(forecast, self.spread(ids, forecast), signed, probabilities)
+
+    def quantiles_of_parts(
+        self, whole: Sums, parts: Sums, series: Calibration, probabilities: Sequence[float]
+    ) -> np.ndarray:
+        """For a level that has no model, from this one of the grand total.
+
+        The sums have the series' `forecast`, `spread` and its square, the `variance`. Any two series are taken to have
+        one correlation: that which gives the total its own spread.
+        """
+        spread = self.spread(whole.ids, whole["forecast"])
+        in_series_spreads = spread * self.calibration.typical_error / series.typical_error
+        apart, together = whole["variance"], whole["spread"] ** 2
+        correlation = ratio(in_series_spreads**2 - apart, together - apart).clip(0, 1)
+        of_parts, of_whole = (
+            (1 - correlation) * sums["variance"] + correlation * sums["spread"] ** 2 for sums in (parts, whole)
+        )
+        return self._around(parts["forecast"], spread * np.sqrt(ratio(of_parts, of_whole)), self.signed, probabilities)
+
+    def _around(
+        self, forecast: np.ndarray, spread: np.ndarray, signed: np.ndarray, probabilities: Sequence[float]
+    ) -> np.ndarray:
+        quantiles = self.calibration.quantiles(probabilities, forecast.shape[1]).around(forecast, spread)
+        return np.where(signed | (forecast < 0), quantiles, np.maximum(quantiles, 0))

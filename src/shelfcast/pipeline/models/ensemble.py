@@ -1,13 +1,15 @@
 """The average of several models, and what a series gets when they fail on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from shelfcast.core.arrays import mean, recent_mean
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.models.interface import Context, Fitted, History, Model
+from shelfcast.pipeline.models.interface import Context, Estimate, Fitted, History, Model
+from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
 
 # A forecast this many times the largest value on record comes from an unstable fit.
 _IMPLAUSIBLE = 50
@@ -16,33 +18,95 @@ _STEEPEST = 6
 _FALLBACK = "recent mean"
 
 
+def _average(paths: Sequence[np.ndarray], fallback: np.ndarray) -> np.ndarray:
+    path = mean(np.stack(paths), axis=0, empty=np.nan) if len(paths) > 1 else paths[0]
+    return np.where(np.isnan(path), fallback[:, None], path)
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """(series,) each: where a series has been, in units of its scale."""
+
+    lowest: np.ndarray
+    highest: np.ndarray
+    pace: np.ndarray
+    """How far a forecast may leave that range with each step."""
+
+    @classmethod
+    def of(cls, history: History) -> Self:
+        lowest, highest = np.fmin.reduce(history.values, axis=1), np.fmax.reduce(history.values, axis=1)
+        pace = _STEEPEST * (highest - lowest) / (history.values.shape[1] - history.first)
+        return cls(lowest=lowest, highest=highest, pace=pace)
+
+    def allows(self, forecast: np.ndarray) -> np.ndarray:
+        return np.abs(forecast).max(axis=1) <= _IMPLAUSIBLE * np.fmax(np.fmax(self.highest, -self.lowest), 1)
+
+    def clip(self, forecast: np.ndarray) -> np.ndarray:
+        lowest, highest = self.lowest[:, None], self.highest[:, None]
+        reach = 0.1 * (highest - lowest) + self.pace[:, None] * np.arange(1, forecast.shape[1] + 1)
+        return forecast.clip(np.minimum(lowest - reach, 0), highest + reach).astype(np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Unless they are `scaled`, arrays are in the units of the sales."""
+    """The fitted models, by name. `steps` are those of `Timeline.steps`."""
 
-    fits: Sequence[tuple[str, Fitted]]
-    members: np.ndarray
-    """(models, series, horizon): NaN where a model failed."""
-    forecast: np.ndarray
-    noise: np.ndarray
-    """(series,): the recent standard deviation of the one-step errors."""
-    level: np.ndarray
-    """(series,): the recent size of the sales, which that noise goes with."""
+    fits: dict[str, Fitted]
+    usable: dict[str, np.ndarray]
+    """(series,): where each model gave a plausible forecast."""
+    scale: np.ndarray
+    """(series,): the sales that 1 stands for in the fits, `range` and `fallback`."""
+    range: Range
+    fallback: np.ndarray
+    """(series,): the recent mean."""
+    deviation: np.ndarray
+    """(series,), in sales: the recent standard deviation of the one-step errors."""
+    size: np.ndarray
+    """(series,), in sales: the recent size of the values, which that deviation goes with."""
+
+    def _paths(self, length: int) -> list[np.ndarray]:
+        return [
+            self.range.clip(np.where(self.usable[name][:, None], fit.forecast(length), np.nan))
+            for name, fit in self.fits.items()
+        ]
+
+    def forecast(self, steps: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """(series, horizon) in sales: the average, and each model's own, which is NaN where it failed."""
+        paths = [path[:, steps] for path in self._paths(steps.max() + 1)]
+        scale = self.scale[:, None]
+        members = {name: path * scale for name, path in zip(self.fits, paths, strict=True)}
+        return _average(paths, self.fallback) * scale, members
+
+    def seasonal_part(self, steps: np.ndarray, season: int) -> np.ndarray:
+        """(series, horizon) in sales: what repeats each season in the average, by a decomposition of the forecasts."""
+        parts = []
+        for path in self._paths(max(steps.max() + 1, 3 * season)):
+            pattern = seasonal_patterns(path, np.zeros(len(path), int), season)[0]
+            parts.append(np.where(np.isnan(path[:, steps]), np.nan, pattern[:, steps % season]))
+        return _average(parts, np.zeros(len(self.scale))) * self.scale[:, None]
+
+    def labels(self) -> list[str]:
+        by_model = [
+            np.where(self.usable[name], fit.labels() or name, "").tolist() for name, fit in self.fits.items()
+        ]
+        return [" + ".join(filter(None, labels)) or _FALLBACK for labels in zip(*by_model, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class EnsembleFit:
+    ensemble: Ensemble
+    steps: np.ndarray
     failures: dict[int, str]
     scaled_errors: np.ndarray
-    scale: np.ndarray
+
+    @property
+    def forecast(self) -> np.ndarray:
+        return self.ensemble.forecast(self.steps)[0]
 
     @property
     def errors(self) -> np.ndarray:
         """(series, history) on the local clock: of the predictions one step ahead."""
-        return self.scaled_errors * self.scale[:, None]
-
-    def labels(self) -> list[str]:
-        usable = ~np.isnan(self.members[:, :, 0]).T
-        return [
-            " + ".join(label for label, fitted in zip(labels, flags, strict=True) if fitted) or _FALLBACK
-            for flags, *labels in zip(usable.tolist(), *(fit.labels for _, fit in self.fits), strict=True)
-        ]
+        return self.scaled_errors * self.ensemble.scale[:, None]
 
 
 def close_up(history: History, dropped: np.ndarray) -> tuple[History, np.ndarray]:
@@ -51,52 +115,60 @@ def close_up(history: History, dropped: np.ndarray) -> tuple[History, np.ndarray
     return replace(history, values=np.take_along_axis(history.values, order, axis=1)), order
 
 
-def average(
-    models: Sequence[Model],
+def _estimate(model: Model, history: History, dropped: np.ndarray | None) -> Estimate:
+    """A model that takes dates steps over the `dropped` periods, and any other is fitted without them."""
+    if dropped is None or model.dated:
+        return model.fit(history)
+    rest, order = close_up(history, dropped)
+    estimate = model.fit(rest)
+    if estimate.predictions is not None:
+        np.put_along_axis(estimate.predictions, order, estimate.predictions.copy(), axis=1)
+    return estimate
+
+
+def fit_ensemble(
+    models: Mapping[str, Model],
     sales: np.ndarray,
     timeline: Timeline,
     horizon: int,
-    slow: np.ndarray | None = None,
+    intermittent: np.ndarray | None = None,
     filled: np.ndarray | None = None,
     dropped: np.ndarray | None = None,
     context: Context | None = None,
-) -> Ensemble:
-    """Fit every model, on the local clock. A model that takes dates steps over the `dropped` periods instead."""
-    history = History.of(timeline.to_clock(sales, np.nan), timeline.season, slow, context)
-    ahead = timeline.slots[sales.shape[1] : sales.shape[1] + horizon]
-    steps = max(int(ahead.max()) + 1 - history.values.shape[1], 1)
-    values, failures, fits, paths = history.values, dict[int, str](), [], []
-    lowest, highest = np.fmin.reduce(values, axis=1)[:, None], np.fmax.reduce(values, axis=1)[:, None]
-    limit = _IMPLAUSIBLE * np.fmax(np.fmax(highest, -lowest), 1)[:, 0]
-    pace = _STEEPEST * (highest - lowest) / (values.shape[1] - history.first[:, None])
-    reach = 0.1 * (highest - lowest) + pace * np.arange(1, steps + 1)
-    for model in models:
-        if dropped is None or model.dated:
-            fit = model.fit(history)
-            path = fit.predict(steps)
-        else:
-            rest, order = close_up(history, timeline.to_clock(dropped, False))
-            fit = model.fit(rest)
-            path = fit.predict(steps)
-            np.put_along_axis(path[:, :-steps], order, path[:, :-steps].copy(), axis=1)
-        failed = np.flatnonzero(~(np.abs(path[:, ahead]).max(axis=1) <= limit) & model.suits(history))
-        reasons = dict.fromkeys(failed.tolist(), f"{model.name} gave no plausible forecast") | fit.failures
+) -> EnsembleFit:
+    """Fit every model, on the local clock."""
+    steps = timeline.steps(sales.shape[1], horizon)
+    history = History.of(timeline.to_clock(sales, np.nan), timeline.season, intermittent, steps.max() + 1, context)
+    dropped = None if dropped is None else timeline.to_clock(dropped, False)
+    seen = Range.of(history)
+    fits, usable, predictions, failures = {}, {}, [], dict[int, str]()
+    for name, model in models.items():
+        estimate = _estimate(model, history, dropped)
+        fits[name] = estimate.fitted
+        usable[name] = seen.allows(estimate.fitted.forecast(history.horizon)[:, steps])
+        implausible = np.flatnonzero(~usable[name] & model.suits(history)).tolist()
+        reasons = dict.fromkeys(implausible, f"{model.name} gave no plausible forecast") | estimate.failures
         for row, reason in reasons.items():
             failures[row] = f"{failures[row]}; {reason}" if row in failures else reason
-        path[list(reasons)] = np.nan
-        path[:, -steps:] = path[:, -steps:].clip(np.minimum(lowest - reach, 0), highest + reach)
-        fits.append((model.name, fit))
-        paths.append(path)
-    level, scale = recent_mean(values, timeline.memory)[:, None], history.scale[:, None]
-    path = mean(np.stack(paths), axis=0, empty=np.nan) if len(paths) > 1 else paths[0]
-    path = np.where(np.isnan(path), level, path)
-    errors = values - path[:, :-steps]
+        usable[name][list(reasons)] = False
+        if estimate.predictions is not None:
+            estimate.predictions[~usable[name]] = np.nan
+            predictions.append(estimate.predictions)
+
+    fallback = recent_mean(history.values, timeline.memory)
+    errors = history.values - (_average(predictions, fallback) if predictions else fallback[:, None])
     if filled is not None:  # A filled value is a prediction itself, and has no error to speak of.
         errors[timeline.to_clock(filled, False)] = np.nan
     variance = recent_mean(errors**2, timeline.memory)
     # A handful of values can agree by chance, so their spread leans on a guess of 30%.
     guess = np.maximum(1 - history.observed / 8, 0)
-    noise = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2))
-    members = np.stack([member[:, ahead] * scale for member in paths])
-    size = recent_mean(np.abs(values), timeline.memory) * history.scale
-    return Ensemble(fits, members, path[:, ahead] * scale, noise * history.scale, size, failures, errors, history.scale)
+    ensemble = Ensemble(
+        fits=fits,
+        usable=usable,
+        scale=history.scale,
+        range=seen,
+        fallback=fallback,
+        deviation=np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2)) * history.scale,
+        size=recent_mean(np.abs(history.values), timeline.memory) * history.scale,
+    )
+    return EnsembleFit(ensemble=ensemble, steps=steps, failures=failures, scaled_errors=errors)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import History, Model, information, too_short
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model, information, too_short
 from shelfcast.pipeline.models.kernels import ets
 from shelfcast.pipeline.models.kernels.decompose import opening_lines
 from shelfcast.pipeline.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
@@ -32,95 +32,116 @@ def _bounds(trend: str, season: str) -> np.ndarray:
     return bounds
 
 
+def _advance(values: np.ndarray, first: np.ndarray, rows: np.ndarray, x: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Carry these rows' states through the values, and give the predictions."""
+    predictions = np.full(values.shape, np.nan, np.float32)
+    for multiplicative in (0, 1):
+        ets.advance(values, first, rows[x[rows, MULTIPLICATIVE] == multiplicative], x, states, predictions)
+    return predictions
+
+
 @dataclass(frozen=True, eq=False)
-class FittedEts:
-    history: History
+class FittedEts(Fitted):
     trend: np.ndarray
     season: np.ndarray
     """Places in `TRENDS` and `SEASONS`."""
     x: np.ndarray
+    states: np.ndarray
+    """The parameters and the final states, as the kernel lays them out."""
     scores: np.ndarray
-    family: str
+    """Infinite where the fit failed."""
+    family = "ETS"
 
-    @property
     def labels(self) -> list[str]:
         return [f"{self.family}(A,{TRENDS[t]},{SEASONS[s]})" for t, s in zip(self.trend, self.season, strict=True)]
 
-    @property
-    def failures(self) -> dict[int, str]:
-        return too_short(self.family, self.scores, self.history)
-
-    @property
-    def parameters(self) -> dict[str, np.ndarray]:
+    def parameters(self, scale: np.ndarray) -> dict[str, np.ndarray]:
         x = self.x.T
-        smoothing = {"alpha": x[ALPHA], "beta": x[BETA] * x[ALPHA], "gamma": x[GAMMA] * (1 - x[ALPHA])}
-        return smoothing | {"phi": x[PHI], "score": self.scores}
+        return {"alpha": x[ALPHA], "beta": x[BETA] * x[ALPHA], "gamma": x[GAMMA] * (1 - x[ALPHA]), "phi": x[PHI]}
 
-    def predict(self, horizon: int) -> np.ndarray:
-        history = self.history
-        out = np.full((len(history), history.values.shape[1] + horizon), np.nan, np.float32)
-        for place, season in enumerate(SEASONS):
-            rows = history.by_length(np.isfinite(self.scores) & (self.season == place))
-            ets.predict(history.values, history.first, rows, _seeds(history, season), self.x, out)
-        return out
+    def forecast(self, horizon: int) -> np.ndarray:
+        gaps = np.full((len(self.x), horizon), np.nan, np.float32)
+        rows = np.flatnonzero(np.isfinite(self.scores))
+        return _advance(gaps, np.zeros(len(gaps), int), rows, self.x, self.states.copy())
+
+
+class FittedHoltWinters(FittedEts):
+    family = "Holt-Winters"
 
 
 class _Search:
     """The best candidate so far for each series."""
 
-    def __init__(self, history: History, criterion: str, family: str) -> None:
-        count, span = len(history), max(10, history.season)
+    def __init__(self, history: History, criterion: str) -> None:
         self.history, self.criterion = history, criterion
-        self.start = np.zeros((count, MULTIPLICATIVE + 1), np.float32)
-        forms = np.zeros((2, count), int)
-        self.best = FittedEts(history, forms[0], forms[1], self.start.copy(), np.full(count, np.inf), family)
+        self.trend, self.season = np.zeros((2, len(history)), int)
+        self.x = np.zeros((len(history), MULTIPLICATIVE + 1), np.float32)
+        self.scores = np.full(len(history), np.inf)
+        span = max(10, history.season)
         level, slope = opening_lines(history.values, history.first, history.patterns[0], span).T
+        self.start = self.x.copy()
         self.start[:, [ALPHA, BETA, GAMMA, PHI]] = 0.15, 0.02, 0.03, 0.95
         self.start[:, LEVEL] = level + slope * np.minimum(history.observed, span) / 2
 
     def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> None:
-        history, best = self.history, self.best
+        history = self.history
         lower, upper = np.repeat(_bounds(trend, season)[:, None], len(history), axis=1)
-        x, rows = start.clip(lower, upper), history.by_length(chosen)
+        x = start.clip(lower, upper)
+        rows = history.by_length(chosen)
         loss = ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
         parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else history.season)
         score = information(self.criterion, loss, history.observed, parameters)
-        better = score < best.scores
-        best.scores[better], best.x[better] = score[better], x[better]
-        best.trend[better], best.season[better] = TRENDS.index(trend), SEASONS.index(season)
+        better = score < self.scores
+        self.scores[better], self.x[better] = score[better], x[better]
+        self.trend[better], self.season[better] = TRENDS.index(trend), SEASONS.index(season)
+
+    def best(self, kind: type[FittedEts]) -> Estimate:
+        history = self.history
+        added, ratios, _ = history.patterns
+        seeds = np.choose(self.season[:, None], [np.zeros_like(added), added, ratios])
+        states = np.empty((len(history), ets.HEAD + history.season), np.float32)
+        ets.start(seeds, self.x, states)
+        rows = history.by_length(np.isfinite(self.scores))
+        predictions = _advance(history.values, history.first, rows, self.x, states)
+        fitted = kind(trend=self.trend, season=self.season, x=self.x, states=states, scores=self.scores)
+        return Estimate(fitted, predictions, too_short(kind.family, self.scores, history))
 
 
 @dataclass(frozen=True)
 class Ets(Model):
     name = "ets"
+    fitted = FittedEts
     criterion: str = "aicc"
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         return cls(settings.criterion)
 
-    def fit(self, history: History) -> FittedEts:
-        search, evidence = _Search(history, self.criterion, "ETS"), history.patterns[2]
+    def fit(self, history: History) -> Estimate:
+        search = _Search(history, self.criterion)
         # With F below 1 the pattern is shrunk to nothing, and a seasonal model could only lose.
-        eligible = {"N": history.observed > 0, "A": evidence > 1, "M": (evidence > 1) & history.positive}
+        seasonal = history.patterns[2] > 1
+        eligible = {"N": history.observed > 0, "A": seasonal, "M": seasonal & history.positive}
         for season in SEASONS:
             search.attempt("N", season, eligible[season], search.start)
         # A trend seldom changes which season is best, and an undamped one can win only where damping is at its least.
-        best, chosen = search.best, search.best.season.copy()
+        chosen = search.season.copy()
         for place, season in enumerate(SEASONS):
             search.attempt("Ad", season, eligible[season] & (chosen == place), search.start)
-            search.attempt("A", season, (best.season == place) & (best.x[:, PHI] >= _MOST_PHI), best.x)
-        return best
+            search.attempt("A", season, (search.season == place) & (search.x[:, PHI] >= _MOST_PHI), search.x)
+        return search.best(FittedEts)
 
 
 class HoltWinters(Model):
     """A plain trend, with the better of an additive and a multiplicative season. Below two seasons it has none."""
 
     name = "holt-winters"
+    fitted = FittedHoltWinters
 
-    def fit(self, history: History) -> FittedEts:
-        search, seasonal = _Search(history, "aicc", "Holt-Winters"), history.patterns[2] > 0
+    def fit(self, history: History) -> Estimate:
+        search = _Search(history, "aicc")
+        seasonal = history.patterns[2] > 0
         search.attempt("A", "A", seasonal, search.start)
         search.attempt("A", "M", seasonal & history.positive, search.start)
-        search.attempt("A", "N", np.isinf(search.best.scores) & (history.observed > 0), search.start)
-        return search.best
+        search.attempt("A", "N", np.isinf(search.scores) & (history.observed > 0), search.start)
+        return search.best(FittedHoltWinters)

@@ -1,7 +1,7 @@
 """Another library's model behind our interface: one series at a time, in a helper process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from shelfcast.core import isolated
 from shelfcast.core.timeline import YEAR_DAYS, Timeline
-from shelfcast.pipeline.models.interface import History
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model
 
 _LEAST_EFFECT = 0.05
 
@@ -32,7 +32,8 @@ class DatedSeries:
     def of(cls, history: History, row: int) -> Self:
         context = history.context
         assert context
-        first, now, timeline = history.first[row], history.values.shape[1], context.timeline
+        first, now = history.first[row], history.values.shape[1]
+        timeline = context.timeline
         effects = context.effects[row, first:]
         sales = history.values[row, first:] * history.scale[row] * effects[: now - first]
         numbers, categories, occasions = (
@@ -41,7 +42,7 @@ class DatedSeries:
         )
         seasons = {m: _days(m, timeline) for m in timeline.seasons if 1 < m <= len(sales) / 2}
         yearly = context.yearly and len(sales) >= 2 * timeline.per_year and max(seasons.values(), default=0) < 360
-        return cls(sales, context.dates[first:], effects, numbers, categories, occasions, seasons, yearly)
+        return cls(sales=sales, dates=context.dates[first:], effects=effects, numbers=numbers, categories=categories, occasions=occasions, seasons=seasons, yearly=yearly)
 
     def without_effects(self, forecast: np.ndarray) -> np.ndarray:
         """As the other models' forecasts are, which it may be averaged with."""
@@ -53,34 +54,33 @@ def _days(periods: int, timeline: Timeline) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class FittedExternal:
-    """The fit itself waits for `predict`, so that only numbers come back from the helper."""
+class FittedExternal(Fitted):
+    """Such a model's own state could be kept only as a pickle, so its forecast stands in for it."""
 
-    name: str
-    history: History
-    forecaster: Callable[..., np.ndarray]
-    """Takes a series' `arguments` and the horizon, and gives a forecast in the units of the sales."""
-    arguments: Callable[[int], tuple[Any, ...]]
-    seconds: float
-    failures: dict[int, str] = field(default_factory=dict)
+    path: np.ndarray
+    """(series, horizon)"""
 
-    @property
-    def labels(self) -> list[str]:
-        return [self.name] * len(self.history)
+    def forecast(self, horizon: int) -> np.ndarray:
+        beyond = max(horizon - self.path.shape[1], 0)
+        return np.pad(self.path[:, :horizon], ((0, 0), (0, beyond)), constant_values=np.nan)
 
-    @property
-    def parameters(self) -> dict[str, np.ndarray]:
-        return {}
 
-    def predict(self, horizon: int) -> np.ndarray:
-        history = self.history
-        out = np.full((len(history), history.values.shape[1] + horizon), np.nan, np.float32)
+class External(Model):
+    external = True
+    fitted = FittedExternal
+
+    def forecast_each(
+        self, history: History, forecaster: Callable[..., np.ndarray], arguments: Callable[[int], Any], seconds: float
+    ) -> Estimate:
+        """`forecaster` takes a series' `arguments` and the horizon, and gives a forecast in the units of the sales."""
+        path = np.full((len(history), history.horizon), np.nan, np.float32)
+        failures = {}
         for row in range(len(history)):
             try:
-                forecast = isolated.call(self.forecaster, *self.arguments(row), horizon, seconds=self.seconds)
+                forecast = isolated.call(forecaster, *arguments(row), history.horizon, seconds=seconds)
             except isolated.CallError as error:
-                self.failures[row] = f"{self.name} failed: {error}"
+                failures[row] = f"{self.name} failed: {error}"
             else:
                 with np.errstate(all="ignore"):
-                    out[row, -horizon:] = forecast / history.scale[row]
-        return out
+                    path[row] = forecast / history.scale[row]
+        return Estimate(FittedExternal(path), failures=failures)

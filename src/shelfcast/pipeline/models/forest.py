@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.external import DatedSeries, FittedExternal
-from shelfcast.pipeline.models.interface import History, Model
+from shelfcast.pipeline.models.external import DatedSeries, External
+from shelfcast.pipeline.models.interface import Estimate, History
 
 _TREES, _EXAMPLES, _LEAST_VALUES = 60, 2000, 8
 
@@ -53,17 +53,17 @@ def _forecast(series: DatedSeries, seed: int, horizon: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Forest(Model):
+class Forest(External):
     name = "forest"
-    external = dated = True
+    dated = True
     settings: Settings
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         return cls(settings)
 
-    def fit(self, history: History) -> FittedExternal:
+    def fit(self, history: History) -> Estimate:
         def arguments(row: int) -> tuple[DatedSeries, int]:
             return DatedSeries.of(history, row), self.settings.seed
 
-        return FittedExternal(self.name, history, _forecast, arguments, self.settings.model_timeout)
+        return self.forecast_each(history, _forecast, arguments, self.settings.model_timeout)

@@ -1,8 +1,8 @@
 """What a model is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Protocol, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -37,19 +37,32 @@ class History:
     """(series, periods) float32. NaN before a series' start and in masked periods."""
     scale: np.ndarray
     season: int
-    slow: np.ndarray
+    intermittent: np.ndarray
     """(series,): the slow sellers."""
+    horizon: int
+    """How many periods will be asked for. A model that cannot keep its state forecasts them as it is fitted."""
     context: Context | None = None
 
     @classmethod
     def of(
-        cls, values: np.ndarray, season: int, slow: np.ndarray | None = None, context: Context | None = None
+        cls,
+        values: np.ndarray,
+        season: int,
+        intermittent: np.ndarray | None = None,
+        horizon: int = 1,
+        context: Context | None = None,
     ) -> Self:
         known = ~np.isnan(values)
         size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
         scale = np.where(size > 0, size, 1)
-        scaled = np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32))
-        return cls(scaled, scale, season, np.zeros(len(values), bool) if slow is None else slow, context)
+        return cls(
+            values=np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32)),
+            scale=scale,
+            season=season,
+            intermittent=np.zeros(len(values), bool) if intermittent is None else intermittent,
+            horizon=horizon,
+            context=context,
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -77,27 +90,38 @@ class History:
         return rows[np.argsort(self.first[rows], kind="stable")]
 
 
-class Fitted(Protocol):
-    """A model's fits to the series of a `History`. A failed fit keeps its row, and its cause."""
+class Fitted(ABC):
+    """A model's parameters and final states: a frozen dataclass of arrays with a row for each series.
 
-    @property
-    def labels(self) -> list[str]:
-        """What was fitted to each series, such as `ETS(A,Ad,M)`."""
+    It is stored with the run, and holds nothing of the history.
+    """
 
-    @property
-    def failures(self) -> dict[int, str]:
-        """The series that could not be fitted, with the reasons."""
+    @abstractmethod
+    def forecast(self, horizon: int) -> np.ndarray:
+        """(series, horizon) float32, in the history's units. NaN for a series that was not fitted."""
 
-    @property
-    def parameters(self) -> dict[str, np.ndarray]:
-        """The fitted values by name, one for each series."""
+    def labels(self) -> list[str] | None:
+        """What was fitted to each series, such as `ETS(A,Ad,M)`, if the model's name does not say it all."""
+        return None
 
-    def predict(self, horizon: int) -> np.ndarray:
-        """(series, history and horizon) in the history's units: one-step predictions or NaN, then the forecasts."""
+    def parameters(self, scale: np.ndarray) -> dict[str, np.ndarray]:
+        """As the literature names them, and in the units of the sales."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What fitting a model gives. A failed fit keeps its row, and its cause."""
+
+    fitted: Fitted
+    predictions: np.ndarray | None = None
+    """(series, periods): of each period from those before it, if the model makes them."""
+    failures: dict[int, str] = field(default_factory=dict)
 
 
 class Model(ABC):
     name: str
+    fitted: type[Fitted]
     external = False
     """Whether another library fits it, one series at a time."""
     dated = False
@@ -109,7 +133,7 @@ class Model(ABC):
         return cls()
 
     @abstractmethod
-    def fit(self, history: History) -> Fitted: ...
+    def fit(self, history: History) -> Estimate: ...
 
     def suits(self, history: History) -> np.ndarray:
         """The series that the model is meant for. That it forecasts no others is no failure."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.pipeline.models.interface import History, Model
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model
 
 _SIZE_SMOOTHING, _CHANCE_SMOOTHING = 0.1, 0.05
 # TSB starts from its first value, and a series starts with a sale. After so many periods that start is forgotten.
@@ -12,36 +12,29 @@ _PERIODS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class FittedTsb:
-    history: History
+class FittedTsb(Fitted):
     rates: np.ndarray
 
-    @property
     def labels(self) -> list[str]:
-        return ["TSB"] * len(self.history)
+        return ["TSB"] * len(self.rates)
 
-    @property
-    def failures(self) -> dict[int, str]:
-        return {}
+    def parameters(self, scale: np.ndarray) -> dict[str, np.ndarray]:
+        return {"rate": self.rates * scale}
 
-    @property
-    def parameters(self) -> dict[str, np.ndarray]:
-        return {"rate": self.rates * self.history.scale}
-
-    def predict(self, horizon: int) -> np.ndarray:
-        out = np.full((len(self.history), self.history.values.shape[1] + horizon), np.nan, np.float32)
-        out[:, -horizon:] = self.rates[:, None]
-        return out
+    def forecast(self, horizon: int) -> np.ndarray:
+        return self.rates[:, None].astype(np.float32).repeat(horizon, axis=1)
 
 
 class Tsb(Model):
     name = "tsb"
+    fitted = FittedTsb
 
     def suits(self, history: History) -> np.ndarray:
-        return history.slow & (history.observed > 0)
+        return history.intermittent & (history.observed > 0)
 
-    def fit(self, history: History) -> FittedTsb:
-        rates, rows = np.full(len(history), np.nan), np.flatnonzero(self.suits(history))
+    def fit(self, history: History) -> Estimate:
+        rates = np.full(len(history), np.nan)
+        rows = np.flatnonzero(self.suits(history))
         if len(rows):
             from statsforecast.models import TSB  # It takes seconds to import.
 
@@ -52,4 +45,4 @@ class Tsb(Model):
                 # A shorter history is led in by copies of itself.
                 sales = sales if len(sales) == _PERIODS else np.resize(sales[::-1], _PERIODS)[::-1].copy()
                 rates[row] = model.forecast(sales, 1)["mean"][0]
-        return FittedTsb(history, rates)
+        return Estimate(FittedTsb(rates))

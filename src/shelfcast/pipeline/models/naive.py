@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shelfcast.core.jit import kernel
-from shelfcast.pipeline.models.interface import History, Model
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model
 
 
 @kernel
@@ -23,27 +23,19 @@ def repeat_last_season(values: np.ndarray, season: int, horizon: int) -> np.ndar
 
 
 @dataclass(frozen=True, eq=False)
-class FittedSeasonalNaive:
-    history: History
+class FittedSeasonalNaive(Fitted):
+    season: np.ndarray
+    """(series, phases), from the one that comes next."""
 
-    @property
-    def labels(self) -> list[str]:
-        return [SeasonalNaive.name] * len(self.history)
-
-    @property
-    def failures(self) -> dict[int, str]:
-        return {}
-
-    @property
-    def parameters(self) -> dict[str, np.ndarray]:
-        return {}
-
-    def predict(self, horizon: int) -> np.ndarray:
-        return repeat_last_season(self.history.values, self.history.season, horizon)
+    def forecast(self, horizon: int) -> np.ndarray:
+        return self.season[:, np.arange(horizon) % self.season.shape[1]]
 
 
 class SeasonalNaive(Model):
     name = "seasonal-naive"
+    fitted = FittedSeasonalNaive
 
-    def fit(self, history: History) -> FittedSeasonalNaive:
-        return FittedSeasonalNaive(history)
+    def fit(self, history: History) -> Estimate:
+        m = history.season
+        path = repeat_last_season(history.values, m, m)
+        return Estimate(FittedSeasonalNaive(path[:, -m:].copy()), path[:, :-m])

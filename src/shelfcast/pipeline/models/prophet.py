@@ -9,8 +9,8 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.pipeline.models.external import DatedSeries, FittedExternal
-from shelfcast.pipeline.models.interface import History, Model
+from shelfcast.pipeline.models.external import DatedSeries, External
+from shelfcast.pipeline.models.interface import Estimate, History
 
 _MOST_HARMONICS = 10
 
@@ -51,9 +51,9 @@ def _forecast(series: DatedSeries, growth: Any, capacity: float, horizon: int) -
 
 
 @dataclass(frozen=True)
-class Prophet(Model):
+class Prophet(External):
     name = "prophet"
-    external = dated = True
+    dated = True
     settings: Settings
 
     @classmethod
@@ -62,8 +62,8 @@ class Prophet(Model):
             raise InputError("--models prophet needs the Prophet library, which is not installed: pip install prophet")
         return cls(settings)
 
-    def fit(self, history: History) -> FittedExternal:
+    def fit(self, history: History) -> Estimate:
         def arguments(row: int) -> tuple[DatedSeries, str, float]:
             return DatedSeries.of(history, row), self.settings.growth, self.settings.capacity
 
-        return FittedExternal(self.name, history, _forecast, arguments, self.settings.model_timeout)
+        return self.forecast_each(history, _forecast, arguments, self.settings.model_timeout)

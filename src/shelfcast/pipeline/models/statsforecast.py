@@ -7,20 +7,39 @@ from typing import Any, Self
 import numpy as np
 
 from shelfcast.core.errors import InputError
-from shelfcast.pipeline.models.external import FittedExternal
-from shelfcast.pipeline.models.interface import History, Model
+from shelfcast.pipeline.models.external import External
+from shelfcast.pipeline.models.interface import Estimate, History
 from shelfcast.pipeline.models.naive import repeat_last_season
+
+_METHODS = {
+    "new": "new(), which gives an unfitted copy",
+    "fit": "fit(y), which takes one series as an array and gives the fitted model",
+    "predict": "predict(h), which gives {'mean': the next h values}",
+}
 
 
 def _forecast(prototype: Any, values: np.ndarray, horizon: int) -> np.ndarray:
     return np.broadcast_to(np.asarray(prototype.new().fit(values).predict(horizon)["mean"], float), horizon)
 
 
-class Statsforecast(Model):
-    external = True
-
+class Statsforecast(External):
     def __init__(self, prototype: Any, seconds: float) -> None:
-        self.prototype, self.seconds, self.name = prototype, seconds, f"statsforecast:{prototype}"
+        self.prototype, self.seconds = prototype, seconds
+        self.name = f"statsforecast:{prototype}"
+
+    @classmethod
+    def given(cls, model: Any, seconds: float) -> Self:
+        """A user's object."""
+        if isinstance(model, type):
+            raise InputError(f"models has the class {model.__name__}: pass an object, as in {model.__name__}(...).")
+        if lacking := [call for name, call in _METHODS.items() if not callable(getattr(model, name, None))]:
+            kind = type(model).__name__
+            hint = " For Prophet, use models=['prophet']." * (kind == "Prophet")
+            raise InputError(
+                f"models cannot use this {kind}: it lacks {' and '.join(lacking)}. A model is one of our names, a "
+                f"statsforecast model, or an object with the same three methods.{hint}"
+            )
+        return cls(model, seconds)
 
     @classmethod
     def named(cls, name: str, season: int, seconds: float) -> Self:
@@ -43,7 +62,7 @@ class Statsforecast(Model):
             )
         return cls(kind(**({"season_length": season} if "season_length" in arguments else {})), seconds)
 
-    def fit(self, history: History) -> FittedExternal:
+    def fit(self, history: History) -> Estimate:
         # These models cannot step over a masked period: with a NaN in its input, AutoARIMA can forecast 0.
         stand_ins = repeat_last_season(history.values, history.season, 0)
         values = np.where(np.isnan(history.values), stand_ins, history.values) * history.scale[:, None]
@@ -51,4 +70,4 @@ class Statsforecast(Model):
         def arguments(row: int) -> tuple[Any, np.ndarray]:
             return self.prototype, values[row, history.first[row] :]
 
-        return FittedExternal(self.name, history, _forecast, arguments, self.seconds)
+        return self.forecast_each(history, _forecast, arguments, self.seconds)

@@ -6,7 +6,6 @@ import numpy as np
 
 from shelfcast.core.arrays import trailing
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.models.ensemble import Ensemble
 
 _CANDIDATE_DAYS = (365, 182, 121, 61, 30)
 _WINDOWS, _LEAST_WINDOW_DAYS = 2, 14
@@ -28,18 +27,18 @@ def window_lengths(
     scored: np.ndarray,
     timeline: Timeline,
     horizon: int,
-    fit: Callable[[np.ndarray, int], Ensemble],
+    forecaster: Callable[[np.ndarray, int], np.ndarray],
 ) -> np.ndarray:
     """(series,): the training length that forecast the `scored` values of the last windows best."""
     count, now = values.shape
     width = min(max(horizon, timeline.span(_LEAST_WINDOW_DAYS, 3)), now // (3 * _WINDOWS))
-    least, most = max(2 * timeline.season, 12), now - width
-    shorter = [length for days in _CANDIDATE_DAYS if least <= (length := timeline.span(days)) < most]
+    least = max(2 * timeline.season, 12)
+    shorter = [length for days in _CANDIDATE_DAYS if least <= (length := timeline.span(days)) < now - width]
     chosen, best = np.full(count, now), np.full(count, np.inf)
     for length in [now, *shorter] if width and shorter else ():
         loss = np.zeros(count)
         for origin in range(now - _WINDOWS * width, now, width):
-            forecast = fit(latest(values[:, :origin], np.full(count, length)), width).forecast
+            forecast = forecaster(latest(values[:, :origin], np.full(count, length)), width)
             errors = (values[:, origin : origin + width] - forecast) * scored[:, origin : origin + width]
             loss += np.nansum(errors**2, axis=1)
         better = loss < (1 - _CLEAR_GAIN) * best

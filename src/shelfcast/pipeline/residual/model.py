@@ -1,97 +1,109 @@
-"""What the pilot's forecasts from earlier origins teach at one origin: the forest, its weight and the quantiles."""
+"""The forest that corrects the models, learned from the training sample's forecasts from earlier origins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import ratio
-from shelfcast.pipeline.distribution.quantiles import Bands, Noise
-from shelfcast.pipeline.forecaster import Outlook
-from shelfcast.pipeline.residual.features import Features, features
+from shelfcast.pipeline.distribution.forecast import BlockForecast
+from shelfcast.pipeline.distribution.quantiles import Calibration
 from shelfcast.pipeline.residual.forest import Forest, out_of_bag_score, train_forest
 from shelfcast.pipeline.residual.weight import choose_weight
 
 _LEAST_ROWS = 200
 _TREES, _VALIDATION_TREES = 40, 20
 _VALIDATED_SHARE = 0.3
-_BAND_ORIGINS = 18
+# Older errors come from shorter histories, and would make the quantiles too wide.
+_CALIBRATION_FOLDS = 18
 _USUAL_WEIGHT = 0.6
 _LARGEST_ERROR = 8.0
 # A series whose noise is below this share of its sales has little to correct, whatever its like needed.
 _LEAST_NOISE = 0.01
 # Whether a series that has fallen silent comes back is all or nothing, so the fate of a few says little.
-_LEAST_UNHEARD = 10
-
-
-def covered(values: np.ndarray, settings: Settings) -> np.ndarray:
-    """(rows, 1): the sum over the periods of `cover`."""
-    first, last = settings.cover or (1, 0)
-    return values[:, first - 1 : last].sum(axis=1, keepdims=True)
+_LEAST_OUTAGES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Forecasts from one origin, as the forest sees them. It holds nothing of what happened next."""
+class Features:
+    names: tuple[str, ...]
+    table: np.ndarray
+    """(series, horizon, features) float32"""
+    unit: np.ndarray
+    """(series, horizon): the sales that an error of 1 stands for. 0 where there is nothing to correct."""
+    doubt: np.ndarray
+    """(series, horizon), in sales: large where other forecasts disagree, or a strong effect is at work."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The training sample's forecasts from an earlier origin. It holds nothing of what happened next."""
 
     origin: int
     hashes: np.ndarray
-    forecast: np.ndarray
-    settled: np.ndarray
-    signed: np.ndarray
-    noise: Noise
+    forecast: BlockForecast
     features: Features
-    unheard: np.ndarray
+    groups: dict[str, np.ndarray]
+    direct: dict[str, np.ndarray]
+    """By level of totals: each series' group, and the direct forecasts of the groups' sums."""
 
-    @classmethod
-    def of(cls, outlook: Outlook) -> Self:
-        settings, none = outlook.job.settings, np.zeros((len(outlook.panel), 1))
-        known = features(outlook) if settings.correct or settings.quantiles else Features((), none, none, none)
-        untried = np.hypot(outlook.level_doubt, outlook.leaning.noise)[:, None] * outlook.forecast
-        noise, hashes = Noise.of(outlook.ensemble, np.hypot(known.doubt, untried)), outlook.panel.hashes
-        gaps = outlook.gaps
-        return cls(outlook.now, hashes, outlook.forecast, outlook.settled, gaps.signed, noise, known, gaps.unheard)
 
-    def sparing_unheard(self) -> Self:
-        """With nothing for the forest to learn or correct in the series that are in an outage."""
-        return replace(self, features=replace(self.features, unit=self.features.unit * ~self.unheard[:, None]))
+@dataclass(frozen=True, eq=False)
+class Actuals:
+    """The training sample's sales up to an origin, so that later ones cannot be seen from there."""
 
-    def outcome(self, hashes: np.ndarray, actual: np.ndarray) -> np.ndarray:
-        """(series, horizon): what was sold, as far as `actual` goes. That has a row for each of `hashes`."""
-        outcome: np.ndarray = np.full(self.forecast.shape, np.nan)
-        known = actual[:, self.origin : self.origin + outcome.shape[1]]
-        outcome[:, : known.shape[1]] = known[np.searchsorted(hashes, self.hashes)]
+    hashes: np.ndarray
+    sales: np.ndarray
+
+    def after(self, fold: Fold, until: int | None = None) -> np.ndarray:
+        """(series, horizon): what was sold, as far as it is known before the period `until`."""
+        outcome = np.full(fold.forecast.mean.shape, np.nan)
+        known = self.sales[:, :until][:, fold.origin : fold.origin + outcome.shape[1]]
+        outcome[:, : known.shape[1]] = known[np.searchsorted(self.hashes, fold.hashes)]
         return outcome
 
-    def spread(self, forecast: np.ndarray) -> np.ndarray:
-        return np.where(self.settled, 0, self.noise.spread(forecast))
 
-    def correction(self, forest: Forest) -> np.ndarray:
-        """(series, horizon): the error that the forest expects, in sales."""
-        unit = np.minimum(self.features.unit, self.spread(self.forecast) / _LEAST_NOISE)
-        correction, wanted = np.zeros(unit.shape), unit > 0
-        if wanted.any():
-            correction[wanted] = forest.predict(self.features.table[wanted]) * unit[wanted]
-        return correction
+def _unit(forecast: BlockForecast, features: Features, knows_outages: bool) -> np.ndarray:
+    return features.unit if knows_outages else features.unit * ~forecast.in_outage[:, None]
 
-    def moved(self, by: np.ndarray) -> np.ndarray:
-        return np.where(self.signed[:, None], self.forecast + by, np.maximum(self.forecast + by, 0))
+
+def _expected_error(forest: Forest, forecast: BlockForecast, features: Features, knows_outages: bool) -> np.ndarray:
+    """(series, horizon), in sales."""
+    unit = np.minimum(_unit(forecast, features, knows_outages), forecast.spread / _LEAST_NOISE)
+    error, wanted = np.zeros(unit.shape), unit > 0
+    error[wanted] = forest.predict(features.table[wanted]) * unit[wanted]
+    return error
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualModel:
+    forest: Forest
+    weight: float
+    knows_outages: bool
+    """Whether it has learned from enough series in an outage to correct one."""
+    importances: dict[str, float]
+    """By feature, in the order in which the forest takes them: its share of the gain."""
+    oob_score: float
+
+    def correct(self, forecast: BlockForecast, features: Features) -> BlockForecast:
+        if not self.weight:
+            return forecast
+        return forecast.moved(self.weight * _expected_error(self.forest, forecast, features, self.knows_outages))
 
 
 def _examples(
-    trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray
+    folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """(features, scaled errors, weights), or None if there are too few."""
     tables, errors, units = [], [], []
-    for trial in trials:
-        unit = trial.features.unit
+    for fold in folds:
+        unit = _unit(fold.forecast, fold.features, knows_outages)
         # A slow seller's every sale is many times its mean, and is no freak.
-        limit = _LARGEST_ERROR * np.maximum(unit, trial.spread(trial.forecast))
-        error = (trial.outcome(hashes, actual) - trial.forecast).clip(-limit, limit)
+        limit = _LARGEST_ERROR * np.maximum(unit, fold.forecast.spread)
+        error = (actuals.after(fold, until) - fold.forecast.mean).clip(-limit, limit)
         usable = ~np.isnan(error) & (unit > 0)
-        tables.append(trial.features.table[usable])
+        tables.append(fold.features.table[usable])
         errors.append(ratio(error, unit)[usable])
         units.append(unit[usable])
     if sum(map(len, errors)) < _LEAST_ROWS:
@@ -102,59 +114,47 @@ def _examples(
     return np.concatenate(tables), np.concatenate(errors), weights / weights.mean()
 
 
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    forest: Forest | None
-    oob_score: float
-    weight: float
-    bands: Bands
-    cover_bands: Bands
-    knows_outages: bool = False
-
-    def apply(self, trial: Trial) -> np.ndarray:
-        """The forecast with the forest's correction."""
-        if not self.weight:
-            return trial.forecast
-        return trial.moved(
-            self.weight * (trial if self.knows_outages else trial.sparing_unheard()).correction(self.forest)
-        )
+def validation_start(folds: Sequence[Fold]) -> int:
+    """The folds from this one on judge what is learned from those before."""
+    return int(len(folds) * (1 - _VALIDATED_SHARE))
 
 
-def learn_lesson(
-    trials: Sequence[Trial], hashes: np.ndarray, actual: np.ndarray, settings: Settings
-) -> tuple[Lesson, dict[int, np.ndarray]]:
-    """The lesson, and by origin the latest trials' forecasts as corrected by a forest that had not seen them.
+def learn_residuals(
+    folds: Sequence[Fold], actuals: Actuals, settings: Settings
+) -> tuple[ResidualModel | None, list[BlockForecast]]:
+    """Also each fold's forecast: the latest as corrected by a forest that had not seen them, and the rest as made."""
+    forecasts = [fold.forecast for fold in folds]
+    split = validation_start(folds)
+    later = folds[split:]
+    knows_outages = len({one for fold in folds for one in fold.hashes[fold.forecast.in_outage]}) >= _LEAST_OUTAGES
+    examples = _examples(folds[:split], actuals, knows_outages, until=later[0].origin) if settings.correct else None
+    if examples is None:
+        return None, forecasts
 
-    `actual` ends at the origin that the lesson is for, so later sales cannot be seen from here.
-    """
-    probabilities = sorted(settings.quantiles)
-    if not trials:
-        return Lesson(
-            None, np.nan, 0.0, Bands.normal(probabilities, settings.horizon), Bands.normal(probabilities, 1)
-        ), {}
-    knows_outages = len({one for trial in trials for one in trial.hashes[trial.unheard]}) >= _LEAST_UNHEARD
-    trials = trials if knows_outages else [trial.sparing_unheard() for trial in trials]
-    outcomes = [trial.outcome(hashes, actual) for trial in trials]
-    forecasts, forest, weight, score = [trial.forecast for trial in trials], None, 0.0, np.nan
-    split = int(len(trials) * (1 - _VALIDATED_SHARE))
-    later = trials[split:]
-    if settings.correct and (examples := _examples(trials[:split], hashes, actual[:, : later[0].origin])):
-        forest = train_forest(*examples, _VALIDATION_TREES, settings)
-        moves = [trial.correction(forest) for trial in later]
-        errors = [outcome - trial.forecast for outcome, trial in zip(outcomes[split:], later, strict=True)]
-        weight = choose_weight(errors, moves, [trial.features.unit for trial in later], _USUAL_WEIGHT)
-        forecasts[split:] = [trial.moved(weight * move) for trial, move in zip(later, moves, strict=True)]
-        examples = _examples(trials, hashes, actual) or examples
-        forest = train_forest(*examples, _TREES, settings)
-        score = out_of_bag_score(forest, *examples)
+    trial = Forest.of(train_forest(*examples, _VALIDATION_TREES, settings))
+    moves = [_expected_error(trial, fold.forecast, fold.features, knows_outages) for fold in later]
+    errors = [actuals.after(fold) - fold.forecast.mean for fold in later]
+    units = [_unit(fold.forecast, fold.features, knows_outages) for fold in later]
+    weight = choose_weight(errors, moves, units, _USUAL_WEIGHT)
+    forecasts[split:] = [fold.forecast.moved(weight * move) for fold, move in zip(later, moves, strict=True)]
 
-    corrected = {trial.origin: one for trial, one in zip(later, forecasts[split:], strict=True)}
+    examples = _examples(folds, actuals, knows_outages) or examples
+    regressor = train_forest(*examples, _TREES, settings)
+    model = ResidualModel(
+        forest=Forest.of(regressor),
+        weight=weight,
+        knows_outages=knows_outages,
+        importances=dict(zip(folds[0].features.names, regressor.feature_importances_.tolist(), strict=True)),
+        oob_score=out_of_bag_score(regressor, *examples),
+    )
+    return model, forecasts
 
-    # Older errors come from shorter histories, and would make the bands too wide.
-    trials, outcomes, forecasts = trials[-_BAND_ORIGINS:], outcomes[-_BAND_ORIGINS:], forecasts[-_BAND_ORIGINS:]
-    outcome, forecast = np.vstack(outcomes), np.vstack(forecasts)
-    spread = np.vstack([trial.spread(one) for trial, one in zip(trials, forecasts, strict=True)])
-    demand = covered(np.where(np.vstack([trial.settled for trial in trials]), 0, outcome), settings)
-    cover_bands = Bands.learn(demand, covered(forecast, settings), np.sqrt(covered(spread**2, settings)), probabilities)
-    bands = Bands.learn(outcome, forecast, spread, probabilities)
-    return Lesson(forest, score, weight, bands, cover_bands, knows_outages), corrected
+
+def calibrate(folds: Sequence[Fold], forecasts: Sequence[BlockForecast], actuals: Actuals) -> Calibration:
+    """The errors that are left after the correction."""
+    latest = list(zip(folds, forecasts, strict=True))[-_CALIBRATION_FOLDS:]
+    return Calibration(
+        actual=np.vstack([np.where(forecast.structural_zero, 0, actuals.after(fold)) for fold, forecast in latest]),
+        forecast=np.vstack([forecast.mean for _, forecast in latest]),
+        spread=np.vstack([forecast.spread for _, forecast in latest]),
+    )

@@ -1,11 +1,15 @@
 """One least-squares optimiser for every model family: Levenberg-Marquardt within bounds, a series to a lane.
 
-A family supplies `recursion(x, y, seed, scratch, out, predicting) -> sum of squared errors`. All its arrays are
-(rows, LANES): parameters `x`, values `y` with NaN in gaps, the states before the first period `seed`, and working space
-of `SCRATCH` times the rows of `seed`. It writes one-step errors to `out` (0 in a gap), or predictions if `predicting`.
+A family supplies two functions, whose arrays are all (rows, LANES):
+
+- `start(x, seed, room) -> state` makes the state before the first period, in the first rows of `room`, from the
+  parameters `x` and the seasonal `seed`. A state is a head, and then a ring with some rows for each phase.
+- `recursion(x, y, state, done, out, predicting) -> sum of squared errors` carries a state that has seen `done` periods
+  through the values `y`, with NaN in gaps. It writes one-step errors to `out` (0 in a gap), or predictions if
+  `predicting`.
 
 Each series starts in row 0 of its lane, and gaps pad its end. So any lengths share a batch, and a forecast is the
-prediction over trailing gaps.
+prediction over gaps.
 """
 
 from collections.abc import Callable
@@ -15,8 +19,6 @@ import numpy as np
 
 from shelfcast.core.jit import inner
 from shelfcast.pipeline.models.kernels.lanes import LANES, Lanes, any_lane, full, load, store, unless, where
-
-SCRATCH = 3
 
 _MAX_ITERATIONS, _MAX_ATTEMPTS = 20, 4
 # A lane stops when a step gains less than this in -2 log likelihood: far below the 2 that AICc charges a parameter.
@@ -34,6 +36,12 @@ def _batch(rows: int) -> np.ndarray:
 
 
 @inner
+def _room(seed: np.ndarray) -> np.ndarray:
+    """For any family's state."""
+    return _batch(3 * len(seed) + 2)
+
+
+@inner
 def _gather(table: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
     for lane in range(LANES):
         row = rows[min(lane, len(rows) - 1)]
@@ -42,11 +50,11 @@ def _gather(table: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
 
 
 @inner
-def _gather_series(values: np.ndarray, first: np.ndarray, rows: np.ndarray, batch: np.ndarray, ahead: int) -> int:
+def _gather_series(values: np.ndarray, first: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> int:
     """Put each series at the top of its lane, and return the rows in use. Spare lanes repeat the last series."""
     length = 0
     for row in rows:
-        length = max(length, values.shape[1] - first[row] + ahead)
+        length = max(length, values.shape[1] - first[row])
     for lane in range(LANES):
         row = rows[min(lane, len(rows) - 1)]
         series = values[row, first[row] :]
@@ -112,7 +120,7 @@ def _inner_of(recursion: Any) -> Callable[[Any], Any]:
     return renamed
 
 
-def minimiser(recursion: Any) -> Any:
+def minimiser(start: Any, recursion: Any) -> Any:
     """`minimise(values, first, rows, seeds, parameters, lower, upper) -> losses` for a family's recursion.
 
     Every argument but `rows` has a row per series, and `rows` says which to fit, in batches of neighbours. `parameters`
@@ -124,14 +132,16 @@ def minimiser(recursion: Any) -> Any:
         x: np.ndarray, low: np.ndarray, high: np.ndarray, y: np.ndarray, seed: np.ndarray, columns: np.ndarray
     ) -> Lanes:
         size, length = len(x), len(y)
-        trial, gradient, moves, scratch = _batch(size), _batch(size), _batch(size), _batch(SCRATCH * len(seed))
+        trial, gradient, moves = _batch(size), _batch(size), _batch(size)
+        room, none = _room(seed), np.int64(0)
         normal = _batch(size * size).reshape(size, size, LANES)
         work = _batch(size * (size + 1)).reshape(size, size + 1, LANES)
         errors, trial_errors, varied = columns[size], columns[size + 1], np.empty(size, np.int64)
         observed = full(0)
         for t in range(length):
             observed += where(load(y, t) < np.inf, 1, 0)
-        loss, damping = recursion(x, y, seed, scratch, errors, np.False_), full(1e-3)
+        loss = recursion(x, y, start(x, seed, room), none, errors, np.False_)
+        damping = full(1e-3)
         running = loss > 0
         for _ in range(_MAX_ITERATIONS):
             k = 0
@@ -142,7 +152,7 @@ def minimiser(recursion: Any) -> Any:
                 nudge, slope = where(value + _NUDGE > load(high, j), -_NUDGE, _NUDGE), columns[k]
                 _copy(x, trial)
                 store(trial, j, where(free, value + nudge, value))
-                recursion(trial, y, seed, scratch, slope, np.False_)
+                recursion(trial, y, start(trial, seed, room), none, slope, np.False_)
                 per_unit = 1 / nudge
                 for t in range(length):
                     store(slope, t, (load(slope, t) - load(errors, t)) * per_unit)
@@ -163,7 +173,7 @@ def minimiser(recursion: Any) -> Any:
                     value = load(x, j) + load(work[i], k)
                     value = where(value > load(low, j), value, load(low, j))
                     store(trial, j, where(value < load(high, j), value, load(high, j)))
-                trial_loss = recursion(trial, y, seed, scratch, trial_errors, np.False_)
+                trial_loss = recursion(trial, y, start(trial, seed, room), none, trial_errors, np.False_)
                 better = trying & (trial_loss < loss)
                 for j in range(size):
                     store(x, j, where(better, load(trial, j), load(x, j)))
@@ -196,7 +206,7 @@ def minimiser(recursion: Any) -> Any:
         losses = np.full(len(values), np.inf)
         for begin in range(0, len(rows), LANES):
             batch = rows[begin : begin + LANES]
-            length = _gather_series(values, first, batch, y, np.int64(0))
+            length = _gather_series(values, first, batch, y)
             _gather(seeds, batch, seed)
             _gather(parameters, batch, x)
             _gather(lower, batch, low)
@@ -211,32 +221,65 @@ def minimiser(recursion: Any) -> Any:
     return minimise
 
 
-def predictor(recursion: Any) -> Any:
-    """`predict(values, first, rows, seeds, parameters, out)` for a family's recursion.
+def starter(start: Any) -> Any:
+    """`start_all(seeds, parameters, states)`, which writes each series' state before its first period."""
 
-    `out` is (series, history and horizon): it receives one-step predictions from `first` on, then the forecasts.
+    @_inner_of(start)
+    def start_all(seeds: np.ndarray, parameters: np.ndarray, states: np.ndarray) -> None:
+        x, seed = _batch(parameters.shape[1]), _batch(seeds.shape[1])
+        room, rows = _room(seed), np.arange(len(states))
+        for begin in range(0, len(rows), LANES):
+            batch = rows[begin : begin + LANES]
+            _gather(seeds, batch, seed)
+            _gather(parameters, batch, x)
+            state = start(x, seed, room)
+            for lane, row in enumerate(batch):
+                for j in range(len(state)):
+                    states[row, j] = state[j, lane]
+
+    return start_all
+
+
+def advancer(recursion: Any, head: int, per_phase: int) -> Any:
+    """`advance(values, first, rows, parameters, states, out)` for a family's recursion and the layout of its state.
+
+    It carries the `states` of these `rows` through their `values` from `first` on, in place, and writes the one-step
+    predictions to `out`. A state's ring always begins with the phase that comes next.
     """
 
     @_inner_of(recursion)
-    def predict(
+    def advance(
         values: np.ndarray,
         first: np.ndarray,
         rows: np.ndarray,
-        seeds: np.ndarray,
         parameters: np.ndarray,
+        states: np.ndarray,
         out: np.ndarray,
     ) -> None:
-        x, seed, scratch = _batch(parameters.shape[1]), _batch(seeds.shape[1]), _batch(SCRATCH * seeds.shape[1])
-        y, predicted = _batch(out.shape[1]), _batch(out.shape[1])
+        periods, ring = values.shape[1], states.shape[1] - head
+        x, state = _batch(parameters.shape[1]), _batch(states.shape[1])
+        y, predicted = _batch(periods), _batch(periods)
         for begin in range(0, len(rows), LANES):
             batch = rows[begin : begin + LANES]
-            length = _gather_series(values, first, batch, y, out.shape[1] - values.shape[1])
-            _gather(seeds, batch, seed)
+            longest = _gather_series(values, first, batch, y)
             _gather(parameters, batch, x)
-            recursion(x, y[:length], seed, scratch, predicted, np.True_)
-            for lane, row in enumerate(batch):
-                path = out[row, first[row] :]
-                for t in range(len(path)):
-                    path[t] = predicted[t, lane]
+            _gather(states, batch, state)
+            done = np.int64(0)
+            # The lanes' series end at different steps, and each state is taken before the padding moves it on.
+            while done < longest:
+                stop = longest
+                for row in batch:
+                    if done < periods - first[row] < stop:
+                        stop = periods - first[row]
+                recursion(x, y[done:stop], state, done, predicted[done:stop], np.True_)
+                done = stop
+                for lane, row in enumerate(batch):
+                    if periods - first[row] == done:
+                        for j in range(head):
+                            states[row, j] = state[j, lane]
+                        for j in range(ring):
+                            states[row, head + j] = state[head + (j + per_phase * done) % ring, lane]
+                        for t in range(done):
+                            out[row, first[row] + t] = predicted[t, lane]
 
-    return predict
+    return advance

@@ -7,10 +7,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from shelfcast.config.options import flag
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import STAGES, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.pipeline import models
-from shelfcast.pipeline.forecaster import STAGES
 
 MAX_COMBINATIONS = 200
 
@@ -23,12 +22,12 @@ Choices = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Variant:
+class Combination:
     labels: dict[str, str]
     options: dict[str, Any]
 
     def of(self, settings: Settings) -> Settings:
-        """Quantiles change no forecast, and would cost the pilot's trials."""
+        """Quantiles change no forecast, and would cost the training forecasts."""
         return replace(settings, quantiles=(), cover=None, **self.options)
 
 
@@ -69,8 +68,8 @@ def parse_choices(vary: Any) -> Choices:
     return choices
 
 
-def variants(choices: Choices) -> list[Variant]:
+def combinations(choices: Choices) -> list[Combination]:
     """Those that share their earlier stages follow each other."""
     staged = sorted(choices, key=_VARIABLE.index)
     chosen = (dict(zip(staged, labels, strict=True)) for labels in itertools.product(*map(choices.get, staged)))  # type: ignore[arg-type]
-    return [Variant({n: one[n] for n in choices}, {n: choices[n][one[n]] for n in choices}) for one in chosen]
+    return [Combination({n: one[n] for n in choices}, {n: choices[n][one[n]] for n in choices}) for one in chosen]

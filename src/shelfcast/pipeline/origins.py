@@ -11,7 +11,8 @@ _LEAST_TRAINING_ORIGINS = 12
 
 def backtest_origins(settings: Settings, timeline: Timeline) -> list[int]:
     """Oldest first. Where not even one whole window fits, there is a shorter one."""
-    end, horizon, count = timeline.end, settings.horizon, settings.backtest
+    end, horizon = timeline.end, settings.horizon
+    count = settings.backtest
     if count is None:
         count = max(3, min(math.ceil(timeline.span(28) / horizon), _MOST_DEFAULT_WINDOWS))
     earliest = max(min(2 * timeline.season, (end + 1) // 2), end // 4, 2)

@@ -1,0 +1,156 @@
+"""The backtest of one block, for one or several variants of the options, and its scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.core.arrays import naive_scale
+from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
+from shelfcast.core.panel import Panel
+from shelfcast.core.trees import take_rows
+from shelfcast.evaluate.metrics import Tally, pool, tally, wins
+from shelfcast.pipeline.clean.gaps import find_gaps
+from shelfcast.pipeline.clean.sites import Sites
+from shelfcast.pipeline.distribution.forecast import BlockForecast
+from shelfcast.pipeline.forecaster import fit, predict
+from shelfcast.pipeline.hierarchy.reconcile import reconcile
+from shelfcast.pipeline.hierarchy.totals import level_groups, sum_histories
+from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.models.naive import repeat_last_season
+from shelfcast.pipeline.stages import Shared
+from shelfcast.pipeline.state import GlobalModel
+
+NAIVE = "seasonal-naive"
+
+Place = tuple[int, int, str]
+"""A variant, an origin and a level of totals."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    job: Job
+    models: dict[int, GlobalModel]
+    """By origin."""
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    origin: int
+    rows: np.ndarray
+    """The series of the block that were on record by then. The rest has a row for each of them."""
+    forecasts: list[BlockForecast]
+    """By variant."""
+    naive: np.ndarray
+    scale: np.ndarray
+    """MASE's unit."""
+    failures: list[int]
+    """By variant: for how many series a model failed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """What adds up across blocks."""
+
+    tallies: dict[str, dict[str, float]]
+    """By method, with seasonal naive last."""
+    wins: np.ndarray
+    """Of the other methods."""
+    levels: dict[str, Sums]
+    """Over the scored rows: their `count`, the `actual` sales, and each method's forecasts."""
+    by_step: np.ndarray
+    """(methods, horizon): the absolute errors. A last row has the sales."""
+
+    @classmethod
+    def add(cls, parts: Sequence["Scores"]) -> "Scores":
+        return cls(
+            tallies={method: add_figures([part.tallies[method] for part in parts]) for method in parts[0].tallies},
+            wins=np.sum([part.wins for part in parts], axis=0),
+            levels=add_levels([part.levels for part in parts]),
+            by_step=np.sum([part.by_step for part in parts], axis=0),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    windows: list[Window]
+    """Oldest first. Each ends where the next begins."""
+    actual: np.ndarray
+    """(series, periods from the first origin to the end)"""
+    groups: dict[str, np.ndarray]
+    """By level."""
+    horizon: int
+
+    def reconciled(self, variant: int, pulls: Mapping[Place, ByGroup]) -> list[BlockForecast]:
+        return [
+            reconcile(
+                window.forecasts[variant],
+                take_rows(self.groups, window.rows),
+                {level: pull for (*at, level), pull in pulls.items() if at == [variant, window.origin]},
+            )
+            for window in self.windows
+        ]
+
+    def in_a_row(self, by_window: Sequence[np.ndarray | int]) -> np.ndarray:
+        """The windows' (rows, horizon) values, laid out as `actual` is. NaN where a series was not yet on record."""
+        series, width = self.actual.shape
+        dense = np.full((series, len(self.windows), self.horizon), np.nan)
+        for place, (window, values) in enumerate(zip(self.windows, by_window, strict=True)):
+            dense[window.rows, place] = values
+        return dense.reshape(series, -1)[:, :width]
+
+    @property
+    def scored(self) -> np.ndarray:
+        """`actual` where there is a forecast of it."""
+        return self.actual + self.in_a_row([0] * len(self.windows))
+
+    def score(
+        self, forecasts: Mapping[str, np.ndarray], quantiles: Mapping[str, np.ndarray]
+    ) -> tuple[dict[str, Tally], Scores]:
+        """Each series' sums by method, and the block's. The methods' forecasts and any quantiles are `in_a_row`."""
+        forecasts = {**forecasts, NAIVE: self.in_a_row([window.naive for window in self.windows])}
+        actual = self.scored
+        scale = self.in_a_row([window.scale for window in self.windows])
+        tallies = {name: tally(actual, one, scale, quantiles.get(name, ())) for name, one in forecasts.items()}
+        counted = ~np.isnan(actual)
+        arrays = {name: np.where(counted, values, 0) for name, values in {"actual": actual, **forecasts}.items()}
+        sizes = [np.nansum(np.abs(values), axis=0) for values in (*(one - actual for one in forecasts.values()), actual)]
+        return tallies, Scores(
+            tallies={name: pool(sums) for name, sums in tallies.items()},
+            wins=wins([sums for name, sums in tallies.items() if name != NAIVE]),
+            levels={level: Sums.of(ids, count=counted, **arrays) for level, ids in self.groups.items()},
+            by_step=np.array([np.bincount(np.arange(len(one)) % self.horizon, one) for one in sizes]),
+        )
+
+
+def backtest(
+    block: Panel, actual: np.ndarray, job: Job, windows: Sequence[Sites], variants: Sequence[Variant], all_levels: bool
+) -> tuple[Backtest, dict[Place, Sums]]:
+    """Forecast each window in each variant. `job` says what the sales and seasonal naive are, for them all.
+
+    Also gives the block's sums at the levels that move a forecast, or at `all_levels`.
+    """
+    horizon, season = job.settings.horizon, job.timeline.season
+    groups = level_groups(block.groups, job.settings.totals)
+    tested, sums = [], {}
+    for sites in windows:
+        origin = sites.origin
+        rows = job.on_record(block, origin)
+        known = block if len(rows) == len(block) else block.take(rows)
+        shared = Shared()
+        sales = shared.run("effects", job.settings, find_gaps, known, sites, job).actual
+        forecasts, failures = [], []
+        for place, variant in enumerate(variants):
+            model = variant.models[origin]
+            fitted = fit(known, model, variant.job, shared)
+            prediction = predict(fitted.state, fitted.future, model, variant.job)
+            forecasts.append(prediction.forecast)
+            failures.append(len(fitted.models.failures))
+            wanted = {level: ids[rows] for level, ids in groups.items() if all_levels or level in model.level_weights}
+            summed = sum_histories(fitted.cleaned, prediction.baseline, prediction.forecast, wanted)
+            sums |= {(place, origin, level): one for level, one in summed.items()}
+        naive = np.nan_to_num(repeat_last_season(sales, season, horizon)[:, origin:])
+        scale = naive_scale(sales, season)
+        tested.append(Window(origin=origin, rows=rows, forecasts=forecasts, naive=naive, scale=scale, failures=failures))
+    first = windows[0].origin if windows else job.timeline.end
+    return Backtest(windows=tested, actual=actual[:, first:].copy(), groups=groups, horizon=horizon), sums

@@ -1,0 +1,134 @@
+"""The models, fitted to a cleaned history, and their forecast of sales before any correction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio, window_sums
+from shelfcast.pipeline.clean.cleaned import Cleaned
+from shelfcast.pipeline.clean.gaps import Change, Gaps
+from shelfcast.pipeline.distribution.forecast import BlockForecast
+from shelfcast.pipeline.distribution.noise import Noise
+from shelfcast.pipeline.effects.context import context_of
+from shelfcast.pipeline.effects.estimate import EffectsFit
+from shelfcast.pipeline.effects.multipliers import Multipliers
+from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
+from shelfcast.pipeline.models.window import latest, window_lengths
+from shelfcast.pipeline.state import Future, State
+from shelfcast.core.groups import GroupIds
+from shelfcast.core.lazy import cached_property
+
+
+def fit_models(
+    cleaned: Cleaned, effects: EffectsFit, future: Future, groups: GroupIds, job: Job
+) -> tuple[EnsembleFit, np.ndarray]:
+    """Also how many periods each series was fitted on."""
+    settings, timeline = job.settings, job.timeline
+    series, origin = cleaned.adjusted.shape
+    changed = cleaned.changes != Change.NONE
+    context = None
+    if any(model.dated for model in job.models.values()):
+        ahead = np.ones(future.closed.shape, np.float32)
+        if fitted := effects.effects:
+            ahead = fitted.ahead(future.drivers, groups, job, origin).outside_models(fitted.borrows_season)
+        context = context_of(effects.terms, np.hstack([effects.multiplier, ahead]), timeline, settings.effects)
+
+    def fit(values: np.ndarray, horizon: int) -> EnsembleFit:
+        """To the adjusted history, or to an earlier part of it."""
+        periods = values.shape[1]
+        return fit_ensemble(
+            job.models,
+            values,
+            timeline,
+            horizon,
+            intermittent=cleaned.gaps.traits.intermittent,
+            filled=changed[:, :periods],
+            dropped=None if cleaned.dropped is None else cleaned.dropped[:, :periods],
+            context=context,
+        )
+
+    if settings.history == "auto":
+        window = window_lengths(cleaned.adjusted, ~changed, timeline, settings.horizon, lambda *a: fit(*a).forecast)
+    else:
+        window = np.full(series, origin if isinstance(settings.history, str) else min(settings.history, origin))
+    return fit(latest(cleaned.adjusted, window), settings.horizon), window
+
+
+def dormant_last_year(gaps: Gaps, job: Job) -> np.ndarray:
+    """A level of zero times any yearly shape stays zero, so a series that is out of season repeats last year."""
+    rows, horizon = gaps.traits.dormant, job.settings.horizon
+    last_year = np.zeros((len(rows), horizon), np.float32)
+    if rows.any():
+        sales = np.nan_to_num(gaps.actual[rows]).astype(np.float32)
+        reach = job.timeline.span(3.4, 0)
+        year = round(job.timeline.per_year)
+        smooth = ratio(window_sums(sales, reach), window_sums(np.ones_like(sales), reach))
+        last_year[rows] = smooth[:, sales.shape[1] - year + np.arange(horizon) % year]
+    return last_year
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The models' forecast of sales, and what it is made of. The arrays are (series, horizon)."""
+
+    state: State
+    effects: Multipliers
+    multiplier: np.ndarray
+    """What was divided out before the models."""
+    closed: np.ndarray
+    adjusted: np.ndarray
+    """The average of the models, without the multiplier."""
+    members: dict[str, np.ndarray]
+    """The same of each model. NaN where it failed."""
+
+    @classmethod
+    def of(cls, state: State, future: Future, job: Job, origin: int) -> "Baseline":
+        effects = Multipliers.none(future.closed.shape)
+        multiplier = effects.total
+        if state.effects:
+            effects = state.effects.ahead(future.drivers, state.groups, job, origin)
+            multiplier = effects.outside_models(state.effects.borrows_season)
+        adjusted, members = state.models.forecast(job.timeline.steps(origin, job.settings.horizon))
+        closed = state.traits.closing_times | future.closed
+        return cls(
+            state=state, effects=effects, multiplier=multiplier, closed=closed, adjusted=adjusted, members=members
+        )
+
+    @property
+    def structural_zero(self) -> np.ndarray:
+        return self.closed | self.state.traits.ended[:, None]
+
+    def in_sales(self, adjusted: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
+        """A forecast of the adjusted history as a forecast of sales."""
+        state = self.state
+        adjusted = adjusted * state.cold_start.factor[:, None] + state.cold_start.level[:, None]
+        share = (1 + state.outlier_share) * state.traits.survival
+        return self.possible(adjusted * multiplier * share[:, None])
+
+    def possible(self, sales: np.ndarray) -> np.ndarray:
+        sales = np.where(self.state.traits.signed[:, None], sales, np.maximum(sales, 0))
+        return np.where(self.structural_zero, 0, sales)
+
+    @cached_property
+    def sales(self) -> np.ndarray:
+        sales = self.in_sales(self.adjusted, self.multiplier)
+        if (dormant := self.state.traits.dormant).any():
+            sales[dormant] = self.possible(self.state.last_year * self.effects.season)[dormant]
+        return sales
+
+    def forecast(self, doubt: np.ndarray | float) -> BlockForecast:
+        """With the `doubt` that other forecasts and strong effects cast on it."""
+        traits, cold_start = self.state.traits, self.state.cold_start
+        level_doubt = np.hypot(cold_start.doubt, np.sqrt(1 / traits.survival - 1))
+        untried = np.hypot(level_doubt, cold_start.noise)[:, None] * self.sales
+        return BlockForecast(
+            mean=self.sales,
+            uncorrected=self.sales,
+            structural_zero=self.structural_zero,
+            noise=Noise.of(self.state.models, np.hypot(doubt, untried)),
+            level_doubt=level_doubt,
+            integer=traits.integer,
+            signed=traits.signed,
+            in_outage=traits.in_outage,
+        )

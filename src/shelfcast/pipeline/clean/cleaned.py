@@ -1,0 +1,57 @@
+"""The history as the models get it: without effects, outliers and gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.core.lazy import cached_property
+from shelfcast.pipeline.clean.fill import fill
+from shelfcast.pipeline.clean.gaps import Change, Gaps
+from shelfcast.pipeline.clean.outliers import Outliers
+from shelfcast.pipeline.effects.estimate import EffectsFit
+from shelfcast.pipeline.job import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """(series, history) each."""
+
+    gaps: Gaps
+    changes: np.ndarray
+    """Of `Change`: the gaps' and the outliers."""
+    multiplier: np.ndarray
+    adjusted: np.ndarray
+    """Demand without the multiplier, cleaned, and filled unless closed."""
+    dropped: np.ndarray | None
+    """The periods that `fill="drop"` closes up."""
+
+    @cached_property
+    def imputed(self) -> np.ndarray:
+        """`adjusted` in the units of the sales."""
+        return np.where(self.changes == Change.NONE, self.gaps.demand, self.adjusted * self.multiplier)
+
+    @cached_property
+    def winsorized(self) -> np.ndarray:
+        """Demand with its outliers kept, but held to twice what replaced them: they are part of how a series sells."""
+        limit = 2 * np.abs(self.imputed)
+        held = self.gaps.actual.clip(-limit, limit).astype(np.float32)
+        return np.where(self.changes == Change.OUTLIER, held, self.gaps.demand)
+
+
+def clean(gaps: Gaps, effects: EffectsFit, outliers: Outliers, job: Job) -> Cleaned:
+    settings, timeline = job.settings, job.timeline
+    changes = np.where(outliers.found, np.int8(Change.OUTLIER), gaps.changes) if outliers.found.any() else gaps.changes
+    changed = changes != Change.NONE
+    wanted = changed & (changes != Change.CLOSED)
+    adjusted = effects.remove(gaps.demand, effects.multiplier) if settings.effects else gaps.demand
+    if changed.any():
+        holed = timeline.to_clock(np.where(changed, np.nan, adjusted), np.nan)
+        adjusted = fill(settings.fill, holed, timeline.to_clock(wanted, False), timeline.season, gaps.traits.signed)
+        adjusted = adjusted[:, timeline.slots[: changes.shape[1]]] if timeline.clock_changes else adjusted
+    return Cleaned(
+        gaps=gaps,
+        changes=changes,
+        multiplier=effects.multiplier,
+        adjusted=adjusted,
+        dropped=wanted if settings.fill == "drop" else None,
+    )

@@ -1,0 +1,89 @@
+"""Why a forecast is what it is: its parts in units of sales, and the size of each driver's effect."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio
+from shelfcast.core.panel import Driver
+from shelfcast.core.schema import own_name
+from shelfcast.pipeline.baseline import Baseline
+from shelfcast.pipeline.calendar.terms import MAKE_UP_DAYS
+from shelfcast.pipeline.effects.multipliers import Effects
+from shelfcast.pipeline.effects.terms import DRIVER
+from shelfcast.pipeline.job import Job
+
+Component = tuple[np.ndarray | str, np.ndarray]
+"""Its name, or a name for each cell, and its (series, horizon) units."""
+
+# Effects multiply, so each is told against the forecast with those before it. A flag comes last, and is told against
+# the very forecast with the flag off.
+_ORDER = ("number", "price", "category", "flag")
+
+
+def _occasion_names(source: str, baseline: Baseline, job: Job, origin: int) -> np.ndarray | str:
+    if source == MAKE_UP_DAYS:
+        return source
+    local = job.calendar.occasions[source]
+    codes = local.occasions.codes[local.rows(baseline.state.groups), origin : origin + job.settings.horizon]
+    return np.array([*local.occasions.titles, ""], object)[codes]
+
+
+def _departures(baseline: Baseline, job: Job, origin: int) -> Iterator[tuple[np.ndarray | str, np.ndarray, np.ndarray]]:
+    """For each kind of occasion and each driver: its name, its multiplier, and the multiplier of a usual period."""
+    effects, ahead = baseline.state.effects, baseline.effects
+    if effects is None:
+        return
+    for source, multiplier in ahead.calendar.items():
+        if source in (*job.calendar.occasions, MAKE_UP_DAYS):
+            ordinary = effects.coefficients.centre(source, np.ones((len(multiplier), 1), np.float32))
+            usual = np.minimum(ordinary, effects.coefficients.peak[:, None])
+            yield _occasion_names(source, baseline, job, origin), multiplier, usual
+    for driver in sorted(job.drivers, key=lambda driver: _ORDER.index(driver.kind)) if ahead.drivers else ():
+        usual = effects.of_driver(driver, effects.codings[driver.name].usual[:, None])
+        yield driver.name, ahead.drivers[driver.name], usual
+
+
+def components(baseline: Baseline, forecast: np.ndarray, job: Job, origin: int) -> list[Component]:
+    """They add up to `forecast`. The level comes first: the sales of a usual period, without the season."""
+    state, timeline = baseline.state, job.timeline
+    # A series that crosses zero has no effects, and one that is out of season repeats last year.
+    multiplied = ~(state.traits.signed | state.traits.dormant)[:, None]
+    taken = [driver.name for driver in job.drivers]
+    parts: list[Component] = []
+    rest, usual_effects = baseline.sales, np.ones((len(forecast), 1))
+    for name, multiplier, usual in reversed(list(_departures(baseline, job, origin))):
+        without = np.where(multiplied & (multiplier != usual), ratio(rest * usual, multiplier), rest)
+        parts.append((name, rest - without))
+        rest, usual_effects = without, usual_effects * usual
+
+    if state.effects:
+        usual_effects = np.where(multiplied, usual_effects / state.effects.coefficients.total_mean[:, None], 1)
+    seasonal = state.models.seasonal_part(timeline.steps(origin, job.settings.horizon), timeline.season)
+    level = baseline.in_sales(baseline.adjusted - seasonal, usual_effects)
+    level = np.where(state.traits.dormant[:, None], 0, level)
+    # Where the two differ by no more than float32's rounding, there is no season.
+    level = np.where(np.isclose(level, rest, rtol=1e-5, atol=0), rest, level)
+    return [
+        (own_name("level", taken), level),
+        (own_name("season", taken), rest - level),
+        *reversed(parts),
+        (own_name("correction", taken), forecast - baseline.sales),
+    ]
+
+
+def driver_effects(effects: Effects, driver: Driver) -> Iterator[tuple[str | None, np.ndarray]]:
+    """(series,): a flag's lift in percent, a price's elasticity, or percent per unit of a number.
+
+    A category has a lift for each of its values, over the commonest.
+    """
+    coding = effects.codings[driver.name]
+    if driver.kind in ("flag", "category"):
+        values = [1] if driver.kind == "flag" else range(len(driver.levels))
+        multipliers = effects.of_driver(driver, np.tile(np.float32(values), (len(coding.usual), 1)))
+        found = 100 * (ratio(multipliers, effects.of_driver(driver, coding.usual[:, None]), empty=1) - 1)
+    else:
+        found = effects.coefficients.own[DRIVER + driver.name]
+        found = found if driver.kind == "price" else 100 * np.expm1(ratio(found, coding.scale[:, None]).clip(max=50))
+    for value, column in zip(driver.levels or [None], found.T, strict=True):
+        yield value, np.where(effects.exempt, 0, column.astype(float)) + 0

@@ -1,0 +1,34 @@
+"""The spread of a forecast: the standard deviation that its quantiles are measured in."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio
+from shelfcast.pipeline.models.ensemble import Ensemble
+
+# Sales' variance grows faster than their mean (Poisson) and slower than its square: Taylor's law.
+_SPREAD_POWER = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    deviation: np.ndarray
+    """(series, 1): of the models' one-step errors."""
+    size: np.ndarray
+    """(series, 1): the sales that it was measured at."""
+    doubt: np.ndarray
+    """(series, horizon or 1): a further deviation, where there is cause to doubt the forecast itself."""
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, doubt: np.ndarray | None = None) -> Self:
+        deviation = ensemble.deviation[:, None]
+        # Where sales have all but stopped, any forecast would be so many times their size that its spread had no bound.
+        size = np.maximum(ensemble.size[:, None], 0.1 * deviation)
+        return cls(deviation=deviation, size=size, doubt=0 * deviation if doubt is None else doubt)
+
+    def spread(self, forecast: np.ndarray) -> np.ndarray:
+        """The deviation to expect at these sales."""
+        scaled = self.deviation * ratio(np.abs(forecast) + 0.1 * self.size, 1.1 * self.size, 1) ** _SPREAD_POWER
+        return np.hypot(scaled, self.doubt)

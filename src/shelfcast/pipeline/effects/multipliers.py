@@ -1,0 +1,158 @@
+"""From the effects' coefficients to what they multiply sales by, over the history or over any future."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio
+from shelfcast.core.groups import CHAIN, GroupIds
+from shelfcast.core.panel import Driver
+from shelfcast.core.schema import own_name
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.effects.drivers import Coding
+from shelfcast.pipeline.effects.terms import DRIVER, Term, multiplier, shared_factor
+from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
+from shelfcast.pipeline.job import Job
+
+SEASON = "season"
+_TOTAL, _POOLED = "total", "pooled "
+
+Centre = Callable[[str, np.ndarray], np.ndarray]
+"""Divides the multiplier of this name by its mean over the history."""
+
+
+def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
+    return origin >= timeline.per_year > 13
+
+
+def season_terms(timeline: Timeline, yearly: bool, series: int) -> list[Term]:
+    # A season of a year of weeks would take the yearly shape's evidence, with two values to a level.
+    m = 1 if yearly and timeline.season > timeline.per_year / 2 else timeline.season
+    return [shared_factor(SEASON, SEASON, timeline.slots % m, m, series)] if m > 1 else []
+
+
+@dataclass(frozen=True, eq=False)
+class Multipliers:
+    """(series, periods) each, and 1 on average over each series' history."""
+
+    season: np.ndarray
+    drivers: dict[str, np.ndarray]
+    calendar: dict[str, np.ndarray]
+    """By source: holidays, events, the day of the month, the yearly shape and so on."""
+    total: np.ndarray
+    """Of the drivers and the calendar together."""
+
+    @classmethod
+    def none(cls, shape: tuple[int, int]) -> Self:
+        ones = np.broadcast_to(np.float32(1), shape)
+        return cls(season=ones, drivers={}, calendar={}, total=ones)
+
+    @property
+    def by_source(self) -> dict[str, np.ndarray]:
+        return self.drivers | {own_name(source, self.drivers): values for source, values in self.calendar.items()}
+
+    @property
+    def pattern(self) -> np.ndarray:
+        return self.total * self.season
+
+    def outside_models(self, borrows_season: np.ndarray) -> np.ndarray:
+        """What is divided out before the models, and multiplied back after them."""
+        return self.total * np.where(borrows_season[:, None], self.season, np.float32(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """A fitted regression, with a row for each series in every array."""
+
+    own: dict[str, np.ndarray]
+    """By term: (series, levels), the logarithms of the effects."""
+    pooled: dict[str, np.ndarray]
+    """The same of each driver's term, for the series' groups."""
+    means: dict[str, np.ndarray]
+    """By multiplier: its mean over the history."""
+    peak: np.ndarray
+    """The highest sales over their local level. No effect exceeds it."""
+    high_season: np.ndarray
+    """The same for the yearly shape, which lifts the local level with it."""
+    yearly: np.ndarray | None
+    """(series, horizon): the multiplier of the yearly shape, whose terms are made of the history."""
+
+    def centre(self, name: str, values: np.ndarray) -> np.ndarray:
+        return ratio(values, self.means[name][:, None], empty=1)
+
+    def uncentred(self, terms: Sequence[Term], periods: int) -> dict[str, np.ndarray]:
+        """The multiplier of each driver's term by its name, and of the other terms by their source."""
+        members: dict[str, list[Term]] = {SEASON: []}
+        for term in terms:
+            members.setdefault(term.name if term.name in self.pooled else term.source, []).append(term)
+        shape = len(self.peak), periods
+        found = {name: multiplier(some, self.own, shape) for name, some in members.items()}
+        return found | {_POOLED + n: multiplier(members[n], self.pooled, shape) for n in members if n in self.pooled}
+
+    def capped(self, uncentred: Mapping[str, np.ndarray], centre: Centre) -> Multipliers:
+        """A ratio that was found where the level was next to nothing must not meet a real level."""
+        peak = self.peak[:, None]
+        drivers, calendar = {}, {}
+        of_drivers, of_calendar = np.ones((2, *uncentred[SEASON].shape), np.float32)
+        for name, values in uncentred.items():
+            if name in self.pooled:
+                # What a driver did for its like, it may do for a series that has not had it yet.
+                limit = np.maximum(peak, centre(_POOLED + name, uncentred[_POOLED + name]))
+                drivers[name.removeprefix(DRIVER)] = effect = np.minimum(centre(name, values), limit)
+                of_drivers *= effect
+            elif name != SEASON and not name.startswith(_POOLED):
+                limit = self.high_season[:, None] if name == YEARLY else peak
+                calendar[name] = effect = np.minimum(centre(name, values), limit)
+                of_calendar *= effect
+        return Multipliers(
+            season=np.minimum(centre(SEASON, uncentred[SEASON]), peak),
+            drivers=drivers,
+            calendar=calendar,
+            total=centre(_TOTAL, of_drivers * np.minimum(of_calendar, np.maximum(peak, calendar.get(YEARLY, 0)))),
+        )
+
+    @property
+    def total_mean(self) -> np.ndarray:
+        return self.means[_TOTAL]
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """What a block keeps of its effects: all that it takes to give them for any plan."""
+
+    coefficients: Coefficients
+    codings: dict[str, Coding]
+    """By driver."""
+    driver_forecasts: dict[str, np.ndarray]
+    """(series, horizon) for each driver that is known only so far."""
+    exempt: np.ndarray
+    """(series,): ratios say nothing about a series that crosses zero, so none is applied to it."""
+    borrows_season: np.ndarray
+    """(series,): the models would need more evidence of a season than it has, so it takes the regression's."""
+
+    def ahead(self, known: Mapping[Driver, np.ndarray], groups: GroupIds, job: Job, origin: int) -> Multipliers:
+        """Over the horizon, with these values of the known drivers."""
+        horizon = job.settings.horizon
+        terms = season_terms(job.timeline, self.coefficients.yearly is not None, len(groups[CHAIN]))
+        terms += job.calendar.terms(groups) if job.settings.effects else []
+        terms = [term.during(slice(origin, origin + horizon)) for term in terms]
+        for driver in job.drivers if job.settings.effects else ():
+            values = known[driver] if driver.known else self.driver_forecasts[driver.name]
+            terms.append(self.codings[driver.name].term(driver, values))
+        uncentred = self.coefficients.uncentred(terms, horizon)
+        if self.coefficients.yearly is not None:
+            uncentred[YEARLY] = self.coefficients.yearly
+        return self.applied(self.coefficients.capped(uncentred, self.coefficients.centre))
+
+    def applied(self, multipliers: Multipliers) -> Multipliers:
+        """Without those of the `exempt` series, in place."""
+        multipliers.season[self.exempt] = multipliers.total[self.exempt] = 1
+        return multipliers
+
+    def of_driver(self, driver: Driver, values: np.ndarray) -> np.ndarray:
+        """Its multiplier at these (series, any) values."""
+        term = self.codings[driver.name].term(driver, values)
+        uncentred = self.coefficients.uncentred([term], values.shape[1])
+        return self.coefficients.capped(uncentred, self.coefficients.centre).drivers[driver.name]

@@ -1,0 +1,83 @@
+"""What the stages hand on: the chain's global model, a block's fitted state, and a future to predict for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from shelfcast.core.groups import GroupIds
+from shelfcast.core.panel import Driver, Panel
+from shelfcast.pipeline.clean.cleaned import Cleaned
+from shelfcast.pipeline.clean.gaps import Traits
+from shelfcast.pipeline.clean.outliers import Outliers
+from shelfcast.pipeline.coldstart.shrinkage import ColdStart
+from shelfcast.pipeline.distribution.quantiles import Calibration
+from shelfcast.pipeline.effects.estimate import EffectsFit
+from shelfcast.pipeline.effects.multipliers import Effects
+from shelfcast.pipeline.models.ensemble import Ensemble, EnsembleFit
+from shelfcast.pipeline.priors import Priors
+from shelfcast.pipeline.residual.model import ResidualModel
+from shelfcast.pipeline.residual.recent import RecentSales
+
+
+@dataclass(frozen=True, eq=False)
+class GlobalModel:
+    """What is learned once for the whole chain, at one origin."""
+
+    priors: Priors
+    residual: ResidualModel | None = None
+    calibration: Calibration = field(default_factory=Calibration.empty)
+    level_weights: dict[str, float] = field(default_factory=dict)
+    """How far series are moved towards the direct forecasts of each level of totals."""
+
+    @property
+    def origin(self) -> int:
+        return self.priors.origin
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that `predict` needs of a block's history. Every array has a row for each series."""
+
+    groups: GroupIds
+    traits: Traits
+    effects: Effects | None
+    models: Ensemble
+    window: np.ndarray
+    """How many periods the models were fitted on, at most."""
+    outlier_share: np.ndarray
+    """The share of the mean that recurring outliers carry, and that a forecast must get back."""
+    cold_start: ColdStart
+    last_year: np.ndarray
+    """(series, horizon): what a dormant series sold then, without its season. 0 for the rest."""
+    recent: RecentSales | None
+    """None where neither the forest nor the quantiles are wanted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Future:
+    """What is planned for the horizon. (series, horizon) each."""
+
+    closed: np.ndarray
+    drivers: dict[Driver, np.ndarray]
+    """The known ones."""
+
+    @classmethod
+    def of(cls, panel: Panel, filled: Mapping[Driver, np.ndarray], origin: int, horizon: int) -> Self:
+        """`filled` has the drivers through the history and the horizon, with no gaps."""
+        ahead = slice(origin, origin + horizon)
+        drivers = {driver: values[:, ahead] for driver, values in filled.items() if driver.known}
+        return cls(closed=panel.closed[:, ahead], drivers=drivers)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A state, the block's own plan, and what each stage made of the history. Only the state is stored."""
+
+    state: State
+    future: Future
+    effects: EffectsFit
+    outliers: Outliers
+    cleaned: Cleaned
+    models: EnsembleFit

@@ -1,0 +1,85 @@
+"""A stored forecast as the pipeline's own objects again: its settings, periods, blocks and model."""
+
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.lazy import cached_property
+from shelfcast.core.panel import Driver
+from shelfcast.core.schema import own_name
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.job import Job
+from shelfcast.store.history import StoredBlock
+from shelfcast.store.model import ChainModel, read_chain_model
+from shelfcast.store.parts import Part, Tables, read_part
+
+
+class StoredRun:
+    def __init__(self, tables: Tables, info: dict[str, Any]) -> None:
+        self.tables, self.info = tables, info
+        options = {option.name: info["settings"].get(option.name) for option in fields(Settings)}
+        # What the joined tables held is stored, and the machines were those of that day.
+        self.settings = Settings.of(options | dict.fromkeys(["join", "events", "workers", "scheduler"]))
+        self.drivers = tuple(Driver(**one | {"levels": tuple(one["levels"])}) for one in info["input"]["drivers"])
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        periods, read = self.tables["periods"], self.info["input"]
+        return Timeline(
+            dates=pd.DatetimeIndex(periods.date).rename(None),
+            starts=pd.DatetimeIndex(periods.start).rename(None),
+            slots=periods.slot.to_numpy(),
+            freq=str(self.settings.freq),
+            days=read["days"],
+            seasons=self.settings.season or (1,),
+            end=read["periods"],
+            partial=tuple(read["partial"]),
+        )
+
+    @cached_property
+    def blocks(self) -> list[StoredBlock]:
+        columns = [*(self.settings.id or ()), *self.settings.attributes]
+        # The hash gives the rows their number where there is no key.
+        wanted = [*columns, own_name("hash", columns)]
+        return [
+            StoredBlock(
+                part=part,
+                keys=read_part(part, wanted).to_pandas()[columns],
+                drivers=self.drivers,
+                periods=len(self.timeline.dates),
+            )
+            for part in self.tables.parts("history")
+        ]
+
+    @cached_property
+    def keys(self) -> pd.DataFrame:
+        return pd.concat([block.keys for block in self.blocks], ignore_index=True)
+
+    @property
+    def has_model(self) -> bool:
+        return "global_model" in self.tables
+
+    def check_model(self) -> None:
+        if not self.has_model:
+            raise InputError(
+                "This run was stored by shelfcast 0.1.0, which kept no model to predict from. Run forecast again."
+            )
+
+    @cached_property
+    def model(self) -> ChainModel:
+        self.check_model()
+        return read_chain_model(self.tables.parts("global_model")[0])
+
+    @property
+    def states(self) -> tuple[Part, ...]:
+        """One for each of the `blocks`."""
+        return self.tables.parts("states")
+
+    def job(self, settings: Settings) -> Job:
+        """To predict with. It has no models to fit."""
+        return Job(
+            settings=settings, timeline=self.timeline, calendar=self.model.calendar, drivers=self.drivers, models={}
+        )

@@ -1,0 +1,86 @@
+"""Where a command's tasks run, and where they leave their parts of the tables."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from shelfcast.config.settings import Settings
+from shelfcast.core import isolated
+from shelfcast.core.paths import shown
+from shelfcast.execution.cluster import connect
+from shelfcast.execution.scheduler import Scheduler
+from shelfcast.store.folder import part_path
+from shelfcast.store.parts import Part, Parts, StoredTable, read_part, write_part
+from shelfcast.store.workspace import Workspace, workspace
+from shelfcast.tables.layout import in_id_order
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """Takes one block's parts of the tables."""
+
+    run: Path | None
+    """The folder for them, if they are too many to hold in memory."""
+    number: int
+
+    def take(self, tables: Mapping[str, pd.DataFrame | pa.Table]) -> dict[str, tuple[Any, int]]:
+        """Each part or its path, with its number of rows."""
+        return {
+            name: (write_part(table, part_path(self.run, name, self.number)) if self.run else table, len(table))
+            for name, table in tables.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    scheduler: Scheduler
+    space: Workspace
+    shared: bool
+    """Whether the workers can reach the workspace."""
+
+    def outlets(self, blocks: int, large: bool) -> list[Outlet]:
+        return [Outlet(self.space.run if large and self.shared else None, number) for number in range(blocks)]
+
+    def gather(self, taken: Sequence[Mapping[str, tuple[Any, int]]]) -> dict[str, StoredTable]:
+        """Whole tables from what the outlets took. Frames that are in memory are put in the order of the ids."""
+
+        def table(name: str) -> StoredTable:
+            parts = [part for part, rows in (block[name] for block in taken) if rows] or [taken[0][name][0]]
+            return in_id_order(parts) if isinstance(parts[0], pd.DataFrame) else Parts(tuple(parts), self.space.temporary)
+
+        with self.scheduler.timed("finish"), ThreadPoolExecutor(self.scheduler.workers) as threads:
+            return dict(zip(taken[0], threads.map(table, taken[0]), strict=True))
+
+    def within_reach(self, parts: Sequence[Part]) -> Sequence[Part]:
+        """Stored parts as the workers can get them: read here, if only this machine sees their files."""
+        cluster, files = self.scheduler.cluster, [part for part in parts if not isinstance(part, pa.Table)]
+        return [read_part(part) for part in parts] if cluster and files and not cluster.can_read(files[0]) else parts
+
+
+def _reachable(scheduler: Scheduler, space: Workspace) -> bool:
+    if not scheduler.cluster or not (apart := scheduler.cluster.cut_off_from(space.run)):
+        return True
+    if space.lasting:
+        print(
+            f"shelfcast: the worker {apart[0]} cannot reach {shown(space.run.parent.parent)}. So all the data must fit "
+            "in this machine's memory, and the run cannot resume. To avoid that, put --out on a shared disk or S3.",
+            file=sys.stderr,
+        )
+    return False
+
+
+@contextmanager
+def running(settings: Settings, out: Path | None) -> Iterator[Runner]:
+    with workspace(out) as space, connect(settings.scheduler) as cluster:
+        scheduler = Scheduler(settings.workers, cluster)
+        try:
+            yield Runner(scheduler=scheduler, space=space, shared=_reachable(scheduler, space))
+        finally:
+            isolated.stop_helpers()
