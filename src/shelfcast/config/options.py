@@ -4,13 +4,13 @@ import math
 import operator
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime, time
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
+from shelfcast.config.synonyms import hint
 from shelfcast.core.errors import InputError
 
 Parser = Callable[[Any], Any]
@@ -173,6 +173,17 @@ def shown_default(default: Any) -> str:
     return ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
 
 
+def check_names(given: Mapping[str, Any], known: Collection[str], advice: Mapping[str, str] | None = None) -> None:
+    """Refuse all unknown options at once, since a call written for another library has several. `advice` is by name."""
+    lines = [
+        f"There is no option {name!r}. {(advice or {}).get(name) or hint(name, known, value)}".strip()
+        for name, value in given.items()
+        if name not in known
+    ]
+    if lines:
+        raise InputError("\n".join([*lines, f"The options are: {', '.join(known)}."]))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     @classmethod
@@ -183,11 +194,9 @@ class Options:
         options = defaults | (from_file(config) if config else {}) | given
         options.pop("config", None)
         parsers = {one.name: one.metadata["parse"] for one in fields(cls)}
+        check_names(options, parsers)
         values = {}
         for name, value in options.items():
-            if name not in parsers:
-                hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, parsers, 1))
-                raise InputError(f"There is no option {name!r}.{hint} The options are: {', '.join(parsers)}.")
             try:
                 values[name] = parsers[name](value)
             except ValueError as wanted:
