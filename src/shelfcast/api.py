@@ -1,16 +1,64 @@
-"""A whole run of each command: its Dask graph, its result and its folder."""
+"""The public functions. After a change to a signature or a docstring here, run `make reference`."""
 
 import os
 from typing import Any
 
+from shelfcast.config import signatures
+from shelfcast.config.keywords import takes
+from shelfcast.config.settings import LaunchSettings, Settings
 from shelfcast.core.paths import locate
 from shelfcast.store.folder import read_run
-from shelfcast.workflows.compare import Comparison, compare
-from shelfcast.workflows.forecast import forecast
-from shelfcast.workflows.launch import Launch, launch
+from shelfcast.workflows.compare import Comparison
+from shelfcast.workflows.compare import compare as run_compare
+from shelfcast.workflows.forecast import forecast as run_forecast
+from shelfcast.workflows.launch import Launch
+from shelfcast.workflows.launch import launch as run_launch
 from shelfcast.workflows.result import Result
 
 __all__ = ["Comparison", "Launch", "Result", "compare", "forecast", "launch", "load"]
+
+
+@takes(Settings, signatures.forecast)
+def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
+    """Forecast every series of a chain, with a backtest.
+
+        result = shelfcast.forecast(sales, horizon=28, id=["store", "item"], time="date", target="sales")
+
+    An option that is `None` counts as not given. An active `distributed.Client` is used. Bad input or options raise
+    `shelfcast.InputError`.
+
+    Args:
+        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        out: A folder to save the run to. One that was interrupted there resumes.
+    """
+    return run_forecast(sales, out=out, **options)
+
+
+@takes(Settings, signatures.compare)
+def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None = None, **options: Any) -> Comparison:
+    """Backtest every combination of the values in `vary`, on the same windows and against the same actuals.
+
+        study = shelfcast.compare(sales, horizon=14, vary={"fill": ["mean", "arima"], "models": ["ets", "sarima"]})
+
+    Args:
+        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        vary: The values to try, by option. Required.
+        out: A folder to save the comparison to.
+    """
+    return run_compare(sales, vary=vary, out=out, **options)
+
+
+@takes(LaunchSettings, signatures.launch)
+def launch(past: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Launch:
+    """Forecast new products from their attributes, and from what past products sold.
+
+        result = shelfcast.launch(past, new=new, id=["product"], target="units", season_column="season")
+
+    Args:
+        past: A DataFrame or the path of a file, with a row for each past product.
+        out: A folder to save the results to.
+    """
+    return run_launch(past, out=out, **options)
 
 
 def load(folder: str | os.PathLike[str]) -> Any:

@@ -1,0 +1,314 @@
+"""The public functions as an editor and `help` show them. See `keywords.takes`.
+
+Generated from settings.py and the functions themselves by `make reference`: edit those.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shelfcast.api import Comparison, Launch, Result
+
+
+def forecast(
+    sales: Any,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    horizon: int | None = None,
+    id: str | Iterable[str] | None = None,
+    time: str | None = None,
+    target: str | None = None,
+    count: bool | None = False,
+    freq: str | None = None,
+    season: int | str | Iterable[int] | None = None,
+    as_of: str | date | None = None,
+    ignore: str | Iterable[str | date | Sequence[str | date]] | None = (),
+    absent: str | None = "auto",
+    duplicates: str | None = "auto",
+    wide: bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    join: Any = (),
+    known: str | Iterable[str] | None = (),
+    past: str | Iterable[str] | None = (),
+    attributes: str | Iterable[str] | None = (),
+    new_series: bool | None = False,
+    country: str | None = None,
+    events: Any = None,
+    lunar: bool | None = None,
+    open: str | None = None,
+    in_stock: str | None = None,
+    effects: bool | None = True,
+    clean: str | None = "two-stage",
+    k_high: float | None = 3.0,
+    k_low: float | None = 3.0,
+    wavelet: str | None = "sym4",
+    fill: str | None = "arima",
+    history: int | str | None = "all",
+    models: Any = ("auto",),
+    criterion: str | None = "aicc",
+    order: int | str | Iterable[int] | None = None,
+    growth: str | None = "linear",
+    capacity: float | None = 1.5,
+    correct: bool | None = True,
+    quantiles: float | str | Iterable[float] | None = (0.1, 0.9),
+    cover: int | str | Sequence[int] | None = None,
+    totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = (),
+    backtest: int | None = None,
+    format: str | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    model_timeout: float | None = 600,
+) -> Result:
+    """Forecast every series of a chain, with a backtest.
+
+        result = shelfcast.forecast(sales, horizon=28, id=["store", "item"], time="date", target="sales")
+
+    An option that is `None` counts as not given. An active `distributed.Client` is used. Bad input or options raise
+    `shelfcast.InputError`.
+
+    Args:
+        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        out: A folder to save the run to. One that was interrupted there resumes.
+        config: A TOML file of options, over which keywords win.
+        horizon: How many periods to forecast, after the input's last recorded one. Required.
+        id: The columns that name a series, such as store,item. Default: inferred.
+        time: The column of dates. Default: inferred.
+        target: The column of sales. Default: inferred.
+        count: Every row is one sale, and there is no column of sales. Default: False.
+        freq: The period to forecast, as a pandas alias: h, D, B, W-SUN, MS, QS. Finer rows are summed. Default:
+            inferred.
+        season: Season lengths in periods, such as 7 for days. Default: from `freq`.
+        as_of: The last day of the history. Later sales are ignored, and input that ends earlier is an error.
+        ignore: Ranges of dates whose sales count as missing, such as a lockdown.
+        absent: What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.
+            One of "auto", "zero", "missing". Default: "auto".
+        duplicates: What to do with exact copies of a row. One of "auto", "sum", "drop". Default: "auto".
+        wide: The table has a column for each period. Default: inferred.
+        sheet: The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.
+        encoding: The encoding of a text file, such as gbk. Default: inferred.
+        date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
+        decimal: The decimal mark. Default: inferred. One of ".", ",".
+        join: A further table (a plan, weather, a store list), joined on the columns that it shares with the input. A
+            list gives several.
+        known: Drivers known ahead, such as promo,price. Their future comes from `join`.
+        past: Drivers known only so far, such as customers. They are forecast first.
+        attributes: Columns that are constant within a series, such as region,category.
+        new_series: Also forecast series that appear only in a joined table, from those with like attributes. Default:
+            False.
+        country: Whose public holidays apply: a code such as US or DE-BY, or a column of codes.
+        events: A table with date and event columns and, optionally, id or attribute columns.
+        lunar: Use the lunar week and the 24 solar terms. Default: on for CN.
+        open: A flag that is false when closed. A closed future period is forecast as 0.
+        in_stock: A flag that is false when sold out, so sales hide demand.
+        effects: Let drivers, holidays and the yearly shape act on the models. Default: True.
+        clean: How outliers are found: about the median and then about a wavelet fit, about the median alone, or not at
+            all. One of "two-stage", "median", "none". Default: "two-stage".
+        k_high: A spike lies this many dispersions above normal. Lower removes more. Default: 3.0.
+        k_low: A dip lies this many dispersions below normal. Lower removes more. Default: 3.0.
+        wavelet: The wavelet of the second stage, such as haar or db4. Default: "sym4".
+        fill: What replaces missing values and outliers. drop closes the rest up; none leaves all as recorded. One of
+            "arima", "local-mean", "mean", "drop", "none". Default: "arima".
+        history: How many periods the models are fitted on. auto chooses for each series. Default: "all".
+        models: The models to average: auto, ets, sarima, holt-winters, prophet, forest, seasonal-naive, or
+            statsforecast:NAME such as statsforecast:AutoTheta. Default: ("auto",).
+        criterion: What chooses the form of ETS and the orders of SARIMA. One of "aicc", "aic", "bic". Default: "aicc".
+        order: Fixed orders for SARIMA, such as 1,1,1,0,1,1. Default: chosen for each series.
+        growth: Prophet's trend. One of "linear", "logistic", "flat". Default: "linear".
+        capacity: Where logistic growth levels off: so many times a series' largest value. Default: 1.5.
+        correct: Correct the models' errors with a random forest. Default: True.
+        quantiles: Quantiles to give beside the forecast: 0.9 is the column p90. Default: (0.1, 0.9).
+        cover: Also give demand summed over the next N periods, or periods A to B.
+        totals: Also give sums by these id or attribute columns. The grand total is always given. A list gives several.
+        backtest: How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28
+            days.
+        format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
+            "parquet".
+        seed: The seed of the random forests. Default: 0.
+        workers: How many cores to use. Default: all.
+        scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
+        model_timeout: How long another library's model may take on one series. Default: 600.
+    """
+    raise NotImplementedError
+
+
+def compare(
+    sales: Any,
+    *,
+    vary: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    horizon: int | None = None,
+    id: str | Iterable[str] | None = None,
+    time: str | None = None,
+    target: str | None = None,
+    count: bool | None = False,
+    freq: str | None = None,
+    season: int | str | Iterable[int] | None = None,
+    as_of: str | date | None = None,
+    ignore: str | Iterable[str | date | Sequence[str | date]] | None = (),
+    absent: str | None = "auto",
+    duplicates: str | None = "auto",
+    wide: bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    join: Any = (),
+    known: str | Iterable[str] | None = (),
+    past: str | Iterable[str] | None = (),
+    attributes: str | Iterable[str] | None = (),
+    new_series: bool | None = False,
+    country: str | None = None,
+    events: Any = None,
+    lunar: bool | None = None,
+    open: str | None = None,
+    in_stock: str | None = None,
+    effects: bool | None = True,
+    clean: str | None = "two-stage",
+    k_high: float | None = 3.0,
+    k_low: float | None = 3.0,
+    wavelet: str | None = "sym4",
+    fill: str | None = "arima",
+    history: int | str | None = "all",
+    models: Any = ("auto",),
+    criterion: str | None = "aicc",
+    order: int | str | Iterable[int] | None = None,
+    growth: str | None = "linear",
+    capacity: float | None = 1.5,
+    correct: bool | None = True,
+    quantiles: float | str | Iterable[float] | None = (0.1, 0.9),
+    cover: int | str | Sequence[int] | None = None,
+    totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = (),
+    backtest: int | None = None,
+    format: str | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    model_timeout: float | None = 600,
+) -> Comparison:
+    """Backtest every combination of the values in `vary`, on the same windows and against the same actuals.
+
+        study = shelfcast.compare(sales, horizon=14, vary={"fill": ["mean", "arima"], "models": ["ets", "sarima"]})
+
+    Args:
+        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        vary: The values to try, by option. Required.
+        out: A folder to save the comparison to.
+        config: A TOML file of options, over which keywords win.
+        horizon: How many periods to forecast, after the input's last recorded one. Required.
+        id: The columns that name a series, such as store,item. Default: inferred.
+        time: The column of dates. Default: inferred.
+        target: The column of sales. Default: inferred.
+        count: Every row is one sale, and there is no column of sales. Default: False.
+        freq: The period to forecast, as a pandas alias: h, D, B, W-SUN, MS, QS. Finer rows are summed. Default:
+            inferred.
+        season: Season lengths in periods, such as 7 for days. Default: from `freq`.
+        as_of: The last day of the history. Later sales are ignored, and input that ends earlier is an error.
+        ignore: Ranges of dates whose sales count as missing, such as a lockdown.
+        absent: What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.
+            One of "auto", "zero", "missing". Default: "auto".
+        duplicates: What to do with exact copies of a row. One of "auto", "sum", "drop". Default: "auto".
+        wide: The table has a column for each period. Default: inferred.
+        sheet: The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.
+        encoding: The encoding of a text file, such as gbk. Default: inferred.
+        date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
+        decimal: The decimal mark. Default: inferred. One of ".", ",".
+        join: A further table (a plan, weather, a store list), joined on the columns that it shares with the input. A
+            list gives several.
+        known: Drivers known ahead, such as promo,price. Their future comes from `join`.
+        past: Drivers known only so far, such as customers. They are forecast first.
+        attributes: Columns that are constant within a series, such as region,category.
+        new_series: Also forecast series that appear only in a joined table, from those with like attributes. Default:
+            False.
+        country: Whose public holidays apply: a code such as US or DE-BY, or a column of codes.
+        events: A table with date and event columns and, optionally, id or attribute columns.
+        lunar: Use the lunar week and the 24 solar terms. Default: on for CN.
+        open: A flag that is false when closed. A closed future period is forecast as 0.
+        in_stock: A flag that is false when sold out, so sales hide demand.
+        effects: Let drivers, holidays and the yearly shape act on the models. Default: True.
+        clean: How outliers are found: about the median and then about a wavelet fit, about the median alone, or not at
+            all. One of "two-stage", "median", "none". Default: "two-stage".
+        k_high: A spike lies this many dispersions above normal. Lower removes more. Default: 3.0.
+        k_low: A dip lies this many dispersions below normal. Lower removes more. Default: 3.0.
+        wavelet: The wavelet of the second stage, such as haar or db4. Default: "sym4".
+        fill: What replaces missing values and outliers. drop closes the rest up; none leaves all as recorded. One of
+            "arima", "local-mean", "mean", "drop", "none". Default: "arima".
+        history: How many periods the models are fitted on. auto chooses for each series. Default: "all".
+        models: The models to average: auto, ets, sarima, holt-winters, prophet, forest, seasonal-naive, or
+            statsforecast:NAME such as statsforecast:AutoTheta. Default: ("auto",).
+        criterion: What chooses the form of ETS and the orders of SARIMA. One of "aicc", "aic", "bic". Default: "aicc".
+        order: Fixed orders for SARIMA, such as 1,1,1,0,1,1. Default: chosen for each series.
+        growth: Prophet's trend. One of "linear", "logistic", "flat". Default: "linear".
+        capacity: Where logistic growth levels off: so many times a series' largest value. Default: 1.5.
+        correct: Correct the models' errors with a random forest. Default: True.
+        quantiles: Quantiles to give beside the forecast: 0.9 is the column p90. Default: (0.1, 0.9).
+        cover: Also give demand summed over the next N periods, or periods A to B.
+        totals: Also give sums by these id or attribute columns. The grand total is always given. A list gives several.
+        backtest: How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28
+            days.
+        format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
+            "parquet".
+        seed: The seed of the random forests. Default: 0.
+        workers: How many cores to use. Default: all.
+        scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
+        model_timeout: How long another library's model may take on one series. Default: 600.
+    """
+    raise NotImplementedError
+
+
+def launch(
+    past: Any,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    new: Any = None,
+    id: str | Iterable[str] | None = None,
+    target: str | None = None,
+    attributes: str | Iterable[str] | None = (),
+    season_column: str | None = None,
+    test_season: str | int | None = None,
+    curve: str | Iterable[str] | None = (),
+    quantiles: float | str | Iterable[float] | None = (0.1, 0.9),
+    format: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Launch:
+    """Forecast new products from their attributes, and from what past products sold.
+
+        result = shelfcast.launch(past, new=new, id=["product"], target="units", season_column="season")
+
+    Args:
+        past: A DataFrame or the path of a file, with a row for each past product.
+        out: A folder to save the results to.
+        config: A TOML file of options, over which keywords win.
+        new: The table of new products, with their attributes. Required.
+        id: The columns that name a product. Required.
+        target: The column of what each past product sold. Required.
+        attributes: The columns to learn from. Default: all that both tables have.
+        season_column: The column of each past product's season. The test is then on the latest.
+        test_season: The latest season, where the seasons' names do not tell their order.
+        curve: Columns of past sales by week, such as 'week_*', to spread forecasts by.
+        quantiles: Quantiles to give beside the forecast: 0.9 is the column p90. Default: (0.1, 0.9).
+        format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
+            "parquet".
+        encoding: The encoding of a text file, such as gbk. Default: inferred.
+        decimal: The decimal mark. Default: inferred. One of ".", ",".
+        sheet: The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.
+        seed: The seed of the random forests. Default: 0.
+        workers: How many cores to use. Default: all.
+        scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
+    """
+    raise NotImplementedError
