@@ -6,19 +6,22 @@ import numpy as np
 
 from shelfcast.new_products.encoding import Encoding
 
-_LEAST_ERRORS, _ANCHORS = 100, 9
+_LEAST_ERRORS = 100
+_ANCHORS = 9
 
 
-def _offsets(at: np.ndarray, forecast: np.ndarray, sold: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """(levels, products), all as logarithms. A third of the errors count at each size of forecast."""
+def _offsets(at: np.ndarray, forecast: np.ndarray, sold: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """(quantiles, products), all as logarithms. A third of the errors count at each size of forecast."""
     anchors = np.unique(np.quantile(forecast, np.linspace(0, 1, _ANCHORS)))
-    count, found = min(max(len(sold) // 3, _LEAST_ERRORS), len(sold)), []
+    count = min(max(len(sold) // 3, _LEAST_ERRORS), len(sold))
+    found = []
     for anchor in anchors:
         distances = np.abs(forecast - anchor)
         errors = (sold - forecast)[distances <= np.sort(distances)[count - 1]]
         # The next error is as likely to fall in any of the gaps between these, or beyond either end.
-        found.append(np.quantile(errors, levels, method="weibull"))
-    return np.array([np.interp(at, anchors, row) for row in np.transpose(found)]).reshape(len(levels), len(at))
+        found.append(np.quantile(errors, probabilities, method="weibull"))
+    offsets = [np.interp(at, anchors, row) for row in np.transpose(found)]
+    return np.array(offsets).reshape(len(probabilities), len(at))
 
 
 def quantiles(
@@ -28,7 +31,8 @@ def quantiles(
     encoding: Encoding,
 ) -> np.ndarray:
     """(quantiles, products). A sample is some past forecasts and their sales, and each counts equally."""
-    at, levels = encoding.logged(forecast), np.array(sorted(probabilities))
-    offsets = [_offsets(at, encoding.logged(past), encoding.logged(sold), levels) for past, sold in samples]
+    at = encoding.logged(forecast)
+    ascending = np.array(sorted(probabilities))
+    offsets = [_offsets(at, encoding.logged(past), encoding.logged(sold), ascending) for past, sold in samples]
     found = encoding.sold(at + np.mean(offsets, axis=0))
     return np.rint(found) if all((sold == np.rint(sold)).all() for _, sold in samples) else found

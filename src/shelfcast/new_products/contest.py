@@ -1,4 +1,4 @@
-"""Choosing among the learners, testing them, and forecasting the new products."""
+"""The contest among the learners, the test of its choice, and the forecast of the new products."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from shelfcast.new_products.holdout import LEAST_TRAINING
 from shelfcast.new_products.learners import GRIDS, Blocks, Recipe, cross_validate, deviance, search, take
 
 BLEND, AVERAGE = "blend", "average product"
-_RESAMPLES, _MOST_SEARCHED = 10, 3000
+_RESAMPLES = 10
+_MOST_SEARCHED = 3000
 
-Spread = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object, ...]], Sequence[np.ndarray]]
+MapRecipes = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object, ...]], Sequence[np.ndarray]]
 """Calls a function for each recipe, with the same further arguments, in parallel."""
 
 
@@ -29,7 +30,8 @@ class Calibration:
     @classmethod
     def of(cls, predicted: np.ndarray, sold: np.ndarray) -> Self:
         """The Poisson fit to cross-validated predictions, with which they add up to the sales."""
-        fits = [cls(float(ratio(sold.sum(), (predicted**power).sum())), power) for power in np.linspace(0, 1.2, 61)]
+        powers = np.linspace(0, 1.2, 61)
+        fits = [cls(scale=float(ratio(sold.sum(), (predicted**power).sum())), power=power) for power in powers]
         return min(fits, key=lambda fit: deviance(sold, fit(predicted)))
 
     def __call__(self, predicted: np.ndarray) -> np.ndarray:
@@ -53,24 +55,26 @@ def _blocks(encoding: Encoding, attributes: pd.DataFrame) -> Blocks:
     return encoding.blocks(attributes) | {"": np.empty((len(attributes), 0))}
 
 
-def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread) -> Choice:
+def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, map_recipes: MapRecipes) -> Choice:
     rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
-    encoding = Encoding(attributes.iloc[rows], sold[rows])
-    y, blocks = sold[rows], _blocks(encoding, attributes.iloc[rows])
-    features = list(attributes) if len(y) >= LEAST_TRAINING else []
-    best = search(features, y, lambda recipes: spread(cross_validate, recipes, (blocks, y, seed)))
-    members = {AVERAGE: [Recipe(AVERAGE, ())], **{name: [best[name].recipe] for name in GRIDS}}
+    attributes, sold = attributes.iloc[rows], sold[rows]
+    blocks = _blocks(Encoding(attributes, sold), attributes)
+    features = list(attributes) if len(sold) >= LEAST_TRAINING else []
+    best = search(features, sold, lambda recipes: map_recipes(cross_validate, recipes, (blocks, sold, seed)))
+    members = {AVERAGE: [Recipe(learner=AVERAGE, parameters=())], **{name: [best[name].recipe] for name in GRIDS}}
     members[BLEND] = [trial.recipe for trial in best.values()]
     predicted = {name: trial.predicted for name, trial in best.items()}
     predicted[BLEND] = np.mean([trial.predicted for trial in best.values()], axis=0)
-    errors, calibrations, plain = {AVERAGE: 1.0}, {}, deviance(sold[rows], np.full(len(rows), sold[rows].mean()))
+    deviance_of_average = deviance(sold, np.full(len(sold), sold.mean()))
+    errors = {AVERAGE: 1.0}
+    calibrations = {}
     for name, values in predicted.items():
-        calibrations[name] = Calibration.of(values, sold[rows])
-        error = float(ratio(deviance(sold[rows], calibrations[name](values)), plain, 1))
+        calibrations[name] = Calibration.of(values, sold)
+        error = float(ratio(deviance(sold, calibrations[name](values)), deviance_of_average, 1))
         errors[name] = error if any(one.features for one in members[name]) else 1
     # The search and the calibration find a little in any noise.
-    chosen = min(errors, key=lambda name: round(errors[name], 9) - (name == AVERAGE) * 4 / len(rows))
-    return Choice(members, errors, calibrations, chosen)
+    chosen = min(errors, key=lambda name: round(errors[name], 9) - (name == AVERAGE) * 4 / len(sold))
+    return Choice(members=members, errors=errors, calibrations=calibrations, chosen=chosen)
 
 
 def _predict(recipe: Recipe, blocks: Blocks, y: np.ndarray, others: Blocks, seed: int) -> np.ndarray:
@@ -80,8 +84,13 @@ def _predict(recipe: Recipe, blocks: Blocks, y: np.ndarray, others: Blocks, seed
 class Forecaster:
     """The chosen recipes on some past products."""
 
-    def __init__(self, choice: Choice, attributes: pd.DataFrame, sold: np.ndarray, seed: int, spread: Spread) -> None:
-        self.choice, self.sold, self.seed, self.spread = choice, sold, seed, spread
+    def __init__(
+        self, choice: Choice, attributes: pd.DataFrame, sold: np.ndarray, seed: int, map_recipes: MapRecipes
+    ) -> None:
+        self.choice = choice
+        self.sold = sold
+        self.seed = seed
+        self.map_recipes = map_recipes
         self.encoding = Encoding(attributes, sold)
         self.blocks = _blocks(self.encoding, attributes)
 
@@ -89,7 +98,7 @@ class Forecaster:
         members = {name: self.choice.members[name] for name in models}
         recipes = list(dict.fromkeys(recipe for some in members.values() for recipe in some))
         arguments = self.blocks, self.sold, _blocks(self.encoding, others), self.seed
-        found = dict(zip(recipes, self.spread(_predict, recipes, arguments), strict=True))
+        found = dict(zip(recipes, self.map_recipes(_predict, recipes, arguments), strict=True))
         return {name: self._expected(name, [found[one] for one in some]) for name, some in members.items()}
 
     def _expected(self, model: str, predictions: Sequence[np.ndarray]) -> np.ndarray:
@@ -99,9 +108,11 @@ class Forecaster:
 
     def validated(self) -> tuple[np.ndarray, np.ndarray]:
         """The chosen model's forecasts of past products, on other folds than it was chosen on, and their sales."""
-        rows, name = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED], self.choice.chosen
+        name = self.choice.chosen
+        rows = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED]
         arguments = take(self.blocks, rows), self.sold[rows], (self.seed + 1) % 2**32
-        return self._expected(name, self.spread(cross_validate, self.choice.members[name], arguments)), self.sold[rows]
+        predictions = self.map_recipes(cross_validate, self.choice.members[name], arguments)
+        return self._expected(name, predictions), self.sold[rows]
 
     def importance(self, attributes: pd.DataFrame) -> dict[str, float]:
         """In percent: each selected attribute's share in how far the forecasts move when it is shuffled."""
@@ -118,21 +129,22 @@ class Forecaster:
 
 
 def _metrics(sold: np.ndarray, forecast: np.ndarray) -> dict[str, float]:
-    error, positive = np.abs(forecast - sold), sold > 0
+    error = np.abs(forecast - sold)
     return {
         "r2": 1 - float(ratio(np.mean(error**2), sold.var(), np.nan)),
         "mae": error.mean(),
         "rmse": np.sqrt(np.mean(error**2)),
-        "mape": 100 * float(ratio(ratio(error, sold).sum(), positive.sum(), np.nan)),
+        "mape": 100 * float(ratio(ratio(error, sold).sum(), (sold > 0).sum(), np.nan)),
     }
 
 
 def test_scores(sold: np.ndarray, forecasts: Mapping[str, np.ndarray], seed: int) -> pd.DataFrame:
     """By model: each metric, and its standard deviation over the same bootstrap resamples."""
-    resamples, rows = np.random.default_rng(seed).integers(len(sold), size=(_RESAMPLES, len(sold))), {}
+    resamples = np.random.default_rng(seed).integers(len(sold), size=(_RESAMPLES, len(sold)))
+    rows = {}
     for name, forecast in forecasts.items():
-        spread = pd.DataFrame([_metrics(sold[some], forecast[some]) for some in resamples]).std()
-        rows[name] = _metrics(sold, forecast) | spread.add_suffix("_sd").to_dict()
+        deviations = pd.DataFrame([_metrics(sold[some], forecast[some]) for some in resamples]).std()
+        rows[name] = _metrics(sold, forecast) | deviations.add_suffix("_sd").to_dict()
     return pd.DataFrame(rows).T
 
 

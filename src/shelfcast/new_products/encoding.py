@@ -16,28 +16,28 @@ class _Number:
 
     logged: bool
     centre: float
-    spread: float
+    scale: float
     bounds: tuple[float, float]
     blank_share: float
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
         known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
-        logged, bounds = (
-            bool(known.min() > 0),
-            (
-                max(known.min() - 0.2 * np.ptp(known), known.min() / 2 if known.min() > 0 else -np.inf),
-                known.max() + 0.2 * np.ptp(known),
-            ),
-        )
+        logged = bool(known.min() > 0)
+        margin = 0.2 * np.ptp(known)
+        lowest = max(known.min() - margin, known.min() / 2 if logged else -np.inf)
         scaled = np.log(known) if logged else known
         return cls(
-            logged, scaled.mean(), scaled.std() if np.ptp(scaled) else np.inf, bounds, float(np.isnan(values).mean())
+            logged=logged,
+            centre=scaled.mean(),
+            scale=scaled.std() if np.ptp(scaled) else np.inf,
+            bounds=(lowest, known.max() + margin),
+            blank_share=float(np.isnan(values).mean()),
         )
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         held = values.clip(*self.bounds)
-        scaled = np.nan_to_num(((np.log(held) if self.logged else held) - self.centre) / (2 * self.spread))
+        scaled = np.nan_to_num(((np.log(held) if self.logged else held) - self.centre) / (2 * self.scale))
         return np.column_stack([scaled, *[np.isnan(values) - self.blank_share] * (self.blank_share > 0)])
 
 
@@ -55,7 +55,7 @@ class _Category:
         encoder = OneHotEncoder(
             handle_unknown="ignore", min_frequency=2, max_categories=_MOST_CATEGORIES, sparse_output=False
         )
-        return cls(encoder, encoder.fit_transform(values[:, None]).mean(axis=0))
+        return cls(encoder=encoder, shares=encoder.fit_transform(values[:, None]).mean(axis=0))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         flags = self.encoder.transform(values[:, None])

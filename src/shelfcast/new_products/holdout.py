@@ -26,7 +26,8 @@ def _year(numbers: list[str]) -> int | None:
 
 def _moment(season: str) -> tuple[int, ...] | None:
     """What sorts `SS18`, `Autumn 2018`, `Q3 2018`, `2018-09` or `7` among its kind, which comes first."""
-    numbers, words = re.findall(r"\d+", season), re.findall(r"[^\W\d_]+", season.casefold())
+    numbers = re.findall(r"\d+", season)
+    words = re.findall(r"[^\W\d_]+", season.casefold())
     parts = [n for word in words for n, pattern in enumerate(_PARTS) if re.fullmatch(f"(?:{pattern})[夏冬]?", word)]
     years = [number for number in numbers if len(number) == 4]
     if parts and numbers:

@@ -19,7 +19,9 @@ GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
 }
 _SEARCH_TREES, _FINAL_TREES = 15, 200
 # A feature must cut the error by this share. Each round tries again only those that did best in the one before.
-_LEAST_GAIN, _CANDIDATES, _MOST_FEATURES = 0.005, 5, 12
+_LEAST_GAIN = 0.005
+_CANDIDATES = 5
+_MOST_FEATURES = 12
 
 Blocks = dict[str, np.ndarray]
 
@@ -63,7 +65,8 @@ def take(blocks: Blocks, rows: np.ndarray) -> Blocks:
 
 def cross_validate(recipe: Recipe, blocks: Blocks, y: np.ndarray, seed: int) -> np.ndarray:
     """Each product's prediction by a fit to the other folds."""
-    folds, predicted = np.random.default_rng(seed).permutation(len(y)) % FOLDS, np.empty(len(y))
+    folds = np.random.default_rng(seed).permutation(len(y)) % FOLDS
+    predicted = np.empty(len(y))
     for fold in np.unique(folds):
         out = folds == fold
         predicted[out] = recipe.fit(take(blocks, ~out), y[~out], seed)(take(blocks, out))
@@ -87,10 +90,15 @@ def search(
     """Each learner's best recipe: greedy forward selection, then the grid. `validate` runs a round of them at once."""
 
     def attempt(recipes: Sequence[Recipe]) -> list[Trial]:
-        return [Trial(r, p, deviance(y, p)) for r, p in zip(recipes, validate(recipes), strict=True)]
+        return [
+            Trial(recipe=recipe, predicted=predicted, error=deviance(y, predicted))
+            for recipe, predicted in zip(recipes, validate(recipes), strict=True)
+        ]
 
-    best = {trial.recipe.learner: trial for trial in attempt([Recipe(name, next(_grid(name))) for name in GRIDS])}
-    waiting, width = {name: list(features) for name in GRIDS}, len(features)
+    featureless = [Recipe(learner=name, parameters=next(_grid(name))) for name in GRIDS]
+    best = {trial.recipe.learner: trial for trial in attempt(featureless)}
+    waiting = {name: list(features) for name in GRIDS}
+    width = len(features)
     while waiting := {n: rest for n, rest in waiting.items() if rest and len(best[n].recipe.features) < _MOST_FEATURES}:
         recipes = {name: best[name].recipe for name in waiting}
         trials = attempt(
@@ -102,7 +110,8 @@ def search(
             untried = waiting[name][width:]
             if first.error < (1 - _LEAST_GAIN) * best[name].error:
                 rest = [one.recipe.features[-1] for one in others[len(promising) :]]
-                best[name], waiting[name] = first, promising + untried + rest
+                best[name] = first
+                waiting[name] = promising + untried + rest
             else:
                 waiting[name] = []
         width = _CANDIDATES

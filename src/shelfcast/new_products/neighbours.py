@@ -1,4 +1,4 @@
-"""Each new product's nearest past ones, and how their sales were spread over the first weeks."""
+"""Each new product's nearest past ones, and how their sales were divided among the first weeks."""
 
 from collections.abc import Mapping
 
@@ -30,7 +30,10 @@ def weekly_shares(weeks: np.ndarray, sold: np.ndarray, neighbours: np.ndarray) -
     """
     # Blanks after the weeks have reached the whole sales are weeks without any.
     known = ~np.isnan(weeks) | (np.nansum(weeks, axis=1) >= 0.999 * sold)[:, None]
-    tops, bottoms = np.nan_to_num(weeks).clip(0), known * sold[:, None]
-    overall = ratio(tops.sum(axis=0), bottoms.sum(axis=0))
-    top, bottom = (sum(values[column] for column in neighbours.T) + 0 * overall for values in (tops, bottoms))
-    return (np.where(bottom > 0, ratio(top, bottom), overall) + overall) / 2
+    weekly = np.nan_to_num(weeks).clip(0)
+    whole = known * sold[:, None]
+    overall = ratio(weekly.sum(axis=0), whole.sum(axis=0))
+    near_weekly, near_whole = (
+        sum(values[column] for column in neighbours.T) + 0 * overall for values in (weekly, whole)
+    )
+    return (np.where(near_whole > 0, ratio(near_weekly, near_whole), overall) + overall) / 2

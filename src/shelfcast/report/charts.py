@@ -33,7 +33,8 @@ def rounded(values: Iterable[float], digits: int = 4) -> list[float | None]:
     array = array.round(max(int(digits - 1 - np.floor(np.log10(np.median(sizes)))), 0) if len(sizes) else 0)
     cells = array.astype(object)
     whole = (array == np.rint(array)) & (np.abs(array) < 1e15)
-    cells[whole], cells[~np.isfinite(array)] = array[whole].astype(np.int64), None
+    cells[whole] = array[whole].astype(np.int64)
+    cells[~np.isfinite(array)] = None
     return cells.tolist()
 
 
@@ -71,7 +72,8 @@ def curve(name: str, x: Sequence[Any], y: Iterable[float], /, **style: Any) -> d
 
 def timeline(dates: pd.DatetimeIndex, lines: Mapping[str, np.ndarray], band: Sequence[str], horizon: int) -> Figure:
     """Sales and forecasts over the same dates. `band` names the quantiles. It opens on the latest periods."""
-    x, titles = stamps(dates), {"low": band[0], "high": f"{band[0]} to {band[-1]}"} if band else {}
+    x = stamps(dates)
+    titles = {"low": band[0], "high": f"{band[0]} to {band[-1]}"} if band else {}
     traces = [
         curve(titles.get(name, name), x, lines[name], meta=name, **style)
         for name, style in _LINES.items()
@@ -89,7 +91,8 @@ def timeline(dates: pd.DatetimeIndex, lines: Mapping[str, np.ndarray], band: Seq
 
 def bars(titles: Sequence[object], values: Iterable[float], unit: str, colours: Any = BLUE) -> Figure:
     """Lying, from the top down."""
-    places, ticks = list(range(len(titles))), list(map(_wrapped, titles))
+    places = list(range(len(titles)))
+    ticks = list(map(_wrapped, titles))
     row = 26 + 12 * max((tick.count("<br>") for tick in ticks), default=0)
     trace: dict[str, Any] = {
         "type": "bar",

@@ -11,7 +11,8 @@ from shelfcast.report import charts
 from shelfcast.report.pages import render
 from shelfcast.report.words import amount, count, names, percent, printable, titled
 
-_MOST_PRODUCTS, _MOST_POINTS = 1000, 3000
+_MOST_PRODUCTS = 1000
+_MOST_POINTS = 3000
 
 
 def _tested(info: dict[str, Any]) -> str:
@@ -32,7 +33,8 @@ def _cells(comparison: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarise(info: dict[str, Any], comparison: pd.DataFrame, features: pd.DataFrame) -> str:
-    read, used = info["input"], features[features.selected]
+    read = info["input"]
+    used = features[features.selected]
     shares = ", ".join(
         f"{printable(name)} {share:.0f}%" for name, share in zip(used.feature, used.importance, strict=True)
     )
@@ -51,8 +53,10 @@ def summarise(info: dict[str, Any], comparison: pd.DataFrame, features: pd.DataF
 
 def _products(tables: Mapping[str, pd.DataFrame], ids: list[str]) -> list[list[str]]:
     """The largest forecasts, each with its nearest past products."""
-    forecast, similar = tables["forecast"], tables["similar"].drop(columns=ids)
-    figures, each = forecast.drop(columns=ids), len(similar) // len(forecast)
+    forecast = tables["forecast"]
+    similar = tables["similar"].drop(columns=ids)
+    figures = forecast.drop(columns=ids)
+    each = len(similar) // len(forecast)
     rows = figures.iloc[:, 0].nlargest(_MOST_PRODUCTS).index
     nearest = (similar.iloc[row * each : row * each + min(each, 3), 1:3].to_numpy() for row in rows)
     return [
@@ -62,10 +66,14 @@ def _products(tables: Mapping[str, pd.DataFrame], ids: list[str]) -> list[list[s
 
 
 def page(info: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
-    ids, comparison, test = info["settings"]["id"], tables["comparison"], tables["test"][:_MOST_POINTS]
-    used, figures = tables["features"].query("selected"), {}
+    ids = info["settings"]["id"]
+    comparison = tables["comparison"]
+    test = tables["test"][:_MOST_POINTS]
+    used = tables["features"].query("selected")
+    figures = {}
     if len(test):
-        ends, points = [0, test.max(axis=None)], {"mode": "markers", "marker": {"color": charts.BLUE, "opacity": 0.6}}
+        ends = [0, test.max(axis=None)]
+        points = {"mode": "markers", "marker": {"color": charts.BLUE, "opacity": 0.6}}
         traces = [charts.curve("exact", ends, ends, line={"color": charts.GREY})]
         traces.append(charts.curve("product", charts.rounded(test.forecast), test.sold, **points))
         figures["Forecast and sales in the test"] = charts.figure(traces, "forecast", "sold", showlegend=False)
@@ -73,9 +81,9 @@ def page(info: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
         figures["Which attributes mattered"] = charts.bars(list(used.feature), used.importance, "share, %")
     if "curve" in tables:
         week, forecast = (values for _, values in tables["curve"].drop(columns=ids).items())
-        sums, axis = forecast.groupby(week, sort=False).sum(), {"type": "category"}
+        sums = forecast.groupby(week, sort=False).sum()
         figures["All new products by week"] = charts.columns(
-            list(map(charts.label, sums.index)), {"forecast": sums}, axis, "units"
+            list(map(charts.label, sums.index)), {"forecast": sums}, {"type": "category"}, "units"
         )
     rows = comparison.set_index("model")
     return render(

@@ -15,7 +15,10 @@ from shelfcast.report.words import names, tested
 
 # For the charts over time and the series. Plotly takes 5 MB of the 10, and the rest less than 1.
 _CHART_BYTES = 3_800_000
-_MOST_PERIODS, _MOST_BARS, _MOST_ROWS, _MOST_LEVELS = 1500, 120, 10, 8
+_MOST_PERIODS = 1500
+_MOST_BARS = 120
+_MOST_ROWS = 10
+_MOST_LEVELS = 8
 _FIGURES = ("ahead", "missed", "wape", "mape", "bias")
 
 
@@ -23,7 +26,8 @@ def _runs(values: np.ndarray) -> list[tuple[int, list[float | None]]]:
     """The stretches without NaN, each with its start."""
     known = np.isfinite(values)
     edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2).tolist()
-    cells, ends = charts.rounded(values[known], 3), known.cumsum().tolist()
+    cells = charts.rounded(values[known], 3)
+    ends = known.cumsum().tolist()
     return [(start, cells[ends[start] - 1 : ends[stop - 1]]) for start, stop in edges]
 
 
@@ -65,12 +69,14 @@ def _levels(keys: pd.DataFrame, totals: pd.DataFrame, horizon: int) -> list[dict
 def _cleaning(periods: pd.DataFrame) -> charts.Figure | None:
     found = [reason for reason in CHANGES if periods[reason].any()]
     bars = periods.groupby(np.arange(len(periods)) // -(-len(periods) // _MOST_BARS))
-    dates, counts = charts.stamps(pd.DatetimeIndex(bars.date.first())), bars[found].sum()
+    dates = charts.stamps(pd.DatetimeIndex(bars.date.first()))
+    counts = bars[found].sum()
     return charts.columns(dates, dict(counts.items()), {"type": "date"}, "values", showlegend=True) if found else None
 
 
 def _drivers(importance: pd.DataFrame, correlations: pd.DataFrame) -> dict[str, charts.Figure]:
-    figures, units = {}, {"effects": "typical change, %", "forest": "share of its gain, %"}
+    figures = {}
+    units = {"effects": "typical change, %", "forest": "share of its gain, %"}
     for stage, rows in importance[importance.kept].groupby("stage"):
         figures[stage] = charts.bars(list(rows.feature[:_MOST_ROWS]), rows.importance[:_MOST_ROWS], units[stage])
     if len(correlations):
@@ -84,17 +90,23 @@ def _drivers(importance: pd.DataFrame, correlations: pd.DataFrame) -> dict[str, 
 
 def overview(info: dict[str, Any], tables: Mapping[str, pd.DataFrame], keys: pd.DataFrame, totals: pd.DataFrame) -> str:
     """`keys` and `totals` are the two halves of that table: the user's columns, and ours under their plain names."""
-    settings, periods, spread = info["settings"], tables["periods"], tables["spread"]
-    horizon, band, highlights = settings["horizon"], quantile_names(settings["quantiles"]), tables["highlights"]
+    settings = info["settings"]
+    horizon = settings["horizon"]
+    band = quantile_names(settings["quantiles"])
+    periods, highlights = tables["periods"], tables["highlights"]
+    histogram = tables["spread"]
     lines = [name for name in LINES if name in highlights]
     dates = pd.DatetimeIndex(periods.date[-len(highlights.sales[0]) :])
     accuracy = {
         level: {row["method"]: row for row in rows.to_dict("records")}
         for level, rows in tables["accuracy"].groupby("level", sort=False)
     }
-    end, total = info["input"]["periods"], _total(periods, totals[:horizon], band)
+    end = info["input"]["periods"]
+    total = _total(periods, totals[:horizon], band)
     blank = charts.timeline(dates, dict.fromkeys(lines, np.empty(0)), band, horizon)
-    cards, last = _cards(highlights, _CHART_BYTES - len(json.dumps([total, blank]))), periods[:end].tail(horizon)
+    cards = _cards(highlights, _CHART_BYTES - len(json.dumps([total, blank])))
+    worst = sorted((n for n, card in enumerate(cards) if card["missed"]), key=lambda n: -cards[n]["missed"])
+    last = periods[:end].tail(horizon)
     # After an outage, the last periods' sum would make the forecast look like a jump.
     comparable = end >= horizon and last[["missing", "partial"]].sum().sum() <= 0.02 * info["input"]["series"] * horizon
     return render(
@@ -109,13 +121,11 @@ def overview(info: dict[str, Any], tables: Mapping[str, pd.DataFrame], keys: pd.
         total=total,
         levels=_levels(keys, totals, horizon),
         cards=cards,
-        worst=sorted((n for n, card in enumerate(cards) if card["missed"]), key=lambda n: -cards[n]["missed"])[
-            :_MOST_ROWS
-        ],
+        worst=worst[:_MOST_ROWS],
         blank=blank,
         rejected=tables["rejected"].head(_MOST_ROWS).to_dict("records"),
         rejected_count=len(tables["rejected"]),
-        spread=charts.columns(spread.wape, {"series": spread.series}, "WAPE of a series, %", "series"),
+        spread=charts.columns(histogram.wape, {"series": histogram.series}, "WAPE of a series, %", "series"),
         changed={reason: int(periods[reason].sum()) for reason in CHANGES},
         cleaning=_cleaning(periods[: end + 1]),
         drivers=_drivers(tables["importance"], tables["correlations"]),

@@ -12,7 +12,8 @@ from shelfcast.report.summary import is_sparse
 from shelfcast.report.words import amount, count, level_title, percent, printable, tested, titled
 
 _SHOWN = {"mse": amount, "rmse": amount, "mae": amount, "mape": percent, "wape": percent}
-_MOST_LINES, _MOST_PERIODS = 5, 1500
+_MOST_LINES = 5
+_MOST_PERIODS = 1500
 _NAIVE = "seasonal naive"
 
 
@@ -36,7 +37,8 @@ def _cells(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarise(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame) -> str:
-    read, windows = info["input"], tested(info["backtest"], info["settings"]["freq"])
+    read = info["input"]
+    windows = tested(info["backtest"], info["settings"]["freq"])
     lines = titled({"Read": [f"{read['source']}: {count(read['series'], 'series')}"], "Backtest": [windows]})
     for level, rows in _ranked(info, comparison, naive).items():
         lines += ["", _cells(rows).rename_axis(columns=level_title(level)).to_string()]
@@ -48,8 +50,11 @@ def summarise(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFram
 
 def page(info: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
     levels = _ranked(info, tables["comparison"], tables["naive"])
-    ranking, totals, steps = levels["series"], tables["totals"].tail(_MOST_PERIODS), tables["steps"][:_MOST_PERIODS]
-    ours, dates = ranking[:-1], charts.stamps(pd.DatetimeIndex(totals.date))
+    ranking = levels["series"]
+    ours = ranking[:-1]
+    totals = tables["totals"].tail(_MOST_PERIODS)
+    steps = tables["steps"][:_MOST_PERIODS]
+    dates = charts.stamps(pd.DatetimeIndex(totals.date))
     # The best, the worst, and some evenly between.
     drawn = ours.short.iloc[np.unique(np.linspace(0, len(ours) - 1, _MOST_LINES).round().astype(int))].items()
     styles = [

@@ -17,7 +17,7 @@ from shelfcast.execution.cluster import connect
 from shelfcast.execution.scheduler import Scheduler, datum, task
 from shelfcast.ingest.products import LEAST_PRODUCTS, Products, read_products
 from shelfcast.new_products.bands import quantiles
-from shelfcast.new_products.contest import AVERAGE, Choice, Forecaster, Spread, choose, clearly_better, test_scores
+from shelfcast.new_products.contest import AVERAGE, Choice, Forecaster, MapRecipes, choose, clearly_better, test_scores
 from shelfcast.new_products.holdout import LEAST_TRAINING, apparently_latest, held_out, latest_season
 from shelfcast.new_products.learners import Recipe
 from shelfcast.new_products.neighbours import nearest, weekly_shares
@@ -27,7 +27,9 @@ from shelfcast.store.folder import check_run, claim
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.record import record
 
-_SIMILAR, _CURVE_NEIGHBOURS, _LEAST_TESTED = 5, 30, 20
+_SIMILAR = 5
+_CURVE_NEIGHBOURS = 30
+_LEAST_TESTED = 20
 
 
 class Launch(Stored):
@@ -54,7 +56,8 @@ def _test(products: Products) -> tuple[np.ndarray, str | None]:
         if settings.test_season:
             raise InputError("--test-season needs --season-column.")
         return held_out(len(products.sold), settings.seed), None
-    tested = products.seasons == (season := latest_season(products.seasons, settings.test_season))
+    season = latest_season(products.seasons, settings.test_season)
+    tested = products.seasons == season
     if (~tested).sum() < LEAST_PRODUCTS:
         raise InputError(f"Too few products ({(~tested).sum()}) come before {season}. Leave --season-column out.")
     return tested, season
@@ -83,14 +86,15 @@ def _neighbours(products: Products, final: Forecaster, importance: Mapping[str, 
     """The tables `similar` and `curve`."""
     past, new = (final.encoding.blocks(one) or {"": np.zeros((len(one), 1))} for one in (products.past, products.new))
     distances, places = nearest(past, new, importance, _CURVE_NEIGHBOURS)
-    near, weeks = places[:, :_SIMILAR], products.weeks
+    near = places[:, :_SIMILAR]
     ranks = np.tile(np.arange(near.shape[1]) + 1, len(near))
     similar = {"rank": ranks, "past": np.array(names(products.past_keys, 1000), object)[near.ravel()]}
     similar |= {"sold": products.sold[near.ravel()], "distance": distances[:, :_SIMILAR].ravel().round(4)}
     tables = {"similar": _of_new(products, near.shape[1], similar)}
+    weeks = products.weeks
     if weeks.shape[1]:
-        spread = forecast[:, None] * weekly_shares(weeks.to_numpy(), products.sold, places)
-        curve = {"week": np.tile(weeks.columns, len(forecast)), "forecast": spread.ravel()}
+        weekly = forecast[:, None] * weekly_shares(weeks.to_numpy(), products.sold, places)
+        curve = {"week": np.tile(weeks.columns, len(forecast)), "forecast": weekly.ravel()}
         tables["curve"] = _of_new(products, weeks.shape[1], curve)
     return tables
 
@@ -113,20 +117,26 @@ def _warnings(products: Products, trained: int, choice: Choice, better: bool, us
             yield f"An unseen {name}, such as {unseen.iloc[0]!r}, is taken as average for {some}."
 
 
-def _launch(products: Products, spread: Spread) -> tuple[dict[str, pd.DataFrame], dict[str, Any], list[str]]:
-    settings, past, sold, (tested, season) = products.settings, products.past, products.sold, _test(products)
-    choice = choose(past[~tested], sold[~tested], settings.seed, spread)
-    final = Forecaster(choice, past, sold, settings.seed, spread)
-    samples, scores, outcome, better = [final.validated()], pd.DataFrame(), np.empty(0), False
+def _launch(products: Products, map_recipes: MapRecipes) -> tuple[dict[str, pd.DataFrame], dict[str, Any], list[str]]:
+    settings, past, sold = products.settings, products.past, products.sold
+    tested, season = _test(products)
+    choice = choose(past[~tested], sold[~tested], settings.seed, map_recipes)
+    final = Forecaster(choice, past, sold, settings.seed, map_recipes)
+    samples = [final.validated()]
+    scores = pd.DataFrame()
+    test_forecast = np.empty(0)
+    better = False
     if tested.any():
-        trained = Forecaster(choice, past[~tested], sold[~tested], settings.seed, spread)
+        trained = Forecaster(choice, past[~tested], sold[~tested], settings.seed, map_recipes)
         forecasts = trained.forecasts(past[tested], list(choice.members))
-        scores, outcome = test_scores(sold[tested], forecasts, settings.seed), forecasts[choice.chosen]
-        better = clearly_better(sold[tested], outcome, forecasts[AVERAGE])
+        scores = test_scores(sold[tested], forecasts, settings.seed)
+        test_forecast = forecasts[choice.chosen]
+        better = clearly_better(sold[tested], test_forecast, forecasts[AVERAGE])
         if season and tested.sum() >= _LEAST_TESTED:
             # A season moves all its products together, which folds that mix the seasons cannot show.
-            samples.append((outcome, sold[tested]))
-    forecast, importance = final.forecasts(products.new, [choice.chosen])[choice.chosen], final.importance(past)
+            samples.append((test_forecast, sold[tested]))
+    forecast = final.forecasts(products.new, [choice.chosen])[choice.chosen]
+    importance = final.importance(past)
     band = quantiles(forecast, samples, settings.quantiles, final.encoding)
     features = pd.DataFrame(
         {"feature": pd.Series(past.columns, dtype=object), "selected": past.columns.isin(importance)}
@@ -138,7 +148,7 @@ def _launch(products: Products, spread: Spread) -> tuple[dict[str, pd.DataFrame]
         ),
         "comparison": _comparison(choice, scores),
         "features": features.sort_values("importance", ascending=False, kind="stable", ignore_index=True),
-        "test": pd.DataFrame({"sold": sold[tested], "forecast": outcome}),
+        "test": pd.DataFrame({"sold": sold[tested], "forecast": test_forecast}),
         "rejected": products.notes.rejected_rows(),
         **_neighbours(products, final, importance, forecast),
     }
@@ -148,17 +158,14 @@ def _launch(products: Products, spread: Spread) -> tuple[dict[str, pd.DataFrame]
 
 
 def launch(past: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Launch:
-    """Forecast new products from their attributes, and from what `past` products sold.
-
-        result = shelfcast.launch(past, new=new, id=["product"], target="units", season_column="season")
-
-    The tables are DataFrames or paths, and the options are those of `shelfcast launch --help`.
-    """
-    settings, folder = LaunchSettings.of(options), None if out is None else locate(out)
+    settings = LaunchSettings.of(options)
+    folder = None if out is None else locate(out)
     with claim(folder) if folder else nullcontext() as run, connect(settings.scheduler) as cluster:
         scheduler = Scheduler(settings.workers, cluster)
 
-        def spread(function: Callable[..., np.ndarray], recipes: Sequence[Recipe], arguments: Any) -> list[np.ndarray]:
+        def map_recipes(
+            function: Callable[..., np.ndarray], recipes: Sequence[Recipe], arguments: Any
+        ) -> list[np.ndarray]:
             shared = [datum(argument) for argument in arguments]
             return scheduler.run("search", [task(function, datum(recipe), *shared) for recipe in recipes])
 
@@ -168,7 +175,7 @@ def launch(past: Any, *, out: str | os.PathLike[str] | None = None, **options: A
             check_run(folder, "launch", str(products.settings.format))
         # Dask owns the threads, and matrices this small are slower on several.
         with threadpool_limits(1):
-            tables, info, warnings = _launch(products, spread)
+            tables, info, warnings = _launch(products, map_recipes)
         result = Launch(tables, record("launch", products.settings, warnings, scheduler.seconds) | info)
         if folder and run:
             result.commit(folder, run)

@@ -42,7 +42,8 @@ class _Shops:
         day = self.dates.astype(int)
         week = np.array([0.85, 0.85, 0.9, 0.95, 1.1, 1.35, 1.0]) ** random.uniform(0.3, 1.8, (_GROUPS, 1))
         week *= random.lognormal(0, 0.04, week.shape)
-        peak, swing = random.random((_GROUPS, 1)), random.uniform(0.05, 0.4, (_GROUPS, 1))
+        peak = random.random((_GROUPS, 1))
+        swing = random.uniform(0.05, 0.4, (_GROUPS, 1))
         # Day 0, the first of January 1970, was a Thursday.
         self.shape = week[:, (day + 3) % 7] * np.exp(swing * np.cos(2 * np.pi * (day / YEAR_DAYS - peak)))
 
@@ -78,7 +79,9 @@ class _Shops:
     def _sell(self, numbers: np.ndarray) -> pa.Table:
         random = np.random.default_rng([self.seed, int(numbers[0]), 1])
         item, store = np.divmod(numbers, self.stores)
-        count, periods, day = len(numbers), len(self.dates), np.arange(len(self.dates))
+        count = len(numbers)
+        periods = len(self.dates)
+        day = np.arange(periods)
 
         # A quarter of the items sell less than one a day.
         popularity = self._chance(1, item)
@@ -130,7 +133,8 @@ def _writer(path: Path, suffix: str) -> pq.ParquetWriter | pyarrow.csv.CSVWriter
 def promotion_plan(series: int, periods: int, seed: int, horizon: int) -> pd.DataFrame:
     """`store`, `item`, `date` and `promo` for the days that follow the chain of the same arguments."""
     shops = _Shops(series, periods, seed)
-    numbers, dates = np.arange(series), LAST_DAY + np.arange(1, horizon + 1)
+    numbers = np.arange(series)
+    dates = LAST_DAY + np.arange(1, horizon + 1)
     store, item = (column.dictionary_decode().to_pandas() for column in shops.names(numbers, horizon))
     promo = shops.promotions(numbers // shops.stores, dates).ravel().astype(np.int8)
     return pd.DataFrame({"store": store, "item": item, "date": np.tile(dates, series).astype("M8[ns]"), "promo": promo})
