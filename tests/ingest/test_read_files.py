@@ -8,7 +8,7 @@ import pytest
 from test_read import DAYS, load, of, shops, total
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest import files
+from shelfcast.ingest.sources import files
 
 CLEAN = shops(["Café", "São Paulo", "Logroño"]).assign(sales=lambda rows: rows.sales * 12.5)
 TEXT = CLEAN.to_csv(index=False)

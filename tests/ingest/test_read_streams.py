@@ -7,7 +7,9 @@ from test_read import AHEAD, DAYS, load, shops
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
-from shelfcast.ingest import delimited, slabs, survey, table
+from shelfcast.ingest.assemble import partitions
+from shelfcast.ingest.sources import chunks, delimited
+from shelfcast.ingest.validate import profile
 
 NAMES = [f"s{number}" for number in range(30)]
 RANDOM = np.random.default_rng(0)
@@ -16,11 +18,11 @@ RANDOM = np.random.default_rng(0)
 @pytest.fixture
 def shrink(monkeypatch):
     def limits():
-        monkeypatch.setattr(table, "CHUNK_ROWS", 400)
-        monkeypatch.setattr(table, "HELD_ROWS", 1000)
-        monkeypatch.setattr(slabs, "HELD_CELLS", 900)
+        monkeypatch.setattr(chunks, "CHUNK_ROWS", 400)
+        monkeypatch.setattr(chunks, "HELD_ROWS", 1000)
+        monkeypatch.setattr(partitions, "HELD_CELLS", 900)
         monkeypatch.setattr(delimited, "PIECE_LETTERS", 9000)
-        monkeypatch.setattr(survey, "MOST_STAMPS", 500)
+        monkeypatch.setattr(profile, "MOST_STAMPS", 500)
 
     return limits
 

@@ -1,5 +1,11 @@
-"""Users' tables to validated blocks of series."""
+"""Users' tables to validated blocks of series. Start at `chain.py`.
+
+Imports go one way: the modules here, then `assemble`, `validate`, `sources` and `parse`.
+"""
 
 from shelfcast.ingest.chain import Chain, read
+from shelfcast.ingest.parse.cells import as_text, text
+from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.products import LEAST_PRODUCTS, Products, read_products
 
-__all__ = ["Chain", "read"]
+__all__ = ["LEAST_PRODUCTS", "Chain", "Products", "as_text", "read", "read_products", "spelling", "text"]

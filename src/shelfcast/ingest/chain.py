@@ -14,21 +14,23 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
-from shelfcast.ingest.clocks import with_clocks
-from shelfcast.ingest.columns import driver_columns, resolve
-from shelfcast.ingest.cutoff import ignored
-from shelfcast.ingest.doubts import doubts
-from shelfcast.ingest.drivers import gauges
-from shelfcast.ingest.events import read_events
-from shelfcast.ingest.feeds import Feed
-from shelfcast.ingest.joins import Join, add_attributes
-from shelfcast.ingest.newcomers import with_newcomers
-from shelfcast.ingest.rows import Notes
-from shelfcast.ingest.sales import SalesTable
-from shelfcast.ingest.slabs import Slab, Slabs
-from shelfcast.ingest.sources import open_input
-from shelfcast.ingest.table import Input
-from shelfcast.ingest.wide import lengthen
+from shelfcast.ingest.assemble.attributes import add_attributes
+from shelfcast.ingest.assemble.events import read_events
+from shelfcast.ingest.assemble.joined_drivers import Feed
+from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.assemble.new_series import with_newcomers
+from shelfcast.ingest.assemble.partitions import Slab, Slabs
+from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.sources.time_of_day import with_clocks
+from shelfcast.ingest.sources.wide import lengthen
+from shelfcast.ingest.validate.columns import driver_columns
+from shelfcast.ingest.validate.cutoff import ignored
+from shelfcast.ingest.validate.diagnostics import Notes
+from shelfcast.ingest.validate.drivers import gauges
+from shelfcast.ingest.validate.lint import doubts
+from shelfcast.ingest.validate.roles import resolve
+from shelfcast.ingest.validate.sales import SalesTable
 
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000

@@ -9,13 +9,18 @@ import pandas as pd
 
 from shelfcast.config.settings import LaunchSettings, Settings
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.cells import fold, group_by, legible, text
-from shelfcast.ingest.columns import find, present
-from shelfcast.ingest.numbers import count_numbers, infer_decimal, read_numbers
-from shelfcast.ingest.rows import Notes, Screen, counted, name_nothing
-from shelfcast.ingest.series import describe, match
-from shelfcast.ingest.sources import open_input
-from shelfcast.ingest.table import Input, Table
+from shelfcast.ingest.assemble.matching import match
+from shelfcast.ingest.parse.cells import legible, text
+from shelfcast.ingest.parse.grouping import group_by
+from shelfcast.ingest.parse.headings import fold
+from shelfcast.ingest.parse.numbers import count_numbers, infer_decimal, read_numbers
+from shelfcast.ingest.parse.totals import name_nothing
+from shelfcast.ingest.sources.chunks import Input, Table
+from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.validate.columns import find, present
+from shelfcast.ingest.validate.diagnostics import Notes, counted
+from shelfcast.ingest.validate.keys import describe
+from shelfcast.ingest.validate.rows import Screen
 
 MAX_PRODUCTS, MAX_ATTRIBUTES = 200_000, 100
 LEAST_PRODUCTS = 3

@@ -1,0 +1,1 @@
+"""Valid rows to arrays of series by periods."""

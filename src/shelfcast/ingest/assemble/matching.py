@@ -1,0 +1,84 @@
+"""Matching another table's rows to the series, by some of their keys."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.ingest.parse.cells import labels, legible, text
+from shelfcast.ingest.sources.chunks import Table
+
+
+def _spelling(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Our ids by row as the texts that they are matched by, and what turns another table's texts into those."""
+
+    def bare(texts: np.ndarray) -> pd.Index:
+        # The side that holds numbers has lost the zeros of 007.
+        return pd.Index(texts).str.replace(r"^0+(?=\d+$)", "", regex=True) if mixed else pd.Index(texts)
+
+    codes, texts = labels(ours)
+    plain = bare(texts)
+    if (tidy := legible(plain)).nunique() == plain.nunique():
+        return tidy.to_numpy()[codes], lambda theirs: legible(bare(theirs)).to_numpy()
+    return plain.to_numpy()[codes], lambda theirs: bare(theirs).to_numpy()
+
+
+def comparable(ours: pd.Series, theirs: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Texts by which two tables' ids match: ours by row, then their codes and a lookup table for those."""
+    (our_texts, respell), (codes, texts) = _spelling(ours, _is_numeric(ours) != _is_numeric(theirs)), labels(theirs)
+    return our_texts, codes, respell(texts)
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return (column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column).dtype.kind in "iuf"
+
+
+class Matcher:
+    """`match` for many frames. The keys' side is worked out once."""
+
+    def __init__(self, keys: pd.DataFrame, on: Sequence[str]) -> None:
+        self.keys, self.on = keys, on
+        self._steps: dict[tuple[bool, ...], tuple[np.ndarray, list[Any]]] = {}
+
+    def _prepare(self, mixed: tuple[bool, ...]) -> tuple[np.ndarray, list[Any]]:
+        ours, steps = np.zeros(len(self.keys), np.int64), []
+        for name, differs in zip(self.on, mixed, strict=True):
+            texts, respell = _spelling(self.keys[name], differs)
+            codes, values = pd.factorize(texts)
+            ours, pairs = pd.factorize(ours * len(values) + codes)
+            steps.append((name, respell, pd.Index(values), pd.Index(pairs)))
+        return ours, steps
+
+    def __call__(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, int]:
+        mixed = tuple(_is_numeric(self.keys[name]) != _is_numeric(frame[name]) for name in self.on)
+        if mixed not in self._steps:
+            self._steps[mixed] = self._prepare(mixed)
+        (ours, steps), theirs, count = self._steps[mixed], np.zeros(len(frame), np.int64), 1
+        for name, respell, values, pairs in steps:
+            codes, texts = labels(frame[name])
+            found = values.get_indexer(respell(texts))[codes]
+            lost = (theirs < 0) | (found < 0)
+            theirs, count = pairs.get_indexer(np.where(lost, -1, theirs * len(values) + found)), len(pairs)
+        return ours, theirs, count
+
+
+def match(keys: pd.DataFrame, frame: pd.DataFrame, on: Sequence[str]) -> tuple[np.ndarray, np.ndarray, int]:
+    """Group the series by some of their keys. Gives each series' group, each row's (-1 for none), and how many."""
+    return Matcher(keys, on)(frame)
+
+
+def match_on(keys: pd.DataFrame, columns: Collection[str], settings: Settings) -> list[str]:
+    ids = list(settings.id or ())
+    return ids if ids and set(ids) <= set(columns) else [name for name in keys if name in columns]
+
+
+def no_match(keys: pd.DataFrame, table: Table, settings: Settings) -> InputError:
+    on = match_on(keys, table.frame, settings)
+    theirs, ours = (", ".join(text(frame[name].head(1))[0] for name in on) for frame in (table.frame, keys))
+    return InputError(
+        f"No row of {table.name} matches a series on {', '.join(on)}: it has {theirs!r} where the sales have "
+        f"{ours!r}. Spell them alike."
+    )

@@ -1,0 +1,1 @@
+"""Cells to text, numbers, dates and calendars. Nothing here knows of a file."""

@@ -1,0 +1,72 @@
+"""Columns as codes into their distinct values, so that each value is looked at once."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def legible(texts: pd.Index) -> pd.Index:
+    """Texts without the differences that nobody can see: outer spaces, kinds of space, and ways to encode an accent."""
+    return texts.str.normalize("NFC").str.replace("[\xa0\u202f\0]", " ", regex=True).str.strip()
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each row's code, and the values. A null has the code -1, so a lookup table ends with the entry for nulls."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.cat.categories
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuM" and len(column) > 1:
+        # In a sorted table, values come in runs or in cycles. Comparing neighbours is far cheaper than hashing.
+        raw = column.to_numpy().view(f"u{column.dtype.itemsize}")
+        changes = raw[1:] != raw[:-1]
+        if np.count_nonzero(changes) < len(raw) / 8:
+            starts = np.flatnonzero(np.append(True, changes))
+            codes, values = pd.factorize(column.iloc[starts])
+            return codes.astype(np.int32).repeat(np.diff(starts, append=len(raw))), values
+        cycle = int((raw[1:] == raw[0]).argmax()) + 1
+        if len(raw) % cycle == 0 and np.array_equal(raw[cycle:], raw[:-cycle]):
+            codes, values = pd.factorize(column.iloc[:cycle])
+            return np.tile(codes.astype(np.int32), len(raw) // cycle), values
+    try:
+        return pd.factorize(column)
+    except TypeError:  # Lists and dicts have no hash.
+        return pd.factorize(column.astype(str))
+
+
+def tally(codes: np.ndarray, size: int) -> np.ndarray:
+    """How many rows have each code of a lookup table."""
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, codes, 1)
+    return counts
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, datetime.datetime) and value.tzinfo is None:
+        return str(value).removesuffix(" 00:00:00")
+    # One blank turns a column of integers into floats.
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def spell(values: pd.Index) -> np.ndarray:
+    """A lookup table of distinct values as text, the same whatever their dtype."""
+    plain = values.inferred_type in ("string", "integer") and not values.hasnans
+    return np.array([*map(str if plain else as_text, values.tolist()), ""], dtype=object)
+
+
+def sample(column: pd.Series) -> np.ndarray:
+    """Enough of a column's distinct values, as text, to tell what it holds."""
+    return spell(distinct(column)[1][:1000])
+
+
+def labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's code, and the texts: values that are spelled alike share a code, and a blank is the empty text."""
+    codes, values = distinct(column)
+    merged, texts = pd.factorize(spell(values))
+    return (codes if len(texts) > len(values) else merged.astype(np.int32)[codes]), texts
+
+
+def text(column: pd.Series) -> np.ndarray:
+    """Each row as text."""
+    codes, values = distinct(column)
+    return spell(values)[codes]

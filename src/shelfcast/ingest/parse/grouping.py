@@ -1,0 +1,68 @@
+"""Numbering and hashing rows by the values of some columns."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shelfcast.ingest.parse.cells import distinct, labels, spell
+
+Rows = dict[str, np.ndarray]
+"""Columns of equal length."""
+
+
+def group(columns: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the combinations of (codes, how many there are). Gives each row's group, and a row of each group."""
+    groups: NDArray[Any] = np.zeros(rows, np.int32)
+    size = 1
+    for codes, count in columns:
+        if size > 1:
+            # Code -1 is the last one, as in every lookup table.
+            groups = np.multiply(groups, count, dtype=np.int32 if size * count < 2**31 else np.int64)
+            groups += codes
+            groups[codes < 0] += count
+        else:
+            groups = codes
+        size *= count
+        if size > 4 * rows:
+            groups, seen = pd.factorize(groups)
+            size = len(seen)
+        elif groups is codes and codes.min(initial=0) < 0:
+            groups = np.arange(count, dtype=np.int32)[codes]
+    member = np.full(size, -1, np.int32)
+    member[groups.astype(np.intp, copy=False)] = np.arange(rows, dtype=np.int32)
+    used = member >= 0
+    if not used[: used.sum()].all():
+        groups = (used.cumsum(dtype=np.int32) - 1)[groups]
+    return groups, member[used]
+
+
+def group_by(frame: pd.DataFrame, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """`group` by the text of these columns."""
+    coded = (labels(frame[name]) for name in names)
+    return group(((codes, len(texts)) for codes, texts in coded), len(frame))
+
+
+def fingerprints(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """(rows,) uint64: a hash of these columns' text, the same in every process and whatever their dtype."""
+    hashes = np.zeros(len(frame), np.uint64)
+    for name in names:
+        codes, values = distinct(frame[name])
+        hashes = pd.util.hash_array(hashes) + pd.util.hash_array(spell(values), categorize=False)[codes]
+    return hashes
+
+
+def mixed(*columns: np.ndarray) -> np.ndarray:
+    """(rows,) uint64: a hash of these columns of numbers."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for values in columns:
+        hashes = pd.util.hash_array(hashes + pd.util.hash_array(values)) + np.uint64(1)
+    return hashes
+
+
+def contains(ascending: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    if not len(ascending):
+        return np.zeros(len(hashes), bool)
+    return ascending[np.searchsorted(ascending, hashes).clip(max=len(ascending) - 1)] == hashes

@@ -1,0 +1,98 @@
+"""Consecutive periods of one frequency, and placing time stamps in them."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+import numpy as np
+import pandas as pd
+from pandas import offsets
+
+from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.frequency import DAY, HOUR, commonest
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    """Consecutive periods of one frequency."""
+
+    freq: pd.DateOffset
+    labels: pd.DatetimeIndex
+    edges: pd.DatetimeIndex
+    """When each begins and the last one ends. With a time zone only where an hour can repeat."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def place(self, stamps: pd.DatetimeIndex) -> np.ndarray:
+        """The period of each stamp: -1 outside them all. A stamp without a time zone is on the local clock."""
+        if stamps.tz is not None and self.labels.tz is not None:
+            stamps = stamps.tz_convert(self.labels.tz)
+        if self.edges.tz is None:
+            stamps = stamps.tz_localize(None)
+        elif stamps.tz is None:
+            stamps = localize(stamps, self.edges.tz)
+        places = np.searchsorted(self.edges.asi8, stamps.asi8, side="right") - 1
+        return np.where(places < len(self), places, -1).astype(np.int32)
+
+    def head(self, count: int) -> "Periods":
+        """The first so many."""
+        return Periods(self.freq, self.labels[:count], self.edges[: count + 1])
+
+
+def clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """The sorted, distinct stamps on the local clock."""
+    return stamps.dropna().tz_localize(None).unique().sort_values()
+
+
+def cover(stamps: pd.DatetimeIndex, freq: pd.DateOffset, own: pd.DateOffset | None, ahead: int = 0) -> Periods:
+    """The periods from the first stamp's to `ahead` after the last one's. `own` is the stamps' own frequency."""
+    local = clock(stamps)
+    length = frequency.days(freq)
+    count = int((local[-1] - local[0]) / DAY / length + 2 * HOUR / DAY / length) + ahead + 4
+    # Stamps that are periods already keep their time of day, or their day of the month.
+    as_given = own is not None and frequency.days(own) == length
+    if length < 1:
+        step = pd.Timedelta(freq)
+        phase = pd.Timedelta(commonest(local.asi8 % step.value) if as_given else 0)
+        back = (local[0] - phase) - (local[0] - phase).floor(step)
+        if step <= HOUR:
+            labels = edges = pd.date_range(stamps.min() - back, periods=count, freq=step)
+        else:
+            labels = edges = pd.date_range(local[0] - back, periods=count, freq=step)
+    else:
+        labels, edges = _calendar(local.normalize(), freq, count, as_given)
+        if as_given and len(times := (local - local.normalize()).unique()) == 1:
+            labels += times[0]
+    if labels.tz is None and stamps.tz is not None:
+        labels = localize(labels, stamps.tz)
+    first, last = Periods(freq, labels[:-1], edges).place(pd.DatetimeIndex([stamps.min(), stamps.max()]))
+    return Periods(freq, labels[first:], edges[first:]).head(last - first + 1 + ahead)
+
+
+def _calendar(
+    dates: pd.DatetimeIndex, freq: pd.DateOffset, count: int, as_given: bool
+) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """The labels and first days of `count` periods of whole days, from no later than the first date's."""
+    if months := frequency.months(freq):
+        month = dates[0].replace(day=1)
+        first = freq.rollforward(month) if frequency.labels_its_end(freq) else freq.rollback(month + 6 * DAY)
+        labels = pd.date_range(first, periods=count, freq=freq)
+        starts = (labels.to_period("M") - (months - 1) * frequency.labels_its_end(freq)).to_timestamp()
+        if as_given and freq.name[0] != "B" and labels[0].day == 1 and dates.day.nunique() == 1 and dates[0].day <= 28:
+            labels += (dates[0].day - 1) * DAY
+        return labels, starts
+    if isinstance(freq, offsets.Week) and not (as_given and freq.weekday == commonest(dates.dayofweek) == 0):
+        labels = pd.date_range(freq.rollforward(dates[0]), periods=count, freq=freq)
+        return labels, labels - (7 * freq.n - 1) * DAY
+    labels = pd.date_range(freq.rollback(dates[0]), periods=count, freq=freq)
+    return labels, labels
+
+
+def localize(stamps: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
+    return stamps.tz_localize(zone, ambiguous=np.ones(len(stamps), bool), nonexistent="shift_forward")
+
+
+def trading_days(local: pd.DatetimeIndex) -> pd.DateOffset:
+    """The step from one day to the next on whose weekday anything was ever sold."""
+    trading = np.isin(range(7), local.dayofweek) | (local[-1].normalize() - local[0].normalize() < 13 * DAY)
+    return offsets.CustomBusinessDay(weekmask=trading.astype(int).tolist())

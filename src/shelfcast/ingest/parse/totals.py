@@ -1,0 +1,37 @@
+"""The words that mark a line of totals."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.ingest.parse.cells import text
+
+TOTAL = re.compile(
+    r"\b(?:(?:sub|sous-|grand ?)?total(?:s|e|es|t)?(?: g[eé]n[eé]ral| geral| complessivo)?|(?:eind|sub)?totaal|sum"
+    r"|(?:zwischen)?summe|gesamt\w*|ergebnis|somme|suma|razem|(?:общий )?итого?)\b|[合总總小][计計]",
+    re.IGNORECASE,
+)
+ALL = {"all", "(all)", "overall", "alle", "tous", "todos", "全部"}
+
+
+def names_a_total(texts: np.ndarray) -> bool:
+    return any(not text or TOTAL.search(text) or text.casefold() in ALL for text in texts)
+
+
+def total_labels(texts: np.ndarray) -> dict[str, str]:
+    """What each name of a total sums: `North total` is North's, and a bare `Total` is all of its column, or ''.
+
+    `Colgate Total` is no total, unless there is a Colgate too.
+    """
+    names = set(texts)
+    rests = {text: TOTAL.sub("", text).strip(" :-") for text in names if TOTAL.search(text)}
+    rests |= {text: "" for text in names if text.casefold() in ALL}
+    return {text: rest for text, rest in rests.items() if not rest or rest in names or rest.casefold() in ALL}
+
+
+def name_nothing(ids: pd.DataFrame) -> np.ndarray:
+    """In a list of series or products, the rows whose ids are all blank, or just a word for a total."""
+    cells = pd.DataFrame({name: text(column) for name, column in ids.items()}, dtype=object)
+    totals = cells.map(lambda cell: bool(TOTAL.fullmatch(cell.strip(" :"))))
+    return ((cells == "").all(axis=1) | totals.any(axis=1)).to_numpy(bool)

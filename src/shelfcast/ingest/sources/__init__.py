@@ -1,0 +1,1 @@
+"""Files and frames to chunks of rows, with a cell for each column."""

@@ -1,0 +1,175 @@
+"""CSV and TSV as people save them: any encoding and separator, titles above the header, ragged rows."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from shelfcast.core.errors import InputError
+from shelfcast.ingest.parse.cells import legible
+from shelfcast.ingest.sources.chunks import Piece
+from shelfcast.ingest.sources.files import File
+from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
+
+MAX_LINE = 1_000_000
+PIECE_LETTERS = 2**23
+
+_SEPARATORS = "\t;,|"
+_DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
+
+
+class DelimitedFile:
+    """Every cell is read as text, so that `007` and `NA` stay what they are."""
+
+    format = "csv"
+
+    def __init__(self, file: File, encoding: str | None, named: Collection[str]) -> None:
+        self.name, self.file = file.name, file
+        self.encoding: str | None = encoding or _detect(file)
+        if self.encoding is None:
+            raise InputError(f"{self.name} is not a text file. Export it as CSV or Parquet, or give its --encoding.")
+        heads = {mark: self._head(mark) for mark in _SEPARATORS}
+        self.separator = max(heads, key=lambda mark: _evenness([cells for _, _, cells in heads[mark]]))
+        place, self.columns = find_header([cells for _, _, cells in heads[self.separator]], named, self.name)
+        self.header_lines = heads[self.separator][place][1]
+
+    @contextmanager
+    def _open(self) -> Iterator[io.TextIOWrapper]:
+        with self.file.open() as stream:
+            try:
+                yield io.TextIOWrapper(stream, self.encoding)
+            except LookupError:
+                raise InputError(f"--encoding cannot be {self.encoding!r}: it takes a name such as gbk.") from None
+            except UnicodeError as error:
+                raise InputError(f"{self.name} is not {self.encoding} text ({error}): give its --encoding.") from None
+
+    def _too_long(self) -> InputError:
+        return InputError(f"{self.name} has a line of over {MAX_LINE:,} characters, the limit. Is it a table?")
+
+    def _lines(self, stream: io.TextIOWrapper) -> Iterator[str]:
+        while line := stream.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                raise self._too_long()
+            yield line.lstrip("\ufeff")
+
+    def _records(self, lines: Iterable[str], separator: str, done: int) -> Iterator[tuple[int, int, list[str]]]:
+        """The first and the last line of each row, and its cells. `done` lines came before these."""
+        reader, last = csv.reader(lines, delimiter=separator, skipinitialspace=True), done
+        try:
+            for cells in reader:
+                yield last + 1, done + reader.line_num, cells
+                last = done + reader.line_num
+        except csv.Error as error:
+            raise InputError(f"{self.name}, line {last + 1}: {error}. Is a quotation mark left open?") from None
+
+    def _head(self, separator: str) -> list[tuple[int, int, list[str]]]:
+        with self._open() as stream:
+            # With a wrong separator, a whole line is one cell, which may be longer than the csv module allows.
+            lines = (line if separator in line else line[:1000] for line in self._lines(stream))
+            return list(islice(self._records(islice(lines, 2 * HEAD_ROWS), separator, 0), HEAD_ROWS))
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+        places, done, letters = [self.columns.index(name) for name in columns], self.header_lines, 0
+        with self._open() as stream:
+            rest = self._lines(stream)
+            list(islice(rest, done))
+            while piece := stream.read(PIECE_LETTERS):
+                piece = (piece if piece.endswith("\n") else piece + next(rest, "")).removesuffix("\n") + "\n"
+                self.file.check_expansion(letters := letters + len(piece))
+                self._check_lines(piece)
+                cells, lines, overlong, done = self._even(piece, places, done) or self._ragged(
+                    piece, rest, places, done
+                )
+                yield Piece(pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), lines, overlong)
+
+    def _check_lines(self, piece: str) -> None:
+        start = 0
+        while start < len(piece):
+            if not (start := piece.rfind("\n", start, start + MAX_LINE) + 1):
+                raise self._too_long()
+
+    def _even(
+        self, piece: str, places: list[int], done: int
+    ) -> tuple[list[pd.Series], pd.Index, list[int], int] | None:
+        """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
+        if piece[piece.rfind("\n", 0, -1) + 1 :].count('"') % 2 or f'{self.separator} "' in piece:
+            return None
+        names, wanted = [str(place) for place in range(len(self.columns))], [str(place) for place in places]
+        coded = pa.dictionary(pa.int32(), pa.string())
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(piece.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded)),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != piece.count("\n"):
+            return None
+        lines = pd.RangeIndex(done + 1, done + 1 + len(table))
+        return [table[name].to_pandas() for name in wanted], lines, [], done + len(table)
+
+    def _ragged(
+        self, piece: str, rest: Iterator[str], places: list[int], done: int
+    ) -> tuple[list[pd.Series], pd.Index, list[int], int]:
+        """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
+        width, end, lines, overlong = len(self.columns), done + piece.count("\n"), [], []
+        columns: list[list[str]] = [[] for _ in places]
+        for line, last, cells in self._records(chain(io.StringIO(piece), rest), self.separator, done):
+            if (last > line or last == end) and any(map(self._holds_rows, cells)):
+                raise InputError(f"{self.name}, line {line}: a quotation mark is left open. Close or remove it.")
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                overlong.append(line)
+            lines.append(line)
+            for place, column in zip(places, columns, strict=True):
+                column.append(cells[place] if place < len(cells) else "")
+            if last >= end:
+                break
+        return (
+            [pd.Series(column, dtype=object).astype("category") for column in columns],
+            pd.Index(lines),
+            overlong,
+            last,
+        )
+
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether a stray quotation mark has swallowed rows, as opposed to a note that takes several lines."""
+        return "\n" in cell and cell.count(self.separator) >= len(self.columns) - 1 and bool(_DATE.search(cell))
+
+
+def _detect(file: File) -> str | None:
+    """From the first stretch of the file that is not plain ASCII: the first accent may come late."""
+    with file.open() as stream:
+        size = 0
+        while (stretch := stream.read(2**22) + stream.readline(MAX_LINE)).isascii() and b"\0" not in stretch:
+            if not stretch:
+                return "utf-8"
+            file.check_expansion(size := size + len(stretch))
+    import chardet
+
+    # With few accents, code pages of DOS and old printers would fit as well as those that people use.
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(stretch, encoding_era=era, max_bytes=len(stretch) + 1, compat_names=False)["encoding"]
+    return found and codecs.lookup(found).name
+
+
+def _evenness(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows a separator splits at all, and into how many cells most often."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
+    return count + widths.total(), width
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    merged, values = pd.factorize(legible(column.cat.categories.astype(object)))
+    return pd.Series(pd.Categorical.from_codes(merged.astype(np.int32)[column.array.codes], values, validate=False))

@@ -1,0 +1,114 @@
+"""Inferring the id, time and target columns that the user did not name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.options import flag
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.ingest.parse.cells import sample, text
+from shelfcast.ingest.parse.dates import are_dates
+from shelfcast.ingest.parse.grouping import group_by
+from shelfcast.ingest.parse.headings import fold
+from shelfcast.ingest.parse.numbers import PRICE, count_numbers
+from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.time_of_day import are_clocks, have_times
+from shelfcast.ingest.validate.columns import SHOWN, driver_columns
+
+_SALES_WORDS = {"sales", "quantity", "qty", "units", "demand"}
+# Numbers that name something, by the end of their heading: store, item_id, Receipt No.
+_CODE = re.compile(
+    r"(?:^|[\W_])(?:store|shop|branch|machine|till|item|product|article|sku|ean|plu|receipt|ticket|invoice|order"
+    r"|id|code|no|nr|nbr|(?<=\w[ _])number)\.?$|[编單单]号$"
+)
+_A_FEW = 10
+_SAMPLE_CELLS = 20_000_000
+
+
+def _kind(column: pd.Series) -> str:
+    """`date`, `clock`, `number`, `text` or `empty`, by a sample of the values."""
+    if column.dtype.kind in "iufb" and not (column.dtype.kind == "i" and column.head(1).between(18e6, 23e6).any()):
+        return "number"
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return "date"
+    texts = sample(column)
+    if are_clocks(texts):
+        return "clock"
+    numbers, filled = count_numbers(texts)
+    return "empty" if not filled else "date" if are_dates(texts) else "number" if numbers > filled / 2 else "text"
+
+
+def infer_roles(sales: Input, settings: Settings) -> Settings:
+    """Fill in the roles that only one column can play."""
+    taken = {settings.time, settings.target, *(settings.id or ()), *settings.attributes, *driver_columns(settings)}
+    free = [name for name in dict.fromkeys(sales.columns) if name not in taken]
+    head, whole = sales.head([*free, *filter(None, [settings.time])], _SAMPLE_CELLS // (len(free) + 1))
+    frame = head.frame
+    if free and frame.empty:
+        raise InputError(f"{sales.name} has no rows below its header.")
+    kinds = {name: kind for name in free if (kind := _kind(frame[name])) != "empty"}
+
+    def doubt(option: str, what: str, likely: Sequence[str] = ()) -> InputError:
+        samples = {name: pd.unique(text(frame[name].head(1000)))[:3] for name in (likely or free)[:SHOWN]}
+        lines = [f"\n  {name[:SHOWN]}: {', '.join(cell[:SHOWN] for cell in cells)}" for name, cells in samples.items()]
+        return InputError(
+            f"Say with {flag(option)} {what} in {sales.name}. The choices are:{''.join(lines) or ' none'}"
+        )
+
+    def only(option: str, what: str, names: list[str]) -> str:
+        if len(names) != 1:
+            raise doubt(option, what, names)
+        del kinds[names[0]]
+        return names[0]
+
+    time = settings.time or only("time", "which column has the dates", [n for n in kinds if kinds[n] == "date"])
+    if not settings.time and are_dates(np.array([time], object)):
+        raise InputError(f"{sales.name} begins with a row of data ({time}): add a header that names its columns.")
+    numbers = [name for name in kinds if kinds[name] == "number"]
+    likely = [name for name in numbers if fold(name) in _SALES_WORDS] or numbers
+    if len(likely) == 1 and (_CODE.search(fold(likely[0])) or PRICE.search(fold(likely[0]))):
+        likely = []
+    what = "which column has the sales, or with --count that every row is one sale,"
+    target = settings.target or (None if settings.count else only("target", what, likely))
+    ids = settings.id if settings.id is not None else _infer_ids(frame, time, kinds)
+    # A column that the first rows do not need may tell later series apart.
+    if ids is None or (settings.id is None and not whole and len(ids) < len(kinds)):
+        raise doubt("id", "which columns name a series, or with --id '' that there is only one,")
+    return replace(settings, id=ids, time=time, target=target)
+
+
+def _infer_ids(frame: pd.DataFrame, time: str, kinds: dict[str, str]) -> tuple[str, ...] | None:
+    """The only column of text, or else the columns that it takes to give a series one row per date."""
+    when = [time, *(name for name in kinds if kinds[name] == "clock")]
+    kinds = {name: kind for name, kind in kinds.items() if name not in when}
+    texts = [name for name in kinds if kinds[name] == "text"]
+
+    def combinations(names: Sequence[str]) -> int:
+        return len(group_by(frame, names)[1])
+
+    timed = len(when) > 1 or have_times(frame[time])
+    if not timed and len(texts) == 1 and _A_FEW <= combinations(when) == len(frame) and combinations(texts) > 1:
+        # With one row per date, the text may be the weekday or the weather of a single series.
+        return None
+    if len(kinds) == len(texts) <= 1:
+        return tuple(texts)
+
+    def splits(names: Sequence[str]) -> bool:
+        """A log's times tell its rows apart, and so hide that a column of store numbers is needed."""
+        codes = (name for name in kinds if timed and _CODE.search(fold(name)))
+        return any(combinations(names) < combinations([*names, code]) <= len(frame) / _A_FEW for code in codes)
+
+    def tell_apart(names: Sequence[str]) -> bool:
+        # Empty rows and a few copies must not change the answer.
+        return combinations([*names, *when]) >= 0.9 * len(frame)
+
+    for names in (texts, list(kinds)) if len(kinds) <= max(2, len(texts) + 1) else (texts,):
+        needed = len(names) == len(texts) <= 1 or not any(tell_apart([n for n in names if n != one]) for one in names)
+        # Where most series would have a row or two, a column is a receipt number or an amount.
+        if tell_apart(names) and needed and 3 * combinations(names) <= max(len(frame), 3):
+            return None if splits(names) else tuple(names)
+    return None

@@ -1,0 +1,55 @@
+"""Warnings about input that can be read, but may not mean what it says."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas import offsets
+
+from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.cells import labels
+from shelfcast.ingest.validate.sales import SalesTable
+
+# What typing, a word processor or a spreadsheet changes in a name.
+_SLIPS = {"[‘’`´]": "'", "[“”]": '"', "[–—]": "-", r"\s+": " ", r"^0+(\d+)$": r"\1"}
+_ROUNDED = r"^\d[.,]\d+E\+\d\d$"
+
+
+def doubts(sales: SalesTable, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[str]:
+    """`keys` and `hashes` are the series'."""
+    guessed = None if sales.settings.encoding else sales.origin.sources[0].encoding
+    rows = sales.survey.series_rows[np.searchsorted(sales.survey.hashes, hashes)]
+    coded = {name: labels(keys[name]) for name in sales.ids if keys[name].dtype.kind not in "iuf"}
+    names = (text for _, texts in coded.values() for text in texts)
+    if guessed and not guessed.startswith("utf") and (odd := next((one for one in names if not one.isascii()), None)):
+        yield f"The text was read as {guessed}. If names such as {odd!r} look wrong, give its --encoding."
+    for name, (codes, texts) in coded.items():
+        yield from _spellings(name, texts)
+        if (blank := rows[(texts == "")[codes]].sum()) > rows.sum() / 2:
+            yield (
+                f"{name} is blank in {blank:,} of {rows.sum():,} rows, and a blank is a name of its own. If it stands "
+                "for the name above it, as in a pivot table, fill it in."
+            )
+    if isinstance(sales.own, offsets.Week) and frequency.months(frequency.parse_freq(sales.timeline.freq)):
+        yield (
+            "Each week counts whole in the month of its date, so some months have four weeks and others five. "
+            "Daily rows would give true months."
+        )
+
+
+def _spellings(name: str, texts: np.ndarray) -> Iterator[str]:
+    written = pa.array(texts, pa.string())
+    plain = pc.utf8_lower(written)
+    for pattern, replacement in _SLIPS.items():
+        plain = pc.replace_substring_regex(plain, pattern, replacement)
+    codes = plain.dictionary_encode().indices.to_numpy()
+    if (alike := np.bincount(codes) > 1).any():
+        one, other, *_ = sorted(texts[codes == alike.argmax()])
+        yield f"{name} has both {one!r} and {other!r}, which are kept apart. If they are one, spell them alike."
+    if len(rounded := written.filter(pc.match_substring_regex(written, _ROUNDED))):
+        yield (
+            f"{name} has {rounded[0].as_py()!r}, a long code that a spreadsheet has rounded, so several series may "
+            "have become one. Use the export as it was before it was saved again."
+        )
