@@ -21,7 +21,7 @@ def shrink(monkeypatch):
         monkeypatch.setattr(chunks, "CHUNK_ROWS", 400)
         monkeypatch.setattr(chunks, "HELD_ROWS", 1000)
         monkeypatch.setattr(partitions, "HELD_CELLS", 900)
-        monkeypatch.setattr(delimited, "PIECE_LETTERS", 9000)
+        monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 9000)
         monkeypatch.setattr(profile, "MOST_STAMPS", 500)
 
     return limits

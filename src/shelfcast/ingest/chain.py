@@ -16,21 +16,21 @@ from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.attributes import add_attributes
 from shelfcast.ingest.assemble.events import read_events
-from shelfcast.ingest.assemble.joined_drivers import Feed
+from shelfcast.ingest.assemble.joined_drivers import JoinedDrivers
 from shelfcast.ingest.assemble.joins import Join
-from shelfcast.ingest.assemble.new_series import with_newcomers
-from shelfcast.ingest.assemble.partitions import Slab, Slabs
+from shelfcast.ingest.assemble.new_series import with_new_series
+from shelfcast.ingest.assemble.partitions import Partition, Partitions
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.opening import open_input
-from shelfcast.ingest.sources.time_of_day import with_clocks
-from shelfcast.ingest.sources.wide import lengthen
+from shelfcast.ingest.sources.time_of_day import with_time_of_day
+from shelfcast.ingest.sources.wide import unpivot
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
-from shelfcast.ingest.validate.diagnostics import Notes
-from shelfcast.ingest.validate.drivers import gauges
-from shelfcast.ingest.validate.lint import doubts
+from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.drivers import driver_parsers
+from shelfcast.ingest.validate.lint import lint
 from shelfcast.ingest.validate.roles import resolve
-from shelfcast.ingest.validate.sales import SalesTable
+from shelfcast.ingest.validate.sales import SalesInput
 
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000
@@ -90,13 +90,13 @@ def read(
     The blocks of a large chain go to `put_away` one by one, and its rows wait in a folder under `scratch`.
     """
     source = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
-    if long := lengthen(source, settings):
+    if long := unpivot(source, settings):
         source, settings = long, replace(settings, time=settings.time or "date", target=settings.target or "sales")
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     settings = resolve(source, others, replace(settings, wide=long is not None))
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(with_clocks(source, settings), others, settings, put_away, Path(folder), least_blocks)
+        return _read(with_time_of_day(source, settings), others, settings, put_away, Path(folder), least_blocks)
 
 
 def _read(
@@ -107,28 +107,28 @@ def _read(
     scratch: Path,
     least_blocks: int,
 ) -> Chain:
-    notes, sales = Notes(), SalesTable(source, settings)
+    diagnostics, sales = Diagnostics(), SalesInput(source, settings)
     timeline, form = sales.timeline, sales.dates.format
-    joins = [Join(other, settings, form, notes) for other in others]
-    surveys = [sales.survey, *(join.survey for join in joins)]
-    by_name = {name: gauges(name, surveys, settings) for name in driver_columns(settings)}
-    own, *joined = ({name: found[one] for name, found in by_name.items() if one in found} for one in surveys)
+    joins = [Join(other, settings, form, diagnostics) for other in others]
+    profiles = [sales.profile, *(join.profile for join in joins)]
+    by_name = {name: driver_parsers(name, profiles, settings) for name in driver_columns(settings)}
+    own, *joined = ({name: found[one] for name, found in by_name.items() if one in found} for one in profiles)
     drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
 
-    slabs = Slabs(sales, own, scratch, notes)
-    keys, hashes, parts = slabs.keys, slabs.hashes, slabs.rows
+    partitions = Partitions(sales, own, scratch, diagnostics)
+    keys, hashes, parts = partitions.keys, partitions.hashes, partitions.rows
     if settings.new_series:
-        keys, added = with_newcomers(keys, joins, settings.id or ())
+        keys, added = with_new_series(keys, joins, settings.id or ())
         hashes, parts = np.append(hashes, added), parts + [slice(len(hashes), len(keys))] * bool(len(added))
     keys = add_attributes(keys, joins, settings)
     # Every block, and every part of a table, would carry all of a column's categories.
     many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
     keys = keys.assign(**{name: np.asarray(keys[name]) for name in many})
-    feeds = [Feed(*pair, sales, keys, parts, scratch, notes) for pair in zip(joins, joined, strict=True)]
-    events = read_events(keys, settings, form, notes)
+    feeds = [JoinedDrivers(*pair, sales, keys, parts, scratch, diagnostics) for pair in zip(joins, joined, strict=True)]
+    events = read_events(keys, settings, form, diagnostics)
     first = source.sources[0]
-    notes.warnings += doubts(sales, keys[: len(slabs.keys)], slabs.hashes)
-    masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), notes)
+    diagnostics.warnings += lint(sales, keys[: len(partitions.keys)], partitions.hashes)
+    masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), diagnostics)
     settings = replace(
         settings,
         freq=timeline.freq,
@@ -141,20 +141,22 @@ def _read(
 
     blocks, first_records, planned = [], [], set[Driver]()
     for number, rows in enumerate(parts):
-        slab = slabs.slab(number) if number < len(slabs.rows) else slabs.empty(rows.stop - rows.start)
+        partition = (
+            partitions.partition(number) if number < len(partitions.rows) else partitions.empty(rows.stop - rows.start)
+        )
         for layers in (feed.layers(number) for feed in feeds):
             for name, layer in layers.items():
-                dense = slab.drivers.setdefault(name, layer)
+                dense = partition.drivers.setdefault(name, layer)
                 np.copyto(dense, layer, where=np.isnan(dense))
-        whole = _panel(slab, keys[rows], hashes[rows], drivers, masked, settings)
+        whole = _panel(partition, keys[rows], hashes[rows], drivers, masked, settings)
         planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
         for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
             first_records.append(block.first_records)
-            blocks.append(put_away(block, settings) if put_away and slabs.large else block)
-        del slab, whole
+            blocks.append(put_away(block, settings) if put_away and partitions.large else block)
+        del partition, whole
     return Chain(
         blocks=tuple(blocks),
-        large=slabs.large,
+        large=partitions.large,
         keys=keys,
         first_records=tuple(first_records),
         drivers=drivers,
@@ -162,17 +164,17 @@ def _read(
         timeline=timeline,
         settings=settings,
         events=events,
-        rejected=notes.rejected_rows(),
-        warnings=tuple(notes.warnings),
-        rows=sales.survey.rows,
+        rejected=diagnostics.rejected_rows(),
+        warnings=tuple(diagnostics.warnings),
+        rows=sales.profile.rows,
         source=source.name,
         files=tuple(one.name for one in source.sources),
-        summed=sales.summed or slabs.copies is not None,
+        summed=sales.summed or partitions.duplicates is not None,
     )
 
 
 def _panel(
-    slab: Slab,
+    partition: Partition,
     keys: pd.DataFrame,
     hashes: np.ndarray,
     drivers: Sequence[Driver],
@@ -180,13 +182,13 @@ def _panel(
     settings: Settings,
 ) -> Panel:
     """`masked` has an entry for each recorded period."""
-    history = np.ascontiguousarray(slab.sales[:, : len(masked)])
-    blank = np.isnan(history) & slab.occupied[:, : len(masked)]
+    history = np.ascontiguousarray(partition.sales[:, : len(masked)])
+    blank = np.isnan(history) & partition.occupied[:, : len(masked)]
     history[:, masked], blank[:, masked] = np.nan, True
-    never = np.broadcast_to(False, slab.sales.shape)
-    closed = slab.drivers[settings.open] == 0 if settings.open else never
-    sold_out = slab.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
-    return Panel(keys, hashes, history, blank, closed, sold_out, {one: slab.drivers[one.name] for one in drivers})
+    never = np.broadcast_to(False, partition.sales.shape)
+    closed = partition.drivers[settings.open] == 0 if settings.open else never
+    sold_out = partition.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
+    return Panel(keys, hashes, history, blank, closed, sold_out, {one: partition.drivers[one.name] for one in drivers})
 
 
 def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:

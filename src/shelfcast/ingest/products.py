@@ -10,17 +10,17 @@ import pandas as pd
 from shelfcast.config.settings import LaunchSettings, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.matching import match
-from shelfcast.ingest.parse.cells import legible, text
+from shelfcast.ingest.parse.cells import normalized, text
 from shelfcast.ingest.parse.grouping import group_by
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.numbers import count_numbers, infer_decimal, read_numbers
-from shelfcast.ingest.parse.totals import name_nothing
-from shelfcast.ingest.sources.chunks import Input, Table
+from shelfcast.ingest.parse.totals import blank_or_total
+from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.columns import find, present
-from shelfcast.ingest.validate.diagnostics import Notes, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.keys import describe
-from shelfcast.ingest.validate.rows import Screen
+from shelfcast.ingest.validate.rows import RowFilter
 
 MAX_PRODUCTS, MAX_ATTRIBUTES = 200_000, 100
 LEAST_PRODUCTS = 3
@@ -40,10 +40,10 @@ class Products:
     weeks: pd.DataFrame
     new_keys: pd.DataFrame
     new: pd.DataFrame
-    notes: Notes
+    notes: Diagnostics
 
 
-def _resolved(settings: LaunchSettings, past: Input, new: Input, notes: Notes) -> LaunchSettings:
+def _resolved(settings: LaunchSettings, past: Input, new: Input, diagnostics: Diagnostics) -> LaunchSettings:
     ids = tuple(find("id", name, [past]) for name in settings.id)
     for name in ids:
         find("id", name, [new])
@@ -62,7 +62,7 @@ def _resolved(settings: LaunchSettings, past: Input, new: Input, notes: Notes) -
     offered = [name for name in free if name in named or not named]
     shared = present(offered, new)
     if lacking := [name for name in offered if name not in shared]:
-        notes.warnings.append(f"Not used, since {new.name} lacks them: {', '.join(lacking[:20])}.")
+        diagnostics.warnings.append(f"Not used, since {new.name} lacks them: {', '.join(lacking[:20])}.")
     if len(shared) > MAX_ATTRIBUTES:
         raise InputError(f"The tables share {len(shared)} columns. Name up to {MAX_ATTRIBUTES} with --attributes.")
     form = settings.format or ("parquet" if past.sources[0].format == "parquet" else "csv")
@@ -70,77 +70,89 @@ def _resolved(settings: LaunchSettings, past: Input, new: Input, notes: Notes) -
     return replace(settings, id=ids, target=target, season_column=season, format=form, **columns)  # type: ignore[arg-type]
 
 
-def _numbers(table: Table, name: str, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+def _numbers(chunk: Chunk, name: str, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The values, and which cells are neither a number nor blank."""
-    decimal = decimal or infer_decimal(table.frame[name].value_counts(), f"{table.name}, column {name!r}")
-    values, unreadable = read_numbers(table.frame[name], decimal)
+    decimal = decimal or infer_decimal(chunk.frame[name].value_counts(), f"{chunk.name}, column {name!r}")
+    values, unreadable = read_numbers(chunk.frame[name], decimal)
     return values.astype(float), unreadable
 
 
-def _rows(source: Input, keys: list[str], others: list[str], settings: LaunchSettings, notes: Notes) -> Table:
+def _rows(
+    source: Input, keys: list[str], others: list[str], settings: LaunchSettings, diagnostics: Diagnostics
+) -> Chunk:
     """One for each product. Copies, total rows and, among past products, those with no sales figure are left out."""
-    table, whole = source.head(list(dict.fromkeys([*keys, *others])), MAX_PRODUCTS)
-    if not whole or len(table) > MAX_PRODUCTS:
+    chunk, whole = source.head(list(dict.fromkeys([*keys, *others])), MAX_PRODUCTS)
+    if not whole or len(chunk) > MAX_PRODUCTS:
         raise InputError(f"{source.name} has over {MAX_PRODUCTS:,} rows. It takes a row for each product.")
-    cells = pd.DataFrame({name: text(table.frame[name]) for name in table.frame}, dtype=object)
-    nameless = name_nothing(table.frame[list(settings.id)])
+    cells = pd.DataFrame({name: text(chunk.frame[name]) for name in chunk.frame}, dtype=object)
+    nameless = blank_or_total(chunk.frame[list(settings.id)])
     if len(left := np.flatnonzero(nameless & (cells != "").any(axis=1))):
-        notes.warnings.append(
-            f"Left out {counted(len(left), 'row')} with a total or no id, such as {table.where(left[0])}."
+        diagnostics.warnings.append(
+            f"Left out {counted(len(left), 'row')} with a total or no id, such as {chunk.where(left[0])}."
         )
-    table, faults = table.take(~(cells.duplicated().to_numpy() | nameless)), {}
-    if settings.target in table.frame:
-        lacking = np.isnan(_numbers(table, settings.target, settings.decimal)[0])
-        faults[f"{{}} in {settings.target} is not a finite number"] = table.frame[settings.target], lacking
-    screen = Screen(source.name, len(table))
-    table = table.take(screen.undated(table, faults))
-    screen.close(notes)
-    groups = group_by(table.frame, keys)[0]
+    chunk, faults = chunk.take(~(cells.duplicated().to_numpy() | nameless)), {}
+    if settings.target in chunk.frame:
+        lacking = np.isnan(_numbers(chunk, settings.target, settings.decimal)[0])
+        faults[f"{{}} in {settings.target} is not a finite number"] = chunk.frame[settings.target], lacking
+    row_filter = RowFilter(source.name, len(chunk))
+    chunk = chunk.take(row_filter.undated(chunk, faults))
+    row_filter.close(diagnostics)
+    groups = group_by(chunk.frame, keys)[0]
     if (twice := pd.Index(groups).duplicated()).any():
         row = int(twice.argmax())
         raise InputError(
-            f"{table.where(row)} has {describe(table.frame, row, keys)} a second time. Give one row for each product, "
+            f"{chunk.where(row)} has {describe(chunk.frame, row, keys)} a second time. Give one row for each product, "
             "or add the column that tells them apart to --id."
         )
-    return table.take(np.lexsort([pd.factorize(text(table.frame[name]), sort=True)[0] for name in reversed(keys)]))
+    return chunk.take(np.lexsort([pd.factorize(text(chunk.frame[name]), sort=True)[0] for name in reversed(keys)]))
 
 
-def _attribute(name: str, tables: tuple[Table, Table], settings: LaunchSettings, notes: Notes) -> list[np.ndarray]:
+def _attribute(
+    name: str, chunks: tuple[Chunk, Chunk], settings: LaunchSettings, diagnostics: Diagnostics
+) -> list[np.ndarray]:
     """In both tables. It is a number if nearly all the past products' values are, unless they are codes such as 007."""
-    cells = [text(table.frame[name]) for table in tables]
+    cells = [text(chunk.frame[name]) for chunk in chunks]
     numbers, filled = count_numbers(cells[0])
     if numbers <= 0.9 * filled or pd.Index(cells[0], dtype=object).str.fullmatch(r"0\d+").any():
-        return [legible(pd.Index(one, dtype=object)).str.casefold().to_numpy() for one in cells]
+        return [normalized(pd.Index(one, dtype=object)).str.casefold().to_numpy() for one in cells]
     columns = []
-    for table, texts in zip(tables, cells, strict=True):
-        values, unreadable = _numbers(table, name, settings.decimal)
+    for chunk, texts in zip(chunks, cells, strict=True):
+        values, unreadable = _numbers(chunk, name, settings.decimal)
         if unreadable.any():
-            example = f"{texts[unreadable.argmax()]!r} ({table.where(int(unreadable.argmax()))})"
-            notes.warnings.append(f"Took {counted(unreadable.sum(), 'value')} of {name!r} as blank, such as {example}.")
+            example = f"{texts[unreadable.argmax()]!r} ({chunk.where(int(unreadable.argmax()))})"
+            diagnostics.warnings.append(
+                f"Took {counted(unreadable.sum(), 'value')} of {name!r} as blank, such as {example}."
+            )
         columns.append(values)
     return columns
 
 
 def read_products(given: Any, settings: LaunchSettings) -> Products:
-    notes, reading = Notes(), Settings(horizon=1, id=settings.id, encoding=settings.encoding)
+    diagnostics, reading = Diagnostics(), Settings(horizon=1, id=settings.id, encoding=settings.encoding)
     past_input = open_input(given, "the table of past products", reading, [settings.target], settings.sheet)
     new_input = open_input(settings.new, "the table of new products", reading, [])
-    settings = _resolved(settings, past_input, new_input, notes)
+    settings = _resolved(settings, past_input, new_input, diagnostics)
     ids, season, attributes = list(settings.id), settings.season_column, list(settings.attributes)
     past = _rows(
-        past_input, [*ids, *filter(None, [season])], [settings.target, *attributes, *settings.curve], settings, notes
+        past_input,
+        [*ids, *filter(None, [season])],
+        [settings.target, *attributes, *settings.curve],
+        settings,
+        diagnostics,
     )
-    new = _rows(new_input, ids, attributes, settings, notes)
+    new = _rows(new_input, ids, attributes, settings, diagnostics)
     if len(past) < LEAST_PRODUCTS or not len(new):
         raise InputError(
             f"There are {len(past)} past products and {len(new)} new ones. It takes at least {LEAST_PRODUCTS} and 1."
         )
-    columns = {name: _attribute(name, (past, new), settings, notes) for name in attributes}
+    columns = {name: _attribute(name, (past, new), settings, diagnostics) for name in attributes}
     if empty := [name for name, (_, values) in columns.items() if (pd.isna(values) | (values == "")).all()]:
-        notes.warnings.append(f"Not used, since they are blank for all new products: {', '.join(empty)}.")
+        diagnostics.warnings.append(f"Not used, since they are blank for all new products: {', '.join(empty)}.")
     past_keys, new_keys = (pd.DataFrame({n: one.plain(n, np.arange(len(one))) for n in ids}) for one in (past, new))
     if again := int((match(past_keys, new_keys, ids)[1] >= 0).sum()):
-        notes.warnings.append(f"The past products include {counted(again, 'new one')}, whose sales are learned from.")
+        diagnostics.warnings.append(
+            f"The past products include {counted(again, 'new one')}, whose sales are learned from."
+        )
     return Products(
         settings=replace(settings, new=new_input.name),
         source=past_input.name,
@@ -148,9 +160,9 @@ def read_products(given: Any, settings: LaunchSettings) -> Products:
         past=pd.DataFrame({n: both[0] for n, both in columns.items() if n not in empty}, past_keys.index),
         # Returns that outweigh a product's sales say that there was no demand for it.
         sold=_numbers(past, settings.target, settings.decimal)[0].clip(0),
-        seasons=legible(pd.Index(text(past.frame[season]))).to_numpy() if season else None,
+        seasons=normalized(pd.Index(text(past.frame[season]))).to_numpy() if season else None,
         weeks=pd.DataFrame({name: _numbers(past, name, settings.decimal)[0] for name in settings.curve}),
         new_keys=new_keys,
         new=pd.DataFrame({n: both[1] for n, both in columns.items() if n not in empty}, new_keys.index),
-        notes=notes,
+        notes=diagnostics,
     )

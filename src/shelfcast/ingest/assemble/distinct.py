@@ -5,26 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from shelfcast.ingest.parse.grouping import contains, fingerprints, group_by
-from shelfcast.ingest.sources.chunks import Table
+from shelfcast.ingest.parse.grouping import contains, group_by, hash_texts
+from shelfcast.ingest.sources.chunks import Chunk
 
 
-class Distinct:
-    """A row for each combination of values that some columns have, over many tables."""
+class DistinctRows:
+    """A row for each combination of values that some columns have, over many chunks."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns, self.seen = list(columns), np.empty(0, np.uint64)
-        self.parts: list[Table] = []
+        self.parts: list[Chunk] = []
 
-    def add(self, table: Table, members: np.ndarray | None = None) -> None:
-        """`members` are rows that have all the table's combinations, if those are known."""
-        table = table.take(np.sort(group_by(table.frame, self.columns)[1] if members is None else members))
-        hashes = fingerprints(table.frame, self.columns)
+    def add(self, chunk: Chunk, members: np.ndarray | None = None) -> None:
+        """`members` are rows that have all the chunk's combinations, if those are known."""
+        chunk = chunk.take(np.sort(group_by(chunk.frame, self.columns)[1] if members is None else members))
+        hashes = hash_texts(chunk.frame, self.columns)
         new = ~contains(self.seen, hashes)
         if new.any() or not self.parts:
             ordered = np.sort(hashes[new])
             self.seen = np.insert(self.seen, np.searchsorted(self.seen, ordered), ordered)
-            self.parts.append(replace(table, frame=table.frame[self.columns]).take(new))
+            self.parts.append(replace(chunk, frame=chunk.frame[self.columns]).take(new))
 
-    def table(self) -> Table:
-        return Table.stack(self.parts)
+    def chunk(self) -> Chunk:
+        return Chunk.stack(self.parts)

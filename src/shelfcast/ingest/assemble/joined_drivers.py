@@ -1,4 +1,4 @@
-"""A joined table's drivers, placed on the series and the periods of each slab."""
+"""A joined table's drivers, placed on the series and the periods of each partition."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,109 +11,123 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import Matcher, match_on, no_match
-from shelfcast.ingest.assemble.shuffle import Pile, pick
+from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.parse import frequency
-from shelfcast.ingest.parse.grouping import Rows, mixed
+from shelfcast.ingest.parse.grouping import Rows, hash_numbers
 from shelfcast.ingest.parse.headings import spelling
-from shelfcast.ingest.parse.periods import Periods, clock, cover
+from shelfcast.ingest.parse.periods import Periods, local_stamps, periods_spanning
 from shelfcast.ingest.sources import chunks as limits
 from shelfcast.ingest.validate.columns import present
-from shelfcast.ingest.validate.diagnostics import Notes, counted
-from shelfcast.ingest.validate.drivers import Gauge
-from shelfcast.ingest.validate.sales import SalesTable
+from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.drivers import DriverParser
+from shelfcast.ingest.validate.sales import SalesInput
 
 
-class Feed:
-    """Series that match the same rows form a group. A row goes to every slab that has a series of its group."""
+class JoinedDrivers:
+    """Series that match the same rows form a group. A row goes to every partition that has a series of its group."""
 
     def __init__(
         self,
         join: Join,
-        gauges: Mapping[str, Gauge],
-        sales: SalesTable,
+        parsers: Mapping[str, DriverParser],
+        sales: SalesInput,
         keys: pd.DataFrame,
-        slabs: Sequence[slice],
+        partitions: Sequence[slice],
         scratch: Path,
-        notes: Notes,
+        diagnostics: Diagnostics,
     ) -> None:
-        self.join, self.gauges, self.sales, self.slabs, self.notes = join, gauges, sales, slabs, notes
+        self.join, self.parsers, self.sales, self.partitions, self.diagnostics = (
+            join,
+            parsers,
+            sales,
+            partitions,
+            diagnostics,
+        )
         self.on = match_on(keys, join.scan.columns, sales.settings)
-        if not gauges:
+        if not parsers:
             # A blank attribute would make a row that was used look like one that matched nothing.
             self.on = [name for name in self.on if name in sales.ids] or self.on
         self.match = Matcher(keys, self.on)
         self.groups = self.match(keys[:0])[0]
-        self.pile = Pile(len(slabs), scratch)
-        self._sort(keys)
-        self.longer = {name: self._longer(name) for name in gauges}
+        self.shuffle = Shuffle(len(partitions), scratch)
+        self._shuffle_rows(keys)
+        self.longer = {name: self._longer(name) for name in parsers}
 
-    def _sort(self, keys: pd.DataFrame) -> None:
-        slab_of = np.repeat(np.arange(len(self.slabs)), [rows.stop - rows.start for rows in self.slabs])
-        groups, slabs = np.divmod(np.unique(self.groups * len(self.slabs) + slab_of), len(self.slabs))
+    def _shuffle_rows(self, keys: pd.DataFrame) -> None:
+        partition_of = np.repeat(np.arange(len(self.partitions)), [rows.stop - rows.start for rows in self.partitions])
+        groups, partitions = np.divmod(
+            np.unique(self.groups * len(self.partitions) + partition_of), len(self.partitions)
+        )
         reach = np.bincount(groups)
         firsts, step = reach.cumsum() - reach, max(4 * limits.CHUNK_ROWS // reach.max(), 1)
         seen, lost, example = 0, 0, None
-        for table, dates in self.join.screened(self.notes):
-            theirs = self.match(table.frame)[1]
-            seen, lost = seen + len(table), lost + int((theirs < 0).sum())
-            example = example or (table.take(np.flatnonzero(theirs < 0)[:1]) if lost else None)
+        for chunk, dates in self.join.valid_rows(self.diagnostics):
+            theirs = self.match(chunk.frame)[1]
+            seen, lost = seen + len(chunk), lost + int((theirs < 0).sum())
+            example = example or (chunk.take(np.flatnonzero(theirs < 0)[:1]) if lost else None)
             rows = {"group": theirs, "stamp": 0 * theirs if dates is None else dates.stamps.asi8[dates.codes]}
-            rows |= {f"driver {name}": gauge.read(table) for name, gauge in self.gauges.items()}
-            matched = np.flatnonzero(theirs >= 0) if self.gauges else np.empty(0, int)
+            rows |= {f"driver {name}": parser.read(chunk) for name, parser in self.parsers.items()}
+            matched = np.flatnonzero(theirs >= 0) if self.parsers else np.empty(0, int)
             for part in np.split(matched, range(step, len(matched), step)):
                 copies = reach[theirs[part]]
                 turns = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
-                self.pile.add(pick(rows, part.repeat(copies)), slabs[firsts[theirs[part]].repeat(copies) + turns])
+                self.shuffle.add(
+                    pick(rows, part.repeat(copies)), partitions[firsts[theirs[part]].repeat(copies) + turns]
+                )
         self.join.scan.release()
-        for gauge in self.gauges.values():
-            gauge.close(self.notes)
+        for parser in self.parsers.values():
+            parser.close(self.diagnostics)
         if example:
             if lost == seen:
                 raise no_match(keys, example, self.sales.settings)
-            self.notes.warnings.append(
+            self.diagnostics.warnings.append(
                 f"No series matches {counted(lost, 'row')} of {example.name}, such as {example.where(0)}."
                 + " To forecast new series, add --new-series." * (self.on == list(self.sales.ids))
             )
 
     def _is_list(self, name: str) -> bool:
         """A list of the Saturdays with an offer looks weekly too, but has nothing to say about any other day."""
-        counts = self.join.survey.drivers[name].rows
+        counts = self.join.profile.drivers[name].rows
         return len(counts) == 1 and counts.sum() >= self.join.dated_rows
 
     def _longer(self, name: str) -> Periods | None:
         """The table's own periods, if they are longer than the run's and this driver holds throughout them."""
         if self.join.dates is None:
             return None
-        local, length = clock(self.join.dates.stamps), frequency.days(self.sales.periods.freq)
-        own = frequency.infer_freq(local) if len(local) else None
-        if own is not None and frequency.days(own) > 1 and frequency.regularity(local) < 0.75:
-            own = offsets.Day()
-        if own is None or frequency.days(own) < 1.5 * length or (frequency.days(own) > 1 and self._is_list(name)):
+        local, length = local_stamps(self.join.dates.stamps), frequency.days(self.sales.periods.freq)
+        row_freq = frequency.infer_freq(local) if len(local) else None
+        if row_freq is not None and frequency.days(row_freq) > 1 and frequency.regularity(local) < 0.75:
+            row_freq = offsets.Day()
+        if (
+            row_freq is None
+            or frequency.days(row_freq) < 1.5 * length
+            or (frequency.days(row_freq) > 1 and self._is_list(name))
+        ):
             return None
-        if frequency.days(own) >= 1 > length and (local != local.normalize()).any():
+        if frequency.days(row_freq) >= 1 > length and (local != local.normalize()).any():
             return None
-        longer = cover(local, offsets.Day() if isinstance(own, offsets.BDay) else own, own)
-        if frequency.days(own) > 1:
-            self.notes.warnings.append(
+        longer = periods_spanning(local, offsets.Day() if isinstance(row_freq, offsets.BDay) else row_freq, row_freq)
+        if frequency.days(row_freq) > 1:
+            self.diagnostics.warnings.append(
                 f"Each {name!r} in {self.join.name} holds for a whole period of {longer.freq.freqstr}: the first from "
                 f"{longer.edges[0].date()} to {(longer.edges[1] - frequency.DAY).date()}."
             )
         return longer
 
-    def layers(self, slab: int) -> dict[str, np.ndarray]:
+    def layers(self, partition: int) -> dict[str, np.ndarray]:
         """(series, periods) for each driver."""
-        if not self.gauges:
+        if not self.parsers:
             return {}
-        rows, periods = self.pile[slab], self.sales.periods
+        rows, periods = self.shuffle[partition], self.sales.periods
         self._check_one_row_each(rows)
-        groups, ours = np.unique(self.groups[self.slabs[slab]], return_inverse=True)
+        groups, ours = np.unique(self.groups[self.partitions[partition]], return_inverse=True)
         theirs = np.searchsorted(groups, rows["group"])
         layers = {}
-        for name, gauge in self.gauges.items():
-            places, width, spread = self._places(name, rows["stamp"], theirs)
-            dense = Grid(theirs, places, (len(groups), width)).of_driver(gauge.driver, rows[f"driver {name}"])
-            if spread is not None:
-                dense = np.pad(dense, [(0, 0), (0, 1)], constant_values=np.nan)[:, spread]
+        for name, parser in self.parsers.items():
+            places, width, column_of_period = self._places(name, rows["stamp"], theirs)
+            dense = Grid(theirs, places, (len(groups), width)).of_driver(parser.driver, rows[f"driver {name}"])
+            if column_of_period is not None:
+                dense = np.pad(dense, [(0, 0), (0, 1)], constant_values=np.nan)[:, column_of_period]
             layers[name] = np.ascontiguousarray(dense[ours]).reshape(len(ours), len(periods))
         return layers
 
@@ -131,7 +145,7 @@ class Feed:
         if isinstance(periods.freq, offsets.BDay):
             places[stamps.dayofweek >= 5] = -1
         places = places[codes]
-        if self.gauges[name].switch and self._is_list(name) and self._lists_days(dates.stamps):
+        if self.parsers[name].switch and self._is_list(name) and self._lists_days(dates.stamps):
             # A holiday does not close its week: it takes five days in seven.
             listed = pd.Series(codes).groupby([groups, places]).transform("nunique").to_numpy()
             places = np.where(7 * listed >= 5 * frequency.days(periods.freq), places, -1)
@@ -145,9 +159,9 @@ class Feed:
 
     def _check_one_row_each(self, rows: Rows) -> None:
         """Rows that disagree are averaged, unless a column that the table could be matched on tells them apart."""
-        cells = mixed(rows["group"], rows["stamp"])
+        cells = hash_numbers(rows["group"], rows["stamp"])
         count = len(pd.unique(cells))
-        if count == len(cells) or count == len(pd.unique(mixed(*rows.values()))):
+        if count == len(cells) or count == len(pd.unique(hash_numbers(*rows.values()))):
             return
         join, settings = self.join, self.sales.settings
         on = self.on if join.dates is None else [*self.on, str(settings.time)]
@@ -155,8 +169,8 @@ class Feed:
         if join.dates is None:
             raise InputError(f"{problem}. If it has dates, call their column {settings.time!r}, as the sales do.")
         used = [*join.scan.columns, str(settings.target)]
-        unused = [name for name in join.scan.origin.columns if spelling(name, used) is None]
-        if shared := present(unused, self.sales.origin):
+        unused = [name for name in join.scan.input.columns if spelling(name, used) is None]
+        if shared := present(unused, self.sales.input):
             raise InputError(f"{problem}. To match on {shared[0]!r} too, add it to --attributes or --id.")
-        if (warning := f"{problem}: they are averaged.") not in self.notes.warnings:
-            self.notes.warnings.append(warning)
+        if (warning := f"{problem}: they are averaged.") not in self.diagnostics.warnings:
+            self.diagnostics.warnings.append(warning)

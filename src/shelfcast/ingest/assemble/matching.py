@@ -8,8 +8,8 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import labels, legible, text
-from shelfcast.ingest.sources.chunks import Table
+from shelfcast.ingest.parse.cells import labels, normalized, text
+from shelfcast.ingest.sources.chunks import Chunk
 
 
 def _spelling(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
@@ -21,8 +21,8 @@ def _spelling(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.nd
 
     codes, texts = labels(ours)
     plain = bare(texts)
-    if (tidy := legible(plain)).nunique() == plain.nunique():
-        return tidy.to_numpy()[codes], lambda theirs: legible(bare(theirs)).to_numpy()
+    if (tidy := normalized(plain)).nunique() == plain.nunique():
+        return tidy.to_numpy()[codes], lambda theirs: normalized(bare(theirs)).to_numpy()
     return plain.to_numpy()[codes], lambda theirs: bare(theirs).to_numpy()
 
 
@@ -75,10 +75,10 @@ def match_on(keys: pd.DataFrame, columns: Collection[str], settings: Settings) -
     return ids if ids and set(ids) <= set(columns) else [name for name in keys if name in columns]
 
 
-def no_match(keys: pd.DataFrame, table: Table, settings: Settings) -> InputError:
-    on = match_on(keys, table.frame, settings)
-    theirs, ours = (", ".join(text(frame[name].head(1))[0] for name in on) for frame in (table.frame, keys))
+def no_match(keys: pd.DataFrame, chunk: Chunk, settings: Settings) -> InputError:
+    on = match_on(keys, chunk.frame, settings)
+    theirs, ours = (", ".join(text(frame[name].head(1))[0] for name in on) for frame in (chunk.frame, keys))
     return InputError(
-        f"No row of {table.name} matches a series on {', '.join(on)}: it has {theirs!r} where the sales have "
+        f"No row of {chunk.name} matches a series on {', '.join(on)}: it has {theirs!r} where the sales have "
         f"{ours!r}. Spell them alike."
     )

@@ -9,22 +9,22 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import match
 from shelfcast.ingest.parse.cells import text
-from shelfcast.ingest.parse.grouping import fingerprints
-from shelfcast.ingest.parse.totals import name_nothing
+from shelfcast.ingest.parse.grouping import hash_texts
+from shelfcast.ingest.parse.totals import blank_or_total
 
 
-def with_newcomers(keys: pd.DataFrame, joins: Sequence[Join], ids: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
+def with_new_series(keys: pd.DataFrame, joins: Sequence[Join], ids: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
     """The keys with the new series after them, and the hashes of those, in whose order they are."""
     naming = [join for join in joins if ids and set(ids) <= set(join.keys)]
     if not naming:
         raise InputError(f"--new-series needs a table for --join that has every id column: {', '.join(ids) or '--id'}.")
     count = len(keys)
-    for table in (join.described() for join in naming):
-        rows = np.flatnonzero((match(keys, table.frame, ids)[1] < 0) & ~name_nothing(table.frame[list(ids)]))
+    for chunk in (join.described() for join in naming):
+        rows = np.flatnonzero((match(keys, chunk.frame, ids)[1] < 0) & ~blank_or_total(chunk.frame[list(ids)]))
         if len(rows):
-            new = pd.DataFrame({name: table.plain(name, rows) for name in ids}).drop_duplicates()
+            new = pd.DataFrame({name: chunk.plain(name, rows) for name in ids}).drop_duplicates()
             keys = pd.DataFrame({name: _extended(keys, new, name) for name in keys})
-    hashes = fingerprints(keys[count:], ids)
+    hashes = hash_texts(keys[count:], ids)
     order = np.append(np.arange(count), count + np.argsort(hashes))
     return keys.take(order).reset_index(drop=True), np.sort(hashes)
 

@@ -1,4 +1,4 @@
-"""The rows of the sales as numbers, sorted into slabs of series that fit in memory."""
+"""The rows of the sales as numbers, sorted into partitions of series that fit in memory."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,26 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from shelfcast.core.lazy import cached_property
-from shelfcast.ingest.assemble.distinct import Distinct
+from shelfcast.ingest.assemble.distinct import DistinctRows
 from shelfcast.ingest.assemble.grid import Grid
-from shelfcast.ingest.assemble.shuffle import Pile
+from shelfcast.ingest.assemble.shuffle import Shuffle
 from shelfcast.ingest.parse.dates import Dates
-from shelfcast.ingest.parse.grouping import Rows, fingerprints, mixed
+from shelfcast.ingest.parse.grouping import Rows, hash_numbers, hash_texts
 from shelfcast.ingest.sources import chunks as limits
-from shelfcast.ingest.sources.chunks import Scan, Table
+from shelfcast.ingest.sources.chunks import Chunk, Scan
 from shelfcast.ingest.validate.columns import present
-from shelfcast.ingest.validate.diagnostics import Notes
-from shelfcast.ingest.validate.drivers import Gauge
-from shelfcast.ingest.validate.duplicates import Copies
+from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.drivers import DriverParser
+from shelfcast.ingest.validate.duplicates import Duplicates
 from shelfcast.ingest.validate.keys import describe_series
-from shelfcast.ingest.validate.sales import SalesTable
-from shelfcast.ingest.validate.subtotals import Subtotals, summing_series
+from shelfcast.ingest.validate.sales import SalesInput
+from shelfcast.ingest.validate.subtotals import Subtotals, total_series
 
 HELD_CELLS = 16_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Slab:
+class Partition:
     """Consecutive series, as (series, periods) arrays that run through the horizon."""
 
     sales: np.ndarray
@@ -35,144 +35,150 @@ class Slab:
     drivers: dict[str, np.ndarray]
 
 
-class Slabs:
-    """The rows in buckets. A slab has one, or if it has too many rows for that, several that share out its cells."""
+class Partitions:
+    """The rows in buckets. A partition has one or, if it has too many rows, several that share out its cells."""
 
-    def __init__(self, sales: SalesTable, gauges: Mapping[str, Gauge], scratch: Path, notes: Notes) -> None:
-        self.sales, self.gauges = sales, gauges
-        series, periods, rows = len(sales.survey.hashes), len(sales.periods), sales.survey.series_rows
+    def __init__(
+        self, sales: SalesInput, parsers: Mapping[str, DriverParser], scratch: Path, diagnostics: Diagnostics
+    ) -> None:
+        self.sales, self.parsers = sales, parsers
+        series, periods, rows = len(sales.profile.hashes), len(sales.periods), sales.profile.series_rows
         self.large = series * periods > HELD_CELLS
-        slabs = min(-(-2 * series * periods // HELD_CELLS), series) if self.large else 1
-        self.bounds = np.linspace(0, series, slabs + 1).round().astype(int)
-        slab_rows = np.add.reduceat(rows, self.bounds[:-1])
+        partitions = min(-(-2 * series * periods // HELD_CELLS), series) if self.large else 1
+        self.bounds = np.linspace(0, series, partitions + 1).round().astype(int)
+        partition_rows = np.add.reduceat(rows, self.bounds[:-1])
 
         # Copies are told by every column, which need not be read where no period has two rows.
-        thorough = sales.summed or rows.max() > periods
+        check_duplicates = sales.summed or rows.max() > periods
         while True:
             # Telling copies takes about eight times the memory.
-            self.shares = np.ceil(slab_rows * (8 if thorough else 1) / limits.HELD_ROWS).astype(int)
-            self.firsts = np.append(0, self.shares.cumsum())
+            self.bucket_counts = np.ceil(partition_rows * (8 if check_duplicates else 1) / limits.HELD_ROWS).astype(int)
+            self.first_buckets = np.append(0, self.bucket_counts.cumsum())
             self._only: tuple[Rows, Grid] | None = None
-            self.pile, own_notes = Pile(self.firsts[-1], scratch), Notes()
-            described, units, current = self._sort(thorough and sales.settings.duplicates != "sum", own_notes)
-            if thorough or not self._crowded():
+            self.shuffle, attempt = Shuffle(self.first_buckets[-1], scratch), Diagnostics()
+            described, units, current = self._shuffle_rows(
+                check_duplicates and sales.settings.duplicates != "sum", attempt
+            )
+            if check_duplicates or not self._crowded():
                 break
-            self.pile.discard()
-            thorough = True
+            self.shuffle.discard()
+            check_duplicates = True
         sales.scan.release()
-        notes.warnings += own_notes.warnings
-        notes.rejected += own_notes.rejected
-        self.copies = Copies(self.pile, sales.origin, sales.settings, notes) if thorough else None
+        diagnostics.warnings += attempt.warnings
+        diagnostics.rejected += attempt.rejected
+        self.duplicates = (
+            Duplicates(self.shuffle, sales.input, sales.settings, diagnostics) if check_duplicates else None
+        )
 
         keys, hashes = describe_series(described, sales.ids, sales.settings.attributes)
-        places = np.searchsorted(sales.survey.hashes, hashes)
+        places = np.searchsorted(sales.profile.hashes, hashes)
         kept = current[places]
-        if sales.survey.has_totals:
-            kept &= ~summing_series(keys, units[places], sales.ids, notes)
+        if sales.profile.has_totals:
+            kept &= ~total_series(keys, units[places], sales.ids, diagnostics)
         self.keys, self.hashes = keys[kept].reset_index(drop=True), hashes[kept]
         self._places = places[kept]
 
     @cached_property
     def rows(self) -> list[slice]:
-        """Each slab's places among the keys."""
+        """Each partition's places among the keys."""
         bounds = np.searchsorted(self._places, self.bounds).tolist()
         return [slice(*ends) for ends in pairwise(bounds)]
 
-    def _sort(self, thorough: bool, notes: Notes) -> tuple[Table, np.ndarray, np.ndarray]:
-        """Fill the pile. Gives rows that describe the series, their units, and which have a row by the cutoff."""
-        sales, hashes, settings = self.sales, self.sales.survey.hashes, self.sales.settings
-        columns, parsed = sales.origin.columns, (*sales.ids, sales.time, settings.target)
-        others = [name for name in columns if thorough and name not in parsed and columns.count(name) == 1]
+    def _shuffle_rows(self, check_duplicates: bool, diagnostics: Diagnostics) -> tuple[Chunk, np.ndarray, np.ndarray]:
+        """Fill the shuffle. Gives rows that describe the series, their units, and which have a row by the cutoff."""
+        sales, hashes, settings = self.sales, self.sales.profile.hashes, self.sales.settings
+        columns, parsed = sales.input.columns, (*sales.ids, sales.time, settings.target)
+        others = [name for name in columns if check_duplicates and name not in parsed and columns.count(name) == 1]
         unread = [name for name in others if name not in sales.scan.columns]
-        scan = Scan(sales.origin, [*sales.scan.columns, *unread]) if unread else sales.scan
-        attributes = present(settings.attributes, sales.origin)
-        described, checked = Distinct([*sales.ids, *attributes]), 2 * len(hashes)
+        scan = Scan(sales.input, [*sales.scan.columns, *unread]) if unread else sales.scan
+        attributes = present(settings.attributes, sales.input)
+        described, checked = DistinctRows([*sales.ids, *attributes]), 2 * len(hashes)
         units, current = np.zeros(len(hashes)), np.full(len(hashes), sales.cutoff is None)
-        gauges = {name: gauge.fresh() for name, gauge in self.gauges.items()}
+        parsers = {name: parser.fresh() for name, parser in self.parsers.items()}
         subtotals = Subtotals(len(hashes))
-        for table, dates, values in sales.screened(scan, notes):
-            groups, members, found = table.series(sales.ids)
+        for chunk, dates, values in sales.valid_rows(scan, diagnostics):
+            groups, members, found = chunk.series(sales.ids)
             places = np.searchsorted(hashes, found).astype(np.int32)
-            described.add(table, None if attributes else members)
+            described.add(chunk, None if attributes else members)
             # An attribute that varies must not fill the memory before it is found out.
             if len(described.seen) > checked:
-                describe_series(described.table(), sales.ids, attributes)
+                describe_series(described.chunk(), sales.ids, attributes)
                 checked *= 2
             series = places[groups]
             if sales.cutoff:
                 allowed = sales.cutoff.allows(dates.stamps)[dates.codes]
                 values, current[series[allowed]] = np.where(allowed, values, np.nan), True
             for name in others:
-                subtotals.add(table.frame[name], series, values)
-            if sales.survey.has_totals or others:
+                subtotals.add(chunk.frame[name], series, values)
+            if sales.profile.has_totals or others:
                 units[places] += np.bincount(groups, np.nan_to_num(values), len(members))
             rows = {"series": series, "period": sales.periods.place(dates.stamps)[dates.codes], "sales": values}
-            rows |= {f"driver {name}": gauge.read(table) for name, gauge in gauges.items()}
-            if thorough:
-                rows |= self._marks(table, dates, rows, others)
-            self.pile.add(rows, self._buckets(rows))
-        subtotals.check(units, sales.origin.name)
-        for gauge in gauges.values():
-            gauge.close(notes)
-        return described.table(), units, current
+            rows |= {f"driver {name}": parser.read(chunk) for name, parser in parsers.items()}
+            if check_duplicates:
+                rows |= self._duplicate_keys(chunk, dates, rows, others)
+            self.shuffle.add(rows, self._buckets(rows))
+        subtotals.check(units, sales.input.name)
+        for parser in parsers.values():
+            parser.close(diagnostics)
+        return described.chunk(), units, current
 
-    def _marks(self, table: Table, dates: Dates, rows: Rows, others: list[str]) -> Rows:
-        """What `Copies` needs."""
+    def _duplicate_keys(self, chunk: Chunk, dates: Dates, rows: Rows, others: list[str]) -> Rows:
+        """What `Duplicates` needs."""
         stamps, series, sales = dates.stamps, rows["series"], self.sales
-        moment = slot = mixed(series, stamps.asi8[dates.codes])
-        if sales.own is None:
+        moment = slot = hash_numbers(series, stamps.asi8[dates.codes])
+        if sales.row_freq is None:
             days = stamps.tz_localize(None).normalize().asi8[dates.codes]
-            slot = mixed(series, days if sales.timeline.days >= 1 else rows["period"])
+            slot = hash_numbers(series, days if sales.timeline.days >= 1 else rows["period"])
         if dates.offsets is not None:  # The hour that a clock change repeats.
-            moment = mixed(moment, dates.offsets[dates.codes])
-            slot = slot if sales.own is None else moment
-        content = mixed(moment, rows["sales"].astype(float) + 0, fingerprints(table.frame, others))
-        return {"moment": moment, "slot": slot, "content": content, "number": table.numbers.to_numpy()}
+            moment = hash_numbers(moment, dates.offsets[dates.codes])
+            slot = slot if sales.row_freq is None else moment
+        content = hash_numbers(moment, rows["sales"].astype(float) + 0, hash_texts(chunk.frame, others))
+        return {"moment": moment, "slot": slot, "content": content, "row_id": chunk.row_ids.to_numpy()}
 
     def _buckets(self, rows: Rows) -> np.ndarray | None:
-        if self.pile.buckets == 1:
+        if self.shuffle.buckets == 1:
             return None
-        slabs = np.searchsorted(self.bounds, rows["series"], side="right") - 1
-        if self.pile.buckets == len(self.shares):
-            return slabs
-        return self.firsts[slabs] + (rows["series"] + rows["period"]) % self.shares[slabs]
+        partitions = np.searchsorted(self.bounds, rows["series"], side="right") - 1
+        if self.shuffle.buckets == len(self.bucket_counts):
+            return partitions
+        return self.first_buckets[partitions] + (rows["series"] + rows["period"]) % self.bucket_counts[partitions]
 
-    def _grids(self, slab: int, places: np.ndarray) -> Iterator[tuple[Rows, Grid]]:
-        """The slab's buckets, placed on those of its series that are at these places of the survey."""
-        last = self.bounds[slab + 1]
+    def _grids(self, partition: int, places: np.ndarray) -> Iterator[tuple[Rows, Grid]]:
+        """The partition's buckets, placed on those of its series that are at these places of the profile."""
+        last = self.bounds[partition + 1]
         if self._only and len(places) == last:
             yield self._only
             return
         lookup = np.full(last, -1, np.int32)
         lookup[places] = np.arange(len(places))
-        for bucket in range(self.firsts[slab], self.firsts[slab + 1]):
-            rows = self.pile[bucket]
+        for bucket in range(self.first_buckets[partition], self.first_buckets[partition + 1]):
+            rows = self.shuffle[bucket]
             series = rows["series"] if len(places) == last else lookup[rows["series"]]
             placed = rows, Grid(series, rows["period"], (len(places), len(self.sales.periods)))
-            self._only = placed if self.pile.buckets == 1 and len(places) == last else None
+            self._only = placed if self.shuffle.buckets == 1 and len(places) == last else None
             yield placed
 
     def _crowded(self) -> bool:
-        places = (np.arange(*self.bounds[slab : slab + 2]) for slab in range(len(self.shares)))
-        return any(grid.crowded for slab, every in enumerate(places) for _, grid in self._grids(slab, every))
+        places = (np.arange(*self.bounds[partition : partition + 2]) for partition in range(len(self.bucket_counts)))
+        return any(grid.crowded for partition, every in enumerate(places) for _, grid in self._grids(partition, every))
 
-    def slab(self, number: int) -> Slab:
+    def partition(self, number: int) -> Partition:
         arrays: dict[str, np.ndarray] = {}
         occupied = np.empty(0, bool)
         for rows, grid in self._grids(number, self._places[self.rows[number]]):
-            layers = {"sales": grid.sum(self.copies.without(rows) if self.copies else rows["sales"])}
+            layers = {"sales": grid.sum(self.duplicates.without(rows) if self.duplicates else rows["sales"])}
             layers |= {
-                f"driver {n}": grid.of_driver(gauge.driver, rows[f"driver {n}"]) for n, gauge in self.gauges.items()
+                f"driver {n}": grid.of_driver(parser.driver, rows[f"driver {n}"]) for n, parser in self.parsers.items()
             }
             occupied = grid.occupied | occupied if arrays else grid.occupied
             arrays = (
                 {name: np.fmax(arrays[name], layer, out=layer) for name, layer in layers.items()} if arrays else layers
             )
-        drivers = {name: arrays[f"driver {name}"] for name in self.gauges}
-        return Slab(arrays["sales"], occupied, drivers)
+        drivers = {name: arrays[f"driver {name}"] for name in self.parsers}
+        return Partition(arrays["sales"], occupied, drivers)
 
-    def empty(self, series: int) -> Slab:
+    def empty(self, series: int) -> Partition:
         """For series that have no row."""
         shape = series, len(self.sales.periods)
-        drivers = {name: np.full(shape, np.nan, np.float32) for name in self.gauges}
-        return Slab(np.full(shape, np.nan), np.zeros(shape, bool), drivers)
+        drivers = {name: np.full(shape, np.nan, np.float32) for name in self.parsers}
+        return Partition(np.full(shape, np.nan), np.zeros(shape, bool), drivers)

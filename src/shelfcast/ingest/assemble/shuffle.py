@@ -15,7 +15,7 @@ def pick(rows: Rows, which: np.ndarray) -> Rows:
     return {name: values[which] for name, values in rows.items()}
 
 
-class Pile:
+class Shuffle:
     def __init__(self, buckets: int, scratch: Path) -> None:
         self.buckets, self._stem = buckets, scratch / uuid4().hex
         self._held: list[Rows] = []

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 
-def legible(texts: pd.Index) -> pd.Index:
+def normalized(texts: pd.Index) -> pd.Index:
     """Texts without the differences that nobody can see: outer spaces, kinds of space, and ways to encode an accent."""
     return texts.str.normalize("NFC").str.replace("[\xa0\u202f\0]", " ", regex=True).str.strip()
 
@@ -48,7 +48,7 @@ def as_text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def spell(values: pd.Index) -> np.ndarray:
+def text_lookup(values: pd.Index) -> np.ndarray:
     """A lookup table of distinct values as text, the same whatever their dtype."""
     plain = values.inferred_type in ("string", "integer") and not values.hasnans
     return np.array([*map(str if plain else as_text, values.tolist()), ""], dtype=object)
@@ -56,17 +56,17 @@ def spell(values: pd.Index) -> np.ndarray:
 
 def sample(column: pd.Series) -> np.ndarray:
     """Enough of a column's distinct values, as text, to tell what it holds."""
-    return spell(distinct(column)[1][:1000])
+    return text_lookup(distinct(column)[1][:1000])
 
 
 def labels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's code, and the texts: values that are spelled alike share a code, and a blank is the empty text."""
     codes, values = distinct(column)
-    merged, texts = pd.factorize(spell(values))
+    merged, texts = pd.factorize(text_lookup(values))
     return (codes if len(texts) > len(values) else merged.astype(np.int32)[codes]), texts
 
 
 def text(column: pd.Series) -> np.ndarray:
     """Each row as text."""
     codes, values = distinct(column)
-    return spell(values)[codes]
+    return text_lookup(values)[codes]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import distinct, spell
+from shelfcast.ingest.parse.cells import distinct, text_lookup
 from shelfcast.ingest.parse.frequency import regularity
 
 _ISO = "%Y-%m-%d"
@@ -69,7 +69,7 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
     if values.dtype.kind == "M":
         stamps = pd.DatetimeIndex(values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) else values)
         return Dates(codes, _in_range(stamps.insert(len(stamps), pd.NaT)))
-    texts = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(spell(values), pa.string()), "NFKC"))
+    texts = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(text_lookup(values), pa.string()), "NFKC"))
     is_serial = pc.match_substring_regex(texts, _SERIAL)
     parts = _split(pc.if_else(is_serial, "", texts))
     day_codes, written = _coded(parts["day"])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shelfcast.ingest.parse.cells import distinct, labels, spell
+from shelfcast.ingest.parse.cells import distinct, labels, text_lookup
 
 Rows = dict[str, np.ndarray]
 """Columns of equal length."""
@@ -45,16 +45,16 @@ def group_by(frame: pd.DataFrame, names: Sequence[str]) -> tuple[np.ndarray, np.
     return group(((codes, len(texts)) for codes, texts in coded), len(frame))
 
 
-def fingerprints(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+def hash_texts(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     """(rows,) uint64: a hash of these columns' text, the same in every process and whatever their dtype."""
     hashes = np.zeros(len(frame), np.uint64)
     for name in names:
         codes, values = distinct(frame[name])
-        hashes = pd.util.hash_array(hashes) + pd.util.hash_array(spell(values), categorize=False)[codes]
+        hashes = pd.util.hash_array(hashes) + pd.util.hash_array(text_lookup(values), categorize=False)[codes]
     return hashes
 
 
-def mixed(*columns: np.ndarray) -> np.ndarray:
+def hash_numbers(*columns: np.ndarray) -> np.ndarray:
     """(rows,) uint64: a hash of these columns of numbers."""
     hashes = np.zeros(len(columns[0]), np.uint64)
     for values in columns:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import distinct, spell
+from shelfcast.ingest.parse.cells import distinct, text_lookup
 
 # In the heading of a column.
 PRICE = re.compile(r"price|preis|prix|precio|prezzo|pre[cç]o|prijs|\bpris|pris\b|\bcena|цена|价|價|価|가격")
@@ -61,7 +61,7 @@ def readings(column: pd.Series) -> Readings:
             numbers = np.where(np.abs(numbers.astype(float)) > LARGEST, np.nan, numbers)
         return Readings(None, pd.Index([]), dict.fromkeys(MARKS, numbers), blank)
     codes, values = distinct(column)
-    tidy, blank = _tidy(spell(values))
+    tidy, blank = _tidy(text_lookup(values))
     by_mark = {mark: _reading(tidy, mark) for mark in MARKS}
     if values.inferred_type != "string":
         # A cell that is a number already, as in a workbook, has no decimal mark to doubt.

@@ -39,18 +39,20 @@ class Periods:
         return Periods(self.freq, self.labels[:count], self.edges[: count + 1])
 
 
-def clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+def local_stamps(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """The sorted, distinct stamps on the local clock."""
     return stamps.dropna().tz_localize(None).unique().sort_values()
 
 
-def cover(stamps: pd.DatetimeIndex, freq: pd.DateOffset, own: pd.DateOffset | None, ahead: int = 0) -> Periods:
-    """The periods from the first stamp's to `ahead` after the last one's. `own` is the stamps' own frequency."""
-    local = clock(stamps)
+def periods_spanning(
+    stamps: pd.DatetimeIndex, freq: pd.DateOffset, row_freq: pd.DateOffset | None, ahead: int = 0
+) -> Periods:
+    """The periods from the first stamp's to `ahead` after the last one's. `row_freq` is the stamps' own frequency."""
+    local = local_stamps(stamps)
     length = frequency.days(freq)
     count = int((local[-1] - local[0]) / DAY / length + 2 * HOUR / DAY / length) + ahead + 4
     # Stamps that are periods already keep their time of day, or their day of the month.
-    as_given = own is not None and frequency.days(own) == length
+    as_given = row_freq is not None and frequency.days(row_freq) == length
     if length < 1:
         step = pd.Timedelta(freq)
         phase = pd.Timedelta(commonest(local.asi8 % step.value) if as_given else 0)

@@ -9,23 +9,28 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.frequency import DAY, HOUR
-from shelfcast.ingest.parse.periods import Periods, clock, cover, trading_days
+from shelfcast.ingest.parse.periods import Periods, local_stamps, periods_spanning, trading_days
 
 MAX_PERIODS = 100_000
 
 
-def lay_out(
-    stamps: pd.DatetimeIndex, own: pd.DateOffset | None, settings: Settings, file: str
+def build_timeline(
+    stamps: pd.DatetimeIndex, row_freq: pd.DateOffset | None, settings: Settings, file: str
 ) -> tuple[Timeline, Periods]:
     """The history that these stamps span, and the horizon after it."""
-    local = clock(stamps)
-    usual = own or _days_of_a_log(local)
+    local = local_stamps(stamps)
+    usual = row_freq or _days_of_a_log(local)
     freq = frequency.parse_freq(settings.freq) if settings.freq else usual
     length = frequency.days(freq)
-    if own is not None and len(local) > 3 and frequency.days(own) > 1.5 * length and frequency.regularity(local) > 0.5:
+    if (
+        row_freq is not None
+        and len(local) > 3
+        and frequency.days(row_freq) > 1.5 * length
+        and frequency.regularity(local) > 0.5
+    ):
         raise InputError(
-            f"{file} has a row per {own.freqstr}, which cannot be split into periods of --freq {settings.freq}. "
-            f"Use --freq {own.freqstr}, or export finer rows."
+            f"{file} has a row per {row_freq.freqstr}, which cannot be split into periods of --freq {settings.freq}. "
+            f"Use --freq {row_freq.freqstr}, or export finer rows."
         )
     span = (local[-1].value - local[0].value) / DAY.value
     if span / length >= MAX_PERIODS or span > 100_000:
@@ -35,9 +40,9 @@ def lay_out(
         )
     if local[-1].year + (settings.horizon + 5) * length / 365 >= pd.Timestamp.max.year - 1:
         raise InputError(f"--horizon {settings.horizon} reaches past the year 2260 in periods of {freq.freqstr}.")
-    periods = cover(stamps, freq, own, settings.horizon)
+    periods = periods_spanning(stamps, freq, row_freq, settings.horizon)
     recorded = len(periods) - settings.horizon
-    opens_late, ends_early = _cut_short(stamps, periods, own)
+    opens_late, ends_early = _cut_short(stamps, periods, row_freq)
     end = recorded - ends_early
     if end - opens_late < 1:
         raise InputError(f"{file} covers no whole period of {freq.freqstr}: choose a shorter --freq.")
@@ -61,23 +66,23 @@ def _days_of_a_log(local: pd.DatetimeIndex) -> pd.DateOffset:
     return freq if isinstance(freq, offsets.BDay) else offsets.Day()
 
 
-def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, own: pd.DateOffset | None) -> tuple[bool, bool]:
+def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, row_freq: pd.DateOffset | None) -> tuple[bool, bool]:
     """Whether the first and the last period would hold further rows, had the export been longer."""
     length = frequency.days(periods.freq)
-    if (own is None and length < 1) or (own is not None and frequency.days(own) >= length):
+    if (row_freq is None and length < 1) or (row_freq is not None and frequency.days(row_freq) >= length):
         return False, False
-    local = clock(stamps)
+    local = local_stamps(stamps)
     dates = local.normalize().unique()
     ends = pd.DatetimeIndex([stamps.min(), stamps.max()])
-    step = own
-    if length >= 1 and (own is None or frequency.days(own) <= 1):
+    step = row_freq
+    if length >= 1 and (row_freq is None or frequency.days(row_freq) <= 1):
         # A shop that never opens on Sundays has a whole week by Saturday.
         step, ends = trading_days(local), dates[[0, -1]]
     beyond = periods.place(pd.DatetimeIndex([ends[0] - step, ends[1] + step])) == periods.place(ends)
-    if length >= 1 and len(dates) > 2 and (own is None or frequency.days(own) < 1):
+    if length >= 1 and len(dates) > 2 and (row_freq is None or frequency.days(row_freq) < 1):
         # Likewise a day is cut short only if no other starts as late, or ends as early. A log's hours vary by chance.
         hours = pd.Series(local - local.normalize()).groupby(local.normalize())
-        opening, closing, slack = hours.min().to_numpy(), hours.max().to_numpy(), (own is None) * 2 * HOUR
-        if own is not None or len(dates) > 14:
+        opening, closing, slack = hours.min().to_numpy(), hours.max().to_numpy(), (row_freq is None) * 2 * HOUR
+        if row_freq is not None or len(dates) > 14:
             beyond |= [opening[0] > opening[1:].max() + slack, closing[-1] < closing[:-1].min() - slack]
     return bool(beyond[0]), bool(beyond[1])

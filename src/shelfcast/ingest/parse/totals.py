@@ -30,7 +30,7 @@ def total_labels(texts: np.ndarray) -> dict[str, str]:
     return {text: rest for text, rest in rests.items() if not rest or rest in names or rest.casefold() in ALL}
 
 
-def name_nothing(ids: pd.DataFrame) -> np.ndarray:
+def blank_or_total(ids: pd.DataFrame) -> np.ndarray:
     """In a list of series or products, the rows whose ids are all blank, or just a word for a total."""
     cells = pd.DataFrame({name: text(column) for name, column in ids.items()}, dtype=object)
     totals = cells.map(lambda cell: bool(TOTAL.fullmatch(cell.strip(" :"))))

@@ -1,4 +1,4 @@
-"""One or several sources as tables of bounded size, whose rows can be traced back to a file and a line."""
+"""One or several sources as chunks of bounded size, whose rows can be traced back to a file and a line."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,17 +10,19 @@ from pandas.api.types import union_categoricals
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import distinct, text
-from shelfcast.ingest.parse.grouping import fingerprints, group_by
+from shelfcast.ingest.parse.grouping import group_by, hash_texts
 from shelfcast.ingest.parse.headings import spelling
 
 CHUNK_ROWS = 1_000_000
 HELD_ROWS = 16_000_000
 
 LINE_BITS = 40
-"""A row's number is its source's place, and then so many bits for its line."""
+"""A row's id is its source's place, and then so many bits for its line."""
 
 
-class Piece(NamedTuple):
+class Batch(NamedTuple):
+    """Some rows of one source, under its own column names."""
+
     frame: pd.DataFrame
     lines: pd.Index
     """Where each row is, counted from 1 with the header."""
@@ -37,52 +39,52 @@ class Source(Protocol):
     """`csv`, `workbook`, `parquet` or `frame`."""
     encoding: str | None
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         """These columns, a part of the rows at a time."""
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Chunk:
     """Some rows of an input."""
 
-    origin: "Input"
+    input: "Input"
     frame: pd.DataFrame
-    numbers: pd.Index
+    row_ids: pd.Index
     overlong: np.ndarray
-    """The numbers of the rows that have more cells than their header."""
-    _known: dict[Any, Any] = field(default_factory=dict, init=False)
+    """The ids of the rows that have more cells than their header."""
+    _cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.row_ids)
 
     @property
     def name(self) -> str:
-        return self.origin.name
+        return self.input.name
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these places, or where this mask is true."""
-        return replace(self, frame=self.frame.iloc[rows], numbers=self.numbers[rows])
+        return replace(self, frame=self.frame.iloc[rows], row_ids=self.row_ids[rows])
 
     def where(self, row: int) -> str:
-        return self.origin.where(self.numbers[row])
+        return self.input.where(self.row_ids[row])
 
     def coded(self, name: str) -> pd.Series:
-        """A column as codes into its distinct values. A table that is held keeps them for the next pass."""
-        if name not in self._known:
+        """A column as codes into its distinct values. A chunk that is held keeps them for the next pass."""
+        if name not in self._cache:
             codes, values = distinct(self.frame[name])
-            self._known[name] = pd.Series(pd.Categorical.from_codes(codes, values, validate=False), name=name)
-        return self._known[name]
+            self._cache[name] = pd.Series(pd.Categorical.from_codes(codes, values, validate=False), name=name)
+        return self._cache[name]
 
     def series(self, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's series, and of each series a row and its hash. They are kept likewise."""
-        if tuple(ids) not in self._known:
+        if tuple(ids) not in self._cache:
             groups, members = group_by(self.frame, ids)
-            self._known[tuple(ids)] = groups, members, fingerprints(self.frame.iloc[members], ids)
-        return self._known[tuple(ids)]
+            self._cache[tuple(ids)] = groups, members, hash_texts(self.frame.iloc[members], ids)
+        return self._cache[tuple(ids)]
 
     def plain(self, column: str, rows: np.ndarray) -> pd.Series:
         """Some of a column's values in the user's dtype: dictionary codes are only how files are held."""
-        values, form = self.frame[column].iloc[rows].reset_index(drop=True), self.origin.sources[0].format
+        values, form = self.frame[column].iloc[rows].reset_index(drop=True), self.input.sources[0].format
         if form == "workbook":
             return pd.Series(text(values), name=column)
         if isinstance(values.dtype, pd.CategoricalDtype) and form != "frame":
@@ -93,14 +95,14 @@ class Table:
         return values
 
     @classmethod
-    def stack(cls, tables: Sequence[Self]) -> Self:
-        first, *others = tables
+    def stack(cls, chunks: Sequence[Self]) -> Self:
+        first, *others = chunks
         if not others:
             return first
-        columns = {name: _end_to_end([table.frame[name] for table in tables]) for name in first.frame}
-        numbers = first.numbers.append([table.numbers for table in others])
-        frame = pd.DataFrame(columns, pd.RangeIndex(len(numbers)), copy=False)
-        return cls(first.origin, frame, numbers, np.concatenate([table.overlong for table in tables]))
+        columns = {name: _end_to_end([chunk.frame[name] for chunk in chunks]) for name in first.frame}
+        row_ids = first.row_ids.append([chunk.row_ids for chunk in others])
+        frame = pd.DataFrame(columns, pd.RangeIndex(len(row_ids)), copy=False)
+        return cls(first.input, frame, row_ids, np.concatenate([chunk.overlong for chunk in chunks]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,65 +118,65 @@ class Input:
         first, *others = self.sources
         return [name for name in first.columns if all(spelling(name, other.columns) is not None for other in others)]
 
-    def place(self, number: int) -> tuple[str, int]:
+    def place(self, row_id: int) -> tuple[str, int]:
         """A row's file and line."""
-        source, line = divmod(int(number), 1 << LINE_BITS)
+        source, line = divmod(int(row_id), 1 << LINE_BITS)
         return self.sources[source].name, line
 
-    def where(self, number: int) -> str:
+    def where(self, row_id: int) -> str:
         """A row's place, for a message."""
-        return "{}, line {}".format(*self.place(number))
+        return "{}, line {}".format(*self.place(row_id))
 
-    def tables(self, columns: Sequence[str]) -> Iterator[Table]:
-        """At least one table of these columns. They may be spelled as in another input, and keep that spelling."""
-        waiting: list[Table] = []
-        for table in self._pieces(columns):
+    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        """At least one chunk of these columns. They may be spelled as in another input, and keep that spelling."""
+        waiting: list[Chunk] = []
+        for chunk in self._unstacked(columns):
             if sum(map(len, waiting)) >= CHUNK_ROWS / 2:
-                yield Table.stack(waiting)
+                yield Chunk.stack(waiting)
                 waiting = []
-            waiting.append(table)
-        none = Table(self, pd.DataFrame(columns=columns), pd.RangeIndex(0), np.empty(0, np.int64))
-        yield Table.stack(waiting or [none])
+            waiting.append(chunk)
+        none = Chunk(self, pd.DataFrame(columns=columns), pd.RangeIndex(0), np.empty(0, np.int64))
+        yield Chunk.stack(waiting or [none])
 
-    def head(self, columns: Sequence[str], rows: int) -> tuple[Table, bool]:
+    def head(self, columns: Sequence[str], rows: int) -> tuple[Chunk, bool]:
         """At least so many of the first rows, and whether they are all."""
-        tables: list[Table] = []
-        for table in self.tables(columns):
-            if sum(map(len, tables)) >= rows:
-                return Table.stack(tables), False
-            tables.append(table)
-        return Table.stack(tables), True
+        chunks: list[Chunk] = []
+        for chunk in self.chunks(columns):
+            if sum(map(len, chunks)) >= rows:
+                return Chunk.stack(chunks), False
+            chunks.append(chunk)
+        return Chunk.stack(chunks), True
 
-    def _pieces(self, columns: Sequence[str]) -> Iterator[Table]:
+    def _unstacked(self, columns: Sequence[str]) -> Iterator[Chunk]:
         for place, source in enumerate(self.sources):
             own, offset = [spelling(name, source.columns) or name for name in columns], place << LINE_BITS
             if twice := [name for name in own if source.columns.count(name) > 1]:
                 raise InputError(f"{source.name} has more than one column {twice[0]!r}: rename or remove the others.")
-            for frame, lines, overlong in source.pieces(own):
+            for frame, lines, overlong in source.batches(own):
                 if len(lines):
                     rows = pd.RangeIndex(len(lines))
                     named = {name: frame[a].set_axis(rows, copy=False) for name, a in zip(columns, own, strict=True)}
                     overlong_rows = np.array(overlong, np.int64) + offset
-                    yield Table(self, pd.DataFrame(named, rows, copy=False), lines + offset, overlong_rows)
+                    yield Chunk(self, pd.DataFrame(named, rows, copy=False), lines + offset, overlong_rows)
 
 
 class Scan:
     """Columns of an input, to go through several times. They are read only once if they fit in memory."""
 
-    def __init__(self, origin: Input, columns: Sequence[str]) -> None:
-        self.origin, self.columns = origin, list(columns)
-        self._held: list[Table] | None = None
+    def __init__(self, input: Input, columns: Sequence[str]) -> None:
+        self.input, self.columns = input, list(columns)
+        self._held: list[Chunk] | None = None
 
-    def __iter__(self) -> Iterator[Table]:
+    def __iter__(self) -> Iterator[Chunk]:
         if self._held is not None:
             yield from self._held
             return
-        held: list[Table] = []
+        held: list[Chunk] = []
         rows = 0
-        for table in self.origin.tables(self.columns):
-            rows += len(table)
-            held = [*held, table] if rows <= HELD_ROWS else []
-            yield table
+        for chunk in self.input.chunks(self.columns):
+            rows += len(chunk)
+            held = [*held, chunk] if rows <= HELD_ROWS else []
+            yield chunk
         self._held = held or None
 
     def release(self) -> None:

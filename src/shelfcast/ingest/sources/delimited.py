@@ -15,13 +15,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import legible
-from shelfcast.ingest.sources.chunks import Piece
+from shelfcast.ingest.parse.cells import normalized
+from shelfcast.ingest.sources.chunks import Batch
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
 
 MAX_LINE = 1_000_000
-PIECE_LETTERS = 2**23
+BATCH_CHARACTERS = 2**23
 
 _SEPARATORS = "\t;,|"
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
@@ -77,55 +77,51 @@ class DelimitedFile:
             lines = (line if separator in line else line[:1000] for line in self._lines(stream))
             return list(islice(self._records(islice(lines, 2 * HEAD_ROWS), separator, 0), HEAD_ROWS))
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
-        places, done, letters = [self.columns.index(name) for name in columns], self.header_lines, 0
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        places, done, characters = [self.columns.index(name) for name in columns], self.header_lines, 0
         with self._open() as stream:
             rest = self._lines(stream)
             list(islice(rest, done))
-            while piece := stream.read(PIECE_LETTERS):
-                piece = (piece if piece.endswith("\n") else piece + next(rest, "")).removesuffix("\n") + "\n"
-                self.file.check_expansion(letters := letters + len(piece))
-                self._check_lines(piece)
-                cells, lines, overlong, done = self._even(piece, places, done) or self._ragged(
-                    piece, rest, places, done
-                )
-                yield Piece(pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), lines, overlong)
+            while part := stream.read(BATCH_CHARACTERS):
+                part = (part if part.endswith("\n") else part + next(rest, "")).removesuffix("\n") + "\n"
+                self.file.check_expansion(characters := characters + len(part))
+                self._check_lines(part)
+                cells, lines, overlong, done = self._even(part, places, done) or self._ragged(part, rest, places, done)
+                yield Batch(pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), lines, overlong)
 
-    def _check_lines(self, piece: str) -> None:
+    def _check_lines(self, part: str) -> None:
         start = 0
-        while start < len(piece):
-            if not (start := piece.rfind("\n", start, start + MAX_LINE) + 1):
+        while start < len(part):
+            if not (start := part.rfind("\n", start, start + MAX_LINE) + 1):
                 raise self._too_long()
 
-    def _even(
-        self, piece: str, places: list[int], done: int
-    ) -> tuple[list[pd.Series], pd.Index, list[int], int] | None:
+    def _even(self, part: str, places: list[int], done: int) -> tuple[list[pd.Series], pd.Index, list[int], int] | None:
         """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
-        if piece[piece.rfind("\n", 0, -1) + 1 :].count('"') % 2 or f'{self.separator} "' in piece:
+        if part[part.rfind("\n", 0, -1) + 1 :].count('"') % 2 or f'{self.separator} "' in part:
             return None
         names, wanted = [str(place) for place in range(len(self.columns))], [str(place) for place in places]
         coded = pa.dictionary(pa.int32(), pa.string())
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(piece.encode()),
+                pa.BufferReader(part.encode()),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded)),
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != piece.count("\n"):
+        if len(table) != part.count("\n"):
             return None
         lines = pd.RangeIndex(done + 1, done + 1 + len(table))
         return [table[name].to_pandas() for name in wanted], lines, [], done + len(table)
 
     def _ragged(
-        self, piece: str, rest: Iterator[str], places: list[int], done: int
+        self, part: str, rest: Iterator[str], places: list[int], done: int
     ) -> tuple[list[pd.Series], pd.Index, list[int], int]:
         """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
-        width, end, lines, overlong = len(self.columns), done + piece.count("\n"), [], []
+        width, end, lines, overlong = len(self.columns), done + part.count("\n"), [], []
         columns: list[list[str]] = [[] for _ in places]
-        for line, last, cells in self._records(chain(io.StringIO(piece), rest), self.separator, done):
+        for line, last, cells in self._records(chain(io.StringIO(part), rest), self.separator, done):
             if (last > line or last == end) and any(map(self._holds_rows, cells)):
                 raise InputError(f"{self.name}, line {line}: a quotation mark is left open. Close or remove it.")
             if len(cells) > width and any(cell.strip() for cell in cells[width:]):
@@ -171,5 +167,5 @@ def _evenness(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
-    merged, values = pd.factorize(legible(column.cat.categories.astype(object)))
+    merged, values = pd.factorize(normalized(column.cat.categories.astype(object)))
     return pd.Series(pd.Categorical.from_codes(merged.astype(np.int32)[column.array.codes], values, validate=False))

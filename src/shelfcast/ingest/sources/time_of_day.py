@@ -11,12 +11,12 @@ from shelfcast.ingest.parse.cells import sample, text
 from shelfcast.ingest.parse.frequency import days, parse_freq
 from shelfcast.ingest.parse.grouping import group_by
 from shelfcast.ingest.parse.headings import spelling
-from shelfcast.ingest.sources.chunks import Input, Piece, Source
+from shelfcast.ingest.sources.chunks import Batch, Input, Source
 
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?", re.IGNORECASE)
 
 
-def are_clocks(texts: np.ndarray) -> bool:
+def are_times_of_day(texts: np.ndarray) -> bool:
     """Whether most of these distinct texts are times of day."""
     return sum(bool(_CLOCK.fullmatch(one)) for one in texts) > sum(map(bool, texts)) / 2
 
@@ -25,7 +25,7 @@ def have_times(dates: pd.Series) -> bool:
     return any(":" in stamp for stamp in sample(dates))
 
 
-class Clocked:
+class TimeOfDaySource:
     """A source whose dates are followed by their times."""
 
     def __init__(self, source: Source, time: str, clock: str) -> None:
@@ -37,27 +37,27 @@ class Clocked:
         )
         self.source, self.parts = source, [spelling(name, source.columns) or name for name in (time, clock)]
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
-        for piece in self.source.pieces(list(dict.fromkeys([*columns, *self.parts]))):
-            groups, members = group_by(piece.frame, self.parts)
-            pairs = zip(*(text(piece.frame[name].iloc[members]) for name in self.parts), strict=True)
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        for batch in self.source.batches(list(dict.fromkeys([*columns, *self.parts]))):
+            groups, members = group_by(batch.frame, self.parts)
+            pairs = zip(*(text(batch.frame[name].iloc[members]) for name in self.parts), strict=True)
             # A sale without a time is rejected, not put at midnight.
             stamps = [f"{day} {clock or '(no time)'}" if re.search(r"\d", day) else day for day, clock in pairs]
             codes, values = pd.factorize(np.array(stamps, object))
-            yield piece._replace(
-                frame=piece.frame.assign(**{self.parts[0]: pd.Categorical.from_codes(codes[groups], values)})
+            yield batch._replace(
+                frame=batch.frame.assign(**{self.parts[0]: pd.Categorical.from_codes(codes[groups], values)})
             )
 
 
-def with_clocks(sales: Input, settings: Settings) -> Input:
+def with_time_of_day(sales: Input, settings: Settings) -> Input:
     """Periods within a day take their times from the only column of them, if the dates have none."""
     if not settings.freq or days(parse_freq(settings.freq)) >= 1:
         return sales
     time, columns = str(settings.time), sales.columns
-    if have_times(next(sales.tables([time])).frame[time]):
+    if have_times(next(sales.chunks([time])).frame[time]):
         return sales
-    frame = next(sales.tables([name for name in columns if columns.count(name) == 1])).frame
-    clocks = [name for name in frame if name not in (settings.id or ()) and are_clocks(sample(frame[name]))]
+    frame = next(sales.chunks([name for name in columns if columns.count(name) == 1])).frame
+    clocks = [name for name in frame if name not in (settings.id or ()) and are_times_of_day(sample(frame[name]))]
     if len(clocks) != 1:
         return sales
-    return Input(sales.name, tuple(Clocked(source, time, clocks[0]) for source in sales.sources))
+    return Input(sales.name, tuple(TimeOfDaySource(source, time, clocks[0]) for source in sales.sources))

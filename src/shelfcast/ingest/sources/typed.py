@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.sources import chunks as limits
-from shelfcast.ingest.sources.chunks import Piece
+from shelfcast.ingest.sources.chunks import Batch
 from shelfcast.ingest.sources.files import File
 
 _NULLABLE = {
@@ -20,10 +20,10 @@ _NULLABLE = {
 }
 
 
-def _numbered(frames: Iterator[pd.DataFrame]) -> Iterator[Piece]:
+def _numbered(frames: Iterator[pd.DataFrame]) -> Iterator[Batch]:
     line = 2
     for frame in frames:
-        yield Piece(frame, pd.RangeIndex(line, line + len(frame)))
+        yield Batch(frame, pd.RangeIndex(line, line + len(frame)))
         line += len(frame)
 
 
@@ -43,7 +43,7 @@ class Frame:
         self.frame = frame
         self.columns = [str(column) for column in frame.columns]
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         if isinstance(self.frame, pd.DataFrame):
             step = limits.HELD_ROWS
             parts = (self.frame.iloc[start : start + step] for start in range(0, len(self.frame), step))
@@ -72,7 +72,7 @@ class ParquetFile:
             except (OSError, pa.ArrowException) as error:
                 raise InputError(f"{self.name} cannot be read as Parquet ({error}). Export it again.") from None
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         stored = [name for name in columns if name not in self.partition]
         rows = max(limits.CHUNK_ROWS // (1 + len(columns) // 16), 1)
         with self._open(stored) as parquet:

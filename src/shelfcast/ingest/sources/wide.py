@@ -13,13 +13,13 @@ from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.dates import are_dates
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.parse.totals import TOTAL
-from shelfcast.ingest.sources.chunks import Input, Piece, Source
+from shelfcast.ingest.sources.chunks import Batch, Input, Source
 
 _YEAR_OR_MONTH = re.compile(r"(?:19|20)\d\d(?:[01]\d)?|4\d{4}")
 _LEAST_PERIODS = 3
 
 
-class Wide:
+class WideSource:
     """An empty cell is a period without a row, as in a pivot table."""
 
     def __init__(self, source: Source, periods: list[str], target: str) -> None:
@@ -32,9 +32,9 @@ class Wide:
             twice = pd.Index(periods)[pd.Index(periods).duplicated()][0]
             raise InputError(f"{source.name} has more than one column {twice!r}: rename or remove the others.")
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         labels = [name for name in columns if name in self.labels]
-        for frame, lines, overlong in self.source.pieces([*labels, *self.periods]):
+        for frame, lines, overlong in self.source.batches([*labels, *self.periods]):
             cells = frame[self.periods].to_numpy()
             given = pd.notna(cells)
             given[given] = cells[given] != ""
@@ -44,7 +44,7 @@ class Wide:
             rows, periods = np.nonzero(given)
             long = {name: frame[name].array.take(rows) for name in labels}
             long |= {"date": pd.Categorical.from_codes(periods, self.periods), self.target: cells[given]}
-            yield Piece(pd.DataFrame(long, copy=False), lines[rows], overlong)
+            yield Batch(pd.DataFrame(long, copy=False), lines[rows], overlong)
 
 
 def _period_columns(columns: list[str]) -> list[str]:
@@ -57,7 +57,7 @@ def _period_columns(columns: list[str]) -> list[str]:
     return []
 
 
-def lengthen(sales: Input, settings: Settings) -> Input | None:
+def unpivot(sales: Input, settings: Settings) -> Input | None:
     """The input in rows, if it is wide."""
     first = sales.sources[0].columns
     has_dates = settings.time and spelling(settings.time, first) is not None
@@ -73,5 +73,5 @@ def lengthen(sales: Input, settings: Settings) -> Input | None:
                 f"{source.name} is read as a column per period, but no column is headed by a date such as 2025-06-29 "
                 f"or 2025-06. Its columns begin: {', '.join(source.columns[:10])}."
             )
-        sources.append(Wide(source, periods, settings.target or "sales"))
+        sources.append(WideSource(source, periods, settings.target or "sales"))
     return Input(sales.name, tuple(sources))

@@ -13,10 +13,10 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import as_text, legible
+from shelfcast.ingest.parse.cells import as_text, normalized
 from shelfcast.ingest.parse.frequency import regularity
 from shelfcast.ingest.parse.headings import fold
-from shelfcast.ingest.sources.chunks import Piece
+from shelfcast.ingest.sources.chunks import Batch
 from shelfcast.ingest.sources.files import WORKBOOK, File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
 
@@ -37,10 +37,10 @@ class Sheet:
         place, self.columns = find_header(head, named, self.name)
         self.rows, self.first_line = rows[place + 1 :], place + 2
 
-    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         places = {name: self.columns.index(name) for name in columns}
         frame = pd.DataFrame({name: _column([row[place] for row in self.rows]) for name, place in places.items()})
-        yield Piece(frame, pd.RangeIndex(self.first_line, self.first_line + len(self.rows)))
+        yield Batch(frame, pd.RangeIndex(self.first_line, self.first_line + len(self.rows)))
 
 
 def is_workbook(file: File) -> bool:
@@ -122,7 +122,7 @@ def _column(cells: list[Any]) -> pd.Series:
     codes, values = pd.factorize(pd.Series(cells, dtype=object))
     texts = [value for value in values if isinstance(value, str)]
     tidied: dict[Any, Any] = {
-        raw: tidy or None for raw, tidy in zip(texts, legible(pd.Index(texts, dtype=object)), strict=True)
+        raw: tidy or None for raw, tidy in zip(texts, normalized(pd.Index(texts, dtype=object)), strict=True)
     }
     tidied |= _swapped([value for value in values if isinstance(value, datetime.date)], texts)
     return (

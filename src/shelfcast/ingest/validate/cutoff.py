@@ -9,8 +9,8 @@ from pandas import offsets
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.frequency import DAY
-from shelfcast.ingest.parse.periods import Periods, clock, localize, trading_days
-from shelfcast.ingest.validate.diagnostics import Notes
+from shelfcast.ingest.parse.periods import Periods, local_stamps, localize, trading_days
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 
 _INSTANT = pd.Timedelta(1, "s")
 
@@ -23,44 +23,48 @@ def _end_of(text: str) -> pd.Timestamp:
 @dataclass(frozen=True)
 class Cutoff:
     as_of: str
-    own: pd.DateOffset | None
+    row_freq: pd.DateOffset | None
     """The frequency of the rows, or `None` for a log."""
 
     def allows(self, stamps: pd.DatetimeIndex) -> np.ndarray:
         """A row that is dated by the start of a week or month counts once that is over, or if it is the one named."""
-        local, end, own = stamps.tz_localize(None), _end_of(self.as_of), self.own
-        if own is None or frequency.days(own) <= 1 or not frequency.labels_its_start(own):
+        local, end, row_freq = stamps.tz_localize(None), _end_of(self.as_of), self.row_freq
+        if row_freq is None or frequency.days(row_freq) <= 1 or not frequency.labels_its_start(row_freq):
             return np.asarray(local <= end)
-        return np.asarray((local.normalize() + own - _INSTANT <= end) | (local.normalize() == end.normalize()))
+        return np.asarray((local.normalize() + row_freq - _INSTANT <= end) | (local.normalize() == end.normalize()))
 
     def history(self, stamps: pd.DatetimeIndex, file: str) -> pd.DatetimeIndex:
         """The stamps that are allowed, carried on to the cutoff where the shops were merely shut."""
         kept, end = stamps[self.allows(stamps)], _end_of(self.as_of)
         if kept.empty:
             raise InputError(f"--as-of {self.as_of} leaves no sales: {file} begins on {stamps.min().date()}.")
-        local, own = clock(kept), self.own
+        local, row_freq = local_stamps(kept), self.row_freq
         if len(kept) == len(stamps):
-            by_day = own is None or frequency.days(own) == 1 or (frequency.days(own) < 1 and ":" not in self.as_of)
-            due = local[-1].normalize() + trading_days(local) if by_day else local[-1] + own
+            by_day = (
+                row_freq is None
+                or frequency.days(row_freq) == 1
+                or (frequency.days(row_freq) < 1 and ":" not in self.as_of)
+            )
+            due = local[-1].normalize() + trading_days(local) if by_day else local[-1] + row_freq
             if self.allows(pd.DatetimeIndex([due]))[0]:
                 last = str(local[-1]).removesuffix(" 00:00:00")
                 raise InputError(f"{file} is stale: its last sales are of {last}, and --as-of is {self.as_of}.")
             return kept
-        shut = pd.date_range(local[-1], end, freq=own) if own else pd.DatetimeIndex([end.floor("s")])
+        shut = pd.date_range(local[-1], end, freq=row_freq) if row_freq else pd.DatetimeIndex([end.floor("s")])
         shut = shut[self.allows(shut)]
-        if isinstance(own, offsets.BDay) or (own is None and local.dayofweek.max() < 5):
+        if isinstance(row_freq, offsets.BDay) or (row_freq is None and local.dayofweek.max() < 5):
             shut = shut[shut.dayofweek < 5]
         return kept.append(localize(shut, kept.tz) if kept.tz else shut)
 
 
-def ignored(ranges: tuple[str, ...], periods: Periods, recorded: int, notes: Notes) -> np.ndarray:
+def ignored(ranges: tuple[str, ...], periods: Periods, recorded: int, diagnostics: Diagnostics) -> np.ndarray:
     """Which of the recorded periods have a part in one of these `FROM..TO`."""
     edges, found = periods.edges[: recorded + 1].tz_localize(None), np.zeros(recorded, bool)
     for text in ranges:
         first, last = text.split("..")
         touched = (edges[1:] > pd.Timestamp(first)) & (edges[:-1] <= _end_of(last))
         if not touched.any():
-            notes.warnings.append(f"--ignore {text} lies outside the history, and changes nothing.")
+            diagnostics.warnings.append(f"--ignore {text} lies outside the history, and changes nothing.")
         found |= touched
     if found.all():
         raise InputError("--ignore covers the whole history, so there is nothing to forecast from.")

@@ -7,7 +7,7 @@ import pandas as pd
 
 
 @dataclass
-class Notes:
+class Diagnostics:
     """What the user is told about the input."""
 
     warnings: list[str] = field(default_factory=list)

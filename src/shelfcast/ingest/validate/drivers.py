@@ -12,12 +12,12 @@ from shelfcast.config.options import flag
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
-from shelfcast.ingest.parse.cells import distinct, spell, text
+from shelfcast.ingest.parse.cells import distinct, text, text_lookup
 from shelfcast.ingest.parse.numbers import PRICE, count_numbers, infer_decimal, read_numbers
-from shelfcast.ingest.sources.chunks import Table
-from shelfcast.ingest.validate.diagnostics import Notes, counted
-from shelfcast.ingest.validate.profile import Survey
-from shelfcast.ingest.validate.rows import allowance
+from shelfcast.ingest.sources.chunks import Chunk
+from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.profile import Profile
+from shelfcast.ingest.validate.rows import max_unreadable
 
 MAX_LEVELS = 50
 
@@ -29,12 +29,12 @@ _NOT_OURS = re.compile(r"compet|rival|concurr|konkurr|wettbewerb|竞|競|fuel|pe
 
 
 def _texts(values: pd.Index) -> pd.Index:
-    return pd.Index(spell(values)).str.strip()
+    return pd.Index(text_lookup(values)).str.strip()
 
 
 @dataclass
-class Gauge:
-    """Reads a driver's column of one input, a table at a time."""
+class DriverParser:
+    """Reads a driver's column of one input, a chunk at a time."""
 
     driver: Driver
     written_as: Literal["flags", "numbers", "levels"]
@@ -48,9 +48,9 @@ class Gauge:
     def fresh(self) -> Self:
         return replace(self)
 
-    def read(self, table: Table) -> np.ndarray:
+    def read(self, chunk: Chunk) -> np.ndarray:
         """float32: NaN for a blank, and for a category its place among the levels."""
-        column = table.frame[self.driver.name]
+        column = chunk.frame[self.driver.name]
         if self.written_as == "numbers":
             values, unreadable = read_numbers(column, self.decimal)
             values = np.where(values > 0, values, np.nan) if self.driver.kind == "price" else values
@@ -61,49 +61,51 @@ class Gauge:
             values = np.array([meanings.get(cell, np.nan) for cell in texts], np.float32)[codes]
             unreadable = (~texts.isin([*meanings, ""]))[codes]
         if count := int(unreadable.sum()):
-            self._note(table, count, int(unreadable.argmax()))
+            self._note(chunk, count, int(unreadable.argmax()))
         return values.astype(np.float32, copy=False)
 
-    def _note(self, table: Table, count: int, row: int) -> None:
+    def _note(self, chunk: Chunk, count: int, row: int) -> None:
         name = self.driver.name
         self.unreadable += count
-        self.example = self.example or f"{text(table.frame[name].iloc[[row]])[0]!r} ({table.where(row)})"
+        self.example = self.example or f"{text(chunk.frame[name].iloc[[row]])[0]!r} ({chunk.where(row)})"
         if self.switch:
             raise InputError(
                 f"{flag(self.switch)} takes a column of 1 and 0, true and false, or yes and no, but {name!r} has "
                 f"{self.example}."
             )
-        if self.unreadable > allowance(self.rows):
+        if self.unreadable > max_unreadable(self.rows):
             raise InputError(
                 f"{name!r} mixes numbers with {self.unreadable:,} other values, such as {self.example}. "
                 "Mend or empty them."
             )
 
-    def close(self, notes: Notes) -> None:
+    def close(self, diagnostics: Diagnostics) -> None:
         if self.unreadable:
             values = counted(self.unreadable, "unreadable value")
-            notes.warnings.append(f"Took {values} of {self.driver.name!r} as blank, such as {self.example}.")
+            diagnostics.warnings.append(f"Took {values} of {self.driver.name!r} as blank, such as {self.example}.")
 
 
-def gauges(name: str, surveys: Sequence[Survey], settings: Settings) -> dict[Survey, Gauge]:
+def driver_parsers(name: str, profiles: Sequence[Profile], settings: Settings) -> dict[Profile, DriverParser]:
     """For each input that has this column. They agree on its kind."""
-    counts = {survey: survey.drivers[name].rows for survey in surveys if name in survey.drivers}
+    counts = {profile: profile.drivers[name].rows for profile in profiles if name in profile.drivers}
     switch = next((option for option in ("open", "in_stock") if getattr(settings, option) == name), None)
     known = name in settings.known
-    forms = {survey: "flags" if switch else _written_as(rows.index) for survey, rows in counts.items()}
+    forms = {profile: "flags" if switch else _written_as(rows.index) for profile, rows in counts.items()}
     if "levels" in forms.values():
         driver = Driver(name, "category", known, _levels(name, list(counts.values())))
-        return {survey: Gauge(driver, "levels", None, survey.rows, None) for survey in counts}
-    numeric = {survey: rows for survey, rows in counts.items() if forms[survey] == "numbers"}
+        return {profile: DriverParser(driver, "levels", None, profile.rows, None) for profile in counts}
+    numeric = {profile: rows for profile, rows in counts.items() if forms[profile] == "numbers"}
     decimals = {
-        survey: settings.decimal or infer_decimal(rows, f"{survey.name}, column {name!r}")
-        for survey, rows in numeric.items()
+        profile: settings.decimal or infer_decimal(rows, f"{profile.name}, column {name!r}")
+        for profile, rows in numeric.items()
     }
     values = [(read_numbers(pd.Series(rows.index), decimals[s]).values, rows.to_numpy()) for s, rows in numeric.items()]
     driver = Driver(name, _kind(name, values), known)
     return {
-        survey: Gauge(driver, "numbers" if survey in numeric else "flags", decimals.get(survey), survey.rows, switch)
-        for survey in counts
+        profile: DriverParser(
+            driver, "numbers" if profile in numeric else "flags", decimals.get(profile), profile.rows, switch
+        )
+        for profile in counts
     }
 
 

@@ -14,7 +14,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.grouping import Rows
 from shelfcast.ingest.sources.chunks import LINE_BITS, Input
-from shelfcast.ingest.validate.diagnostics import Notes, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 
 # In a table of totals, hardly any period has two different rows.
 _LOG_SHARE = 0.02
@@ -25,8 +25,8 @@ _LEAST_ECHOES = 5
 
 
 def _frame(rows: Rows) -> pd.DataFrame:
-    frame = pd.DataFrame({name: rows[name] for name in ("moment", "slot", "content", "number", "period", "sales")})
-    return frame[frame.sales.notna()].assign(file=lambda kept: kept.number.to_numpy() >> LINE_BITS)
+    frame = pd.DataFrame({name: rows[name] for name in ("moment", "slot", "content", "row_id", "period", "sales")})
+    return frame[frame.sales.notna()].assign(file=lambda kept: kept.row_id.to_numpy() >> LINE_BITS)
 
 
 def _overlap(rows: pd.DataFrame) -> tuple[pd.Index, pd.DataFrame]:
@@ -50,11 +50,11 @@ def _echoes(rows: pd.DataFrame) -> pd.DataFrame:
     return kinds.groupby(["file", "period"])[["kinds", "met", "echoed"]].sum()
 
 
-class Copies:
+class Duplicates:
     """What all the buckets together say about the copies in an input."""
 
-    def __init__(self, buckets: Iterable[Rows], origin: Input, settings: Settings, notes: Notes) -> None:
-        self.origin, self.rule = origin, settings.duplicates
+    def __init__(self, buckets: Iterable[Rows], input: Input, settings: Settings, diagnostics: Diagnostics) -> None:
+        self.input, self.rule = input, settings.duplicates
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
         self._amounts: set[float] = set()
@@ -62,10 +62,10 @@ class Copies:
         self._echoes: pd.DataFrame | None = None
         for rows in buckets if self.rule != "sum" else ():
             self._count(_frame(rows))
-        self.within_files = self.rule == "drop" or (self.rule == "auto" and self._judge(settings.count, notes))
+        self.within_files = self.rule == "drop" or (self.rule == "auto" and self._judge(settings.count, diagnostics))
         dropped = [kind for kind in ("overlap", "again")[: 1 + self.within_files] if self._counts[kind]]
         if dropped:
-            notes.warnings.append(
+            diagnostics.warnings.append(
                 f"Dropped {self._rows(*dropped)} as exact copies, such as {self._examples[dropped[0]][0]}. "
                 "--duplicates sum counts them."
             )
@@ -81,10 +81,10 @@ class Copies:
     def _note(self, kind: str, rows: pd.DataFrame) -> None:
         self._counts[kind] += len(rows)
         if len(rows):
-            self._examples.setdefault(kind, [self.origin.where(number) for number in rows.number.iloc[:2]])
+            self._examples.setdefault(kind, [self.input.where(row_id) for row_id in rows.row_id.iloc[:2]])
 
     def _rows(self, *kinds: str) -> str:
-        return f"{counted(sum(self._counts[kind] for kind in kinds), 'row')} of {self.origin.name}"
+        return f"{counted(sum(self._counts[kind] for kind in kinds), 'row')} of {self.input.name}"
 
     def _count(self, rows: pd.DataFrame) -> None:
         overlap, differing = _overlap(rows)
@@ -109,7 +109,7 @@ class Copies:
         counts = odd.groupby(rest.period).agg(different="size", odd="sum")
         self._by_period = self._by_period.add(counts, fill_value=0)
 
-    def _judge(self, counting: bool, notes: Notes) -> bool:
+    def _judge(self, counting: bool, diagnostics: Diagnostics) -> bool:
         """Whether the copies within a file are mistakes."""
         counts, examples = self._counts, self._examples
         is_log = counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"]
@@ -131,7 +131,7 @@ class Copies:
         if not counts["again"]:
             # Rows pasted twice into a table with row numbers make it look like a log.
             if counts["crowded"] and (not is_log or (counts["twins"] == counts["crowded"] and len(self._amounts) > 1)):
-                notes.warnings.append(
+                diagnostics.warnings.append(
                     f"Added {self._rows('crowded')} to another of the same series and period, such as "
                     f"{examples['crowded'][0]}."
                 )
@@ -140,18 +140,18 @@ class Copies:
             periods = self._by_period.sort_index()
             if periods.different[periods.odd == 0].groupby((periods.odd > 0).cumsum()).sum().max() >= _LEAST_PASTED:
                 raise InputError(
-                    f"For whole days, every row of {self.origin.name} occurs twice, as if two exports had been pasted "
+                    f"For whole days, every row of {self.input.name} occurs twice, as if two exports had been pasted "
                     "together. Keep them as separate files, whose overlap is counted once. Or use --duplicates drop "
                     "if no two sales are alike, or --duplicates sum if every row is a sale."
                 )
-            notes.warnings.append(
+            diagnostics.warnings.append(
                 f"Counted {self._rows('again')} as further sales, though they are exact copies of others. "
                 "--duplicates drop leaves them out."
             )
             return False
         if counts["crowded"] or len(self._amounts) < 2:
             raise InputError(
-                f"{self.origin.name} has {counted(counts['again'], 'row')} equal to another in every column, such as "
+                f"{self.input.name} has {counted(counts['again'], 'row')} equal to another in every column, such as "
                 f"{examples['again'][0]}. Use --duplicates sum if each is a sale, or --duplicates drop if not."
             )
         return True

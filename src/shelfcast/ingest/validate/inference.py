@@ -16,7 +16,7 @@ from shelfcast.ingest.parse.grouping import group_by
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.numbers import PRICE, count_numbers
 from shelfcast.ingest.sources.chunks import Input
-from shelfcast.ingest.sources.time_of_day import are_clocks, have_times
+from shelfcast.ingest.sources.time_of_day import are_times_of_day, have_times
 from shelfcast.ingest.validate.columns import SHOWN, driver_columns
 
 _SALES_WORDS = {"sales", "quantity", "qty", "units", "demand"}
@@ -36,7 +36,7 @@ def _kind(column: pd.Series) -> str:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return "date"
     texts = sample(column)
-    if are_clocks(texts):
+    if are_times_of_day(texts):
         return "clock"
     numbers, filled = count_numbers(texts)
     return "empty" if not filled else "date" if are_dates(texts) else "number" if numbers > filled / 2 else "text"
@@ -52,7 +52,7 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
         raise InputError(f"{sales.name} has no rows below its header.")
     kinds = {name: kind for name in free if (kind := _kind(frame[name])) != "empty"}
 
-    def doubt(option: str, what: str, likely: Sequence[str] = ()) -> InputError:
+    def ambiguous(option: str, what: str, likely: Sequence[str] = ()) -> InputError:
         samples = {name: pd.unique(text(frame[name].head(1000)))[:3] for name in (likely or free)[:SHOWN]}
         lines = [f"\n  {name[:SHOWN]}: {', '.join(cell[:SHOWN] for cell in cells)}" for name, cells in samples.items()]
         return InputError(
@@ -61,7 +61,7 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
 
     def only(option: str, what: str, names: list[str]) -> str:
         if len(names) != 1:
-            raise doubt(option, what, names)
+            raise ambiguous(option, what, names)
         del kinds[names[0]]
         return names[0]
 
@@ -77,7 +77,7 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
     ids = settings.id if settings.id is not None else _infer_ids(frame, time, kinds)
     # A column that the first rows do not need may tell later series apart.
     if ids is None or (settings.id is None and not whole and len(ids) < len(kinds)):
-        raise doubt("id", "which columns name a series, or with --id '' that there is only one,")
+        raise ambiguous("id", "which columns name a series, or with --id '' that there is only one,")
     return replace(settings, id=ids, time=time, target=target)
 
 

@@ -10,17 +10,17 @@ from pandas import offsets
 
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.cells import labels
-from shelfcast.ingest.validate.sales import SalesTable
+from shelfcast.ingest.validate.sales import SalesInput
 
 # What typing, a word processor or a spreadsheet changes in a name.
 _SLIPS = {"[‘’`´]": "'", "[“”]": '"', "[–—]": "-", r"\s+": " ", r"^0+(\d+)$": r"\1"}
 _ROUNDED = r"^\d[.,]\d+E\+\d\d$"
 
 
-def doubts(sales: SalesTable, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[str]:
+def lint(sales: SalesInput, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[str]:
     """`keys` and `hashes` are the series'."""
-    guessed = None if sales.settings.encoding else sales.origin.sources[0].encoding
-    rows = sales.survey.series_rows[np.searchsorted(sales.survey.hashes, hashes)]
+    guessed = None if sales.settings.encoding else sales.input.sources[0].encoding
+    rows = sales.profile.series_rows[np.searchsorted(sales.profile.hashes, hashes)]
     coded = {name: labels(keys[name]) for name in sales.ids if keys[name].dtype.kind not in "iuf"}
     names = (text for _, texts in coded.values() for text in texts)
     if guessed and not guessed.startswith("utf") and (odd := next((one for one in names if not one.isascii()), None)):
@@ -32,7 +32,7 @@ def doubts(sales: SalesTable, keys: pd.DataFrame, hashes: np.ndarray) -> Iterato
                 f"{name} is blank in {blank:,} of {rows.sum():,} rows, and a blank is a name of its own. If it stands "
                 "for the name above it, as in a pivot table, fill it in."
             )
-    if isinstance(sales.own, offsets.Week) and frequency.months(frequency.parse_freq(sales.timeline.freq)):
+    if isinstance(sales.row_freq, offsets.Week) and frequency.months(frequency.parse_freq(sales.timeline.freq)):
         yield (
             "Each week counts whole in the month of its date, so some months have four weeks and others five. "
             "Daily rows would give true months."

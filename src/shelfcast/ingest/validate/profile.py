@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.config.settings import Settings
-from shelfcast.ingest.parse.cells import distinct, spell, tally, text
+from shelfcast.ingest.parse.cells import distinct, tally, text, text_lookup
 from shelfcast.ingest.parse.dates import Dates, read_dates
 from shelfcast.ingest.parse.grouping import contains
 from shelfcast.ingest.parse.numbers import MARKS, infer_decimal, readings
 from shelfcast.ingest.parse.totals import names_a_total
-from shelfcast.ingest.sources.chunks import Scan, Table
+from shelfcast.ingest.sources.chunks import Chunk, Scan
 
 MOST_STAMPS, MOST_VALUES = 1_000_000, 100_000
 
@@ -40,7 +40,7 @@ def _thinned(times: pd.DataFrame) -> pd.DataFrame:
     if isinstance(times.index, pd.DatetimeIndex):
         order, hours = times.index.asi8, times.index.as_unit("ns").asi8 // pd.Timedelta(1, "h").value
     else:
-        texts = pa.array(spell(times.index)[:-1], pa.string())
+        texts = pa.array(text_lookup(times.index)[:-1], pa.string())
         order = np.argsort(pc.sort_indices(texts).to_numpy())
         hours = pc.replace_substring_regex(texts, _WITHIN_THE_HOUR, r"\1").dictionary_encode().indices.to_numpy()
     by_hour = pd.Series(order).groupby(hours)
@@ -49,7 +49,7 @@ def _thinned(times: pd.DataFrame) -> pd.DataFrame:
     return thin.set_axis(times.index[thin.index])
 
 
-class Survey:
+class Profile:
     """How many rows have each date, each driver's values and each series."""
 
     def __init__(
@@ -60,21 +60,21 @@ class Survey:
         target: str | None = None,
         ids: Sequence[str] | None = None,
     ) -> None:
-        self.name, self.time, self.target, self.rows = scan.origin.name, time, target, 0
+        self.name, self.time, self.target, self.rows = scan.input.name, time, target, 0
         self.drivers = dict.fromkeys(drivers, pd.DataFrame({"rows": []}))
         self.hashes, self.series_rows, self.has_totals = np.empty(0, np.uint64), np.empty(0, np.int64), False
         self._times = self._marked = pd.DataFrame({"rows": []})
-        for table in scan:
-            self.rows += len(table)
-            self._add(table.take(~table.numbers.isin(table.overlong)) if len(table.overlong) else table)
+        for chunk in scan:
+            self.rows += len(chunk)
+            self._add(chunk.take(~chunk.row_ids.isin(chunk.overlong)) if len(chunk.overlong) else chunk)
             if ids is not None:
-                self._add_series(table, ids)
+                self._add_series(chunk, ids)
 
-    def _add(self, table: Table) -> None:
-        frame = table.frame
+    def _add(self, chunk: Chunk) -> None:
+        frame = chunk.frame
         dated: Any = slice(None)
         if self.time:
-            codes, values = distinct(table.coded(self.time))
+            codes, values = distinct(chunk.coded(self.time))
             rows = tally(codes, len(values) + 1)
             recorded = dict.fromkeys(MARKS, rows)
             for mark, lacking in self._lacking(frame[self.target]).items() if self.target else ():
@@ -85,7 +85,9 @@ class Survey:
             if self.drivers and (values.dtype.kind != "M" or rows[-1]):
                 # What a total row or a repeated header has in a driver's column says nothing about the driver.
                 digits = np.append(np.ones(len(values), bool), False)
-                dated = (digits if values.dtype.kind == "M" else pd.Index(spell(values)).str.contains(r"\d"))[codes]
+                dated = (digits if values.dtype.kind == "M" else pd.Index(text_lookup(values)).str.contains(r"\d"))[
+                    codes
+                ]
         for name in self.drivers:
             codes, values = distinct(frame[name])
             counts = _counts(values, rows=tally(codes[dated], len(values) + 1))
@@ -101,12 +103,12 @@ class Survey:
         self._marked = _added(self._marked, counts.head(MOST_VALUES)).head(MOST_VALUES)
         return {mark: np.isnan(numbers)[codes] for mark, numbers in by_mark.items()}
 
-    def _add_series(self, table: Table, ids: Sequence[str]) -> None:
-        groups, members, hashes = table.series(ids)
+    def _add_series(self, chunk: Chunk, ids: Sequence[str]) -> None:
+        groups, members, hashes = chunk.series(ids)
         unseen = ~contains(self.hashes, hashes)
         new = np.sort(hashes[unseen])
-        worded = [name for name in ids if len(new) and table.frame[name].dtype.kind not in "iuf"]
-        names = (pd.unique(text(table.frame[name].iloc[members[unseen]])) for name in worded)
+        worded = [name for name in ids if len(new) and chunk.frame[name].dtype.kind not in "iuf"]
+        names = (pd.unique(text(chunk.frame[name].iloc[members[unseen]])) for name in worded)
         self.has_totals = self.has_totals or any(map(names_a_total, names))
         places = np.searchsorted(self.hashes, new)
         self.hashes, self.series_rows = np.insert(self.hashes, places, new), np.insert(self.series_rows, places, 0)

@@ -7,60 +7,60 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.dates import Dates
 from shelfcast.ingest.parse.totals import TOTAL
-from shelfcast.ingest.sources.chunks import Table
-from shelfcast.ingest.validate.diagnostics import Notes, counted
+from shelfcast.ingest.sources.chunks import Chunk
+from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 
 Faults = dict[str, tuple[pd.Series, np.ndarray]]
 """For each reason, with `{}` for the cell: the column at fault, and in which rows."""
 
 
-def allowance(rows: int) -> int:
+def max_unreadable(rows: int) -> int:
     """How many of so many rows may be unreadable."""
     return max(5, rows // 100)
 
 
-class Screen:
+class RowFilter:
     """Sets aside the rows at fault in one pass over an input of so many `rows`."""
 
     def __init__(self, name: str, rows: int) -> None:
         self.name, self.rows, self.kept, self.count = name, rows, 0, 0
         self._rejected: list[pd.DataFrame] = []
 
-    def dated(self, table: Table, time: str, dates: Dates, faults: Faults) -> np.ndarray | None:
+    def dated(self, chunk: Chunk, time: str, dates: Dates, faults: Faults) -> np.ndarray | None:
         """Which rows to keep, or `None` for all."""
         undated = dates.stamps[:-1].hasnans or dates.codes.min(initial=0) < 0
-        if not (faults or undated or len(table.overlong)):
-            self.kept += len(table)
+        if not (faults or undated or len(chunk.overlong)):
+            self.kept += len(chunk)
             return None
         rows = dates.stamps.isna()[dates.codes]
-        faults = {f"{{}} in {time} is not a date": (table.frame[time], rows)} | faults
-        return self._set_aside(table, faults, _padding(table, rows, time))
+        faults = {f"{{}} in {time} is not a date": (chunk.frame[time], rows)} | faults
+        return self._set_aside(chunk, faults, _padding(chunk, rows, time))
 
-    def undated(self, table: Table, faults: Faults) -> np.ndarray:
-        return self._set_aside(table, faults, _padding(table, np.ones(len(table), bool), None))
+    def undated(self, chunk: Chunk, faults: Faults) -> np.ndarray:
+        return self._set_aside(chunk, faults, _padding(chunk, np.ones(len(chunk), bool), None))
 
-    def close(self, notes: Notes) -> None:
+    def close(self, diagnostics: Diagnostics) -> None:
         if self.count > self.kept:
             raise self._too_many()
         if self.count:
-            notes.rejected += self._rejected
-            notes.warnings.append(
+            diagnostics.rejected += self._rejected
+            diagnostics.warnings.append(
                 f"Rejected {counted(self.count, 'row')} of {self.name}, such as {self._examples()[0]}."
             )
 
-    def _set_aside(self, table: Table, faults: Faults, padding: np.ndarray) -> np.ndarray:
-        overlong = table.frame.iloc[:, 0], table.numbers.isin(table.overlong)
+    def _set_aside(self, chunk: Chunk, faults: Faults, padding: np.ndarray) -> np.ndarray:
+        overlong = chunk.frame.iloc[:, 0], chunk.row_ids.isin(chunk.overlong)
         faults = {"the row has more cells than the header": overlong} | faults
         bad = np.any([rows for _, rows in faults.values()], axis=0) & ~padding
         keep = ~(bad | padding)
         self.count, self.kept = self.count + int(bad.sum()), self.kept + int(keep.sum())
-        too_many = self.count > allowance(self.rows)
+        too_many = self.count > max_unreadable(self.rows)
         if len(shown := np.flatnonzero(bad)[: 3 if too_many else None]):
             reasons = np.full(len(shown), "", object)
             for reason, (column, rows) in reversed(faults.items()):
                 cells = text(column.iloc[shown[rows[shown]]])
                 reasons[rows[shown]] = [reason.replace("{}", repr(c[:40]) if c else "a blank", 1) for c in cells]
-            places = pd.DataFrame(map(table.origin.place, table.numbers[shown]), columns=["file", "line"])
+            places = pd.DataFrame(map(chunk.input.place, chunk.row_ids[shown]), columns=["file", "line"])
             self._rejected.append(places.assign(reason=reasons))
         if too_many:
             raise self._too_many()
@@ -79,9 +79,9 @@ class Screen:
         )
 
 
-def _padding(table: Table, suspects: np.ndarray, time: str | None) -> np.ndarray:
+def _padding(chunk: Chunk, suspects: np.ndarray, time: str | None) -> np.ndarray:
     """Which of these rows are empty, repeat the header or, in a table with dates, hold a total."""
-    cells = pd.DataFrame({name: text(column[suspects]) for name, column in table.frame.items()}, dtype=object)
+    cells = pd.DataFrame({name: text(column[suspects]) for name, column in chunk.frame.items()}, dtype=object)
     header = [cells[name].str.lstrip("\ufeff").str.casefold() == name.strip().casefold() for name in cells]
     found = (cells == "").all(axis=1).to_numpy() | np.all(header, axis=0)
     if time:

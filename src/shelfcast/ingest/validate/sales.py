@@ -11,51 +11,51 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.dates import Dates
 from shelfcast.ingest.parse.numbers import read_numbers
-from shelfcast.ingest.parse.periods import Periods, clock
-from shelfcast.ingest.parse.timeline import lay_out
-from shelfcast.ingest.sources.chunks import Input, Scan, Table
+from shelfcast.ingest.parse.periods import Periods, local_stamps
+from shelfcast.ingest.parse.timeline import build_timeline
+from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
 from shelfcast.ingest.validate.columns import driver_columns, present
 from shelfcast.ingest.validate.cutoff import Cutoff
-from shelfcast.ingest.validate.date_range import plausible
-from shelfcast.ingest.validate.diagnostics import Notes
-from shelfcast.ingest.validate.profile import Survey
-from shelfcast.ingest.validate.rows import Faults, Screen
+from shelfcast.ingest.validate.date_range import plausible_range
+from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.profile import Profile
+from shelfcast.ingest.validate.rows import Faults, RowFilter
 
 # So many cells, nearly all empty, come from an id that is a receipt number, or from a wrong --freq.
 MAX_SPARSE_CELLS, _SPARSE = 200_000_000, 100
 
 
-class SalesTable:
-    def __init__(self, origin: Input, settings: Settings) -> None:
-        self.origin, self.settings, self.ids, self.time = origin, settings, settings.id or (), str(settings.time)
-        self.drivers = present(driver_columns(settings), origin)
+class SalesInput:
+    def __init__(self, input: Input, settings: Settings) -> None:
+        self.input, self.settings, self.ids, self.time = input, settings, settings.id or (), str(settings.time)
+        self.drivers = present(driver_columns(settings), input)
         wanted = [*self.ids, self.time, *filter(None, [settings.target]), *settings.attributes, *self.drivers]
-        self.scan = Scan(origin, present(wanted, origin))
-        self.survey = Survey(self.scan, self.time, self.drivers, settings.target, self.ids)
-        self.decimal, self.dates = self.survey.decimal(settings), self.survey.dates(settings)
-        counts, stamps = self.survey.recorded(self.dates, self.decimal), self.dates.stamps
-        self.first, self.last = plausible(stamps, counts)
+        self.scan = Scan(input, present(wanted, input))
+        self.profile = Profile(self.scan, self.time, self.drivers, settings.target, self.ids)
+        self.decimal, self.dates = self.profile.decimal(settings), self.profile.dates(settings)
+        counts, stamps = self.profile.recorded(self.dates, self.decimal), self.dates.stamps
+        self.first, self.last = plausible_range(stamps, counts)
         near = (stamps.asi8 >= self.first) & (stamps.asi8 <= self.last) & stamps.notna()
         try:
-            self.timeline, self.periods = self._lay_out(stamps[near], counts[near] > 0)
+            self.timeline, self.periods = self._build_timeline(stamps[near], counts[near] > 0)
         except InputError:
             # Rows that cannot be read are the likelier cause.
-            for _ in self.screened(self.scan, Notes()):
+            for _ in self.valid_rows(self.scan, Diagnostics()):
                 pass
             raise
 
-    def _lay_out(self, stamps: pd.DatetimeIndex, recorded: np.ndarray) -> tuple[Timeline, Periods]:
-        name, rows, series = self.origin.name, self.survey.rows, len(self.survey.hashes)
+    def _build_timeline(self, stamps: pd.DatetimeIndex, recorded: np.ndarray) -> tuple[Timeline, Periods]:
+        name, rows, series = self.input.name, self.profile.rows, len(self.profile.hashes)
         if not recorded.any():
             problem = (
                 f"no value in its column {self.settings.target or self.time!r}" if rows else "no rows below its header"
             )
             raise InputError(f"{name} has {problem}, so there is nothing to forecast from.")
         stamps = stamps[(stamps >= stamps[recorded].min()) & (stamps <= stamps[recorded].max())]
-        self.own = frequency.infer_freq(clock(stamps), rows / series)
-        self.cutoff = Cutoff(self.settings.as_of, self.own) if self.settings.as_of else None
-        timeline, periods = lay_out(
-            self.cutoff.history(stamps, name) if self.cutoff else stamps, self.own, self.settings, name
+        self.row_freq = frequency.infer_freq(local_stamps(stamps), rows / series)
+        self.cutoff = Cutoff(self.settings.as_of, self.row_freq) if self.settings.as_of else None
+        timeline, periods = build_timeline(
+            self.cutoff.history(stamps, name) if self.cutoff else stamps, self.row_freq, self.settings, name
         )
         if series * len(periods) > max(MAX_SPARSE_CELLS, _SPARSE * rows):
             raise InputError(
@@ -68,25 +68,25 @@ class SalesTable:
     @property
     def summed(self) -> bool:
         """Whether the rows are finer than the periods."""
-        return self.own is None or frequency.days(self.own) < self.timeline.days
+        return self.row_freq is None or frequency.days(self.row_freq) < self.timeline.days
 
-    def screened(self, scan: Scan, notes: Notes) -> Iterator[tuple[Table, Dates, np.ndarray]]:
+    def valid_rows(self, scan: Scan, diagnostics: Diagnostics) -> Iterator[tuple[Chunk, Dates, np.ndarray]]:
         """The rows with a date, and sales that are a number or blank."""
-        screen, target = Screen(self.origin.name, self.survey.rows), self.settings.target
-        for table in scan:
-            dates, faults = self.dates.like(table.coded(self.time)), Faults()
+        row_filter, target = RowFilter(self.input.name, self.profile.rows), self.settings.target
+        for chunk in scan:
+            dates, faults = self.dates.like(chunk.coded(self.time)), Faults()
             if target:
-                sales, unreadable = read_numbers(table.frame[target], self.decimal)
+                sales, unreadable = read_numbers(chunk.frame[target], self.decimal)
                 if unreadable.any():
-                    faults[f"{{}} in {target} is not a finite number"] = table.frame[target], unreadable
+                    faults[f"{{}} in {target} is not a finite number"] = chunk.frame[target], unreadable
             else:
-                sales = np.ones(len(table), np.int8)
+                sales = np.ones(len(chunk), np.int8)
             if (
                 far := ((dates.stamps.asi8 < self.first) | (dates.stamps.asi8 > self.last)) & dates.stamps.notna()
             ).any():
                 rows = far[dates.codes] & ~np.isnan(sales)
-                faults[f"{{}} in {self.time} is far from all other dates"] = table.frame[self.time], rows
-            if (keep := screen.dated(table, self.time, dates, faults)) is not None:
-                table, dates, sales = table.take(keep), dates._replace(codes=dates.codes[keep]), sales[keep]
-            yield table, dates, sales
-        screen.close(notes)
+                faults[f"{{}} in {self.time} is far from all other dates"] = chunk.frame[self.time], rows
+            if (keep := row_filter.dated(chunk, self.time, dates, faults)) is not None:
+                chunk, dates, sales = chunk.take(keep), dates._replace(codes=dates.codes[keep]), sales[keep]
+            yield chunk, dates, sales
+        row_filter.close(diagnostics)

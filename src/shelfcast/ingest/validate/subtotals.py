@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import distinct, labels, spell
+from shelfcast.ingest.parse.cells import distinct, labels, text_lookup
 from shelfcast.ingest.parse.totals import ALL, total_labels
-from shelfcast.ingest.validate.diagnostics import Notes
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
 
 # What rounding to cents can leave between a sum and its parts.
@@ -20,7 +20,7 @@ _MOST_LABELS = 20_000
 _LEAST_UNITS = 50
 
 
-def summing_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], notes: Notes) -> np.ndarray:
+def total_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], diagnostics: Diagnostics) -> np.ndarray:
     """Which series are called a total, and sold as many `units` as those that share the rest of their name."""
     coded = {name: labels(keys[name]) for name in ids}
     rests = {name: total_labels(texts) for name, (_, texts) in coded.items()}
@@ -32,7 +32,7 @@ def summing_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], no
             and units[blank].any()
             and np.isclose(units[blank].sum(), units[~blank].sum(), rtol=_TOLERANCE)
         ):
-            notes.warnings.append(
+            diagnostics.warnings.append(
                 "The series with a blank id sold as much as all the others together. If it is their sum, call it Total "
                 "or remove it."
             )
@@ -54,10 +54,10 @@ def summing_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], no
         found[row] = total != 0 and np.isclose(units[row], total, rtol=_TOLERANCE)
     if found.any():
         example = describe(keys, int(found.argmax()), ids)
-        notes.warnings.append(f"Left out {found.sum():,} series that only sum others, such as {example}.")
+        diagnostics.warnings.append(f"Left out {found.sum():,} series that only sum others, such as {example}.")
     if (doubtful := suspects & ~found).any():
         example = describe(keys, int(doubtful.argmax()), ids)
-        notes.warnings.append(f"{example} is forecast as a series, since it is not the sum of the others.")
+        diagnostics.warnings.append(f"{example} is forecast as a series, since it is not the sum of the others.")
     return found
 
 
@@ -72,7 +72,7 @@ class Subtotals:
         if column.dtype.kind in "iufbM":
             return
         codes, values = distinct(column)
-        if len(values) <= _MOST_LABELS and (totals := total_labels(texts := spell(values))):
+        if len(values) <= _MOST_LABELS and (totals := total_labels(texts := text_lookup(values))):
             rows = pd.Index(texts).isin(totals)[codes]
             units = np.bincount(series[rows], np.nan_to_num(sales[rows]), self._series)
             self._units[str(column.name)] = self._units.get(str(column.name), 0) + units
