@@ -91,7 +91,8 @@ def read(
     """
     source = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
     if long := unpivot(source, settings):
-        source, settings = long, replace(settings, time=settings.time or "date", target=settings.target or "sales")
+        source = long
+        settings = replace(settings, time=settings.time or "date", target=settings.target or "sales")
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     settings = resolve(source, others, replace(settings, wide=long is not None))
@@ -107,8 +108,10 @@ def _read(
     scratch: Path,
     least_blocks: int,
 ) -> Chain:
-    diagnostics, sales = Diagnostics(), SalesInput(source, settings)
-    timeline, form = sales.timeline, sales.dates.format
+    diagnostics = Diagnostics()
+    sales = SalesInput(source, settings)
+    timeline = sales.timeline
+    form = sales.dates.format
     joins = [Join(other, settings, form, diagnostics) for other in others]
     profiles = [sales.profile, *(join.profile for join in joins)]
     by_name = {name: driver_parsers(name, profiles, settings) for name in driver_columns(settings)}
@@ -116,10 +119,14 @@ def _read(
     drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
 
     partitions = Partitions(sales, own, scratch, diagnostics)
-    keys, hashes, parts = partitions.keys, partitions.hashes, partitions.rows
+    keys = partitions.keys
+    hashes = partitions.hashes
+    parts = partitions.rows
     if settings.new_series:
         keys, added = with_new_series(keys, joins, settings.id or ())
-        hashes, parts = np.append(hashes, added), parts + [slice(len(hashes), len(keys))] * bool(len(added))
+        if len(added):
+            parts = [*parts, slice(len(hashes), len(keys))]
+        hashes = np.append(hashes, added)
     keys = add_attributes(keys, joins, settings)
     # Every block, and every part of a table, would carry all of a column's categories.
     many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
@@ -139,7 +146,9 @@ def _read(
         decimal=sales.decimal,
     )
 
-    blocks, first_records, planned = [], [], set[Driver]()
+    blocks = []
+    first_records = []
+    planned = set[Driver]()
     for number, rows in enumerate(parts):
         partition = (
             partitions.partition(number) if number < len(partitions.rows) else partitions.empty(rows.stop - rows.start)
@@ -184,11 +193,20 @@ def _panel(
     """`masked` has an entry for each recorded period."""
     history = np.ascontiguousarray(partition.sales[:, : len(masked)])
     blank = np.isnan(history) & partition.occupied[:, : len(masked)]
-    history[:, masked], blank[:, masked] = np.nan, True
+    history[:, masked] = np.nan
+    blank[:, masked] = True
     never = np.broadcast_to(False, partition.sales.shape)
     closed = partition.drivers[settings.open] == 0 if settings.open else never
     sold_out = partition.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
-    return Panel(keys, hashes, history, blank, closed, sold_out, {one: partition.drivers[one.name] for one in drivers})
+    return Panel(
+        keys=keys,
+        hashes=hashes,
+        sales=history,
+        blank=blank,
+        closed=closed,
+        sold_out=sold_out,
+        drivers={one: partition.drivers[one.name] for one in drivers},
+    )
 
 
 def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:

@@ -22,7 +22,8 @@ from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.keys import describe
 from shelfcast.ingest.validate.rows import RowFilter
 
-MAX_PRODUCTS, MAX_ATTRIBUTES = 200_000, 100
+MAX_PRODUCTS = 200_000
+MAX_ATTRIBUTES = 100
 LEAST_PRODUCTS = 3
 
 
@@ -90,7 +91,8 @@ def _rows(
         diagnostics.warnings.append(
             f"Left out {counted(len(left), 'row')} with a total or no id, such as {chunk.where(left[0])}."
         )
-    chunk, faults = chunk.take(~(cells.duplicated().to_numpy() | nameless)), {}
+    chunk = chunk.take(~(cells.duplicated().to_numpy() | nameless))
+    faults = {}
     if settings.target in chunk.frame:
         lacking = np.isnan(_numbers(chunk, settings.target, settings.decimal)[0])
         faults[f"{{}} in {settings.target} is not a finite number"] = chunk.frame[settings.target], lacking
@@ -128,11 +130,14 @@ def _attribute(
 
 
 def read_products(given: Any, settings: LaunchSettings) -> Products:
-    diagnostics, reading = Diagnostics(), Settings(horizon=1, id=settings.id, encoding=settings.encoding)
+    diagnostics = Diagnostics()
+    reading = Settings(horizon=1, id=settings.id, encoding=settings.encoding)
     past_input = open_input(given, "the table of past products", reading, [settings.target], settings.sheet)
     new_input = open_input(settings.new, "the table of new products", reading, [])
     settings = _resolved(settings, past_input, new_input, diagnostics)
-    ids, season, attributes = list(settings.id), settings.season_column, list(settings.attributes)
+    ids = list(settings.id)
+    season = settings.season_column
+    attributes = list(settings.attributes)
     past = _rows(
         past_input,
         [*ids, *filter(None, [season])],

@@ -13,7 +13,8 @@ class DistinctRows:
     """A row for each combination of values that some columns have, over many chunks."""
 
     def __init__(self, columns: Sequence[str]) -> None:
-        self.columns, self.seen = list(columns), np.empty(0, np.uint64)
+        self.columns = list(columns)
+        self.seen = np.empty(0, np.uint64)
         self.parts: list[Chunk] = []
 
     def add(self, chunk: Chunk, members: np.ndarray | None = None) -> None:

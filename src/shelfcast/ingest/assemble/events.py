@@ -30,12 +30,11 @@ def read_events(
     chunk, whole = source.head([*time, "event", *scope], MAX_ROWS)
     if not whole or len(chunk) > MAX_ROWS:
         raise InputError(f"--events: {source.name} has over {MAX_ROWS:,} rows. Give so many as a --known driver.")
-    dates, row_filter = (
-        read_dates(chunk.frame[time[0]], settings.date_format, chunk.name, date_format),
-        RowFilter(chunk.name, len(chunk)),
-    )
+    dates = read_dates(chunk.frame[time[0]], settings.date_format, chunk.name, date_format)
+    row_filter = RowFilter(chunk.name, len(chunk))
     if (keep := row_filter.dated(chunk, time[0], dates, {})) is not None:
-        chunk, dates = chunk.take(keep), dates._replace(codes=dates.codes[keep])
+        chunk = chunk.take(keep)
+        dates = dates.take(keep)
     row_filter.close(diagnostics)
     events = pd.DataFrame({"date": dates.stamps.tz_localize(None)[dates.codes], "event": text(chunk.frame["event"])})
     lost = np.zeros(len(events), bool)

@@ -10,7 +10,8 @@ class Grid:
     """Where each row falls in a (series, periods) array. Rows whose series or period is -1 fall nowhere."""
 
     def __init__(self, series: np.ndarray, periods: np.ndarray, shape: tuple[int, int]) -> None:
-        self.shape, self.size = shape, shape[0] * shape[1]
+        self.shape = shape
+        self.size = shape[0] * shape[1]
         # NumPy writes through an index of its native width at twice the speed.
         cells = np.multiply(series, shape[1], dtype=np.intp)
         cells += periods
@@ -40,12 +41,14 @@ class Grid:
 
     def _reduce(self, values: np.ndarray, how: str, dtype: type) -> np.ndarray:
         dense: np.ndarray = np.full(self.size, np.nan, dtype)
-        cells, values = self.cells, values[self.inside]
+        cells = self.cells
+        values = values[self.inside]
         if not self.crowded:
             dense[cells] = values
             return dense.reshape(self.shape)
         given = ~np.isnan(values)
-        cells, values = cells[given], values[given].astype(float)
+        cells = cells[given]
+        values = values[given].astype(float)
         if how == "max":
             np.fmax.at(dense, cells, values.astype(dtype))
             return dense.reshape(self.shape)
@@ -53,6 +56,7 @@ class Grid:
             # Rounding depends on the order of addition, which must not be the order of the rows.
             order = np.argsort(values)
             cells, values = cells[order], values[order]
-        sums, counts = np.bincount(cells, values, self.size), np.bincount(cells, minlength=self.size)
+        sums = np.bincount(cells, values, self.size)
+        counts = np.bincount(cells, minlength=self.size)
         np.divide(sums, counts if how == "mean" else 1, out=dense, where=counts > 0, casting="same_kind")
         return dense.reshape(self.shape)

@@ -36,13 +36,11 @@ class JoinedDrivers:
         scratch: Path,
         diagnostics: Diagnostics,
     ) -> None:
-        self.join, self.parsers, self.sales, self.partitions, self.diagnostics = (
-            join,
-            parsers,
-            sales,
-            partitions,
-            diagnostics,
-        )
+        self.join = join
+        self.parsers = parsers
+        self.sales = sales
+        self.partitions = partitions
+        self.diagnostics = diagnostics
         self.on = match_on(keys, join.scan.columns, sales.settings)
         if not parsers:
             # A blank attribute would make a row that was used look like one that matched nothing.
@@ -59,11 +57,15 @@ class JoinedDrivers:
             np.unique(self.groups * len(self.partitions) + partition_of), len(self.partitions)
         )
         reach = np.bincount(groups)
-        firsts, step = reach.cumsum() - reach, max(4 * limits.CHUNK_ROWS // reach.max(), 1)
-        seen, lost, example = 0, 0, None
+        firsts = reach.cumsum() - reach
+        step = max(4 * limits.CHUNK_ROWS // reach.max(), 1)
+        seen = 0
+        lost = 0
+        example = None
         for chunk, dates in self.join.valid_rows(self.diagnostics):
             theirs = self.match(chunk.frame)[1]
-            seen, lost = seen + len(chunk), lost + int((theirs < 0).sum())
+            seen = seen + len(chunk)
+            lost = lost + int((theirs < 0).sum())
             example = example or (chunk.take(np.flatnonzero(theirs < 0)[:1]) if lost else None)
             rows = {"group": theirs, "stamp": 0 * theirs if dates is None else dates.stamps.asi8[dates.codes]}
             rows |= {f"driver {name}": parser.read(chunk) for name, parser in self.parsers.items()}
@@ -94,7 +96,8 @@ class JoinedDrivers:
         """The table's own periods, if they are longer than the run's and this driver holds throughout them."""
         if self.join.dates is None:
             return None
-        local, length = local_stamps(self.join.dates.stamps), frequency.days(self.sales.periods.freq)
+        local = local_stamps(self.join.dates.stamps)
+        length = frequency.days(self.sales.periods.freq)
         row_freq = frequency.infer_freq(local) if len(local) else None
         if row_freq is not None and frequency.days(row_freq) > 1 and frequency.regularity(local) < 0.75:
             row_freq = offsets.Day()
@@ -118,7 +121,8 @@ class JoinedDrivers:
         """(series, periods) for each driver."""
         if not self.parsers:
             return {}
-        rows, periods = self.shuffle[partition], self.sales.periods
+        rows = self.shuffle[partition]
+        periods = self.sales.periods
         self._check_one_row_each(rows)
         groups, ours = np.unique(self.groups[self.partitions[partition]], return_inverse=True)
         theirs = np.searchsorted(groups, rows["group"])
@@ -133,7 +137,8 @@ class JoinedDrivers:
 
     def _places(self, name: str, times: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, int, np.ndarray | None]:
         """Each row's column in a grid of so many, and each period's column there if they are not the same."""
-        periods, dates = self.sales.periods, self.join.dates
+        periods = self.sales.periods
+        dates = self.join.dates
         if dates is None:
             return np.zeros(len(times), int), 1, np.zeros(len(periods), int)
         codes, found = pd.factorize(times)
@@ -163,7 +168,8 @@ class JoinedDrivers:
         count = len(pd.unique(cells))
         if count == len(cells) or count == len(pd.unique(hash_numbers(*rows.values()))):
             return
-        join, settings = self.join, self.sales.settings
+        join = self.join
+        settings = self.sales.settings
         on = self.on if join.dates is None else [*self.on, str(settings.time)]
         problem = f"{join.name} has rows that disagree for the same {', '.join(on)}"
         if join.dates is None:

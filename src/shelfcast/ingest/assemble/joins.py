@@ -18,8 +18,10 @@ class Join:
 
     def __init__(self, source: Input, settings: Settings, date_format: str | None, diagnostics: Diagnostics) -> None:
         """`date_format` is the one found in the sales."""
-        self.name, self.keys = source.name, present([*(settings.id or ()), *settings.attributes], source)
-        time, drivers = present([str(settings.time)], source), present(driver_columns(settings), source)
+        self.name = source.name
+        self.keys = present([*(settings.id or ()), *settings.attributes], source)
+        time = present([str(settings.time)], source)
+        drivers = present(driver_columns(settings), source)
         if not self.keys and not time:
             wanted = ", ".join([*(settings.id or ()), *settings.attributes, str(settings.time)])
             columns = ", ".join(source.columns)
@@ -38,12 +40,14 @@ class Join:
 
     def valid_rows(self, diagnostics: Diagnostics) -> Iterator[tuple[Chunk, Dates | None]]:
         """The rows that count, with their dates if the table has any."""
-        row_filter, time = RowFilter(self.name, self.profile.rows), str(self.profile.time)
+        row_filter = RowFilter(self.name, self.profile.rows)
+        time = str(self.profile.time)
         for chunk in self.scan:
             dates = self.dates and self.dates.like(chunk.coded(time))
             keep = row_filter.dated(chunk, time, dates, {}) if dates else row_filter.undated(chunk, {})
             if keep is not None:
-                chunk, dates = chunk.take(keep), dates and dates._replace(codes=dates.codes[keep])
+                chunk = chunk.take(keep)
+                dates = dates and dates.take(keep)
             yield chunk, dates
         row_filter.close(diagnostics)
 

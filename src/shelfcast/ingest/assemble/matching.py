@@ -28,7 +28,8 @@ def _spelling(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.nd
 
 def comparable(ours: pd.Series, theirs: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Texts by which two tables' ids match: ours by row, then their codes and a lookup table for those."""
-    (our_texts, respell), (codes, texts) = _spelling(ours, _is_numeric(ours) != _is_numeric(theirs)), labels(theirs)
+    our_texts, respell = _spelling(ours, _is_numeric(ours) != _is_numeric(theirs))
+    codes, texts = labels(theirs)
     return our_texts, codes, respell(texts)
 
 
@@ -44,7 +45,8 @@ class Matcher:
         self._steps: dict[tuple[bool, ...], tuple[np.ndarray, list[Any]]] = {}
 
     def _prepare(self, mixed: tuple[bool, ...]) -> tuple[np.ndarray, list[Any]]:
-        ours, steps = np.zeros(len(self.keys), np.int64), []
+        ours = np.zeros(len(self.keys), np.int64)
+        steps = []
         for name, differs in zip(self.on, mixed, strict=True):
             texts, respell = _spelling(self.keys[name], differs)
             codes, values = pd.factorize(texts)
@@ -56,12 +58,15 @@ class Matcher:
         mixed = tuple(_is_numeric(self.keys[name]) != _is_numeric(frame[name]) for name in self.on)
         if mixed not in self._steps:
             self._steps[mixed] = self._prepare(mixed)
-        (ours, steps), theirs, count = self._steps[mixed], np.zeros(len(frame), np.int64), 1
+        ours, steps = self._steps[mixed]
+        theirs = np.zeros(len(frame), np.int64)
+        count = 1
         for name, respell, values, pairs in steps:
             codes, texts = labels(frame[name])
             found = values.get_indexer(respell(texts))[codes]
             lost = (theirs < 0) | (found < 0)
-            theirs, count = pairs.get_indexer(np.where(lost, -1, theirs * len(values) + found)), len(pairs)
+            theirs = pairs.get_indexer(np.where(lost, -1, theirs * len(values) + found))
+            count = len(pairs)
         return ours, theirs, count
 
 

@@ -42,7 +42,9 @@ class Partitions:
         self, sales: SalesInput, parsers: Mapping[str, DriverParser], scratch: Path, diagnostics: Diagnostics
     ) -> None:
         self.sales, self.parsers = sales, parsers
-        series, periods, rows = len(sales.profile.hashes), len(sales.periods), sales.profile.series_rows
+        series = len(sales.profile.hashes)
+        periods = len(sales.periods)
+        rows = sales.profile.series_rows
         self.large = series * periods > HELD_CELLS
         partitions = min(-(-2 * series * periods // HELD_CELLS), series) if self.large else 1
         self.bounds = np.linspace(0, series, partitions + 1).round().astype(int)
@@ -55,7 +57,8 @@ class Partitions:
             self.bucket_counts = np.ceil(partition_rows * (8 if check_duplicates else 1) / limits.HELD_ROWS).astype(int)
             self.first_buckets = np.append(0, self.bucket_counts.cumsum())
             self._only: tuple[Rows, Grid] | None = None
-            self.shuffle, attempt = Shuffle(self.first_buckets[-1], scratch), Diagnostics()
+            self.shuffle = Shuffle(self.first_buckets[-1], scratch)
+            attempt = Diagnostics()
             described, units, current = self._shuffle_rows(
                 check_duplicates and sales.settings.duplicates != "sum", attempt
             )
@@ -75,7 +78,8 @@ class Partitions:
         kept = current[places]
         if sales.profile.has_totals:
             kept &= ~total_series(keys, units[places], sales.ids, diagnostics)
-        self.keys, self.hashes = keys[kept].reset_index(drop=True), hashes[kept]
+        self.keys = keys[kept].reset_index(drop=True)
+        self.hashes = hashes[kept]
         self._places = places[kept]
 
     @cached_property
@@ -86,14 +90,19 @@ class Partitions:
 
     def _shuffle_rows(self, check_duplicates: bool, diagnostics: Diagnostics) -> tuple[Chunk, np.ndarray, np.ndarray]:
         """Fill the shuffle. Gives rows that describe the series, their units, and which have a row by the cutoff."""
-        sales, hashes, settings = self.sales, self.sales.profile.hashes, self.sales.settings
-        columns, parsed = sales.input.columns, (*sales.ids, sales.time, settings.target)
+        sales = self.sales
+        hashes = self.sales.profile.hashes
+        settings = self.sales.settings
+        columns = sales.input.columns
+        parsed = (*sales.ids, sales.time, settings.target)
         others = [name for name in columns if check_duplicates and name not in parsed and columns.count(name) == 1]
         unread = [name for name in others if name not in sales.scan.columns]
         scan = Scan(sales.input, [*sales.scan.columns, *unread]) if unread else sales.scan
         attributes = present(settings.attributes, sales.input)
-        described, checked = DistinctRows([*sales.ids, *attributes]), 2 * len(hashes)
-        units, current = np.zeros(len(hashes)), np.full(len(hashes), sales.cutoff is None)
+        described = DistinctRows([*sales.ids, *attributes])
+        checked = 2 * len(hashes)
+        units = np.zeros(len(hashes))
+        current = np.full(len(hashes), sales.cutoff is None)
         parsers = {name: parser.fresh() for name, parser in self.parsers.items()}
         subtotals = Subtotals(len(hashes))
         for chunk, dates, values in sales.valid_rows(scan, diagnostics):
@@ -107,7 +116,8 @@ class Partitions:
             series = places[groups]
             if sales.cutoff:
                 allowed = sales.cutoff.allows(dates.stamps)[dates.codes]
-                values, current[series[allowed]] = np.where(allowed, values, np.nan), True
+                values = np.where(allowed, values, np.nan)
+                current[series[allowed]] = True
             for name in others:
                 subtotals.add(chunk.frame[name], series, values)
             if sales.profile.has_totals or others:
@@ -124,7 +134,9 @@ class Partitions:
 
     def _duplicate_keys(self, chunk: Chunk, dates: Dates, rows: Rows, others: list[str]) -> Rows:
         """What `Duplicates` needs."""
-        stamps, series, sales = dates.stamps, rows["series"], self.sales
+        stamps = dates.stamps
+        series = rows["series"]
+        sales = self.sales
         moment = slot = hash_numbers(series, stamps.asi8[dates.codes])
         if sales.row_freq is None:
             days = stamps.tz_localize(None).normalize().asi8[dates.codes]
@@ -175,10 +187,10 @@ class Partitions:
                 {name: np.fmax(arrays[name], layer, out=layer) for name, layer in layers.items()} if arrays else layers
             )
         drivers = {name: arrays[f"driver {name}"] for name in self.parsers}
-        return Partition(arrays["sales"], occupied, drivers)
+        return Partition(sales=arrays["sales"], occupied=occupied, drivers=drivers)
 
     def empty(self, series: int) -> Partition:
         """For series that have no row."""
         shape = series, len(self.sales.periods)
         drivers = {name: np.full(shape, np.nan, np.float32) for name in self.parsers}
-        return Partition(np.full(shape, np.nan), np.zeros(shape, bool), drivers)
+        return Partition(sales=np.full(shape, np.nan), occupied=np.zeros(shape, bool), drivers=drivers)

@@ -17,7 +17,8 @@ def pick(rows: Rows, which: np.ndarray) -> Rows:
 
 class Shuffle:
     def __init__(self, buckets: int, scratch: Path) -> None:
-        self.buckets, self._stem = buckets, scratch / uuid4().hex
+        self.buckets = buckets
+        self._stem = scratch / uuid4().hex
         self._held: list[Rows] = []
 
     def add(self, rows: Rows, buckets: np.ndarray | None) -> None:

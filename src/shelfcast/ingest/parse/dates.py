@@ -53,11 +53,15 @@ class Dates(NamedTuple):
     offsets: np.ndarray | None = None
     """A number for each stamp's UTC offset, where they were written and the stamps have no time zone."""
 
+    def take(self, rows: np.ndarray) -> "Dates":
+        """The rows at these places, or where this mask is true."""
+        return self._replace(codes=self.codes[rows])
+
     def like(self, column: pd.Series) -> "Dates":
         """A part of the column that these dates were read from, in the same format and time zone."""
         dates = read_dates(column, self.format, "")
         if self.stamps.tz is not None and dates.stamps.tz is not None:
-            return Dates(dates.codes, dates.stamps.tz_convert(self.stamps.tz), self.format)
+            return Dates(codes=dates.codes, stamps=dates.stamps.tz_convert(self.stamps.tz), format=self.format)
         return dates._replace(stamps=dates.stamps.tz_localize(self.stamps.tz))
 
 
@@ -68,7 +72,7 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
         values = values.to_timestamp()
     if values.dtype.kind == "M":
         stamps = pd.DatetimeIndex(values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) else values)
-        return Dates(codes, _in_range(stamps.insert(len(stamps), pd.NaT)))
+        return Dates(codes=codes, stamps=_in_range(stamps.insert(len(stamps), pd.NaT)))
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(text_lookup(values), pa.string()), "NFKC"))
     is_serial = pc.match_substring_regex(texts, _SERIAL)
     parts = _split(pc.if_else(is_serial, "", texts))
@@ -85,7 +89,9 @@ def read_dates(column: pd.Series, given: str | None, file: str, likely: str | No
         stamps = stamps.where(stamps.notna(), pd.to_datetime(serials, unit="D", origin="1899-12-30").round("s"))
     zone_codes, zones = _coded(parts["zone"])
     offsets = pd.util.hash_array(zones.to_numpy())[zone_codes] if any(zones) else None
-    return Dates(codes, _zoned(stamps, zones[np.unique(zone_codes[stamps.notna()])]), form, offsets)
+    return Dates(
+        codes=codes, stamps=_zoned(stamps, zones[np.unique(zone_codes[stamps.notna()])]), format=form, offsets=offsets
+    )
 
 
 def _split(texts: pa.Array) -> dict[str, pa.Array]:
@@ -128,7 +134,8 @@ def _parse(texts: pd.Index, form: str) -> pd.DatetimeIndex:
         texts = texts.str.replace(r"Q([1-4])", lambda quarter: f"Q{3 * int(quarter[1]) - 2}", regex=True)
         form = form.replace("%q", "%m")
     elif form.endswith("%V"):
-        texts, form = texts + " 1", form + " %u"
+        texts = texts + " 1"
+        form = form + " %u"
     elif re.fullmatch(r"(%[Yymd])+", form):
         # With no separators, only the length tells 202411 from 2024-1-1.
         texts = texts.where(texts.str.len() == len(form) + 2 * form.count("%Y"), "")

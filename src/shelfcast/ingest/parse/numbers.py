@@ -59,7 +59,7 @@ def readings(column: pd.Series) -> Readings:
             and max(-float(np.fmin.reduce(numbers, initial=0)), np.fmax.reduce(numbers, initial=0)) > LARGEST
         ):
             numbers = np.where(np.abs(numbers.astype(float)) > LARGEST, np.nan, numbers)
-        return Readings(None, pd.Index([]), dict.fromkeys(MARKS, numbers), blank)
+        return Readings(codes=None, values=pd.Index([]), by_mark=dict.fromkeys(MARKS, numbers), blank=blank)
     codes, values = distinct(column)
     tidy, blank = _tidy(text_lookup(values))
     by_mark = {mark: _reading(tidy, mark) for mark in MARKS}
@@ -68,14 +68,18 @@ def readings(column: pd.Series) -> Readings:
         typed = [place for place, value in enumerate(values) if isinstance(value, Real | Decimal | np.bool_)]
         for numbers in by_mark.values():
             numbers[typed] = readings(pd.Series(values[typed].astype(float))).by_mark["."]
-    return Readings(codes, values, by_mark, blank)
+    return Readings(codes=codes, values=values, by_mark=by_mark, blank=blank)
 
 
 def read_numbers(column: pd.Series, decimal: str | None) -> Numbers:
     codes, _, by_mark, blank = readings(column)
     values = by_mark[decimal or "."]
     unreadable = np.isnan(values) & ~blank
-    return Numbers(values, unreadable) if codes is None else Numbers(values[codes], unreadable[codes])
+    return (
+        Numbers(values=values, unreadable=unreadable)
+        if codes is None
+        else Numbers(values=values[codes], unreadable=unreadable[codes])
+    )
 
 
 def infer_decimal(rows: pd.Series, where: str) -> str | None:

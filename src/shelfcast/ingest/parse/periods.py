@@ -36,7 +36,7 @@ class Periods:
 
     def head(self, count: int) -> "Periods":
         """The first so many."""
-        return Periods(self.freq, self.labels[:count], self.edges[: count + 1])
+        return Periods(freq=self.freq, labels=self.labels[:count], edges=self.edges[: count + 1])
 
 
 def local_stamps(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
@@ -67,8 +67,10 @@ def periods_spanning(
             labels += times[0]
     if labels.tz is None and stamps.tz is not None:
         labels = localize(labels, stamps.tz)
-    first, last = Periods(freq, labels[:-1], edges).place(pd.DatetimeIndex([stamps.min(), stamps.max()]))
-    return Periods(freq, labels[first:], edges[first:]).head(last - first + 1 + ahead)
+    first, last = Periods(freq=freq, labels=labels[:-1], edges=edges).place(
+        pd.DatetimeIndex([stamps.min(), stamps.max()])
+    )
+    return Periods(freq=freq, labels=labels[first:], edges=edges[first:]).head(last - first + 1 + ahead)
 
 
 def _calendar(

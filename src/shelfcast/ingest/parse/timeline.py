@@ -77,12 +77,15 @@ def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, row_freq: pd.DateOffs
     step = row_freq
     if length >= 1 and (row_freq is None or frequency.days(row_freq) <= 1):
         # A shop that never opens on Sundays has a whole week by Saturday.
-        step, ends = trading_days(local), dates[[0, -1]]
+        step = trading_days(local)
+        ends = dates[[0, -1]]
     beyond = periods.place(pd.DatetimeIndex([ends[0] - step, ends[1] + step])) == periods.place(ends)
     if length >= 1 and len(dates) > 2 and (row_freq is None or frequency.days(row_freq) < 1):
         # Likewise a day is cut short only if no other starts as late, or ends as early. A log's hours vary by chance.
         hours = pd.Series(local - local.normalize()).groupby(local.normalize())
-        opening, closing, slack = hours.min().to_numpy(), hours.max().to_numpy(), (row_freq is None) * 2 * HOUR
+        opening = hours.min().to_numpy()
+        closing = hours.max().to_numpy()
+        slack = (row_freq is None) * 2 * HOUR
         if row_freq is not None or len(dates) > 14:
             beyond |= [opening[0] > opening[1:].max() + slack, closing[-1] < closing[:-1].min() - slack]
     return bool(beyond[0]), bool(beyond[1])

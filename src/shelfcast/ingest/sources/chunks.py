@@ -84,7 +84,8 @@ class Chunk:
 
     def plain(self, column: str, rows: np.ndarray) -> pd.Series:
         """Some of a column's values in the user's dtype: dictionary codes are only how files are held."""
-        values, form = self.frame[column].iloc[rows].reset_index(drop=True), self.input.sources[0].format
+        values = self.frame[column].iloc[rows].reset_index(drop=True)
+        form = self.input.sources[0].format
         if form == "workbook":
             return pd.Series(text(values), name=column)
         if isinstance(values.dtype, pd.CategoricalDtype) and form != "frame":
@@ -102,7 +103,12 @@ class Chunk:
         columns = {name: _end_to_end([chunk.frame[name] for chunk in chunks]) for name in first.frame}
         row_ids = first.row_ids.append([chunk.row_ids for chunk in others])
         frame = pd.DataFrame(columns, pd.RangeIndex(len(row_ids)), copy=False)
-        return cls(first.input, frame, row_ids, np.concatenate([chunk.overlong for chunk in chunks]))
+        return cls(
+            input=first.input,
+            frame=frame,
+            row_ids=row_ids,
+            overlong=np.concatenate([chunk.overlong for chunk in chunks]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +141,9 @@ class Input:
                 yield Chunk.stack(waiting)
                 waiting = []
             waiting.append(chunk)
-        none = Chunk(self, pd.DataFrame(columns=columns), pd.RangeIndex(0), np.empty(0, np.int64))
+        none = Chunk(
+            input=self, frame=pd.DataFrame(columns=columns), row_ids=pd.RangeIndex(0), overlong=np.empty(0, np.int64)
+        )
         yield Chunk.stack(waiting or [none])
 
     def head(self, columns: Sequence[str], rows: int) -> tuple[Chunk, bool]:
@@ -149,7 +157,8 @@ class Input:
 
     def _unstacked(self, columns: Sequence[str]) -> Iterator[Chunk]:
         for place, source in enumerate(self.sources):
-            own, offset = [spelling(name, source.columns) or name for name in columns], place << LINE_BITS
+            own = [spelling(name, source.columns) or name for name in columns]
+            offset = place << LINE_BITS
             if twice := [name for name in own if source.columns.count(name) > 1]:
                 raise InputError(f"{source.name} has more than one column {twice[0]!r}: rename or remove the others.")
             for frame, lines, overlong in source.batches(own):
@@ -157,14 +166,20 @@ class Input:
                     rows = pd.RangeIndex(len(lines))
                     named = {name: frame[a].set_axis(rows, copy=False) for name, a in zip(columns, own, strict=True)}
                     overlong_rows = np.array(overlong, np.int64) + offset
-                    yield Chunk(self, pd.DataFrame(named, rows, copy=False), lines + offset, overlong_rows)
+                    yield Chunk(
+                        input=self,
+                        frame=pd.DataFrame(named, rows, copy=False),
+                        row_ids=lines + offset,
+                        overlong=overlong_rows,
+                    )
 
 
 class Scan:
     """Columns of an input, to go through several times. They are read only once if they fit in memory."""
 
-    def __init__(self, input: Input, columns: Sequence[str]) -> None:
-        self.input, self.columns = input, list(columns)
+    def __init__(self, table: Input, columns: Sequence[str]) -> None:
+        self.input = table
+        self.columns = list(columns)
         self._held: list[Chunk] | None = None
 
     def __iter__(self) -> Iterator[Chunk]:

@@ -63,7 +63,8 @@ class DelimitedFile:
 
     def _records(self, lines: Iterable[str], separator: str, done: int) -> Iterator[tuple[int, int, list[str]]]:
         """The first and the last line of each row, and its cells. `done` lines came before these."""
-        reader, last = csv.reader(lines, delimiter=separator, skipinitialspace=True), done
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        last = done
         try:
             for cells in reader:
                 yield last + 1, done + reader.line_num, cells
@@ -78,7 +79,9 @@ class DelimitedFile:
             return list(islice(self._records(islice(lines, 2 * HEAD_ROWS), separator, 0), HEAD_ROWS))
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        places, done, characters = [self.columns.index(name) for name in columns], self.header_lines, 0
+        places = [self.columns.index(name) for name in columns]
+        done = self.header_lines
+        characters = 0
         with self._open() as stream:
             rest = self._lines(stream)
             list(islice(rest, done))
@@ -87,7 +90,11 @@ class DelimitedFile:
                 self.file.check_expansion(characters := characters + len(part))
                 self._check_lines(part)
                 cells, lines, overlong, done = self._even(part, places, done) or self._ragged(part, rest, places, done)
-                yield Batch(pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))), lines, overlong)
+                yield Batch(
+                    frame=pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))),
+                    lines=lines,
+                    overlong=overlong,
+                )
 
     def _check_lines(self, part: str) -> None:
         start = 0
@@ -99,7 +106,8 @@ class DelimitedFile:
         """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
         if part[part.rfind("\n", 0, -1) + 1 :].count('"') % 2 or f'{self.separator} "' in part:
             return None
-        names, wanted = [str(place) for place in range(len(self.columns))], [str(place) for place in places]
+        names = [str(place) for place in range(len(self.columns))]
+        wanted = [str(place) for place in places]
         coded = pa.dictionary(pa.int32(), pa.string())
         try:
             table = pyarrow.csv.read_csv(
@@ -119,7 +127,10 @@ class DelimitedFile:
         self, part: str, rest: Iterator[str], places: list[int], done: int
     ) -> tuple[list[pd.Series], pd.Index, list[int], int]:
         """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
-        width, end, lines, overlong = len(self.columns), done + part.count("\n"), [], []
+        width = len(self.columns)
+        end = done + part.count("\n")
+        lines = []
+        overlong = []
         columns: list[list[str]] = [[] for _ in places]
         for line, last, cells in self._records(chain(io.StringIO(part), rest), self.separator, done):
             if (last > line or last == end) and any(map(self._holds_rows, cells)):

@@ -18,7 +18,8 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.paths import is_local, shown
 
 # Sales compress to between a fifth and a fiftieth.
-MAX_EXPANSION, FREE_BYTES = 200, 2**27
+MAX_EXPANSION = 200
+FREE_BYTES = 2**27
 
 PARQUET = {".parquet", ".pq", ".parq"}
 WORKBOOK = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -94,7 +95,7 @@ def _listed(path: Path) -> Iterator[File]:
         raise InputError(f"There is no file {path}: check its name and folder.")
     for match in matches:
         if match.is_file():
-            yield File(match)
+            yield File(path=match)
             continue
         if not match.is_dir():
             raise InputError(f"{match} is a pipe or a device, which can be read only once: save it to a file first.")
@@ -104,7 +105,7 @@ def _listed(path: Path) -> Iterator[File]:
         for file in tables:
             pairs = (folder.split("=", 1) for folder in inside[file].parts[:-1] if "=" in folder)
             partition = {name: unquote(value.replace("__HIVE_DEFAULT_PARTITION__", "")) for name, value in pairs}
-            yield File(file, partition=partition)
+            yield File(path=file, partition=partition)
 
 
 def _matches(pattern: Path) -> list[Path]:

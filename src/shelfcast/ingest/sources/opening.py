@@ -27,7 +27,7 @@ def open_input(
     if not sources:
         raise InputError(f"There is no file in {role}: name at least one.")
     names = [PurePath(shown(item)).name or shown(item) if is_path(item) else role for item in items]
-    return Input(names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more", sources)
+    return Input(name=names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more", sources=sources)
 
 
 def _is_a(item: Any, module: str, kind: str) -> bool:

@@ -29,13 +29,12 @@ class TimeOfDaySource:
     """A source whose dates are followed by their times."""
 
     def __init__(self, source: Source, time: str, clock: str) -> None:
-        self.name, self.columns, self.format, self.encoding = (
-            source.name,
-            source.columns,
-            source.format,
-            source.encoding,
-        )
-        self.source, self.parts = source, [spelling(name, source.columns) or name for name in (time, clock)]
+        self.name = source.name
+        self.columns = source.columns
+        self.format = source.format
+        self.encoding = source.encoding
+        self.source = source
+        self.parts = [spelling(name, source.columns) or name for name in (time, clock)]
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         for batch in self.source.batches(list(dict.fromkeys([*columns, *self.parts]))):
@@ -53,11 +52,12 @@ def with_time_of_day(sales: Input, settings: Settings) -> Input:
     """Periods within a day take their times from the only column of them, if the dates have none."""
     if not settings.freq or days(parse_freq(settings.freq)) >= 1:
         return sales
-    time, columns = str(settings.time), sales.columns
+    time = str(settings.time)
+    columns = sales.columns
     if have_times(next(sales.chunks([time])).frame[time]):
         return sales
     frame = next(sales.chunks([name for name in columns if columns.count(name) == 1])).frame
     clocks = [name for name in frame if name not in (settings.id or ()) and are_times_of_day(sample(frame[name]))]
     if len(clocks) != 1:
         return sales
-    return Input(sales.name, tuple(TimeOfDaySource(source, time, clocks[0]) for source in sales.sources))
+    return Input(name=sales.name, sources=tuple(TimeOfDaySource(source, time, clocks[0]) for source in sales.sources))

@@ -23,7 +23,7 @@ _NULLABLE = {
 def _numbered(frames: Iterator[pd.DataFrame]) -> Iterator[Batch]:
     line = 2
     for frame in frames:
-        yield Batch(frame, pd.RangeIndex(line, line + len(frame)))
+        yield Batch(frame=frame, lines=pd.RangeIndex(line, line + len(frame)))
         line += len(frame)
 
 

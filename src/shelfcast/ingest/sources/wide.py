@@ -23,11 +23,16 @@ class WideSource:
     """An empty cell is a period without a row, as in a pivot table."""
 
     def __init__(self, source: Source, periods: list[str], target: str) -> None:
-        self.name, self.format, self.encoding = source.name, source.format, source.encoding
-        self.source, self.periods, self.target = source, periods, target
+        self.name = source.name
+        self.format = source.format
+        self.encoding = source.encoding
+        self.source = source
+        self.periods = periods
+        self.target = target
         taken = set(periods)
         labels = [name for name in source.columns if name not in taken and not TOTAL.search(name)]
-        self.labels, self.columns = labels, [*labels, "date", target]
+        self.labels = labels
+        self.columns = [*labels, "date", target]
         if len(taken) < len(periods):
             twice = pd.Index(periods)[pd.Index(periods).duplicated()][0]
             raise InputError(f"{source.name} has more than one column {twice!r}: rename or remove the others.")
@@ -44,7 +49,7 @@ class WideSource:
             rows, periods = np.nonzero(given)
             long = {name: frame[name].array.take(rows) for name in labels}
             long |= {"date": pd.Categorical.from_codes(periods, self.periods), self.target: cells[given]}
-            yield Batch(pd.DataFrame(long, copy=False), lines[rows], overlong)
+            yield Batch(frame=pd.DataFrame(long, copy=False), lines=lines[rows], overlong=overlong)
 
 
 def _period_columns(columns: list[str]) -> list[str]:
@@ -74,4 +79,4 @@ def unpivot(sales: Input, settings: Settings) -> Input | None:
                 f"or 2025-06. Its columns begin: {', '.join(source.columns[:10])}."
             )
         sources.append(WideSource(source, periods, settings.target or "sales"))
-    return Input(sales.name, tuple(sources))
+    return Input(name=sales.name, sources=tuple(sources))

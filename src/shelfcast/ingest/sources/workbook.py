@@ -32,15 +32,17 @@ class Sheet:
     encoding: str | None = None
 
     def __init__(self, file: File, title: str, rows: list[list[Any]], named: Collection[str]) -> None:
-        self.name, self.title = f"{file.name} [{title}]", title
+        self.name = f"{file.name} [{title}]"
+        self.title = title
         head = [[as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
         place, self.columns = find_header(head, named, self.name)
-        self.rows, self.first_line = rows[place + 1 :], place + 2
+        self.rows = rows[place + 1 :]
+        self.first_line = place + 2
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         places = {name: self.columns.index(name) for name in columns}
         frame = pd.DataFrame({name: _column([row[place] for row in self.rows]) for name, place in places.items()})
-        yield Batch(frame, pd.RangeIndex(self.first_line, self.first_line + len(self.rows)))
+        yield Batch(frame=frame, lines=pd.RangeIndex(self.first_line, self.first_line + len(self.rows)))
 
 
 def is_workbook(file: File) -> bool:

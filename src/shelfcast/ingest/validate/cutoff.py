@@ -28,17 +28,21 @@ class Cutoff:
 
     def allows(self, stamps: pd.DatetimeIndex) -> np.ndarray:
         """A row that is dated by the start of a week or month counts once that is over, or if it is the one named."""
-        local, end, row_freq = stamps.tz_localize(None), _end_of(self.as_of), self.row_freq
+        local = stamps.tz_localize(None)
+        end = _end_of(self.as_of)
+        row_freq = self.row_freq
         if row_freq is None or frequency.days(row_freq) <= 1 or not frequency.labels_its_start(row_freq):
             return np.asarray(local <= end)
         return np.asarray((local.normalize() + row_freq - _INSTANT <= end) | (local.normalize() == end.normalize()))
 
     def history(self, stamps: pd.DatetimeIndex, file: str) -> pd.DatetimeIndex:
         """The stamps that are allowed, carried on to the cutoff where the shops were merely shut."""
-        kept, end = stamps[self.allows(stamps)], _end_of(self.as_of)
+        kept = stamps[self.allows(stamps)]
+        end = _end_of(self.as_of)
         if kept.empty:
             raise InputError(f"--as-of {self.as_of} leaves no sales: {file} begins on {stamps.min().date()}.")
-        local, row_freq = local_stamps(kept), self.row_freq
+        local = local_stamps(kept)
+        row_freq = self.row_freq
         if len(kept) == len(stamps):
             by_day = (
                 row_freq is None
@@ -59,7 +63,8 @@ class Cutoff:
 
 def ignored(ranges: tuple[str, ...], periods: Periods, recorded: int, diagnostics: Diagnostics) -> np.ndarray:
     """Which of the recorded periods have a part in one of these `FROM..TO`."""
-    edges, found = periods.edges[: recorded + 1].tz_localize(None), np.zeros(recorded, bool)
+    edges = periods.edges[: recorded + 1].tz_localize(None)
+    found = np.zeros(recorded, bool)
     for text in ranges:
         first, last = text.split("..")
         touched = (edges[1:] > pd.Timestamp(first)) & (edges[:-1] <= _end_of(last))

@@ -14,8 +14,10 @@ def plausible_range(stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[int, 
     everything = pd.Timestamp.min.value, pd.Timestamp.max.value
     if len(order) < 4:
         return everything
-    days, below = stamps.asi8[order] / DAY.value, counts[order].cumsum()
-    gaps, total = np.diff(days), below[-1]
+    days = stamps.asi8[order] / DAY.value
+    below = counts[order].cumsum()
+    gaps = np.diff(days)
+    total = below[-1]
     low, high = np.searchsorted(below, [total // 10 + 1.5, total - total // 10 - 1]).clip(0, len(order) - 1)
     if low >= high:
         return everything

@@ -92,18 +92,25 @@ def driver_parsers(name: str, profiles: Sequence[Profile], settings: Settings) -
     known = name in settings.known
     forms = {profile: "flags" if switch else _written_as(rows.index) for profile, rows in counts.items()}
     if "levels" in forms.values():
-        driver = Driver(name, "category", known, _levels(name, list(counts.values())))
-        return {profile: DriverParser(driver, "levels", None, profile.rows, None) for profile in counts}
+        driver = Driver(name=name, kind="category", known=known, levels=_levels(name, list(counts.values())))
+        return {
+            profile: DriverParser(driver=driver, written_as="levels", decimal=None, rows=profile.rows, switch=None)
+            for profile in counts
+        }
     numeric = {profile: rows for profile, rows in counts.items() if forms[profile] == "numbers"}
     decimals = {
         profile: settings.decimal or infer_decimal(rows, f"{profile.name}, column {name!r}")
         for profile, rows in numeric.items()
     }
     values = [(read_numbers(pd.Series(rows.index), decimals[s]).values, rows.to_numpy()) for s, rows in numeric.items()]
-    driver = Driver(name, _kind(name, values), known)
+    driver = Driver(name=name, kind=_kind(name, values), known=known)
     return {
         profile: DriverParser(
-            driver, "numbers" if profile in numeric else "flags", decimals.get(profile), profile.rows, switch
+            driver=driver,
+            written_as="numbers" if profile in numeric else "flags",
+            decimal=decimals.get(profile),
+            rows=profile.rows,
+            switch=switch,
         )
         for profile in counts
     }

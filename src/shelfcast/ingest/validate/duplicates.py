@@ -53,8 +53,9 @@ def _echoes(rows: pd.DataFrame) -> pd.DataFrame:
 class Duplicates:
     """What all the buckets together say about the copies in an input."""
 
-    def __init__(self, buckets: Iterable[Rows], input: Input, settings: Settings, diagnostics: Diagnostics) -> None:
-        self.input, self.rule = input, settings.duplicates
+    def __init__(self, buckets: Iterable[Rows], sales: Input, settings: Settings, diagnostics: Diagnostics) -> None:
+        self.input = sales
+        self.rule = settings.duplicates
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
         self._amounts: set[float] = set()
@@ -74,7 +75,8 @@ class Duplicates:
         """A bucket's sales, blank in the rows that must not be counted again."""
         if not (self._counts["overlap"] or (self.within_files and self._counts["again"])):
             return rows["sales"]
-        frame, sales = _frame(rows), rows["sales"].astype(float)
+        frame = _frame(rows)
+        sales = rows["sales"].astype(float)
         sales[frame.index[frame.content.duplicated()] if self.within_files else _overlap(frame)[0]] = np.nan
         return sales
 

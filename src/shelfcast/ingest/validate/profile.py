@@ -16,7 +16,8 @@ from shelfcast.ingest.parse.numbers import MARKS, infer_decimal, readings
 from shelfcast.ingest.parse.totals import names_a_total
 from shelfcast.ingest.sources.chunks import Chunk, Scan
 
-MOST_STAMPS, MOST_VALUES = 1_000_000, 100_000
+MOST_STAMPS = 1_000_000
+MOST_VALUES = 100_000
 
 _WITHIN_THE_HOUR = r":\d\d(?::\d\d(?:\.\d+)?)?|^(\d{5}[.,]\d\d)\d+$"
 
@@ -38,7 +39,8 @@ def _added(earlier: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
 def _thinned(times: pd.DataFrame) -> pd.DataFrame:
     """The first and the last stamp of each hour stand for the rest: they give the same days, span and opening hours."""
     if isinstance(times.index, pd.DatetimeIndex):
-        order, hours = times.index.asi8, times.index.as_unit("ns").asi8 // pd.Timedelta(1, "h").value
+        order = times.index.asi8
+        hours = times.index.as_unit("ns").asi8 // pd.Timedelta(1, "h").value
     else:
         texts = pa.array(text_lookup(times.index)[:-1], pa.string())
         order = np.argsort(pc.sort_indices(texts).to_numpy())
@@ -60,9 +62,14 @@ class Profile:
         target: str | None = None,
         ids: Sequence[str] | None = None,
     ) -> None:
-        self.name, self.time, self.target, self.rows = scan.input.name, time, target, 0
+        self.name = scan.input.name
+        self.time = time
+        self.target = target
+        self.rows = 0
         self.drivers = dict.fromkeys(drivers, pd.DataFrame({"rows": []}))
-        self.hashes, self.series_rows, self.has_totals = np.empty(0, np.uint64), np.empty(0, np.int64), False
+        self.hashes = np.empty(0, np.uint64)
+        self.series_rows = np.empty(0, np.int64)
+        self.has_totals = False
         self._times = self._marked = pd.DataFrame({"rows": []})
         for chunk in scan:
             self.rows += len(chunk)
@@ -111,7 +118,8 @@ class Profile:
         names = (pd.unique(text(chunk.frame[name].iloc[members[unseen]])) for name in worded)
         self.has_totals = self.has_totals or any(map(names_a_total, names))
         places = np.searchsorted(self.hashes, new)
-        self.hashes, self.series_rows = np.insert(self.hashes, places, new), np.insert(self.series_rows, places, 0)
+        self.hashes = np.insert(self.hashes, places, new)
+        self.series_rows = np.insert(self.series_rows, places, 0)
         self.series_rows[np.searchsorted(self.hashes, hashes)] += tally(groups, len(members))
 
     def decimal(self, settings: Settings) -> str | None:

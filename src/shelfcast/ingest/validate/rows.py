@@ -23,7 +23,10 @@ class RowFilter:
     """Sets aside the rows at fault in one pass over an input of so many `rows`."""
 
     def __init__(self, name: str, rows: int) -> None:
-        self.name, self.rows, self.kept, self.count = name, rows, 0, 0
+        self.name = name
+        self.rows = rows
+        self.kept = 0
+        self.count = 0
         self._rejected: list[pd.DataFrame] = []
 
     def dated(self, chunk: Chunk, time: str, dates: Dates, faults: Faults) -> np.ndarray | None:
@@ -53,7 +56,8 @@ class RowFilter:
         faults = {"the row has more cells than the header": overlong} | faults
         bad = np.any([rows for _, rows in faults.values()], axis=0) & ~padding
         keep = ~(bad | padding)
-        self.count, self.kept = self.count + int(bad.sum()), self.kept + int(keep.sum())
+        self.count = self.count + int(bad.sum())
+        self.kept = self.kept + int(keep.sum())
         too_many = self.count > max_unreadable(self.rows)
         if len(shown := np.flatnonzero(bad)[: 3 if too_many else None]):
             reasons = np.full(len(shown), "", object)

@@ -22,18 +22,24 @@ from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.rows import Faults, RowFilter
 
 # So many cells, nearly all empty, come from an id that is a receipt number, or from a wrong --freq.
-MAX_SPARSE_CELLS, _SPARSE = 200_000_000, 100
+MAX_SPARSE_CELLS = 200_000_000
+_SPARSE = 100
 
 
 class SalesInput:
-    def __init__(self, input: Input, settings: Settings) -> None:
-        self.input, self.settings, self.ids, self.time = input, settings, settings.id or (), str(settings.time)
-        self.drivers = present(driver_columns(settings), input)
+    def __init__(self, table: Input, settings: Settings) -> None:
+        self.input = table
+        self.settings = settings
+        self.ids = settings.id or ()
+        self.time = str(settings.time)
+        self.drivers = present(driver_columns(settings), table)
         wanted = [*self.ids, self.time, *filter(None, [settings.target]), *settings.attributes, *self.drivers]
-        self.scan = Scan(input, present(wanted, input))
+        self.scan = Scan(table, present(wanted, table))
         self.profile = Profile(self.scan, self.time, self.drivers, settings.target, self.ids)
-        self.decimal, self.dates = self.profile.decimal(settings), self.profile.dates(settings)
-        counts, stamps = self.profile.recorded(self.dates, self.decimal), self.dates.stamps
+        self.decimal = self.profile.decimal(settings)
+        self.dates = self.profile.dates(settings)
+        counts = self.profile.recorded(self.dates, self.decimal)
+        stamps = self.dates.stamps
         self.first, self.last = plausible_range(stamps, counts)
         near = (stamps.asi8 >= self.first) & (stamps.asi8 <= self.last) & stamps.notna()
         try:
@@ -45,7 +51,9 @@ class SalesInput:
             raise
 
     def _build_timeline(self, stamps: pd.DatetimeIndex, recorded: np.ndarray) -> tuple[Timeline, Periods]:
-        name, rows, series = self.input.name, self.profile.rows, len(self.profile.hashes)
+        name = self.input.name
+        rows = self.profile.rows
+        series = len(self.profile.hashes)
         if not recorded.any():
             problem = (
                 f"no value in its column {self.settings.target or self.time!r}" if rows else "no rows below its header"
@@ -53,7 +61,7 @@ class SalesInput:
             raise InputError(f"{name} has {problem}, so there is nothing to forecast from.")
         stamps = stamps[(stamps >= stamps[recorded].min()) & (stamps <= stamps[recorded].max())]
         self.row_freq = frequency.infer_freq(local_stamps(stamps), rows / series)
-        self.cutoff = Cutoff(self.settings.as_of, self.row_freq) if self.settings.as_of else None
+        self.cutoff = Cutoff(as_of=self.settings.as_of, row_freq=self.row_freq) if self.settings.as_of else None
         timeline, periods = build_timeline(
             self.cutoff.history(stamps, name) if self.cutoff else stamps, self.row_freq, self.settings, name
         )
@@ -72,21 +80,24 @@ class SalesInput:
 
     def valid_rows(self, scan: Scan, diagnostics: Diagnostics) -> Iterator[tuple[Chunk, Dates, np.ndarray]]:
         """The rows with a date, and sales that are a number or blank."""
-        row_filter, target = RowFilter(self.input.name, self.profile.rows), self.settings.target
+        row_filter = RowFilter(self.input.name, self.profile.rows)
+        target = self.settings.target
         for chunk in scan:
-            dates, faults = self.dates.like(chunk.coded(self.time)), Faults()
+            dates = self.dates.like(chunk.coded(self.time))
+            faults = Faults()
             if target:
                 sales, unreadable = read_numbers(chunk.frame[target], self.decimal)
                 if unreadable.any():
                     faults[f"{{}} in {target} is not a finite number"] = chunk.frame[target], unreadable
             else:
                 sales = np.ones(len(chunk), np.int8)
-            if (
-                far := ((dates.stamps.asi8 < self.first) | (dates.stamps.asi8 > self.last)) & dates.stamps.notna()
-            ).any():
+            far = ((dates.stamps.asi8 < self.first) | (dates.stamps.asi8 > self.last)) & dates.stamps.notna()
+            if far.any():
                 rows = far[dates.codes] & ~np.isnan(sales)
                 faults[f"{{}} in {self.time} is far from all other dates"] = chunk.frame[self.time], rows
             if (keep := row_filter.dated(chunk, self.time, dates, faults)) is not None:
-                chunk, dates, sales = chunk.take(keep), dates._replace(codes=dates.codes[keep]), sales[keep]
+                chunk = chunk.take(keep)
+                dates = dates.take(keep)
+                sales = sales[keep]
             yield chunk, dates, sales
         row_filter.close(diagnostics)
