@@ -16,7 +16,7 @@ from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.attributes import add_attributes
 from shelfcast.ingest.assemble.events import read_events
-from shelfcast.ingest.assemble.joined_drivers import JoinedDrivers
+from shelfcast.ingest.assemble.joined_drivers import Axes, fill_blanks, read_joined
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.new_series import with_new_series
 from shelfcast.ingest.assemble.partitions import Partition, Partitions
@@ -27,8 +27,9 @@ from shelfcast.ingest.sources.wide import unpivot
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
 from shelfcast.ingest.validate.diagnostics import Diagnostics
-from shelfcast.ingest.validate.drivers import driver_parsers
+from shelfcast.ingest.validate.drivers import DriverParser, driver_parsers
 from shelfcast.ingest.validate.lint import lint
+from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.roles import resolve
 from shelfcast.ingest.validate.sales import SalesInput
 
@@ -109,54 +110,42 @@ def _read(
     least_blocks: int,
 ) -> Chain:
     diagnostics = Diagnostics()
+
+    # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
     sales = SalesInput(source, settings)
     timeline = sales.timeline
-    form = sales.dates.format
-    joins = [Join(other, settings, form, diagnostics) for other in others]
-    profiles = [sales.profile, *(join.profile for join in joins)]
-    by_name = {name: driver_parsers(name, profiles, settings) for name in driver_columns(settings)}
-    own, *joined = ({name: found[one] for name, found in by_name.items() if one in found} for one in profiles)
-    drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
+    joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
+    drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)
 
-    partitions = Partitions(sales, own, scratch, diagnostics)
-    keys = partitions.keys
-    hashes = partitions.hashes
-    parts = partitions.rows
-    if settings.new_series:
-        keys, added = with_new_series(keys, joins, settings.id or ())
-        if len(added):
-            parts = [*parts, slice(len(hashes), len(keys))]
-        hashes = np.append(hashes, added)
-    keys = add_attributes(keys, joins, settings)
-    # Every block, and every part of a table, would carry all of a column's categories.
-    many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
-    keys = keys.assign(**{name: np.asarray(keys[name]) for name in many})
-    feeds = [JoinedDrivers(*pair, sales, keys, parts, scratch, diagnostics) for pair in zip(joins, joined, strict=True)]
-    events = read_events(keys, settings, form, diagnostics)
-    first = source.sources[0]
+    # The second pass parses the rows, and shuffles them into partitions of series.
+    partitions = Partitions(sales, sales_parsers, scratch, diagnostics)
+    keys, hashes, slices = _series(partitions, joins, settings)
+    axes = Axes(
+        settings=settings,
+        keys=keys,
+        partitions=slices,
+        periods=sales.periods,
+        summed=sales.summed,
+        sales_columns=source.columns,
+    )
+    joined = [
+        read_joined(join, parsers, axes, scratch, diagnostics)
+        for join, parsers in zip(joins, join_parsers, strict=True)
+    ]
+    events = read_events(keys, settings, sales.dates.format, diagnostics)
     diagnostics.warnings += lint(sales, keys[: len(partitions.keys)], partitions.hashes)
     masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), diagnostics)
-    settings = replace(
-        settings,
-        freq=timeline.freq,
-        season=timeline.seasons,
-        format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
-        encoding=settings.encoding or first.encoding,
-        date_format=form,
-        decimal=sales.decimal,
-    )
+    settings = _as_inferred(settings, sales)
 
+    # One partition at a time becomes dense arrays, and is cut into blocks.
     blocks = []
     first_records = []
     planned = set[Driver]()
-    for number, rows in enumerate(parts):
-        partition = (
-            partitions.partition(number) if number < len(partitions.rows) else partitions.empty(rows.stop - rows.start)
-        )
-        for layers in (feed.layers(number) for feed in feeds):
-            for name, layer in layers.items():
-                dense = partition.drivers.setdefault(name, layer)
-                np.copyto(dense, layer, where=np.isnan(dense))
+    for number, rows in enumerate(slices):
+        has_sales = number < len(partitions.rows)
+        partition = partitions.partition(number) if has_sales else partitions.empty(rows.stop - rows.start)
+        for table in joined:
+            fill_blanks(partition.drivers, table.layers(number))
         whole = _panel(partition, keys[rows], hashes[rows], drivers, masked, settings)
         planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
         for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
@@ -179,6 +168,46 @@ def _read(
         source=source.name,
         files=tuple(one.name for one in source.sources),
         summed=sales.summed or partitions.duplicates is not None,
+    )
+
+
+def _drivers(
+    profiles: Sequence[Profile], settings: Settings
+) -> tuple[tuple[Driver, ...], list[dict[str, DriverParser]]]:
+    """The known and the past drivers, and for each table the parsers of the columns that it has."""
+    by_name = {name: driver_parsers(name, profiles, settings) for name in driver_columns(settings)}
+    drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
+    return drivers, [{name: found[one] for name, found in by_name.items() if one in found} for one in profiles]
+
+
+def _series(
+    partitions: Partitions, joins: Sequence[Join], settings: Settings
+) -> tuple[pd.DataFrame, np.ndarray, list[slice]]:
+    """The keys and hashes of all series, and each partition's places among them. New series are one more partition."""
+    keys = partitions.keys
+    hashes = partitions.hashes
+    slices = partitions.rows
+    if settings.new_series:
+        keys, added = with_new_series(keys, joins, settings.id or ())
+        if len(added):
+            slices = [*slices, slice(len(hashes), len(keys))]
+        hashes = np.append(hashes, added)
+    keys = add_attributes(keys, joins, settings)
+    # Every block, and every part of a table, would carry all of a column's categories.
+    many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
+    return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices
+
+
+def _as_inferred(settings: Settings, sales: SalesInput) -> Settings:
+    first = sales.input.sources[0]
+    return replace(
+        settings,
+        freq=sales.timeline.freq,
+        season=sales.timeline.seasons,
+        format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
+        encoding=settings.encoding or first.encoding,
+        date_format=sales.dates.format,
+        decimal=sales.decimal,
     )
 
 

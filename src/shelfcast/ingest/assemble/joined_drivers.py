@@ -1,166 +1,139 @@
 """A joined table's drivers, placed on the series and the periods of each partition."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pandas import offsets
 
+from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
+from shelfcast.core.lazy import cached_property
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import Matcher, match_on, no_match
+from shelfcast.ingest.assemble.placement import Placement
 from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.dates import Dates
 from shelfcast.ingest.parse.grouping import Rows, hash_numbers
 from shelfcast.ingest.parse.headings import spelling
-from shelfcast.ingest.parse.periods import Periods, local_stamps, periods_spanning
+from shelfcast.ingest.parse.periods import Periods
 from shelfcast.ingest.sources import chunks as limits
-from shelfcast.ingest.validate.columns import present
+from shelfcast.ingest.sources.chunks import Chunk
 from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.drivers import DriverParser
-from shelfcast.ingest.validate.sales import SalesInput
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Axes:
+    """The series and the periods that tables are joined to."""
+
+    settings: Settings
+    keys: pd.DataFrame
+    partitions: Sequence[slice]
+    """Each one's places among the keys."""
+    periods: Periods
+    summed: bool
+    """Whether the rows of the sales were finer than the periods."""
+    first: int = 0
+    """The first of the periods whose values are wanted."""
+    sales_columns: Sequence[str] = ()
+    """If the sales are at hand, a table could be matched on these too."""
 
 
 class JoinedDrivers:
-    """Series that match the same rows form a group. A row goes to every partition that has a series of its group."""
+    """Series that match the same rows form a group. A row goes to every partition that has a series of its group.
+
+    Each chunk of the table goes through `match` and `add`. After `close`, `layers` gives the arrays.
+    """
 
     def __init__(
-        self,
-        join: Join,
-        parsers: Mapping[str, DriverParser],
-        sales: SalesInput,
-        keys: pd.DataFrame,
-        partitions: Sequence[slice],
-        scratch: Path,
-        diagnostics: Diagnostics,
+        self, join: Join, parsers: Mapping[str, DriverParser], axes: Axes, scratch: Path, diagnostics: Diagnostics
     ) -> None:
         self.join = join
         self.parsers = parsers
-        self.sales = sales
-        self.partitions = partitions
+        self.axes = axes
         self.diagnostics = diagnostics
-        self.on = match_on(keys, join.scan.columns, sales.settings)
+        self.on = match_on(axes.keys, join.scan.columns, axes.settings)
         if not parsers:
             # A blank attribute would make a row that was used look like one that matched nothing.
-            self.on = [name for name in self.on if name in sales.ids] or self.on
-        self.match = Matcher(keys, self.on)
-        self.groups = self.match(keys[:0])[0]
-        self.shuffle = Shuffle(len(partitions), scratch)
-        self._shuffle_rows(keys)
-        self.longer = {name: self._longer(name) for name in parsers}
+            self.on = [name for name in self.on if name in (axes.settings.id or ())] or self.on
+        self._matcher = Matcher(axes.keys, self.on)
+        self._groups = self._matcher(axes.keys[:0])[0]
 
-    def _shuffle_rows(self, keys: pd.DataFrame) -> None:
-        partition_of = np.repeat(np.arange(len(self.partitions)), [rows.stop - rows.start for rows in self.partitions])
-        groups, partitions = np.divmod(
-            np.unique(self.groups * len(self.partitions) + partition_of), len(self.partitions)
-        )
-        reach = np.bincount(groups)
-        firsts = reach.cumsum() - reach
-        step = max(4 * limits.CHUNK_ROWS // reach.max(), 1)
-        seen = 0
-        lost = 0
-        example = None
-        for chunk, dates in self.join.valid_rows(self.diagnostics):
-            theirs = self.match(chunk.frame)[1]
-            seen = seen + len(chunk)
-            lost = lost + int((theirs < 0).sum())
-            example = example or (chunk.take(np.flatnonzero(theirs < 0)[:1]) if lost else None)
-            rows = {"group": theirs, "stamp": 0 * theirs if dates is None else dates.stamps.asi8[dates.codes]}
-            rows |= {f"driver {name}": parser.read(chunk) for name, parser in self.parsers.items()}
-            matched = np.flatnonzero(theirs >= 0) if self.parsers else np.empty(0, int)
-            for part in np.split(matched, range(step, len(matched), step)):
-                copies = reach[theirs[part]]
-                turns = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
-                self.shuffle.add(
-                    pick(rows, part.repeat(copies)), partitions[firsts[theirs[part]].repeat(copies) + turns]
-                )
+        count = len(axes.partitions)
+        partition_of = np.repeat(np.arange(count), [rows.stop - rows.start for rows in axes.partitions])
+        # A group's partitions are `_reach` entries of `_destinations`, from its entry of `_firsts` on.
+        groups, self._destinations = np.divmod(np.unique(self._groups * count + partition_of), count)
+        self._reach = np.bincount(groups)
+        self._firsts = self._reach.cumsum() - self._reach
+        self._shuffle = Shuffle(count, scratch)
+        self._seen = 0
+        self._unmatched = 0
+        self._example: Chunk | None = None
+
+    @cached_property
+    def placements(self) -> dict[str, Placement]:
+        axes = self.axes
+        return {
+            name: Placement(self.join, name, parser.switch is not None, axes.periods, axes.first, axes.summed)
+            for name, parser in self.parsers.items()
+        }
+
+    def match(self, chunk: Chunk) -> np.ndarray:
+        """Each row's group: -1 if it has none, which `close` reports."""
+        groups = self._matcher(chunk.frame)[1]
+        unmatched = np.flatnonzero(groups < 0)
+        self._seen += len(chunk)
+        self._unmatched += len(unmatched)
+        if self._example is None and len(unmatched):
+            self._example = chunk.take(unmatched[:1])
+        return groups
+
+    def add(self, groups: np.ndarray, dates: Dates | None, values: Mapping[str, np.ndarray]) -> None:
+        """Send rows to their partitions. `values` has a column for each driver."""
+        rows = {"group": groups, "stamp": 0 * groups if dates is None else dates.stamps.asi8[dates.codes]}
+        rows |= {f"driver {name}": column for name, column in values.items()}
+        matched = np.flatnonzero(groups >= 0) if values else np.empty(0, int)
+        step = max(4 * limits.CHUNK_ROWS // self._reach.max(), 1)
+        for part in np.split(matched, range(step, len(matched), step)):
+            copies = self._reach[groups[part]]
+            turns = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
+            partitions = self._destinations[self._firsts[groups[part]].repeat(copies) + turns]
+            self._shuffle.add(pick(rows, part.repeat(copies)), partitions)
+
+    def close(self, advice: str = "") -> None:
+        """Say how the table was read. `advice` follows the warning about rows that match no series."""
         self.join.scan.release()
-        for parser in self.parsers.values():
-            parser.close(self.diagnostics)
-        if example:
-            if lost == seen:
-                raise no_match(keys, example, self.sales.settings)
-            self.diagnostics.warnings.append(
-                f"No series matches {counted(lost, 'row')} of {example.name}, such as {example.where(0)}."
-                + " To forecast new series, add --new-series." * (self.on == list(self.sales.ids))
-            )
-
-    def _is_list(self, name: str) -> bool:
-        """A list of the Saturdays with an offer looks weekly too, but has nothing to say about any other day."""
-        counts = self.join.profile.drivers[name].rows
-        return len(counts) == 1 and counts.sum() >= self.join.dated_rows
-
-    def _longer(self, name: str) -> Periods | None:
-        """The table's own periods, if they are longer than the run's and this driver holds throughout them."""
-        if self.join.dates is None:
-            return None
-        local = local_stamps(self.join.dates.stamps)
-        length = frequency.days(self.sales.periods.freq)
-        row_freq = frequency.infer_freq(local) if len(local) else None
-        if row_freq is not None and frequency.days(row_freq) > 1 and frequency.regularity(local) < 0.75:
-            row_freq = offsets.Day()
-        if (
-            row_freq is None
-            or frequency.days(row_freq) < 1.5 * length
-            or (frequency.days(row_freq) > 1 and self._is_list(name))
-        ):
-            return None
-        if frequency.days(row_freq) >= 1 > length and (local != local.normalize()).any():
-            return None
-        longer = periods_spanning(local, offsets.Day() if isinstance(row_freq, offsets.BDay) else row_freq, row_freq)
-        if frequency.days(row_freq) > 1:
-            self.diagnostics.warnings.append(
-                f"Each {name!r} in {self.join.name} holds for a whole period of {longer.freq.freqstr}: the first from "
-                f"{longer.edges[0].date()} to {(longer.edges[1] - frequency.DAY).date()}."
-            )
-        return longer
+        warnings = self.diagnostics.warnings
+        if example := self._example:
+            if self._unmatched == self._seen:
+                raise no_match(self.axes.keys, example, self.axes.settings)
+            rows = counted(self._unmatched, "row")
+            warnings.append(f"No series matches {rows} of {example.name}, such as {example.where(0)}.{advice}")
+        for name, placement in self.placements.items():
+            if (longer := placement.longer) and frequency.days(longer.freq) > 1:
+                warnings.append(
+                    f"Each {name!r} in {self.join.name} holds for a whole period of {longer.freq.freqstr}: the first "
+                    f"from {longer.edges[0].date()} to {(longer.edges[1] - frequency.DAY).date()}."
+                )
 
     def layers(self, partition: int) -> dict[str, np.ndarray]:
-        """(series, periods) for each driver."""
+        """(series, periods from `axes.first` on) float32 for each driver."""
         if not self.parsers:
             return {}
-        rows = self.shuffle[partition]
-        periods = self.sales.periods
+        rows = self._shuffle[partition]
         self._check_one_row_each(rows)
-        groups, ours = np.unique(self.groups[self.partitions[partition]], return_inverse=True)
+        groups, ours = np.unique(self._groups[self.axes.partitions[partition]], return_inverse=True)
         theirs = np.searchsorted(groups, rows["group"])
         layers = {}
-        for name, parser in self.parsers.items():
-            places, width, column_of_period = self._places(name, rows["stamp"], theirs)
-            dense = Grid(theirs, places, (len(groups), width)).of_driver(parser.driver, rows[f"driver {name}"])
-            if column_of_period is not None:
-                dense = np.pad(dense, [(0, 0), (0, 1)], constant_values=np.nan)[:, column_of_period]
-            layers[name] = np.ascontiguousarray(dense[ours]).reshape(len(ours), len(periods))
+        for name, placement in self.placements.items():
+            grid = Grid(theirs, placement.place_rows(rows["stamp"], theirs), (len(groups), placement.width))
+            dense = grid.of_driver(self.parsers[name].driver, rows[f"driver {name}"])
+            layers[name] = np.ascontiguousarray(placement.to_periods(dense)[ours])
         return layers
-
-    def _places(self, name: str, times: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, int, np.ndarray | None]:
-        """Each row's column in a grid of so many, and each period's column there if they are not the same."""
-        periods = self.sales.periods
-        dates = self.join.dates
-        if dates is None:
-            return np.zeros(len(times), int), 1, np.zeros(len(periods), int)
-        codes, found = pd.factorize(times)
-        stamps = pd.DatetimeIndex(found, tz=dates.stamps.tz and "UTC")
-        stamps = stamps.tz_convert(dates.stamps.tz) if stamps.tz else stamps
-        if longer := self.longer[name]:
-            return longer.place(stamps)[codes], len(longer), longer.place(periods.edges[:-1].tz_localize(None))
-        places = periods.place(stamps)
-        if isinstance(periods.freq, offsets.BDay):
-            places[stamps.dayofweek >= 5] = -1
-        places = places[codes]
-        if self.parsers[name].switch and self._is_list(name) and self._lists_days(dates.stamps):
-            # A holiday does not close its week: it takes five days in seven.
-            listed = pd.Series(codes).groupby([groups, places]).transform("nunique").to_numpy()
-            places = np.where(7 * listed >= 5 * frequency.days(periods.freq), places, -1)
-        return places, len(periods), None
-
-    def _lists_days(self, stamps: pd.DatetimeIndex) -> bool:
-        """Whether the table's dates stand for single days of the run's longer periods."""
-        periods = self.sales.periods
-        labelled = stamps[periods.place(stamps) >= 0].tz_localize(None).isin(periods.labels.tz_localize(None)).all()
-        return frequency.days(periods.freq) > 1 and (self.sales.summed or not labelled)
 
     def _check_one_row_each(self, rows: Rows) -> None:
         """Rows that disagree are averaged, unless a column that the table could be matched on tells them apart."""
@@ -169,14 +142,35 @@ class JoinedDrivers:
         if count == len(cells) or count == len(pd.unique(hash_numbers(*rows.values()))):
             return
         join = self.join
-        settings = self.sales.settings
+        settings = self.axes.settings
         on = self.on if join.dates is None else [*self.on, str(settings.time)]
         problem = f"{join.name} has rows that disagree for the same {', '.join(on)}"
         if join.dates is None:
             raise InputError(f"{problem}. If it has dates, call their column {settings.time!r}, as the sales do.")
         used = [*join.scan.columns, str(settings.target)]
         unused = [name for name in join.scan.input.columns if spelling(name, used) is None]
-        if shared := present(unused, self.sales.input):
+        if shared := [name for name in unused if spelling(name, self.axes.sales_columns) is not None]:
             raise InputError(f"{problem}. To match on {shared[0]!r} too, add it to --attributes or --id.")
         if (warning := f"{problem}: they are averaged.") not in self.diagnostics.warnings:
             self.diagnostics.warnings.append(warning)
+
+
+def read_joined(
+    join: Join, parsers: Mapping[str, DriverParser], axes: Axes, scratch: Path, diagnostics: Diagnostics
+) -> JoinedDrivers:
+    """All the rows of a table that is joined to the sales."""
+    joined = JoinedDrivers(join, parsers, axes, scratch, diagnostics)
+    for chunk, dates in join.valid_rows(diagnostics):
+        joined.add(joined.match(chunk), dates, {name: parser.read(chunk) for name, parser in parsers.items()})
+    for parser in parsers.values():
+        parser.close(diagnostics)
+    names_series = joined.on == list(axes.settings.id or ())
+    joined.close(" To forecast new series, add --new-series." if names_series else "")
+    return joined
+
+
+def fill_blanks(arrays: dict[str, np.ndarray], layers: Mapping[str, np.ndarray]) -> None:
+    """Add a further table's layers, in place. The values that are there already win."""
+    for name, layer in layers.items():
+        dense = arrays.setdefault(name, layer)
+        np.copyto(dense, layer, where=np.isnan(dense))

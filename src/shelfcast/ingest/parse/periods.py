@@ -34,9 +34,9 @@ class Periods:
         places = np.searchsorted(self.edges.asi8, stamps.asi8, side="right") - 1
         return np.where(places < len(self), places, -1).astype(np.int32)
 
-    def head(self, count: int) -> "Periods":
-        """The first so many."""
-        return Periods(freq=self.freq, labels=self.labels[:count], edges=self.edges[: count + 1])
+    def between(self, first: int, stop: int) -> "Periods":
+        """Those from `first` to before `stop`."""
+        return Periods(freq=self.freq, labels=self.labels[first:stop], edges=self.edges[first : stop + 1])
 
 
 def local_stamps(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
@@ -70,7 +70,7 @@ def periods_spanning(
     first, last = Periods(freq=freq, labels=labels[:-1], edges=edges).place(
         pd.DatetimeIndex([stamps.min(), stamps.max()])
     )
-    return Periods(freq=freq, labels=labels[first:], edges=edges[first:]).head(last - first + 1 + ahead)
+    return Periods(freq=freq, labels=labels, edges=edges).between(first, last + 1 + ahead)
 
 
 def _calendar(

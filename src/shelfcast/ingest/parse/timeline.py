@@ -46,7 +46,7 @@ def build_timeline(
     end = recorded - ends_early
     if end - opens_late < 1:
         raise InputError(f"{file} covers no whole period of {freq.freqstr}: choose a shorter --freq.")
-    periods = periods.head(end + settings.horizon)
+    periods = periods.between(0, end + settings.horizon)
     starts = periods.edges[:-1].tz_localize(None)
     timeline = Timeline(
         dates=periods.labels,
