@@ -91,8 +91,8 @@ class Partitions:
     def _shuffle_rows(self, check_duplicates: bool, diagnostics: Diagnostics) -> tuple[Chunk, np.ndarray, np.ndarray]:
         """Fill the shuffle. Gives rows that describe the series, their units, and which have a row by the cutoff."""
         sales = self.sales
-        hashes = self.sales.profile.hashes
-        settings = self.sales.settings
+        hashes = sales.profile.hashes
+        settings = sales.settings
         columns = sales.input.columns
         parsed = (*sales.ids, sales.time, settings.target)
         others = [name for name in columns if check_duplicates and name not in parsed and columns.count(name) == 1]

@@ -56,8 +56,8 @@ class RowFilter:
         faults = {"the row has more cells than the header": overlong} | faults
         bad = np.any([rows for _, rows in faults.values()], axis=0) & ~padding
         keep = ~(bad | padding)
-        self.count = self.count + int(bad.sum())
-        self.kept = self.kept + int(keep.sum())
+        self.count += int(bad.sum())
+        self.kept += int(keep.sum())
         too_many = self.count > max_unreadable(self.rows)
         if len(shown := np.flatnonzero(bad)[: 3 if too_many else None]):
             reasons = np.full(len(shown), "", object)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_read import DAYS, load, of, shops, total
+from ingest.inputs import DAYS, load, of, shops, total
 
 from shelfcast.core.errors import InputError
 

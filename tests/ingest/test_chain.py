@@ -1,36 +1,14 @@
-"""Frames to blocks: series, columns, copies and rejected rows."""
+"""Frames to blocks of series."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from ingest.inputs import DAYS, load, of, shops, total
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
 from shelfcast.ingest import read
-
-DAYS = pd.date_range("2025-01-06", periods=42)
-AHEAD = pd.date_range("2025-02-17", periods=3)
-
-
-def shops(names=("a", "b"), dates=DAYS):
-    """Sales count up from 1, series after series."""
-    frame = pd.MultiIndex.from_product([names, dates], names=["store", "date"]).to_frame(index=False)
-    return frame.assign(sales=np.arange(1.0, len(frame) + 1))
-
-
-def load(sales, **options):
-    return read(sales, Settings.of({"id": "store", "time": "date", "target": "sales", "horizon": 3, **options}))
-
-
-def of(chain, store):
-    """The panel of one series."""
-    whole = Panel.stack(chain.blocks)
-    return whole.take(np.flatnonzero(whole.keys[chain.settings.id[0]] == store))
-
-
-def total(chain):
-    return sum(np.nansum(block.sales) for block in chain.blocks)
 
 
 def test_absent_blank_and_zero_stay_apart():
@@ -93,22 +71,6 @@ def test_dask_and_xarray_objects():
         np.testing.assert_array_equal(of(read(sales, Settings(horizon=3)), "b").sales[0], np.arange(43, 85))
 
 
-def test_columns_are_inferred_where_one_reading_is_possible():
-    sales = pd.concat([shops().assign(item=item, promo=0) for item in "xy"]).rename(columns={"date": "Day"})
-    settings = read(sales, Settings(horizon=3)).settings
-    assert (settings.id, settings.time, settings.target) == (("store", "item"), "Day", "sales")
-    assert (settings.freq, settings.season, settings.format) == ("D", (7,), "csv")
-    assert read(shops([1, 2]), Settings(horizon=3)).settings.id == ("store",)
-
-
-def test_options_take_the_spelling_of_the_input():
-    sales = shops().assign(region="N", land="DE").set_axis(["Store ", "DATE", " Sales", "Region", "Land"], axis=1)
-    settings = load(sales, totals=["region,store"], country="land").settings
-    assert (settings.id, settings.time, settings.target) == (("Store ",), "DATE", " Sales")
-    assert (settings.attributes, settings.totals) == (("Land", "Region"), (("Region", "Store "),))
-    assert settings.country == "Land" and load(shops(), country="DE").settings.country == "DE"
-
-
 @pytest.mark.parametrize(
     ("sales", "options", "message"),
     [
@@ -135,36 +97,12 @@ def test_a_receipt_number_as_an_id_is_refused():
         load(log, target=None, count=True)
 
 
-def test_a_few_bad_rows_are_set_aside():
-    dates = pd.to_datetime([None, "2025-01-07", "2026-01-07", "1970-01-01"])
-    chain = load(pd.concat([shops(), pd.DataFrame({"store": "c", "date": dates, "sales": [1, np.inf, 1, 1]})]))
-    assert list(chain.rejected.line) == [86, 87, 88, 89] and "Rejected 4 rows" in chain.warnings[0]
-    assert [reason.split(" is ")[1][:9] for reason in chain.rejected.reason] == [
-        *("not a dat", "not a fin", "far from ", "far from ")
-    ]
-    assert chain.timeline.end == 42 and len(chain.blocks[0]) == 2
+def test_a_log_without_quantities_is_counted():
+    log = shops().drop(columns="sales").sample(500, replace=True, random_state=0)
+    chain = load(log, target=None, count=True, freq="D")
+    assert total(chain) == 500 and of(chain, "a").sales[0, 3] == ((log.store == "a") & (log.date == DAYS[3])).sum()
 
 
-def test_a_second_season_is_not_far_from_the_first():
-    assert load(shops(dates=DAYS.append(DAYS[:20] + pd.Timedelta(days=364)))).rejected.empty
-
-
-@pytest.mark.parametrize("freq", [None, "W-SUN"])
-@pytest.mark.parametrize(("duplicates", "extra"), [("auto", 0), ("drop", 0), ("sum", 6)])
-def test_copies_in_a_table_of_totals(duplicates, extra, freq):
-    chain = load(pd.concat([shops(), shops()[:3]]), duplicates=duplicates, freq=freq)
-    assert total(chain) == 3570 + extra and any("Dropped 3 rows" in text for text in chain.warnings) == (not extra)
-
-
-def test_copies_in_a_log_are_sales():
-    log = pd.concat([shops().assign(sales=units) for units in (1, 1, 2)])
-    assert total(load(log)) == 4 * 84 and total(load(log, duplicates="drop")) == 3 * 84
-
-
-def test_rows_that_differ_in_a_column_that_nothing_reads_are_no_copies():
-    assert total(load(pd.concat([shops().assign(till=till) for till in (1, 2)]))) == 2 * 3570
-
-
-def test_copies_that_could_be_either_stop_the_run():
-    with pytest.raises(InputError, match="--duplicates"):
-        load(pd.concat([shops(), shops()[:9]]).assign(sales=1))
+def test_returns_are_netted():
+    log = pd.concat([shops().assign(sales=units, receipt=units) for units in (5, -2)])
+    assert (load(log).blocks[0].sales == 3).all()

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_read import DAYS, load, of, shops
+from ingest.inputs import DAYS, load, of, shops
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError

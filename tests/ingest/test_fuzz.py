@@ -7,7 +7,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from test_read import DAYS, load, shops
+from ingest.inputs import DAYS, load, shops
 
 from shelfcast.core.errors import InputError
 

@@ -3,18 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_read import AHEAD, DAYS, load, of, shops
+from ingest.inputs import AHEAD, ALL, DAYS, NAN, driver, load, of, shops
 
 from shelfcast.core.errors import InputError
-from shelfcast.core.panel import Driver
-
-ALL = DAYS.append(AHEAD)
-NAN = np.nan
-
-
-def driver(chain, store):
-    (values,) = of(chain, store).drivers.values()
-    return values[0]
 
 
 def test_a_join_fills_only_what_the_input_lacks():
@@ -30,22 +21,6 @@ def test_rows_without_sales_bring_the_future():
     sales = shops(dates=pd.date_range(DAYS[0], periods=50)).assign(promo=1)
     chain = load(sales.assign(sales=sales.sales.where(sales.date.isin(DAYS))), known="promo")
     assert list(driver(chain, "b")) == [1] * 45 and not of(chain, "b").blank.any()
-
-
-@pytest.mark.parametrize(
-    ("name", "cells", "kind", "values", "levels"),
-    [
-        ("promo", [True, False, None], "flag", [1, 0, NAN], ()),
-        ("promo", ["Yes", "no", ""], "flag", [1, 0, NAN], ()),
-        ("Preis", ["1,50 €", "2", ""], "price", [1.5, 2, NAN], ()),
-        ("price change", [-1, 2, 3], "number", [-1, 2, 3], ()),
-        ("holiday", ["b", "0", None], "category", [1, 0, NAN], ("0", "b")),
-    ],
-)
-def test_kinds_of_driver(name, cells, kind, values, levels):
-    chain = load(shops().assign(**{name: cells * 28}), past=name)
-    assert list(chain.blocks[0].drivers) == [Driver(name, kind, False, levels)]
-    np.testing.assert_array_equal(driver(chain, "a")[:3], values)
 
 
 def test_drivers_are_averaged_over_a_period():

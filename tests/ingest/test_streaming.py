@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_read import AHEAD, DAYS, load, shops
+from ingest.inputs import AHEAD, DAYS, load, shops
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel

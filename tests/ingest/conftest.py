@@ -1,0 +1,12 @@
+"""Fixtures for the tests of ingest."""
+
+import pytest
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="sales.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
