@@ -25,14 +25,21 @@ class Periods:
 
     def place(self, stamps: pd.DatetimeIndex) -> np.ndarray:
         """The period of each stamp: -1 outside them all. A stamp without a time zone is on the local clock."""
+        places = self._search(stamps)
+        return np.where(places < len(self), places, -1).astype(np.int32)
+
+    def end_before(self, stamps: pd.DatetimeIndex) -> np.ndarray:
+        """Which stamps lie after the last period."""
+        return self._search(stamps) >= len(self)
+
+    def _search(self, stamps: pd.DatetimeIndex) -> np.ndarray:
         if stamps.tz is not None and self.labels.tz is not None:
             stamps = stamps.tz_convert(self.labels.tz)
         if self.edges.tz is None:
             stamps = stamps.tz_localize(None)
         elif stamps.tz is None:
             stamps = localize(stamps, self.edges.tz)
-        places = np.searchsorted(self.edges.asi8, stamps.asi8, side="right") - 1
-        return np.where(places < len(self), places, -1).astype(np.int32)
+        return np.searchsorted(self.edges.asi8, stamps.asi8, side="right") - 1
 
     def between(self, first: int, stop: int) -> "Periods":
         """Those from `first` to before `stop`."""

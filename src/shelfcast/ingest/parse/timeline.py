@@ -61,6 +61,24 @@ def build_timeline(
     return timeline, periods
 
 
+def periods_of(timeline: Timeline) -> Periods:
+    """The periods that `build_timeline` gave with this timeline."""
+    freq = frequency.parse_freq(timeline.freq)
+    # Stamps are placed by their nanoseconds, and a stored timeline may have a coarser unit.
+    labels = timeline.dates.as_unit("ns")
+    starts = timeline.starts.as_unit("ns")
+    if months := frequency.months(freq):
+        step = pd.DateOffset(months=months)
+    elif isinstance(freq, offsets.Week):
+        step = 7 * freq.n * DAY
+    else:
+        step = freq
+    if isinstance(freq, offsets.Tick) and pd.Timedelta(freq) <= HOUR:
+        # An hour can repeat on the local clock, so these periods keep their time zone.
+        starts = labels
+    return Periods(freq=freq, labels=labels, edges=starts.insert(len(starts), starts[-1] + step))
+
+
 def _days_of_a_log(local: pd.DatetimeIndex) -> pd.DateOffset:
     freq = frequency.infer_date_freq(local.normalize().unique())
     return freq if isinstance(freq, offsets.BDay) else offsets.Day()

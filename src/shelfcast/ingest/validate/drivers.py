@@ -50,7 +50,13 @@ class DriverParser:
 
     def read(self, chunk: Chunk) -> np.ndarray:
         """float32: NaN for a blank, and for a category its place among the levels."""
-        column = chunk.frame[self.driver.name]
+        values, unreadable = self.parse(chunk.frame[self.driver.name])
+        if count := int(unreadable.sum()):
+            self._note(chunk, count, int(unreadable.argmax()))
+        return values
+
+    def parse(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """The values as `read` gives them, and which cells are unreadable."""
         if self.written_as == "numbers":
             values, unreadable = read_numbers(column, self.decimal)
             values = np.where(values > 0, values, np.nan) if self.driver.kind == "price" else values
@@ -60,9 +66,7 @@ class DriverParser:
             meanings = _FLAGS if self.written_as == "flags" else {a: n for n, a in enumerate(self.driver.levels)}
             values = np.array([meanings.get(cell, np.nan) for cell in texts], np.float32)[codes]
             unreadable = (~texts.isin([*meanings, ""]))[codes]
-        if count := int(unreadable.sum()):
-            self._note(chunk, count, int(unreadable.argmax()))
-        return values.astype(np.float32, copy=False)
+        return values.astype(np.float32, copy=False), unreadable
 
     def _note(self, chunk: Chunk, count: int, row: int) -> None:
         name = self.driver.name
@@ -88,7 +92,7 @@ class DriverParser:
 def driver_parsers(name: str, profiles: Sequence[Profile], settings: Settings) -> dict[Profile, DriverParser]:
     """For each input that has this column. They agree on its kind."""
     counts = {profile: profile.drivers[name].rows for profile in profiles if name in profile.drivers}
-    switch = next((option for option in ("open", "in_stock") if getattr(settings, option) == name), None)
+    switch = _switch(name, settings)
     known = name in settings.known
     forms = {profile: "flags" if switch else _written_as(rows.index) for profile, rows in counts.items()}
     if "levels" in forms.values():
@@ -114,6 +118,25 @@ def driver_parsers(name: str, profiles: Sequence[Profile], settings: Settings) -
         )
         for profile in counts
     }
+
+
+def stored_parser(driver: Driver, profile: Profile, settings: Settings) -> DriverParser:
+    """For a further input, of a driver whose kind and levels are settled."""
+    counts = profile.drivers[driver.name].rows
+    switch = _switch(driver.name, settings)
+    written_as: Literal["flags", "numbers", "levels"] = "numbers"
+    decimal = None
+    if driver.kind == "category":
+        written_as = "levels"
+    elif driver.kind == "flag" and (switch or _written_as(counts.index) != "numbers"):
+        written_as = "flags"
+    else:
+        decimal = settings.decimal or infer_decimal(counts, f"{profile.name}, column {driver.name!r}")
+    return DriverParser(driver=driver, written_as=written_as, decimal=decimal, rows=profile.rows, switch=switch)
+
+
+def _switch(name: str, settings: Settings) -> str | None:
+    return next((option for option in ("open", "in_stock") if getattr(settings, option) == name), None)
 
 
 def _written_as(values: pd.Index) -> str:
