@@ -14,21 +14,24 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
-from shelfcast.ingest.clocks import with_clocks
-from shelfcast.ingest.columns import driver_columns, resolve
-from shelfcast.ingest.cutoff import ignored
-from shelfcast.ingest.doubts import doubts
-from shelfcast.ingest.drivers import gauges
-from shelfcast.ingest.events import read_events
-from shelfcast.ingest.feeds import Feed
-from shelfcast.ingest.joins import Join, add_attributes
-from shelfcast.ingest.newcomers import with_newcomers
-from shelfcast.ingest.rows import Notes
-from shelfcast.ingest.sales import SalesTable
-from shelfcast.ingest.slabs import Slab, Slabs
-from shelfcast.ingest.sources import open_input
-from shelfcast.ingest.table import Input
-from shelfcast.ingest.wide import lengthen
+from shelfcast.ingest.assemble.attributes import add_attributes
+from shelfcast.ingest.assemble.events import read_events
+from shelfcast.ingest.assemble.joined_drivers import Axes, fill_blanks, read_joined
+from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.assemble.new_series import with_new_series
+from shelfcast.ingest.assemble.partitions import Partition, Partitions
+from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.sources.time_of_day import with_time_of_day
+from shelfcast.ingest.sources.wide import unpivot
+from shelfcast.ingest.validate.columns import driver_columns
+from shelfcast.ingest.validate.cutoff import ignored
+from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.drivers import DriverParser, driver_parsers
+from shelfcast.ingest.validate.lint import lint
+from shelfcast.ingest.validate.profile import Profile
+from shelfcast.ingest.validate.roles import resolve
+from shelfcast.ingest.validate.sales import SalesInput
 
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000
@@ -88,13 +91,14 @@ def read(
     The blocks of a large chain go to `put_away` one by one, and its rows wait in a folder under `scratch`.
     """
     source = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
-    if long := lengthen(source, settings):
-        source, settings = long, replace(settings, time=settings.time or "date", target=settings.target or "sales")
+    if long := unpivot(source, settings):
+        source = long
+        settings = replace(settings, time=settings.time or "date", target=settings.target or "sales")
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     settings = resolve(source, others, replace(settings, wide=long is not None))
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(with_clocks(source, settings), others, settings, put_away, Path(folder), least_blocks)
+        return _read(with_time_of_day(source, settings), others, settings, put_away, Path(folder), least_blocks)
 
 
 def _read(
@@ -105,54 +109,52 @@ def _read(
     scratch: Path,
     least_blocks: int,
 ) -> Chain:
-    notes, sales = Notes(), SalesTable(source, settings)
-    timeline, form = sales.timeline, sales.dates.format
-    joins = [Join(other, settings, form, notes) for other in others]
-    surveys = [sales.survey, *(join.survey for join in joins)]
-    by_name = {name: gauges(name, surveys, settings) for name in driver_columns(settings)}
-    own, *joined = ({name: found[one] for name, found in by_name.items() if one in found} for one in surveys)
-    drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
+    diagnostics = Diagnostics()
 
-    slabs = Slabs(sales, own, scratch, notes)
-    keys, hashes, parts = slabs.keys, slabs.hashes, slabs.rows
-    if settings.new_series:
-        keys, added = with_newcomers(keys, joins, settings.id or ())
-        hashes, parts = np.append(hashes, added), parts + [slice(len(hashes), len(keys))] * bool(len(added))
-    keys = add_attributes(keys, joins, settings)
-    # Every block, and every part of a table, would carry all of a column's categories.
-    many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
-    keys = keys.assign(**{name: np.asarray(keys[name]) for name in many})
-    feeds = [Feed(*pair, sales, keys, parts, scratch, notes) for pair in zip(joins, joined, strict=True)]
-    events = read_events(keys, settings, form, notes)
-    first = source.sources[0]
-    notes.warnings += doubts(sales, keys[: len(slabs.keys)], slabs.hashes)
-    masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), notes)
-    settings = replace(
-        settings,
-        freq=timeline.freq,
-        season=timeline.seasons,
-        format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
-        encoding=settings.encoding or first.encoding,
-        date_format=form,
-        decimal=sales.decimal,
+    # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
+    sales = SalesInput(source, settings)
+    timeline = sales.timeline
+    joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
+    drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)
+
+    # The second pass parses the rows, and shuffles them into partitions of series.
+    partitions = Partitions(sales, sales_parsers, scratch, diagnostics)
+    keys, hashes, slices = _series(partitions, joins, settings)
+    axes = Axes(
+        settings=settings,
+        keys=keys,
+        partitions=slices,
+        periods=sales.periods,
+        summed=sales.summed,
+        sales_columns=source.columns,
     )
+    joined = [
+        read_joined(join, parsers, axes, scratch, diagnostics)
+        for join, parsers in zip(joins, join_parsers, strict=True)
+    ]
+    events = read_events(keys, settings, sales.dates.format, diagnostics)
+    diagnostics.warnings += lint(sales, keys[: len(partitions.keys)], partitions.hashes)
+    masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), diagnostics)
+    settings = _as_inferred(settings, sales)
 
-    blocks, first_records, planned = [], [], set[Driver]()
-    for number, rows in enumerate(parts):
-        slab = slabs.slab(number) if number < len(slabs.rows) else slabs.empty(rows.stop - rows.start)
-        for layers in (feed.layers(number) for feed in feeds):
-            for name, layer in layers.items():
-                dense = slab.drivers.setdefault(name, layer)
-                np.copyto(dense, layer, where=np.isnan(dense))
-        whole = _panel(slab, keys[rows], hashes[rows], drivers, masked, settings)
+    # One partition at a time becomes dense arrays, and is cut into blocks.
+    blocks = []
+    first_records = []
+    planned = set[Driver]()
+    for number, rows in enumerate(slices):
+        has_sales = number < len(partitions.rows)
+        partition = partitions.partition(number) if has_sales else partitions.empty(rows.stop - rows.start)
+        for table in joined:
+            fill_blanks(partition.drivers, table.layers(number))
+        whole = _panel(partition, keys[rows], hashes[rows], drivers, masked, settings)
         planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
         for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
             first_records.append(block.first_records)
-            blocks.append(put_away(block, settings) if put_away and slabs.large else block)
-        del slab, whole
+            blocks.append(put_away(block, settings) if put_away and partitions.large else block)
+        del partition, whole
     return Chain(
         blocks=tuple(blocks),
-        large=slabs.large,
+        large=partitions.large,
         keys=keys,
         first_records=tuple(first_records),
         drivers=drivers,
@@ -160,17 +162,57 @@ def _read(
         timeline=timeline,
         settings=settings,
         events=events,
-        rejected=notes.rejected_rows(),
-        warnings=tuple(notes.warnings),
-        rows=sales.survey.rows,
+        rejected=diagnostics.rejected_rows(),
+        warnings=tuple(diagnostics.warnings),
+        rows=sales.profile.rows,
         source=source.name,
         files=tuple(one.name for one in source.sources),
-        summed=sales.summed or slabs.copies is not None,
+        summed=sales.summed or partitions.duplicates is not None,
+    )
+
+
+def _drivers(
+    profiles: Sequence[Profile], settings: Settings
+) -> tuple[tuple[Driver, ...], list[dict[str, DriverParser]]]:
+    """The known and the past drivers, and for each table the parsers of the columns that it has."""
+    by_name = {name: driver_parsers(name, profiles, settings) for name in driver_columns(settings)}
+    drivers = tuple(next(iter(by_name[name].values())).driver for name in (*settings.known, *settings.past))
+    return drivers, [{name: found[one] for name, found in by_name.items() if one in found} for one in profiles]
+
+
+def _series(
+    partitions: Partitions, joins: Sequence[Join], settings: Settings
+) -> tuple[pd.DataFrame, np.ndarray, list[slice]]:
+    """The keys and hashes of all series, and each partition's places among them. New series are one more partition."""
+    keys = partitions.keys
+    hashes = partitions.hashes
+    slices = partitions.rows
+    if settings.new_series:
+        keys, added = with_new_series(keys, joins, settings.id or ())
+        if len(added):
+            slices = [*slices, slice(len(hashes), len(keys))]
+        hashes = np.append(hashes, added)
+    keys = add_attributes(keys, joins, settings)
+    # Every block, and every part of a table, would carry all of a column's categories.
+    many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
+    return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices
+
+
+def _as_inferred(settings: Settings, sales: SalesInput) -> Settings:
+    first = sales.input.sources[0]
+    return replace(
+        settings,
+        freq=sales.timeline.freq,
+        season=sales.timeline.seasons,
+        format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
+        encoding=settings.encoding or first.encoding,
+        date_format=sales.dates.format,
+        decimal=sales.decimal,
     )
 
 
 def _panel(
-    slab: Slab,
+    partition: Partition,
     keys: pd.DataFrame,
     hashes: np.ndarray,
     drivers: Sequence[Driver],
@@ -178,13 +220,22 @@ def _panel(
     settings: Settings,
 ) -> Panel:
     """`masked` has an entry for each recorded period."""
-    history = np.ascontiguousarray(slab.sales[:, : len(masked)])
-    blank = np.isnan(history) & slab.occupied[:, : len(masked)]
-    history[:, masked], blank[:, masked] = np.nan, True
-    never = np.broadcast_to(False, slab.sales.shape)
-    closed = slab.drivers[settings.open] == 0 if settings.open else never
-    sold_out = slab.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
-    return Panel(keys, hashes, history, blank, closed, sold_out, {one: slab.drivers[one.name] for one in drivers})
+    history = np.ascontiguousarray(partition.sales[:, : len(masked)])
+    blank = np.isnan(history) & partition.occupied[:, : len(masked)]
+    history[:, masked] = np.nan
+    blank[:, masked] = True
+    never = np.broadcast_to(False, partition.sales.shape)
+    closed = partition.drivers[settings.open] == 0 if settings.open else never
+    sold_out = partition.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
+    return Panel(
+        keys=keys,
+        hashes=hashes,
+        sales=history,
+        blank=blank,
+        closed=closed,
+        sold_out=sold_out,
+        drivers={one: partition.drivers[one.name] for one in drivers},
+    )
 
 
 def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:

@@ -1,0 +1,31 @@
+"""The distinct rows of an input that is read in parts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shelfcast.ingest.parse.grouping import contains, group_by, hash_texts
+from shelfcast.ingest.sources.chunks import Chunk
+
+
+class DistinctRows:
+    """A row for each combination of values that some columns have, over many chunks."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = list(columns)
+        self.seen = np.empty(0, np.uint64)
+        self.parts: list[Chunk] = []
+
+    def add(self, chunk: Chunk, members: np.ndarray | None = None) -> None:
+        """`members` are rows that have all the chunk's combinations, if those are known."""
+        chunk = chunk.take(np.sort(group_by(chunk.frame, self.columns)[1] if members is None else members))
+        hashes = hash_texts(chunk.frame, self.columns)
+        new = ~contains(self.seen, hashes)
+        if new.any() or not self.parts:
+            ordered = np.sort(hashes[new])
+            self.seen = np.insert(self.seen, np.searchsorted(self.seen, ordered), ordered)
+            self.parts.append(replace(chunk, frame=chunk.frame[self.columns]).take(new))
+
+    def chunk(self) -> Chunk:
+        return Chunk.stack(self.parts)

@@ -1,0 +1,176 @@
+"""A joined table's drivers, placed on the series and the periods of each partition."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.lazy import cached_property
+from shelfcast.ingest.assemble.grid import Grid
+from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.assemble.matching import Matcher, match_on, no_match
+from shelfcast.ingest.assemble.placement import Placement
+from shelfcast.ingest.assemble.shuffle import Shuffle, pick
+from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.dates import Dates
+from shelfcast.ingest.parse.grouping import Rows, hash_numbers
+from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.parse.periods import Periods
+from shelfcast.ingest.sources import chunks as limits
+from shelfcast.ingest.sources.chunks import Chunk
+from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.drivers import DriverParser
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Axes:
+    """The series and the periods that tables are joined to."""
+
+    settings: Settings
+    keys: pd.DataFrame
+    partitions: Sequence[slice]
+    """Each one's places among the keys."""
+    periods: Periods
+    summed: bool
+    """Whether the rows of the sales were finer than the periods."""
+    first: int = 0
+    """The first of the periods whose values are wanted."""
+    sales_columns: Sequence[str] = ()
+    """If the sales are at hand, a table could be matched on these too."""
+
+
+class JoinedDrivers:
+    """Series that match the same rows form a group. A row goes to every partition that has a series of its group.
+
+    Each chunk of the table goes through `match` and `add`. After `close`, `layers` gives the arrays.
+    """
+
+    def __init__(
+        self, join: Join, parsers: Mapping[str, DriverParser], axes: Axes, scratch: Path, diagnostics: Diagnostics
+    ) -> None:
+        self.join = join
+        self.parsers = parsers
+        self.axes = axes
+        self.diagnostics = diagnostics
+        self.on = match_on(axes.keys, join.scan.columns, axes.settings)
+        if not parsers:
+            # A blank attribute would make a row that was used look like one that matched nothing.
+            self.on = [name for name in self.on if name in (axes.settings.id or ())] or self.on
+        self._matcher = Matcher(axes.keys, self.on)
+        self._groups = self._matcher(axes.keys[:0])[0]
+
+        count = len(axes.partitions)
+        partition_of = np.repeat(np.arange(count), [rows.stop - rows.start for rows in axes.partitions])
+        # A group's partitions are `_reach` entries of `_destinations`, from its entry of `_firsts` on.
+        groups, self._destinations = np.divmod(np.unique(self._groups * count + partition_of), count)
+        self._reach = np.bincount(groups)
+        self._firsts = self._reach.cumsum() - self._reach
+        self._shuffle = Shuffle(count, scratch)
+        self._seen = 0
+        self._unmatched = 0
+        self._example: Chunk | None = None
+
+    @cached_property
+    def placements(self) -> dict[str, Placement]:
+        axes = self.axes
+        return {
+            name: Placement(self.join, name, parser.switch is not None, axes.periods, axes.first, axes.summed)
+            for name, parser in self.parsers.items()
+        }
+
+    def match(self, chunk: Chunk) -> np.ndarray:
+        """Each row's group: -1 if it has none, which `close` reports."""
+        groups = self._matcher(chunk.frame)[1]
+        unmatched = np.flatnonzero(groups < 0)
+        self._seen += len(chunk)
+        self._unmatched += len(unmatched)
+        if self._example is None and len(unmatched):
+            self._example = chunk.take(unmatched[:1])
+        return groups
+
+    def add(self, groups: np.ndarray, dates: Dates | None, values: Mapping[str, np.ndarray]) -> None:
+        """Send rows to their partitions. `values` has a column for each driver."""
+        rows = {"group": groups, "stamp": 0 * groups if dates is None else dates.stamps.asi8[dates.codes]}
+        rows |= {f"driver {name}": column for name, column in values.items()}
+        matched = np.flatnonzero(groups >= 0) if values else np.empty(0, int)
+        step = max(4 * limits.CHUNK_ROWS // self._reach.max(), 1)
+        for part in np.split(matched, range(step, len(matched), step)):
+            copies = self._reach[groups[part]]
+            turns = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
+            partitions = self._destinations[self._firsts[groups[part]].repeat(copies) + turns]
+            self._shuffle.add(pick(rows, part.repeat(copies)), partitions)
+
+    def close(self, advice: str = "") -> None:
+        """Say how the table was read. `advice` follows the warning about rows that match no series."""
+        self.join.scan.release()
+        warnings = self.diagnostics.warnings
+        if example := self._example:
+            if self._unmatched == self._seen:
+                raise no_match(self.axes.keys, example, self.axes.settings)
+            rows = counted(self._unmatched, "row")
+            warnings.append(f"No series matches {rows} of {example.name}, such as {example.where(0)}.{advice}")
+        for name, placement in self.placements.items():
+            if (longer := placement.longer) and frequency.days(longer.freq) > 1:
+                warnings.append(
+                    f"Each {name!r} in {self.join.name} holds for a whole period of {longer.freq.freqstr}: the first "
+                    f"from {longer.edges[0].date()} to {(longer.edges[1] - frequency.DAY).date()}."
+                )
+
+    def layers(self, partition: int) -> dict[str, np.ndarray]:
+        """(series, periods from `axes.first` on) float32 for each driver."""
+        if not self.parsers:
+            return {}
+        rows = self._shuffle[partition]
+        self._check_one_row_each(rows)
+        groups, ours = np.unique(self._groups[self.axes.partitions[partition]], return_inverse=True)
+        theirs = np.searchsorted(groups, rows["group"])
+        layers = {}
+        for name, placement in self.placements.items():
+            grid = Grid(theirs, placement.place_rows(rows["stamp"], theirs), (len(groups), placement.width))
+            dense = grid.of_driver(self.parsers[name].driver, rows[f"driver {name}"])
+            layers[name] = np.ascontiguousarray(placement.to_periods(dense)[ours])
+        return layers
+
+    def _check_one_row_each(self, rows: Rows) -> None:
+        """Rows that disagree are averaged, unless a column that the table could be matched on tells them apart."""
+        cells = hash_numbers(rows["group"], rows["stamp"])
+        count = len(pd.unique(cells))
+        if count == len(cells) or count == len(pd.unique(hash_numbers(*rows.values()))):
+            return
+        join = self.join
+        settings = self.axes.settings
+        on = self.on if join.dates is None else [*self.on, str(settings.time)]
+        problem = f"{join.name} has rows that disagree for the same {', '.join(on)}"
+        if join.dates is None:
+            raise InputError(f"{problem}. If it has dates, call their column {settings.time!r}, as the sales do.")
+        used = [*join.scan.columns, str(settings.target)]
+        unused = [name for name in join.scan.input.columns if spelling(name, used) is None]
+        if shared := [name for name in unused if spelling(name, self.axes.sales_columns) is not None]:
+            raise InputError(f"{problem}. To match on {shared[0]!r} too, add it to --attributes or --id.")
+        if (warning := f"{problem}: they are averaged.") not in self.diagnostics.warnings:
+            self.diagnostics.warnings.append(warning)
+
+
+def read_joined(
+    join: Join, parsers: Mapping[str, DriverParser], axes: Axes, scratch: Path, diagnostics: Diagnostics
+) -> JoinedDrivers:
+    """All the rows of a table that is joined to the sales."""
+    joined = JoinedDrivers(join, parsers, axes, scratch, diagnostics)
+    for chunk, dates in join.valid_rows(diagnostics):
+        joined.add(joined.match(chunk), dates, {name: parser.read(chunk) for name, parser in parsers.items()})
+    for parser in parsers.values():
+        parser.close(diagnostics)
+    names_series = joined.on == list(axes.settings.id or ())
+    joined.close(" To forecast new series, add --new-series." if names_series else "")
+    return joined
+
+
+def fill_blanks(arrays: dict[str, np.ndarray], layers: Mapping[str, np.ndarray]) -> None:
+    """Add a further table's layers, in place. The values that are there already win."""
+    for name, layer in layers.items():
+        dense = arrays.setdefault(name, layer)
+        np.copyto(dense, layer, where=np.isnan(dense))

@@ -1,0 +1,208 @@
+"""One or several sources as chunks of bounded size, whose rows can be traced back to a file and a line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from shelfcast.core.errors import InputError
+from shelfcast.ingest.parse.cells import distinct, text
+from shelfcast.ingest.parse.grouping import group_by, hash_texts
+from shelfcast.ingest.parse.headings import spelling
+
+CHUNK_ROWS = 1_000_000
+HELD_ROWS = 16_000_000
+
+LINE_BITS = 40
+"""A row's id is its source's place, and then so many bits for its line."""
+
+
+class Batch(NamedTuple):
+    """Some rows of one source, under its own column names."""
+
+    frame: pd.DataFrame
+    lines: pd.Index
+    """Where each row is, counted from 1 with the header."""
+    overlong: Sequence[int] = ()
+    """The lines that have more cells than the header."""
+
+
+class Source(Protocol):
+    """A file, a sheet or a frame with named columns."""
+
+    name: str
+    columns: list[str]
+    format: str
+    """`csv`, `workbook`, `parquet` or `frame`."""
+    encoding: str | None
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        """These columns, a part of the rows at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows of an input."""
+
+    input: "Input"
+    frame: pd.DataFrame
+    row_ids: pd.Index
+    overlong: np.ndarray
+    """The ids of the rows that have more cells than their header."""
+    _cache: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.row_ids)
+
+    @property
+    def name(self) -> str:
+        return self.input.name
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows at these places, or where this mask is true."""
+        return replace(self, frame=self.frame.iloc[rows], row_ids=self.row_ids[rows])
+
+    def where(self, row: int) -> str:
+        return self.input.where(self.row_ids[row])
+
+    def coded(self, name: str) -> pd.Series:
+        """A column as codes into its distinct values. A chunk that is held keeps them for the next pass."""
+        if name not in self._cache:
+            codes, values = distinct(self.frame[name])
+            self._cache[name] = pd.Series(pd.Categorical.from_codes(codes, values, validate=False), name=name)
+        return self._cache[name]
+
+    def series(self, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's series, and of each series a row and its hash. They are kept likewise."""
+        if tuple(ids) not in self._cache:
+            groups, members = group_by(self.frame, ids)
+            self._cache[tuple(ids)] = groups, members, hash_texts(self.frame.iloc[members], ids)
+        return self._cache[tuple(ids)]
+
+    def plain(self, column: str, rows: np.ndarray) -> pd.Series:
+        """Some of a column's values in the user's dtype: dictionary codes are only how files are held."""
+        values = self.frame[column].iloc[rows].reset_index(drop=True)
+        form = self.input.sources[0].format
+        if form == "workbook":
+            return pd.Series(text(values), name=column)
+        if isinstance(values.dtype, pd.CategoricalDtype) and form != "frame":
+            return pd.Series(np.asarray(values), name=column)
+        if values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed"):
+            # No file has a type for a mix of numbers and text.
+            return values.where(values.isna(), text(values))
+        return values
+
+    @classmethod
+    def stack(cls, chunks: Sequence[Self]) -> Self:
+        first, *others = chunks
+        if not others:
+            return first
+        columns = {name: _end_to_end([chunk.frame[name] for chunk in chunks]) for name in first.frame}
+        row_ids = first.row_ids.append([chunk.row_ids for chunk in others])
+        frame = pd.DataFrame(columns, pd.RangeIndex(len(row_ids)), copy=False)
+        return cls(
+            input=first.input,
+            frame=frame,
+            row_ids=row_ids,
+            overlong=np.concatenate([chunk.overlong for chunk in chunks]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """Sources that hold rows of the same kind. Columns may differ in order, case and outer spaces."""
+
+    name: str
+    sources: tuple[Source, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that every source has, as the first one spells them."""
+        first, *others = self.sources
+        return [name for name in first.columns if all(spelling(name, other.columns) is not None for other in others)]
+
+    def place(self, row_id: int) -> tuple[str, int]:
+        """A row's file and line."""
+        source, line = divmod(int(row_id), 1 << LINE_BITS)
+        return self.sources[source].name, line
+
+    def where(self, row_id: int) -> str:
+        """A row's place, for a message."""
+        return "{}, line {}".format(*self.place(row_id))
+
+    def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        """At least one chunk of these columns. They may be spelled as in another input, and keep that spelling."""
+        waiting: list[Chunk] = []
+        for chunk in self._unstacked(columns):
+            if sum(map(len, waiting)) >= CHUNK_ROWS / 2:
+                yield Chunk.stack(waiting)
+                waiting = []
+            waiting.append(chunk)
+        none = Chunk(
+            input=self, frame=pd.DataFrame(columns=columns), row_ids=pd.RangeIndex(0), overlong=np.empty(0, np.int64)
+        )
+        yield Chunk.stack(waiting or [none])
+
+    def head(self, columns: Sequence[str], rows: int) -> tuple[Chunk, bool]:
+        """At least so many of the first rows, and whether they are all."""
+        chunks: list[Chunk] = []
+        for chunk in self.chunks(columns):
+            if sum(map(len, chunks)) >= rows:
+                return Chunk.stack(chunks), False
+            chunks.append(chunk)
+        return Chunk.stack(chunks), True
+
+    def _unstacked(self, columns: Sequence[str]) -> Iterator[Chunk]:
+        for place, source in enumerate(self.sources):
+            own = [spelling(name, source.columns) or name for name in columns]
+            offset = place << LINE_BITS
+            if twice := [name for name in own if source.columns.count(name) > 1]:
+                raise InputError(f"{source.name} has more than one column {twice[0]!r}: rename or remove the others.")
+            for frame, lines, overlong in source.batches(own):
+                if len(lines):
+                    rows = pd.RangeIndex(len(lines))
+                    named = {name: frame[a].set_axis(rows, copy=False) for name, a in zip(columns, own, strict=True)}
+                    overlong_rows = np.array(overlong, np.int64) + offset
+                    yield Chunk(
+                        input=self,
+                        frame=pd.DataFrame(named, rows, copy=False),
+                        row_ids=lines + offset,
+                        overlong=overlong_rows,
+                    )
+
+
+class Scan:
+    """Columns of an input, to go through several times. They are read only once if they fit in memory."""
+
+    def __init__(self, table: Input, columns: Sequence[str]) -> None:
+        self.input = table
+        self.columns = list(columns)
+        self._held: list[Chunk] | None = None
+
+    def __iter__(self) -> Iterator[Chunk]:
+        if self._held is not None:
+            yield from self._held
+            return
+        held: list[Chunk] = []
+        rows = 0
+        for chunk in self.input.chunks(self.columns):
+            rows += len(chunk)
+            held = [*held, chunk] if rows <= HELD_ROWS else []
+            yield chunk
+        self._held = held or None
+
+    def release(self) -> None:
+        self._held = None
+
+
+def _end_to_end(parts: list[pd.Series]) -> pd.Series:
+    parts = [part for part in parts if len(part)] or parts[:1]
+    coded = all(isinstance(part.dtype, pd.CategoricalDtype) and part.cat.categories.dtype == object for part in parts)
+    if coded and any(part.dtype != parts[0].dtype for part in parts):
+        return pd.Series(union_categoricals(parts, ignore_order=True))
+    if len({part.dtype.kind for part in parts}) > 1 and not all(part.dtype.kind in "iuf" for part in parts):
+        parts = [part.astype(object) for part in parts]
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,103 @@
+"""The table of sales as a whole: how it is written, which of its rows count, and the periods that it spans."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.timeline import Timeline
+from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.dates import Dates
+from shelfcast.ingest.parse.numbers import read_numbers
+from shelfcast.ingest.parse.periods import Periods, local_stamps
+from shelfcast.ingest.parse.timeline import build_timeline
+from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
+from shelfcast.ingest.validate.columns import driver_columns, present
+from shelfcast.ingest.validate.cutoff import Cutoff
+from shelfcast.ingest.validate.date_range import plausible_range
+from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.profile import Profile
+from shelfcast.ingest.validate.rows import Faults, RowFilter
+
+# So many cells, nearly all empty, come from an id that is a receipt number, or from a wrong --freq.
+MAX_SPARSE_CELLS = 200_000_000
+_SPARSE = 100
+
+
+class SalesInput:
+    def __init__(self, table: Input, settings: Settings) -> None:
+        self.input = table
+        self.settings = settings
+        self.ids = settings.id or ()
+        self.time = str(settings.time)
+        self.drivers = present(driver_columns(settings), table)
+        wanted = [*self.ids, self.time, *filter(None, [settings.target]), *settings.attributes, *self.drivers]
+        self.scan = Scan(table, present(wanted, table))
+        self.profile = Profile(self.scan, self.time, self.drivers, settings.target, self.ids)
+        self.decimal = self.profile.decimal(settings)
+        self.dates = self.profile.dates(settings)
+        counts = self.profile.recorded(self.dates, self.decimal)
+        stamps = self.dates.stamps
+        self.first, self.last = plausible_range(stamps, counts)
+        near = (stamps.asi8 >= self.first) & (stamps.asi8 <= self.last) & stamps.notna()
+        try:
+            self.timeline, self.periods = self._build_timeline(stamps[near], counts[near] > 0)
+        except InputError:
+            # Rows that cannot be read are the likelier cause.
+            for _ in self.valid_rows(self.scan, Diagnostics()):
+                pass
+            raise
+
+    def _build_timeline(self, stamps: pd.DatetimeIndex, recorded: np.ndarray) -> tuple[Timeline, Periods]:
+        name = self.input.name
+        rows = self.profile.rows
+        series = len(self.profile.hashes)
+        if not recorded.any():
+            problem = (
+                f"no value in its column {self.settings.target or self.time!r}" if rows else "no rows below its header"
+            )
+            raise InputError(f"{name} has {problem}, so there is nothing to forecast from.")
+        stamps = stamps[(stamps >= stamps[recorded].min()) & (stamps <= stamps[recorded].max())]
+        self.row_freq = frequency.infer_freq(local_stamps(stamps), rows / series)
+        self.cutoff = Cutoff(as_of=self.settings.as_of, row_freq=self.row_freq) if self.settings.as_of else None
+        timeline, periods = build_timeline(
+            self.cutoff.history(stamps, name) if self.cutoff else stamps, self.row_freq, self.settings, name
+        )
+        if series * len(periods) > max(MAX_SPARSE_CELLS, _SPARSE * rows):
+            raise InputError(
+                f"{name} has {series:,} series of {len(periods):,} periods, but only {rows:,} rows. Past "
+                f"{MAX_SPARSE_CELLS:,} periods in all, one in {_SPARSE} must have a row. Check --id, or choose a "
+                "longer --freq."
+            )
+        return timeline, periods
+
+    @property
+    def summed(self) -> bool:
+        """Whether the rows are finer than the periods."""
+        return self.row_freq is None or frequency.days(self.row_freq) < self.timeline.days
+
+    def valid_rows(self, scan: Scan, diagnostics: Diagnostics) -> Iterator[tuple[Chunk, Dates, np.ndarray]]:
+        """The rows with a date, and sales that are a number or blank."""
+        row_filter = RowFilter(self.input.name, self.profile.rows)
+        target = self.settings.target
+        for chunk in scan:
+            dates = self.dates.like(chunk.coded(self.time))
+            faults = Faults()
+            if target:
+                sales, unreadable = read_numbers(chunk.frame[target], self.decimal)
+                if unreadable.any():
+                    faults[f"{{}} in {target} is not a finite number"] = chunk.frame[target], unreadable
+            else:
+                sales = np.ones(len(chunk), np.int8)
+            far = ((dates.stamps.asi8 < self.first) | (dates.stamps.asi8 > self.last)) & dates.stamps.notna()
+            if far.any():
+                rows = far[dates.codes] & ~np.isnan(sales)
+                faults[f"{{}} in {self.time} is far from all other dates"] = chunk.frame[self.time], rows
+            if (keep := row_filter.dated(chunk, self.time, dates, faults)) is not None:
+                chunk = chunk.take(keep)
+                dates = dates.take(keep)
+                sales = sales[keep]
+            yield chunk, dates, sales
+        row_filter.close(diagnostics)
