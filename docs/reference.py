@@ -10,7 +10,7 @@ from typing import Any, Union, get_args, get_origin
 
 from shelfcast.config import settings
 from shelfcast.config.options import flag, shown_default
-from shelfcast.config.settings import SECTIONS, LaunchSettings, Settings
+from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
 from shelfcast.core.schema import COLUMNS, EXPORTS, IDS, METRICS, QUANTILES, TIME, VARIED
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -88,6 +88,7 @@ def page():
         sections.setdefault(SECTIONS.get(one.name) or next(reversed(sections)), []).append(one)
     for title, declared in sections.items():
         parts += [f"### {title.capitalize()}", options(declared, varied=True)]
+    parts += ["## Options of predict", options(fields(PredictSettings), varied=False)]
     parts += ["## Options of launch", options(fields(LaunchSettings), varied=False)]
     for command, tables in EXPORTS.items():
         parts.append(f"## Tables of {command}")

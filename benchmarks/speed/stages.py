@@ -6,6 +6,7 @@ import numba
 import numpy as np
 import pandas as pd
 from sample import timed
+from shelfcast.workflows.pilot import pilot_tasks
 
 import shelfcast
 from shelfcast.config.settings import Settings
@@ -16,7 +17,6 @@ from shelfcast.pipeline.models.interface import History
 from shelfcast.pipeline.models.kernels import ets, sarima
 from shelfcast.pipeline.models.kernels.lanes import LANES, full, load, store
 from shelfcast.pipeline.residual.model import Trial
-from shelfcast.workflows.pilot import pilot_tasks
 
 # Additions and multiplications in one step of each recursion, as its source has them. ETS has an additive season.
 FLOPS = {"ETS": 13, "SARIMA": 19}

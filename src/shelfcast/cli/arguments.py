@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import fields
-from difflib import get_close_matches
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from shelfcast.config.options import Options, flag, shown_default
-from shelfcast.config.settings import SECTIONS, LaunchSettings, Settings
+from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
+from shelfcast.config.synonyms import hint
 from shelfcast.core.errors import InputError
 
 _FORECAST = """\
@@ -21,6 +21,13 @@ The table needs a date column, a sales column, and the columns that tell series 
 """
 
 
+_PREDICT = """\
+Ask a stored run for its forecast with another plan, other quantiles or other totals. Nothing is fitted. For example:
+
+  shelfcast predict run --join plan.csv --out what-if
+
+The plan has the run's time column, any of its ids or attributes, and known drivers. difference.csv lists what changes.
+"""
 _COMPARE = """\
 Backtest every combination of some options on the same windows, and say which is best. For example:
 
@@ -50,15 +57,20 @@ def _add_run(commands: Any, name: str, about: str, usage: str, description: str)
     return command
 
 
-def _add_settings(command: argparse.ArgumentParser, kind: type[Options] = Settings, title: str = "INPUT") -> None:
+def _add_inputs(command: argparse.ArgumentParser, kind: type[Options] = Settings, title: str = "INPUT") -> None:
     inputs = "A CSV, Excel or Parquet file, a folder of them, a glob or a URL."
     command.add_argument("inputs", nargs="+", metavar=title, help=inputs)
+    _add_options(command, kind)
+
+
+def _add_options(command: argparse.ArgumentParser, kind: type[Options]) -> None:
     section: Any = command
     command.add_argument("--config", metavar="FILE", help="A TOML file of options, over which flags win.")
     for option in fields(kind):
         if kind is Settings and option.name in SECTIONS:
             section = command.add_argument_group(SECTIONS[option.name])
-        about, default = option.metadata, shown_default(option.default)
+        about = option.metadata
+        default = shown_default(option.default)
         details: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         if about["metavar"]:
             details = {"metavar": about["metavar"], "action": "append" if about["repeat"] else "store"}
@@ -76,7 +88,12 @@ def _parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     about = "forecast a table of sales, and say how accurate that is"
-    _add_settings(_add_run(commands, "forecast", about, "INPUT... --horizon N", _FORECAST))
+    _add_inputs(_add_run(commands, "forecast", about, "INPUT... --horizon N", _FORECAST))
+
+    about = "forecast another plan from a stored run, with no new fit"
+    predict = _add_run(commands, "predict", about, "RUN [--join PLAN]", _PREDICT)
+    predict.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
+    _add_options(predict, PredictSettings)
 
     about = "show how a table of sales is understood, and the command that forecasts it"
     usage = "shelfcast check INPUT... [--out FILE] [options]"
@@ -86,12 +103,12 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--out", metavar="FILE", help="Write the sales by series and period to this CSV or Parquet file."
     )
-    _add_settings(check)
+    _add_inputs(check)
 
     about = "backtest several ways to forecast, side by side"
     compare = _add_run(commands, "compare", about, "INPUT... --horizon N --vary NAME=A,B", _COMPARE)
     compare.add_argument("--vary", action="append", metavar="NAME=A,B", help="An option and its values. Repeatable.")
-    _add_settings(compare)
+    _add_inputs(compare)
 
     about = "write a page that shows one series of a forecast in depth"
     explain = commands.add_parser("explain", help=about, description=about.capitalize() + ".")
@@ -101,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
 
     about = "forecast new products from their attributes"
     launch = _add_run(commands, "launch", about, "PAST --new NEW --id COLS --target COL", _LAUNCH)
-    _add_settings(launch, LaunchSettings, "PAST")
+    _add_inputs(launch, LaunchSettings, "PAST")
 
     about = "write the daily sales of a made-up chain, of any size"
     simulate = commands.add_parser("simulate", help=about, description=about.capitalize() + ".")
@@ -121,7 +138,7 @@ def parse(words: Sequence[str] | None) -> dict[str, Any]:
     found, unknown = _parser().parse_known_args(words)
     options = vars(found)
     if unknown:
-        flags = [flag(name) for name in options if name not in ("command", "inputs")]
-        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(unknown[0], flags, 1))
-        raise InputError(f"{found.command} has no option {unknown[0]}.{hint} Its options are: {' '.join(flags)}")
+        names = [name for name in options if name not in ("command", "inputs", "folder")]
+        problem = f"{found.command} has no option {unknown[0]}. {hint(unknown[0], names, spell=flag)}".rstrip()
+        raise InputError(f"{problem} Its options are: {' '.join(map(flag, names))}")
     return options

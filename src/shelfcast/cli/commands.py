@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from shelfcast import api as run
+from shelfcast import api
 from shelfcast.config.options import flag
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
@@ -31,27 +31,37 @@ def _tell(result: Stored, out: str) -> None:
     _warn(result.warnings)
     print(result.summary())
     names = [name for name in EXPORTS[result.info["command"]] if name in result.tables]
-    first, *others = sorted(names, key=lambda name: name != "cover")
+    changed = result.info.get("difference", {}).get("series")
+    first, *others = sorted(names, key=lambda name: name != ("difference" if changed else "cover"))
     file = shown(locate(out) / f"{first}.{result.info['settings']['format']}")
     print(f"{'Files':10}{shown(locate(out) / 'report.html')} and {file}, and beside them:\n{'':10}{', '.join(others)}")
 
 
 def forecast(inputs: list[str], out: str, **options: Any) -> None:
-    _tell(run.forecast(inputs, out=out, **options), out)
+    _tell(api.forecast(inputs, out=out, **options), out)
 
 
 def compare(inputs: list[str], out: str, **options: Any) -> None:
-    _tell(run.compare(inputs, out=out, **options), out)
+    _tell(api.compare(inputs, out=out, **options), out)
 
 
 def launch(inputs: list[str], out: str, **options: Any) -> None:
-    _tell(run.launch(inputs, out=out, **options), out)
+    _tell(api.launch(inputs, out=out, **options), out)
+
+
+def _load_forecast(folder: str) -> api.Result:
+    if not isinstance(result := api.load(folder), api.Result):
+        raise InputError(f"{folder} holds the results of shelfcast {result.info['command']}, not of a forecast.")
+    return result
+
+
+def predict(folder: str, out: str, **options: Any) -> None:
+    _tell(_load_forecast(folder).predict(out=out, **options), out)
 
 
 def explain(folder: str, series: str, out: str) -> None:
-    result, path = run.load(folder), locate(out)
-    if not isinstance(result, run.Result):
-        raise InputError(f"{folder} holds the results of shelfcast {result.info['command']}, not of a forecast.")
+    result = _load_forecast(folder)
+    path = locate(out)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or path.name == "report.html":
         raise InputError(f"--out takes a file that ends in .html, other than a run's report.html, and not {out}.")
     # A value may have commas: only one before the next id's name parts the pairs.

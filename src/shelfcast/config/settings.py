@@ -297,7 +297,9 @@ def _as_in_forecast(name: str) -> Any:
 
 def _unless_stored(name: str, meaning: str) -> Any:
     declared = Settings.__dataclass_fields__[name].metadata
-    return option(None, declared["parse"], declared["metavar"], f"{meaning} Default: the run's.", repeat=declared["repeat"])
+    return option(
+        None, declared["parse"], declared["metavar"], f"{meaning} Default: the run's.", repeat=declared["repeat"]
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

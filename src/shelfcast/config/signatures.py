@@ -61,6 +61,7 @@ def forecast(
     quantiles: float | str | Iterable[float] | None = (0.1, 0.9),
     cover: int | str | Sequence[int] | None = None,
     totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = (),
+    components: bool | None = False,
     backtest: int | None = None,
     format: str | None = None,
     seed: int | None = 0,
@@ -128,6 +129,7 @@ def forecast(
         quantiles: Quantiles to give beside the forecast: 0.9 is the column p90. Default: (0.1, 0.9).
         cover: Also give demand summed over the next N periods, or periods A to B.
         totals: Also give sums by these id or attribute columns. The grand total is always given. A list gives several.
+        components: Also export each forecast's components: level, season, each driver and so on. Default: False.
         backtest: How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28
             days.
         format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
@@ -188,6 +190,7 @@ def compare(
     quantiles: float | str | Iterable[float] | None = (0.1, 0.9),
     cover: int | str | Sequence[int] | None = None,
     totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = (),
+    components: bool | None = False,
     backtest: int | None = None,
     format: str | None = None,
     seed: int | None = 0,
@@ -253,6 +256,7 @@ def compare(
         quantiles: Quantiles to give beside the forecast: 0.9 is the column p90. Default: (0.1, 0.9).
         cover: Also give demand summed over the next N periods, or periods A to B.
         totals: Also give sums by these id or attribute columns. The grand total is always given. A list gives several.
+        components: Also export each forecast's components: level, season, each driver and so on. Default: False.
         backtest: How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28
             days.
         format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
@@ -308,6 +312,49 @@ def launch(
         decimal: The decimal mark. Default: inferred. One of ".", ",".
         sheet: The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.
         seed: The seed of the random forests. Default: 0.
+        workers: How many cores to use. Default: all.
+        scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
+    """
+    raise NotImplementedError
+
+
+def predict(
+    self: Any,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    join: Any = (),
+    open: str | None = None,
+    quantiles: float | str | Iterable[float] | None = None,
+    cover: int | str | Sequence[int] | None = None,
+    totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = None,
+    components: bool | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """A new result from the stored model, for another plan or with other quantiles or totals. Nothing is fitted.
+
+        other = result.predict(join=[plan])
+        other.difference
+
+    Args:
+        out: A folder to save it to.
+        config: A TOML file of options, over which keywords win.
+        join: A plan with future values of the run's known drivers, or of `open`. It wins over the run's where it has
+            one. A list gives several.
+        open: The plan's flag that is false when closed. Default: the run's.
+        quantiles: Quantiles to give beside the forecast. Default: the run's.
+        cover: Give demand summed over the next N periods, or A to B. Default: the run's.
+        totals: Give sums by these id or attribute columns. Default: the run's. A list gives several.
+        components: Also export each forecast's components. Default: the run's.
+        format: The format of the result tables. Default: the run's. One of "csv", "xlsx", "parquet".
+        encoding: The encoding of a text file, such as gbk. Default: inferred.
+        date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
+        decimal: The decimal mark. Default: inferred. One of ".", ",".
         workers: How many cores to use. Default: all.
         scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
     """

@@ -104,7 +104,9 @@ TABLES = {
     "importance": TableSpec(
         "a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")
     ),
-    "rejected": TableSpec("an input row that could not be read", ("file", "line", "reason"), {"reason": "What is wrong."}),
+    "rejected": TableSpec(
+        "an input row that could not be read", ("file", "line", "reason"), {"reason": "What is wrong."}
+    ),
 }
 
 VARIED = "<varied>"

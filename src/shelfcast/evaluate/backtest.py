@@ -114,7 +114,9 @@ class Backtest:
         tallies = {name: tally(actual, one, scale, quantiles.get(name, ())) for name, one in forecasts.items()}
         counted = ~np.isnan(actual)
         arrays = {name: np.where(counted, values, 0) for name, values in {"actual": actual, **forecasts}.items()}
-        sizes = [np.nansum(np.abs(values), axis=0) for values in (*(one - actual for one in forecasts.values()), actual)]
+        sizes = [
+            np.nansum(np.abs(values), axis=0) for values in (*(one - actual for one in forecasts.values()), actual)
+        ]
         return tallies, Scores(
             tallies={name: pool(sums) for name, sums in tallies.items()},
             wins=wins([sums for name, sums in tallies.items() if name != NAIVE]),
@@ -132,7 +134,8 @@ def backtest(
     """
     horizon, season = job.settings.horizon, job.timeline.season
     groups = level_groups(block.groups, job.settings.totals)
-    tested, sums = [], {}
+    tested = []
+    sums: dict[Place, Sums] = {}
     for sites in windows:
         origin = sites.origin
         rows = job.on_record(block, origin)
@@ -151,6 +154,8 @@ def backtest(
             sums |= {(place, origin, level): one for level, one in summed.items()}
         naive = np.nan_to_num(repeat_last_season(sales, season, horizon)[:, origin:])
         scale = naive_scale(sales, season)
-        tested.append(Window(origin=origin, rows=rows, forecasts=forecasts, naive=naive, scale=scale, failures=failures))
+        tested.append(
+            Window(origin=origin, rows=rows, forecasts=forecasts, naive=naive, scale=scale, failures=failures)
+        )
     first = windows[0].origin if windows else job.timeline.end
     return Backtest(windows=tested, actual=actual[:, first:].copy(), groups=groups, horizon=horizon), sums

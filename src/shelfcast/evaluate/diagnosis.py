@@ -8,11 +8,11 @@ import numpy as np
 from shelfcast.core.arrays import bridge
 from shelfcast.pipeline.clean.gaps import Change
 from shelfcast.pipeline.job import Job
-from shelfcast.pipeline.state import Fit
 from shelfcast.pipeline.models.ensemble import close_up
 from shelfcast.pipeline.models.interface import History
 from shelfcast.pipeline.models.sarima import FittedSarima, Sarima
 from shelfcast.pipeline.models.window import latest
+from shelfcast.pipeline.state import Fit
 
 _LEAST_VALUES, _MOST_LAGS = 16, 120
 

@@ -68,6 +68,8 @@ class Chain:
     files: tuple[str, ...]
     summed: bool
     """Whether finer rows were summed into the periods."""
+    several_rows: bool
+    """The same, or whether a series has several rows for one period."""
 
     def check_futures(self) -> None:
         if self.unplanned:
@@ -167,7 +169,8 @@ def _read(
         rows=sales.profile.rows,
         source=source.name,
         files=tuple(one.name for one in source.sources),
-        summed=sales.summed or partitions.duplicates is not None,
+        summed=sales.summed,
+        several_rows=sales.summed or partitions.duplicates is not None,
     )
 
 

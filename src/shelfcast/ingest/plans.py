@@ -1,9 +1,7 @@
 """New plans for a stored run: the future of its known drivers and of `open`, read without its sales."""
 
-import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -11,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import PredictSettings, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
 from shelfcast.core.timeline import Timeline
@@ -22,8 +20,6 @@ from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.drivers import stored_parser
 from shelfcast.ingest.validate.plan import planned_columns, planned_values
-
-_FORMAT_OPTION = re.compile(r"--(?:date-format|decimal|encoding)\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +37,14 @@ class Plans:
 
 def read_plans(
     settings: Settings,
+    asked: PredictSettings,
     keys: pd.DataFrame,
     drivers: Sequence[Driver],
     timeline: Timeline,
     summed: bool,
     sizes: Sequence[int],
 ) -> Plans:
-    """Read the tables in `settings.join`, of which the earlier win. Any fault of theirs is an `InputError`.
+    """Read the tables in `asked.join`, of which the earlier win. Any fault of theirs is an `InputError`.
 
     All else is the stored run's. `keys` has its series in the order of its blocks, whose lengths are `sizes`.
     """
@@ -56,7 +53,14 @@ def read_plans(
         plannable[settings.open] = Driver(name=settings.open, kind="flag", known=True)
     axes = Axes(
         # The stored formats are those of the sales, and a plan is seldom written by the same system.
-        settings=replace(settings, past=(), in_stock=None, date_format=None, decimal=None, encoding=None),
+        settings=replace(
+            settings,
+            past=(),
+            in_stock=None,
+            date_format=asked.date_format,
+            decimal=asked.decimal,
+            encoding=asked.encoding,
+        ),
         keys=keys,
         partitions=[slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))],
         periods=periods_of(timeline),
@@ -66,8 +70,8 @@ def read_plans(
     horizon = f"{timeline.label(timeline.end)} to {timeline.label(-1)}"
     diagnostics = Diagnostics()
     blocks: list[dict[str, np.ndarray]] = [{} for _ in sizes]
-    with tempfile.TemporaryDirectory(prefix="shelfcast-rows-") as folder, _without_format_options():
-        for number, table in enumerate(settings.join, 1):
+    with tempfile.TemporaryDirectory(prefix="shelfcast-rows-") as folder:
+        for number, table in enumerate(asked.join, 1):
             source = open_input(table, f"joined table {number}", axes.settings, [*plannable, *settings.attributes])
             names = planned_columns(source, list(plannable), settings, diagnostics)
             join = Join(source, axes.settings, settings.date_format, diagnostics)
@@ -131,17 +135,3 @@ def _fill_blocks(blocks: Sequence[dict[str, np.ndarray]], joined: JoinedDrivers,
             f"{joined.join.name} changes nothing: it lists single days, and it takes five days in seven to close or "
             "open a period."
         )
-
-
-@contextmanager
-def _without_format_options() -> Iterator[None]:
-    """The readers' errors advise options that only `forecast` has."""
-    try:
-        yield
-    except InputError as error:
-        if not _FORMAT_OPTION.search(str(error)):
-            raise
-        raise InputError(
-            f"{error}\nOnly forecast has such options. For predict, give the plan as a workbook or as Parquet, or as "
-            "UTF-8 text with dates such as 2025-06-29 and numbers such as 1234.5."
-        ) from None

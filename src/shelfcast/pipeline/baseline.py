@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shelfcast.core.arrays import ratio, window_sums
+from shelfcast.core.groups import GroupIds
+from shelfcast.core.lazy import cached_property
 from shelfcast.pipeline.clean.cleaned import Cleaned
 from shelfcast.pipeline.clean.gaps import Change, Gaps
 from shelfcast.pipeline.distribution.forecast import BlockForecast
@@ -16,8 +18,6 @@ from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
 from shelfcast.pipeline.models.window import latest, window_lengths
 from shelfcast.pipeline.state import Future, State
-from shelfcast.core.groups import GroupIds
-from shelfcast.core.lazy import cached_property
 
 
 def fit_models(

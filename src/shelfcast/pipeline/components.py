@@ -80,7 +80,7 @@ def driver_effects(effects: Effects, driver: Driver) -> Iterator[tuple[str | Non
     coding = effects.codings[driver.name]
     if driver.kind in ("flag", "category"):
         values = [1] if driver.kind == "flag" else range(len(driver.levels))
-        multipliers = effects.of_driver(driver, np.tile(np.float32(values), (len(coding.usual), 1)))
+        multipliers = effects.of_driver(driver, np.tile(np.array(values, np.float32), (len(coding.usual), 1)))
         found = 100 * (ratio(multipliers, effects.of_driver(driver, coding.usual[:, None]), empty=1) - 1)
     else:
         found = effects.coefficients.own[DRIVER + driver.name]

@@ -10,7 +10,7 @@ import pandas as pd
 from shelfcast.core.schema import CHANGES, LINES, lines_ahead, quantile_names
 from shelfcast.report import charts
 from shelfcast.report.pages import render
-from shelfcast.report.summary import is_sparse
+from shelfcast.report.summary import is_sparse, tested_quantiles
 from shelfcast.report.words import names, tested
 
 # For the charts over time and the series. Plotly takes 5 MB of the 10, and the rest less than 1.
@@ -115,7 +115,7 @@ def overview(info: dict[str, Any], tables: Mapping[str, pd.DataFrame], keys: pd.
         tested=tested(info["backtest"], settings["freq"]) if info["backtest"] else None,
         accuracy=accuracy,
         sparse=bool(accuracy) and is_sparse(tables["accuracy"], info["scored"]),
-        band=band,
+        band=tested_quantiles(info),
         ahead=totals.forecast[:horizon].sum(),
         before=last.sales.sum() if comparable else None,
         total=total,

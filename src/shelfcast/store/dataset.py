@@ -42,7 +42,8 @@ def as_dataset(tables: Mapping[str, StoredTable], settings: Mapping[str, Any]) -
     meanings = {"forecast": COLUMNS["forecast"]}
     meanings |= {name: f"The {name[1:]}% quantile of sales." for name in quantile_names(settings["quantiles"])}
     variables = {
-        name: (("series", "time"), array(own_name(name, taken)), {"description": text}) for name, text in meanings.items()
+        name: (("series", "time"), array(own_name(name, taken)), {"description": text})
+        for name, text in meanings.items()
     }
     # Dimensions and variables keep their names here, so it is an id of the same name that gives way.
     labels = pd.concat(keys)

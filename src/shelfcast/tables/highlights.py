@@ -51,7 +51,9 @@ def _best(cards: pd.DataFrame, most: int) -> pd.DataFrame:
     return cards.loc[claim.sort_values(kind="stable").index[:most]]
 
 
-def lines_to_redraw(hashes: np.ndarray, forecast: Columns, shown: np.ndarray, band: Sequence[str]) -> dict[int, Columns]:
+def lines_to_redraw(
+    hashes: np.ndarray, forecast: Columns, shown: np.ndarray, band: Sequence[str]
+) -> dict[int, Columns]:
     """For each of a block's series whose hash is among those `shown`: its lines over the horizon."""
     dense = {line: forecast[column].reshape(len(hashes), -1) for line, column in lines_ahead(band).items()}
     rows = np.flatnonzero(np.isin(hashes, shown))
@@ -63,7 +65,9 @@ def redrawn(cards: pd.DataFrame, ahead: Mapping[int, Columns]) -> pd.DataFrame:
     found = [ahead[int(one)] for one in cards["hash"]]
     past = np.full(len(cards.sales[0]) - len(found[0]["forecast"]), np.nan)
     drawn = {line: [np.append(past, one[line]).astype(np.float32) for one in found] for line in found[0]}
-    return cards.drop(columns=["low", "high"], errors="ignore").assign(ahead=[one["forecast"].sum() for one in found], **drawn)
+    return cards.drop(columns=["low", "high"], errors="ignore").assign(
+        ahead=[one["forecast"].sum() for one in found], **drawn
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,7 +90,9 @@ def importance(figures: Usage, residual: ResidualModel | None) -> pd.DataFrame:
         for source, total in _totals(figures).iterrows()
     ]
     if residual:
-        rows += [("forest", name, 100 * share, True, residual.oob_score) for name, share in residual.importances.items()]
+        rows += [
+            ("forest", name, 100 * share, True, residual.oob_score) for name, share in residual.importances.items()
+        ]
     table = pd.DataFrame(rows, columns=TABLES["importance"].columns).astype({"importance": float, "kept": bool})
     return table.sort_values(["stage", "importance"], ascending=[True, False], ignore_index=True)
 

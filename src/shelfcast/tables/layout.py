@@ -72,7 +72,9 @@ class Layout:
         values = {key: column[order] for key, column in columns.items() if key != "row"}
         return self.frame(name, values, keys[self.ids].take(rows)).set_axis(rank[rows], copy=False)
 
-    def totals(self, series: pd.DataFrame, ahead: Mapping[str, Sums], quantiles: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    def totals(
+        self, series: pd.DataFrame, ahead: Mapping[str, Sums], quantiles: Mapping[str, np.ndarray]
+    ) -> pd.DataFrame:
         """`series` has the keys of the whole chain. The forecasts and their (quantiles, sums, horizon) go by level."""
         horizon = self.settings.horizon
         parts = []
@@ -105,9 +107,13 @@ class Layout:
             models = [window[level] for window in windows]
             padded = np.pad(scored["final"], ((0, 0), (0, len(models) * horizon - width)))
             forecasts = zip(models, np.split(padded, len(models), axis=1), strict=True)
-            quantiles = np.concatenate([model.quantiles(scored.ids, one, probabilities) for model, one in forecasts], -1)
+            quantiles = np.concatenate(
+                [model.quantiles(scored.ids, one, probabilities) for model, one in forecasts], -1
+            )
             scale = np.hstack([model.scale[places(model.pulls.ids, scored.ids)] for model in models]).repeat(horizon, 1)
             for method in scores.tallies:
-                sums = tally(actual, scored[method], scale[:, :width], quantiles[..., :width] if method == "final" else ())
+                sums = tally(
+                    actual, scored[method], scale[:, :width], quantiles[..., :width] if method == "final" else ()
+                )
                 rows.append({"level": level, "method": method, **overall(pool(sums))})
         return pd.DataFrame(rows, columns=TABLES["accuracy"].columns)

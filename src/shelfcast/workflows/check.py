@@ -34,7 +34,11 @@ def _count_gaps(block: Block, job: Job, sites: Sites) -> dict[object, float]:
     gaps = find_gaps(panel, sites, job)
     zeros = np.isnan(panel.sales[:, : sites.origin]) & (gaps.demand == 0)
     found: dict[object, float] = {change: int((gaps.changes == change).sum()) for change in Change}
-    found |= {"zero": int(zeros.sum()), "ended": int(gaps.traits.ended.sum()), "slow": int(gaps.traits.intermittent.sum())}
+    found |= {
+        "zero": int(zeros.sum()),
+        "ended": int(gaps.traits.ended.sum()),
+        "slow": int(gaps.traits.intermittent.sum()),
+    }
     return found | {"units": float(np.nansum(panel.sales))}
 
 
@@ -43,7 +47,9 @@ def findings(start: Start) -> str:
     settings, timeline = job.settings, job.timeline
     common = datum(job), datum(start.totals.at(timeline.end, job).sites)
     found: Counter[object] = Counter()
-    for part in start.runner.scheduler.run("gaps", [task(_count_gaps, datum(block), *common) for block in start.blocks]):
+    for part in start.runner.scheduler.run(
+        "gaps", [task(_count_gaps, datum(block), *common) for block in start.blocks]
+    ):
         found.update(part)
     unit = period_name(timeline.freq)
     ids = list(settings.id or ())
@@ -63,7 +69,7 @@ def findings(start: Start) -> str:
         ],
         "Periods": [
             f"{count(timeline.end, unit)} ({timeline.freq}), {timeline.label(0)} to {timeline.label(timeline.end - 1)}"
-            + ", summed from the rows" * chain.summed,
+            + ", summed from the rows" * chain.several_rows,
             *(f"{timeline.label(t)} is only partly covered, and is not fitted as recorded" for t in timeline.partial),
         ],
         "Series": [

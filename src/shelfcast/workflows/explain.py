@@ -84,7 +84,9 @@ def explain(run: StoredRun, given: Mapping[str, Any]) -> str:
     # Other libraries' models give no predictions of the past, and so no residuals.
     ours = tuple(name for name in run.settings.models if any(not kind.external for kind in kinds(name)))
     settings = replace(run.settings, models=ours or ("sarima",), history=model.window)
-    calendar = run.model.calendar if run.has_model else Calendar.of(settings, run.timeline, run.keys, run.tables["events"])
+    calendar = (
+        run.model.calendar if run.has_model else Calendar.of(settings, run.timeline, run.keys, run.tables["events"])
+    )
     job = Job.of(settings, run.timeline, calendar, run.drivers)
     steps = fit(panel, run.model.pooled if run.has_model else _relearned(run, job), job)
     series = lookup.rows("series", ids).iloc[0].to_dict()

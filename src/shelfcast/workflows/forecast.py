@@ -151,7 +151,9 @@ def _run(start: Start) -> Result:
     tables = runner.gather(parts)
 
     with scheduler.timed("finish"):
-        *windows, final = ({level: one for (_, at, level), one in direct.items() if at == origin} for origin in start.origins)
+        *windows, final = (
+            {level: one for (_, at, level), one in direct.items() if at == origin} for origin in start.origins
+        )
         totals = {level: columns for level, columns in levels(settings.totals).items() if columns}
         model = ChainModel(calendar=job.calendar, pooled=variant.models[job.timeline.end], levels=final, totals=totals)
         tables |= _chain_tables(start, model, windows, sums, finished)

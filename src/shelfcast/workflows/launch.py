@@ -15,7 +15,7 @@ from shelfcast.core.paths import locate
 from shelfcast.core.schema import EXPORTS, own_name, quantile_names
 from shelfcast.execution.cluster import connect
 from shelfcast.execution.scheduler import Scheduler, datum, task
-from shelfcast.ingest.products import LEAST_PRODUCTS, Products, read_products
+from shelfcast.ingest import LEAST_PRODUCTS, Products, read_products
 from shelfcast.new_products.bands import quantiles
 from shelfcast.new_products.contest import AVERAGE, Choice, Forecaster, MapRecipes, choose, clearly_better, test_scores
 from shelfcast.new_products.holdout import LEAST_TRAINING, apparently_latest, held_out, latest_season

@@ -53,7 +53,9 @@ class Runner:
 
         def table(name: str) -> StoredTable:
             parts = [part for part, rows in (block[name] for block in taken) if rows] or [taken[0][name][0]]
-            return in_id_order(parts) if isinstance(parts[0], pd.DataFrame) else Parts(tuple(parts), self.space.temporary)
+            return (
+                in_id_order(parts) if isinstance(parts[0], pd.DataFrame) else Parts(tuple(parts), self.space.temporary)
+            )
 
         with self.scheduler.timed("finish"), ThreadPoolExecutor(self.scheduler.workers) as threads:
             return dict(zip(taken[0], threads.map(table, taken[0]), strict=True))

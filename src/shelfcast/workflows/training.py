@@ -76,7 +76,9 @@ def learning_tasks(
     count = _FOLDS_IF_SLOW if any(model.external for model in job.models.values()) else _FOLDS
     earliest = min(int(firsts.min()) for firsts in first_records)
     earlier = {
-        origin: [past for past in training_origins(origin, job.settings.horizon, job.timeline, count) if past > earliest]
+        origin: [
+            past for past in training_origins(origin, job.settings.horizon, job.timeline, count) if past > earliest
+        ]
         for origin in (origins if job.settings.learns_errors else ())
     }
     tried = sorted({past for pasts in earlier.values() for past in pasts})

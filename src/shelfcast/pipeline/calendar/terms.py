@@ -49,7 +49,9 @@ class Cycle:
 
 
 def _cycles(timeline: Timeline, lunar: bool) -> dict[str, Cycle]:
-    codes = {f"season of {m}": Cycle(f"season of {m}", timeline.slots % m, m) for m in timeline.seasons[1:] if m < 2**15}
+    codes = {
+        f"season of {m}": Cycle(f"season of {m}", timeline.slots % m, m) for m in timeline.seasons[1:] if m < 2**15
+    }
     middles = timeline.starts + pd.Timedelta(timeline.days / 2, "D")
     if timeline.days < 8:
         part = ((middles.day - 1) * (10 if timeline.days <= 1 else 5) // middles.days_in_month).to_numpy()
@@ -132,7 +134,9 @@ class Calendar:
             years = range(timeline.starts[0].year - 1, last + 2)
             books: list[Any] = [public_holidays(code, years) if code else {} for code in codes]
             calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
-            occasions = Occasions.of(calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, fixed_are_shape=True)
+            occasions = Occasions.of(
+                calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, fixed_are_shape=True
+            )
             holidays = LocalOccasions(columns=columns, ids=ids, calendars=np.arange(len(ids)), occasions=occasions)
             swaps = [sorted(getattr(book, "weekend_workdays", ())) for book in books]
             if any(swaps) and timeline.days <= 1:

@@ -5,12 +5,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from shelfcast.pipeline.job import Job
 from shelfcast.core.arrays import mean, ratio, trailing
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.silence import breaks_in_steady_sales
 from shelfcast.pipeline.clean.sites import Sites, longest_outage, weekly_closures
+from shelfcast.pipeline.job import Job
 
 # Syntetos and Boylan's bound: a sale less often than every 1.32 periods.
 _INTERMITTENT_ZERO_SHARE = 0.25

@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 import pywt
 
+from shelfcast.core.arrays import bridge, median, ratio, trailing, window_sums
 from shelfcast.pipeline.clean.gaps import Gaps
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.job import Job
-from shelfcast.core.arrays import bridge, median, ratio, trailing, window_sums
 
 _LEAST_VALUES = 15
 _NEIGHBOURS = 15

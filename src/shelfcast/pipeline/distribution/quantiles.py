@@ -72,7 +72,7 @@ def covered(values: np.ndarray, cover: tuple[int, int]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Past forecasts with their outcomes, (rows, horizon) each. Any quantile of any range of periods comes from them."""
+    """Past forecasts and their outcomes, (rows, horizon) each, which give any quantile of any range of periods."""
 
     actual: np.ndarray
     """NaN where it is not known."""

@@ -14,7 +14,15 @@ def context_of(terms: Sequence[Term], multiplier: np.ndarray, timeline: Timeline
     """On the local clock, as the models' history is."""
     slots = timeline.slots[: multiplier.shape[1]]
     seconds = np.interp(np.arange(slots.max() + 1), slots, timeline.starts[: len(slots)].as_unit("s").asi8)
-    context = Context(timeline=timeline, dates=pd.to_datetime(seconds, unit="s"), effects=timeline.to_clock(multiplier, 1), numbers={}, categories={}, occasions={}, yearly=yearly)
+    context = Context(
+        timeline=timeline,
+        dates=pd.to_datetime(seconds, unit="s"),
+        effects=timeline.to_clock(multiplier, 1),
+        numbers={},
+        categories={},
+        occasions={},
+        yearly=yearly,
+    )
     for term in terms:
         if isinstance(term, Slope):
             context.numbers[term.name] = timeline.to_clock(term.values, 0)

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import bridge, mean, median, ratio, window_sums
-from shelfcast.pipeline.job import Job
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects.terms import DRIVER, LARGEST_COEFFICIENT, Factor, Slope, Term
 from shelfcast.pipeline.effects.yearly import in_other_years
+from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
 

@@ -188,7 +188,9 @@ def _solution(regression: Regression, shaped: Sequence[Term], horizon: int) -> S
     coming = [term.during(slice(origin, None)) for term in shaped]
     coefficients = Coefficients(
         own=own,
-        pooled={name: regression.priors[name].centre(regression.ids, series) for name in own if name.startswith(DRIVER)},
+        pooled={
+            name: regression.priors[name].centre(regression.ids, series) for name in own if name.startswith(DRIVER)
+        },
         means={},
         peak=peak,
         high_season=np.maximum(regression.sales.max(axis=1), peak),

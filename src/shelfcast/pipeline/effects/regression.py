@@ -9,7 +9,7 @@ from shelfcast.core.arrays import ratio, window_sums
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects import backfit
 from shelfcast.pipeline.effects.pooling import Evidence, Prior, groupings, learn_prior
-from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
+from shelfcast.pipeline.effects.terms import Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
 
 _WINSOR_DEVIATIONS = 4.0

@@ -39,7 +39,9 @@ def reconcile(forecast: BlockForecast, groups: Mapping[str, np.ndarray], pulls: 
     return replace(forecast, mean=sum((one.of(groups[level]) * room for level, one in pulls.items()), forecast.mean))
 
 
-def learn_level_weights(folds: Sequence[Fold], forecasts: Sequence[BlockForecast], actuals: Actuals) -> dict[str, float]:
+def learn_level_weights(
+    folds: Sequence[Fold], forecasts: Sequence[BlockForecast], actuals: Actuals
+) -> dict[str, float]:
     """How far to move towards each level, judged on the sums of the latest folds' corrected `forecasts`.
 
     The levels share a weight of 1.

@@ -86,9 +86,7 @@ class Ensemble:
         return _average(parts, np.zeros(len(self.scale))) * self.scale[:, None]
 
     def labels(self) -> list[str]:
-        by_model = [
-            np.where(self.usable[name], fit.labels() or name, "").tolist() for name, fit in self.fits.items()
-        ]
+        by_model = [np.where(self.usable[name], fit.labels() or name, "").tolist() for name, fit in self.fits.items()]
         return [" + ".join(filter(None, labels)) or _FALLBACK for labels in zip(*by_model, strict=True)]
 
 

@@ -42,7 +42,16 @@ class DatedSeries:
         )
         seasons = {m: _days(m, timeline) for m in timeline.seasons if 1 < m <= len(sales) / 2}
         yearly = context.yearly and len(sales) >= 2 * timeline.per_year and max(seasons.values(), default=0) < 360
-        return cls(sales=sales, dates=context.dates[first:], effects=effects, numbers=numbers, categories=categories, occasions=occasions, seasons=seasons, yearly=yearly)
+        return cls(
+            sales=sales,
+            dates=context.dates[first:],
+            effects=effects,
+            numbers=numbers,
+            categories=categories,
+            occasions=occasions,
+            seasons=seasons,
+            yearly=yearly,
+        )
 
     def without_effects(self, forecast: np.ndarray) -> np.ndarray:
         """As the other models' forecasts are, which it may be averaged with."""

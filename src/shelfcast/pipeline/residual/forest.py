@@ -73,10 +73,14 @@ class Forest:
 
     def predict(self, table: np.ndarray) -> np.ndarray:
         """The mean of the trees, for (rows, features) in float32."""
-        return _descend(np.ascontiguousarray(table), self.roots, self.feature, self.threshold, self.children, self.value)
+        return _descend(
+            np.ascontiguousarray(table), self.roots, self.feature, self.threshold, self.children, self.value
+        )
 
 
-def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, settings: Settings) -> Regressor:
+def train_forest(
+    table: np.ndarray, errors: np.ndarray, weights: np.ndarray, trees: int, settings: Settings
+) -> Regressor:
     from sklearn.ensemble import RandomForestRegressor  # It takes a second to import.
 
     rows = int(np.clip(_SHARE_PER_TREE * len(errors), _LEAST_ROWS_PER_TREE, _MOST_ROWS_PER_TREE))

@@ -58,7 +58,7 @@ class Actuals:
 
     def after(self, fold: Fold, until: int | None = None) -> np.ndarray:
         """(series, horizon): what was sold, as far as it is known before the period `until`."""
-        outcome = np.full(fold.forecast.mean.shape, np.nan)
+        outcome: np.ndarray = np.full(fold.forecast.mean.shape, np.nan)
         known = self.sales[:, :until][:, fold.origin : fold.origin + outcome.shape[1]]
         outcome[:, : known.shape[1]] = known[np.searchsorted(self.hashes, fold.hashes)]
         return outcome
