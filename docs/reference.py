@@ -11,6 +11,7 @@ from typing import Any, Union, get_args, get_origin
 from shelfcast.config import settings
 from shelfcast.config.options import flag, shown_default
 from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
+from shelfcast.core import model_schema
 from shelfcast.core.schema import COLUMNS, EXPORTS, IDS, METRICS, QUANTILES, TIME, VARIED
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -82,6 +83,18 @@ def table(name, declared):
     return [f"### `{name}`", about, *([grid(("Column", "Meaning"), *rows)] if rows else [])]
 
 
+def model_table(name, row, sections):
+    rows = [
+        (
+            f"`{section.path}/`" if section.path else "",
+            section.meaning,
+            ", ".join(f"`{column}` {kind}" for column, kind in section.columns.items()),
+        )
+        for section in sections
+    ]
+    return [f"### `{name}`", f"A row is {row}.", grid(("Under", "Holds", "Columns"), *rows)]
+
+
 def page():
     parts, sections = [INTRODUCTION, "## Options of forecast"], {}
     for one in fields(Settings):
@@ -95,6 +108,9 @@ def page():
         for name, declared in tables.items():
             parts += table(name, declared) if command == "forecast" or name != "rejected" else []
     parts += ["## Metrics", grid(("Column", "Meaning"), *((f"`{name}`", COLUMNS[name]) for name in METRICS))]
+    parts += ["## The stored model", model_schema.__doc__.partition("\n\n")[2].strip()]
+    for name, declared in model_schema.MODEL_TABLES.items():
+        parts += model_table(name, *declared)
     return "\n\n".join(parts) + "\n"
 
 

@@ -10,12 +10,12 @@ from types import ModuleType
 
 import pandas as pd
 import pytest
-from shelfcast.workflows.variants import parse_choices
 from shops import DAYS, ahead, quick, random, series, shop
 
 from shelfcast.cli import main
 from shelfcast.cli.arguments import parse
 from shelfcast.config.settings import MODELS, LaunchSettings, Settings
+from shelfcast.workflows.combinations import parse_choices
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "cluster/README.md"]

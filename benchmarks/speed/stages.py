@@ -6,17 +6,22 @@ import numba
 import numpy as np
 import pandas as pd
 from sample import timed
-from shelfcast.workflows.pilot import pilot_tasks
 
 import shelfcast
 from shelfcast.config.settings import Settings
 from shelfcast.ingest import read
-from shelfcast.pipeline.forecaster import Outlook
-from shelfcast.pipeline.job import Census, Job
+from shelfcast.pipeline.clean.cleaned import clean
+from shelfcast.pipeline.clean.gaps import find_gaps
+from shelfcast.pipeline.clean.outliers import find_outliers
+from shelfcast.pipeline.effects.estimate import estimate_effects
+from shelfcast.pipeline.forecaster import fit, predict
 from shelfcast.pipeline.models.interface import History
 from shelfcast.pipeline.models.kernels import ets, sarima
 from shelfcast.pipeline.models.kernels.lanes import LANES, full, load, store
-from shelfcast.pipeline.residual.model import Trial
+from shelfcast.pipeline.priors import GroupTotals
+from shelfcast.pipeline.residual.recent import RecentSales
+from shelfcast.workflows.start import make_job
+from shelfcast.workflows.training import learning_tasks
 
 # Additions and multiplications in one step of each recursion, as its source has them. ETS has an additive season.
 FLOPS = {"ETS": 13, "SARIMA": 19}
@@ -26,19 +31,25 @@ def stages(sample):
     """Series per CPU second of each stage, for one block at the final origin."""
     sample = sample.first(1000)
     chain = read(sample.history(), Settings.of({"horizon": sample.horizon, "season": sample.season}))
-    block, settings, timeline = chain.blocks[0], chain.settings, chain.timeline
-    job = Job.of(settings, timeline, block.keys, chain.events)
-    census = Census.of(block, Census.groups(block.keys, settings), timeline)
-    plan = pilot_tasks([block], [block.first_records], job, census, [timeline.end])[0].compute(scheduler="sync")
-    outlook, seconds = Outlook(block, job, plan.origin), {}
-    for stage, part in {"gaps": "gaps", "effects": "effects", "outliers": "changes", "filling": "plain"}.items():
-        seconds[stage] = timed(getattr, outlook, part)[2]
-    for model in job.models:
-        history = History.of(outlook.plain, timeline.season, outlook.gaps.slow)
-        seconds[model.name.upper()] = timed(lambda m=model, h=history: m.fit(h).predict(sample.horizon))[2]
-    _ = outlook.forecast
-    trial, _, seconds["features"] = timed(Trial.of, outlook)
-    seconds["forest"] = timed(plan.lesson.apply, trial)[2]
+    block = chain.blocks[0]
+    job, _ = make_job(chain)
+    totals = GroupTotals.of(block, GroupTotals.groups(block.keys, job.settings), job.timeline)
+    end, seconds = job.timeline.end, {}
+    model = learning_tasks([block], [block.first_records], job, totals, [end])[0].compute(scheduler="sync")
+
+    def stage(name, function, *arguments):
+        result, _, seconds[name] = timed(function, *arguments)
+        return result
+
+    gaps = stage("gaps", find_gaps, block, model.priors.sites, job)
+    effects = stage("effects", estimate_effects, block, gaps, model.priors.effects, job)
+    outliers = stage("outliers", find_outliers, gaps, effects, job)
+    cleaned = stage("filling", clean, gaps, effects, outliers, job)
+    for name, one in job.models.items():
+        stage(name.upper(), one.fit, History.of(cleaned.adjusted, job.timeline.season, gaps.traits.intermittent))
+    fitted = fit(block, model, job)
+    stage("recent sales", RecentSales.of, cleaned, effects, job)
+    stage("predict, with the forest", predict, fitted.state, fitted.future, model, job)
     return (len(block) / pd.Series(seconds)).rename_axis("stage").to_frame("series/s")
 
 
@@ -67,9 +78,9 @@ def _multiply_and_add(x, chains, steps):
 
 
 @numba.njit
-def _repeat(recursion, x, y, seed, scratch, out, passes):
+def _repeat(start, recursion, x, y, seed, room, out, passes):
     for _ in range(passes):
-        store(scratch, 0, recursion(x, y, seed, scratch, out, np.False_))
+        store(room, 0, recursion(x, y, start(x, seed, room), 0, out, np.False_))
 
 
 def arithmetic():
@@ -86,7 +97,7 @@ def arithmetic():
     rates = {"peak": max(rate(_multiply_and_add, y[:8].copy(), n, count=100_000_000, flops=2 * n) for n in (6, 8))}
     for name, family, parameters in (("ETS", ets, 6), ("SARIMA", sarima, 10)):
         x = np.vstack([batch(parameters, 0.1), batch(1, 0)])
-        arguments = family._recursion, x, y, batch(8, 0), batch(24, 0), batch(len(y), 0)
+        arguments = family._start, family._recursion, x, y, batch(8, 0), batch(26, 0), batch(len(y), 0)
         rates[name] = rate(_repeat, *arguments, count=100_000, flops=FLOPS[name] * len(y))
     table = pd.Series(rates).rename_axis("loop").to_frame("GFLOP/s")
     return table.assign(**{"percent of peak": 100 * table["GFLOP/s"] / rates["peak"]})

@@ -18,8 +18,8 @@ from shelfcast.core import isolated
 from shelfcast.core.errors import redact
 from shelfcast.core.paths import locate
 from shelfcast.ingest import chain as chains
-from shelfcast.ingest import slabs
-from shelfcast.pipeline.job import Census
+from shelfcast.ingest.assemble import partitions
+from shelfcast.pipeline.priors import GroupTotals
 from shelfcast.store import folder
 from shelfcast.workflows import forecast as passes
 
@@ -54,7 +54,7 @@ def fitted(monkeypatch):
 def test_a_chain_that_lives_on_disk_gives_the_same_numbers(form, monkeypatch, tmp_path):
     options = {"totals": "region", "backtest": 1, "cover": 3, "format": form, "correct": form == "csv"}
     held = forecast(SALES, **options)
-    monkeypatch.setattr(slabs, "HELD_CELLS", 1000)
+    monkeypatch.setattr(partitions, "HELD_CELLS", 1000)
     forecast(SALES, **options).save(tmp_path)
     stored = shelfcast.load(tmp_path)
     assert len(stored.dataset.forecast.chunks[0]) > 8 and not stored.tables._read
@@ -196,8 +196,8 @@ def test_a_run_that_has_lost_its_lease_leaves_its_successor_alone(monkeypatch):
 
 def test_the_census_has_no_row_for_a_value_that_few_series_share():
     keys = pd.DataFrame({"region": ["north"] * 5 + ["south"], "machine": range(6)})
-    sites, kinds = Census.groups(keys, Settings(horizon=1, id=("region", "machine")))
-    assert list(sites) == list(kinds) == [(), ("region",)] and len(sites["region",]) == 1
+    sites, kinds = GroupTotals.groups(keys, Settings(horizon=1, id=("region", "machine")))
+    assert list(sites) == list(kinds) == ["", "region"] and len(sites["region"]) == 1
 
 
 @pytest.mark.parametrize(

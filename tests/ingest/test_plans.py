@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from ingest.inputs import AHEAD, ALL, DAYS, NAN, load, shops
 
+from shelfcast.config.settings import PredictSettings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
 from shelfcast.ingest import chain as chains
@@ -26,10 +27,17 @@ def run():
     return load(SALES, **OPTIONS)
 
 
-def plans(chain, *tables):
+def plans(chain, *tables, **formats):
     sizes = [len(block) for block in chain.blocks]
-    settings = replace(chain.settings, join=tables)
-    return read_plans(settings, chain.keys, chain.drivers, chain.timeline, chain.summed, sizes)
+    return read_plans(
+        chain.settings,
+        PredictSettings(join=tables, **formats),
+        chain.keys,
+        chain.drivers,
+        chain.timeline,
+        chain.summed,
+        sizes,
+    )
 
 
 def ahead(store="a", **columns):
@@ -242,7 +250,7 @@ def test_memory_does_not_grow_with_the_history(freq):
     early = pd.DataFrame({"store": 0, "date": dates[:-1], "warmth": np.arange(len(dates) - 1)})
     plan = pd.concat([early, keys.assign(date=dates[-1], warmth=3)]) if freq else keys.assign(warmth=3)
     tracemalloc.start()
-    found = read_plans(replace(run.settings, join=(plan,)), keys, run.drivers, run.timeline, False, [len(keys)])
+    found = read_plans(run.settings, PredictSettings(join=(plan,)), keys, run.drivers, run.timeline, False, [len(keys)])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found.blocks[0]["warmth"].shape == (5000, 3) and peak < 5000 * 4000 / 4

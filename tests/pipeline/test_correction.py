@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 from shops import AHEAD, DAYS, ahead, chain, error, forecast, random, series, shop, truth
 
+from shelfcast.core.groups import Sums
 from shelfcast.execution.scheduler import Scheduler, task
-from shelfcast.pipeline.distribution.quantiles import Bands, Noise
-from shelfcast.pipeline.hierarchy.reconcile import move, pull, sum_forecasts
+from shelfcast.pipeline.distribution.noise import Noise
+from shelfcast.pipeline.distribution.quantiles import Calibration
+from shelfcast.pipeline.hierarchy.reconcile import give, pull
+from shelfcast.pipeline.residual.forest import Forest
 from shelfcast.pipeline.residual.weight import choose_weight
 
 ALL = DAYS.append(AHEAD)
@@ -65,7 +68,12 @@ def test_bands_widen_with_the_horizon_and_past_what_was_tested():
     walks = random(2).normal(size=(2000, 20)).cumsum(axis=1)
     walks[:, 10:] = np.nan
     ones = np.ones_like(walks)
-    high = Bands.learn(100 + walks, 100 * ones, ones, [0.9]).around(100 * ones[:1], ones[:1])[0, 0] - 100
+    high = (
+        Calibration(100 + walks, 100 * ones, ones)
+        .quantiles([0.9], walks.shape[1])
+        .around(100 * ones[:1], ones[:1])[0, 0]
+        - 100
+    )
     np.testing.assert_allclose(high[[3, 9]], 1.28 * np.sqrt([4, 10]), rtol=0.1)
     assert (np.diff(high) > 0).all() and high[19] > 1.28 * np.sqrt(20)
 
@@ -102,7 +110,8 @@ def test_totals_add_up_at_every_level_and_keep_the_keys_values():
 
 def test_series_move_to_meet_a_direct_forecast_and_the_surest_move_least():
     ids, values, spread = np.zeros(3, np.uint64), np.full((3, 1), 100.0), np.array([[0.0], [10], [20]])
-    moves = move(pull(np.array([[315.0]]), sum_forecasts(ids, values, spread)), ids, values, spread)
+    room = give(values, spread)
+    moves = pull(np.array([[315.0]]), Sums.of(ids, forecast=values, give=room)).of(ids) * room
     np.testing.assert_allclose(moves[:, 0], [0, 5, 10])
 
 
@@ -122,8 +131,18 @@ def test_one_series_that_ended_does_not_pull_down_others_that_are_briefly_silent
 
 
 def test_the_spread_stays_bounded_where_sales_have_all_but_stopped():
-    noise = Noise.of(SimpleNamespace(noise=np.array([0.05]), level=np.array([5e-8])))
+    noise = Noise.of(SimpleNamespace(deviation=np.array([0.05]), size=np.array([5e-8])))
     assert noise.spread(np.array([[0.003]])).item() < 0.1
+
+
+def test_the_forests_arrays_predict_as_scikit_learn_does():
+    from sklearn.ensemble import RandomForestRegressor
+
+    table = random("forest").integers(0, 20, (1003, 5)).astype(np.float32) / 3
+    regressor = RandomForestRegressor(7, min_samples_leaf=3, random_state=0).fit(table, np.sin(table).sum(axis=1))
+    # A threshold lies midway between two values, and a row that is exactly there goes left.
+    rows = np.vstack([table, table + np.float32(1 / 6)])
+    np.testing.assert_array_equal(Forest.of(regressor).predict(rows), regressor.predict(rows))
 
 
 def test_only_the_warning_that_threads_cause_in_scikit_learn_is_hidden():

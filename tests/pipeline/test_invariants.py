@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from shops import DAYS, chain, forecast, series
 
 from shelfcast.ingest import chain as reader
-from shelfcast.workflows import pilot
+from shelfcast.workflows import training
 
 NUMBERS = ["forecast", "p10", "p90"]
 seeded = settings(deadline=None, derandomize=True, database=None)
@@ -81,7 +81,7 @@ def test_row_order_workers_and_backtest_change_nothing(sales, seed):
 
 @pytest.fixture
 def small_pilot(monkeypatch):
-    monkeypatch.setattr(pilot, "PILOT_SERIES", 12)
+    monkeypatch.setattr(training, "SAMPLE_SERIES", 12)
 
 
 def test_the_size_of_blocks_changes_nothing(small_pilot, monkeypatch):

@@ -8,7 +8,7 @@ from shops import AHEAD, DAYS, ahead, chain, error, quick, series, shop, truth
 from shelfcast import InputError
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.fill import fill
-from shelfcast.pipeline.models.ensemble import average
+from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import HoltWinters
 from shelfcast.pipeline.models.interface import History
 from shelfcast.pipeline.models.naive import SeasonalNaive
@@ -29,7 +29,9 @@ def test_each_filler_gives_its_values(method, wanted):
 def test_dropped_periods_are_closed_up():
     timeline = Timeline(DAYS[:10], DAYS[:10], np.arange(10), "D", 1, (3,), 7)
     values = np.array([[1, 2, 3, 4, 5, np.nan, 7]])
-    stepped, closed = (average([SeasonalNaive()], values, timeline, 3, dropped=one) for one in (None, np.isnan(values)))
+    stepped, closed = (
+        fit_ensemble({"naive": SeasonalNaive()}, values, timeline, 3, dropped=one) for one in (None, np.isnan(values))
+    )
     assert stepped.forecast[0] == pytest.approx([5, 3, 7]) and closed.forecast[0] == pytest.approx([4, 5, 7])
 
 
@@ -45,13 +47,17 @@ def test_holt_winters_keeps_the_better_season():
     t = np.arange(120)
     wave, noise = np.sin(2 * np.pi * t / 12), np.random.default_rng(0).normal(0, 0.5, 120)
     values = np.array([20 + t + 15 * wave, (20 + t) * (1 + 0.4 * wave), np.where(t > 105, t, np.nan)]) + noise
-    assert [label[-6:] for label in HoltWinters().fit(History.of(values, 12)).labels] == ["A,A,A)", "A,A,M)", "A,A,N)"]
+    assert [label[-6:] for label in HoltWinters().fit(History.of(values, 12)).fitted.labels()] == [
+        "A,A,A)",
+        "A,A,M)",
+        "A,A,N)",
+    ]
 
 
 def test_fixed_orders_are_fitted_and_bic_chooses_fewer():
     assert set(quick(chain(2), models="sarima", order="2,1,0,1,0,1").series.model) == {"ARIMA(2,1,0)(1,0,1)[7]"}
     history = History.of(np.random.default_rng(0).normal(50, 1, (60, 300)), 1)
-    aic, bic = (Sarima(criterion=name).fit(history).orders[:, :2].sum() for name in ("aic", "bic"))
+    aic, bic = (Sarima(criterion=name).fit(history).fitted.orders[:, :2].sum() for name in ("aic", "bic"))
     assert bic < aic
 
 

@@ -11,7 +11,7 @@ from shops import DAYS, ahead, chain, forecast, quick, series, shop
 import shelfcast
 from shelfcast.cli import main
 from shelfcast.ingest import chain as chains
-from shelfcast.ingest import slabs
+from shelfcast.ingest.assemble import partitions
 from shelfcast.report import overview
 
 MARKUP, CHINESE = "</script><img src=x onerror=alert(1)>", "一号店, 北"
@@ -126,7 +126,7 @@ def test_a_large_run_keeps_the_largest_and_worst_and_says_so(monkeypatch, tmp_pa
     monkeypatch.setattr(overview, "_CHART_BYTES", 38_000)
     held = quick(sales, backtest=1)
     monkeypatch.setattr(chains, "BLOCK_SERIES", 10)
-    monkeypatch.setattr(slabs, "HELD_CELLS", 1000)
+    monkeypatch.setattr(partitions, "HELD_CELLS", 1000)
     stored = quick(sales, backtest=1, out=tmp_path)
     text = (tmp_path / "report.html").read_text()
     assert "the largest and the worst" in text and '"wild"' in text and '"s79"' in text and '"s1"' not in text

@@ -42,6 +42,23 @@ def test_a_forecast_can_be_plotted_and_explained(run, tmp_path):
     assert "promo" in page.read_text("utf-8")
 
 
+def test_format_1_has_no_model_and_says_what_to_do(tmp_path, capsys):
+    result = shelfcast.load(STORED / "format-1/forecast")
+    for ask in (result.predict, lambda: result.components, lambda: result.effects):
+        with pytest.raises(shelfcast.InputError, match="Run forecast again"):
+            ask()
+    assert main(["predict", str(STORED / "format-1/forecast"), "--out", str(tmp_path / "other")]) == 2
+    assert "Run forecast again" in capsys.readouterr().err and not (tmp_path / "other").exists()
+
+
+@pytest.mark.parametrize("run", [run for run in RUNS if run.name == "forecast"][1:], ids=lambda run: run.parent.name)
+def test_a_stored_model_gives_the_forecast_that_it_gave(run):
+    result = shelfcast.load(run)
+    # Another CPU rounds otherwise, which can send a row down another branch of a tree.
+    pd.testing.assert_frame_equal(result.predict().forecast, result.forecast, rtol=0.01)
+    assert result.components.units.sum() == pytest.approx(result.forecast.forecast.sum(), rel=0.01)
+
+
 def test_a_notebook_shows_the_warnings_and_the_page_itself():
     result = shelfcast.load(STORED / "format-1/forecast")
     page = result.report()

@@ -9,10 +9,9 @@ from shops import DAYS, chain, forecast
 
 import shelfcast
 from shelfcast.cli import main
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import STAGES, Settings
 from shelfcast.ingest import chain as chains
-from shelfcast.pipeline import forecaster as origin
-from shelfcast.pipeline.forecaster import STAGES
+from shelfcast.pipeline import forecaster
 
 SALES = chain(5, DAYS[-120:]).drop(index=[30, 31, 100, 115])
 SALES.loc[60, "units"] = 900
@@ -33,11 +32,11 @@ def test_each_combination_scores_as_its_own_run_does(monkeypatch):
 
 def test_combinations_share_their_earlier_stages(monkeypatch):
     calls = []
-    for name in ("find_outliers", "fill"):
-        stage = getattr(origin, name)
-        monkeypatch.setattr(origin, name, lambda *given, n=name, s=stage: calls.append(n) or s(*given))
+    for name in ("find_outliers", "clean"):
+        stage = getattr(forecaster, name)
+        monkeypatch.setattr(forecaster, name, lambda *given, n=name, s=stage: calls.append(n) or s(*given))
     compare(["models=ets,sarima,ets+sarima", "fill=mean,arima"], correct=False, backtest=1)
-    assert calls == ["find_outliers", "fill", "fill"]
+    assert calls == ["find_outliers", "clean", "clean"]
 
 
 def test_a_model_that_fails_is_not_scored_in_silence():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shelfcast.report.words import amount, printable
+from shelfcast.core.words import amount, printable
 
 Figure = dict[str, Any]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.schema import quantile_names
+from shelfcast.core.words import tested
 from shelfcast.evaluate.diagnosis import Diagnosis, diagnose
 from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.effects.multipliers import Multipliers
@@ -16,7 +17,6 @@ from shelfcast.pipeline.state import Fit
 from shelfcast.report import charts
 from shelfcast.report.charts import BLUE, GREEN, GREY, INK, ORANGE, curve, figure
 from shelfcast.report.pages import render
-from shelfcast.report.words import tested
 
 
 def _cleaning(fit: Fit, job: Job, lines: Mapping[str, np.ndarray]) -> charts.Figure:

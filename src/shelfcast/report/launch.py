@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.schema import quantile_names
+from shelfcast.core.words import amount, count, names, percent, printable, titled
 from shelfcast.report import charts
 from shelfcast.report.pages import render
-from shelfcast.report.words import amount, count, names, percent, printable, titled
 
 _MOST_PRODUCTS = 1000
 _MOST_POINTS = 3000

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.schema import CHANGES, LINES, lines_ahead, quantile_names
+from shelfcast.core.words import names, tested
 from shelfcast.report import charts
 from shelfcast.report.pages import render
 from shelfcast.report.summary import is_sparse, tested_quantiles
-from shelfcast.report.words import names, tested
 
 # For the charts over time and the series. Plotly takes 5 MB of the 10, and the rest less than 1.
 _CHART_BYTES = 3_800_000

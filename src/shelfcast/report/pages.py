@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from shelfcast.report import words
+from shelfcast.core import words
 
 
 class Page(str):

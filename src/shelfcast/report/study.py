@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.words import amount, count, level_title, percent, printable, tested, titled
 from shelfcast.report import charts
 from shelfcast.report.pages import render
 from shelfcast.report.summary import is_sparse
-from shelfcast.report.words import amount, count, level_title, percent, printable, tested, titled
 
 _SHOWN = {"mse": amount, "rmse": amount, "mae": amount, "mape": percent, "wape": percent}
 _MOST_LINES = 5

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shelfcast.core.schema import quantile_names
-from shelfcast.report.words import amount, count, level_title, names, percent, period_name, tested, titled
+from shelfcast.core.words import amount, count, level_title, names, percent, period_name, tested, titled
 
 _WORST, _MOST_LEVELS = 3, 4
 _MANY_ZEROS = 0.1

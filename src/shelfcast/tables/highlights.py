@@ -10,8 +10,8 @@ import pandas as pd
 from shelfcast.core.groups import add_figures
 from shelfcast.core.panel import Panel
 from shelfcast.core.schema import CHANGES, STATUSES, lines_ahead, quantile_names
+from shelfcast.core.words import names, printable
 from shelfcast.pipeline.job import Job
-from shelfcast.report.words import names, printable
 from shelfcast.tables.layout import Columns
 
 _MOST_SERIES, _MOST_CELLS, _MOST_PERIODS, _EXAMPLES = 600, 600_000, 730, 10

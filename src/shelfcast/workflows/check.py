@@ -10,11 +10,11 @@ import pandas as pd
 from shelfcast.config.settings import FORMATS
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import make_folder, shown, written
+from shelfcast.core.words import count, period_name, printable, titled
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.clean.gaps import Change, find_gaps
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
-from shelfcast.report.words import count, period_name, printable, titled
 from shelfcast.store.exports import write_frames
 from shelfcast.store.history import Block, open_block
 from shelfcast.tables.layout import Layout, in_id_order, ranks, ranks_by_block

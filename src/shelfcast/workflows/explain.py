@@ -13,6 +13,7 @@ import pandas as pd
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
 from shelfcast.core.trees import take_rows
+from shelfcast.core.words import names
 from shelfcast.pipeline.calendar.terms import Calendar
 from shelfcast.pipeline.components import components
 from shelfcast.pipeline.forecaster import fit
@@ -21,7 +22,6 @@ from shelfcast.pipeline.models import kinds
 from shelfcast.pipeline.priors import GroupTotals
 from shelfcast.pipeline.state import GlobalModel
 from shelfcast.report.explanation import SeriesModel, explanation
-from shelfcast.report.words import names
 from shelfcast.store.history import open_block
 from shelfcast.store.model import read_state
 from shelfcast.store.run import StoredRun

@@ -13,6 +13,7 @@ from shelfcast.config.settings import LaunchSettings
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate
 from shelfcast.core.schema import EXPORTS, own_name, quantile_names
+from shelfcast.core.words import count, names
 from shelfcast.execution.cluster import connect
 from shelfcast.execution.scheduler import Scheduler, datum, task
 from shelfcast.ingest import LEAST_PRODUCTS, Products, read_products
@@ -22,7 +23,6 @@ from shelfcast.new_products.holdout import LEAST_TRAINING, apparently_latest, he
 from shelfcast.new_products.learners import Recipe
 from shelfcast.new_products.neighbours import nearest, weekly_shares
 from shelfcast.report import launch as pages
-from shelfcast.report.words import count, names
 from shelfcast.store.folder import check_run, claim
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.record import record

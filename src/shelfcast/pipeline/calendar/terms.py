@@ -1,6 +1,6 @@
 """The calendar's terms for a run: longer seasons, the day of the month, holidays, events and the lunar year."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -63,7 +63,7 @@ def _cycles(timeline: Timeline, lunar: bool) -> dict[str, Cycle]:
     if lunar and timeline.days < 8:
         weeks, terms = _lunar_codes(middles.normalize())
         codes |= {"lunar week": Cycle("lunar week", weeks, 55), "solar term": Cycle("solar term", terms, 24)}
-    return codes
+    return {name: replace(cycle, codes=np.asarray(cycle.codes, np.int16)) for name, cycle in codes.items()}
 
 
 @dataclass(frozen=True, eq=False)

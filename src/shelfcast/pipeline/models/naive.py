@@ -24,11 +24,11 @@ def repeat_last_season(values: np.ndarray, season: int, horizon: int) -> np.ndar
 
 @dataclass(frozen=True, eq=False)
 class FittedSeasonalNaive(Fitted):
-    season: np.ndarray
+    last_season: np.ndarray
     """(series, phases), from the one that comes next."""
 
     def forecast(self, horizon: int) -> np.ndarray:
-        return self.season[:, np.arange(horizon) % self.season.shape[1]]
+        return self.last_season[:, np.arange(horizon) % self.last_season.shape[1]]
 
 
 class SeasonalNaive(Model):

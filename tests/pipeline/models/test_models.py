@@ -16,11 +16,11 @@ WAVE = np.sin(2 * np.pi * T / 12)
 
 def fitted(model, mean, noise, season=12, count=20):
     values = mean + noise * np.random.default_rng(0).standard_normal((count, len(mean)))
-    return model.fit(History.of(values, season))
+    return model.fit(History.of(values, season)).fitted
 
 
 def share(fit, *labels):
-    return np.mean([any(wanted in label for wanted in labels) for label in fit.labels])
+    return np.mean([any(wanted in label for wanted in labels) for label in fit.labels()])
 
 
 @pytest.mark.parametrize(
@@ -50,10 +50,10 @@ def test_sarima_recovers_an_autoregression():
     noise, values = np.random.default_rng(1).standard_normal((30, 800)), np.zeros((30, 800))
     for t in range(2, 800):
         values[:, t] = 0.6 * values[:, t - 1] - 0.4 * values[:, t - 2] + noise[:, t]
-    fit = Sarima().fit(History.of(20 + values, 1))
+    fit = Sarima().fit(History.of(20 + values, 1)).fitted
     assert share(fit, "ARIMA(2,0,0)") > 0.6
-    assert np.median(fit.parameters["ar1"]) == pytest.approx(0.6, abs=0.03)
-    assert np.median(fit.parameters["ar2"]) == pytest.approx(-0.4, abs=0.03)
+    assert np.median(fit.parameters(1)["ar1"]) == pytest.approx(0.6, abs=0.03)
+    assert np.median(fit.parameters(1)["ar2"]) == pytest.approx(-0.4, abs=0.03)
 
 
 def test_sarima_is_stationary_and_invertible_whatever_the_data():
@@ -61,7 +61,7 @@ def test_sarima_is_stationary_and_invertible_whatever_the_data():
     values = np.vstack(
         [rng.normal(size=(20, 240)).cumsum(1).cumsum(1), [1.03**T, (-1.0) ** T], rng.standard_cauchy((20, 240))]
     )
-    found = Sarima().fit(History.of(values, 12)).parameters
+    found = Sarima().fit(History.of(values, 12)).fitted.parameters(1)
     for i in range(len(values)):
         for polynomial in ([1, -found["ar1"][i], -found["ar2"][i]], [1, found["ma1"][i], found["ma2"][i]]):
             assert np.abs(np.roots(polynomial)).max(initial=0) < 1
@@ -76,7 +76,7 @@ def test_a_long_season_is_fitted_through_masked_periods(model, season):
     values = np.tile(pattern, 5) + rng.normal(0, 2, 5 * season)
     values[rng.random(len(values)) < 0.1] = np.nan
     history = History.of(values[None], season)
-    assert error(model.fit(history).predict(season)[0, -season:] * history.scale, pattern) < 0.03
+    assert error(model.fit(history).fitted.forecast(season)[0] * history.scale, pattern) < 0.03
 
 
 def test_seasonal_naive_reaches_back_over_a_gap():
@@ -125,3 +125,16 @@ def test_a_model_that_forecasts_nan_is_replaced_by_the_others():
 def test_a_wrong_model_is_named_with_the_choices(model, message):
     with pytest.raises(InputError, match=message):
         quick(chain(1), models=[model])
+
+
+class OnlyFits:
+    def fit(self, values):
+        return self
+
+
+@pytest.mark.parametrize(
+    ("model", "message"), [(OnlyFits(), r"OnlyFits: it lacks new\(\).* and predict\(h\)"), (OnlyFits, "pass an object")]
+)
+def test_a_model_object_is_told_what_it_lacks(model, message):
+    with pytest.raises(InputError, match=message):
+        quick(series("a", [1, 2, 3] * 9), models=[model])

@@ -21,9 +21,16 @@ def ragged(rng, periods, m, gaps=0.1):
 
 
 def predicted(family, values, first, seeds, x, horizon):
-    out = np.full((len(values), values.shape[1] + horizon), np.nan, np.float32)
-    family.predict(values, first, np.arange(len(values)), np.float32(seeds), np.float32(x), out)
-    return out
+    """The one-step predictions, and then the forecast from the final states."""
+    seeds, x, rows = np.float32(seeds), np.float32(x), np.arange(len(values))
+    phases = seeds.shape[1] - (family is sarima)
+    states = np.empty((len(values), family.HEAD + family.PER_PHASE * phases), np.float32)
+    past = np.full_like(values, np.nan)
+    gaps, ahead = np.full((2, len(values), horizon), np.nan, np.float32)
+    family.start(seeds, x, states)
+    family.advance(values, first, rows, x, states, past)
+    family.advance(gaps, 0 * rows, rows, x, states, ahead)
+    return np.hstack([past, ahead])
 
 
 def ets_twin(y, horizon, x, seed):

@@ -1,0 +1,166 @@
+"""Every column of the stored model, with its type. The reference derives from this, and a test holds the code to it.
+
+A column's name is a path. In it `*` stands for a name from the run: a key column (empty for the whole chain), a term, a
+driver, a model or a level of totals. `[]` is a list. A part has only the columns that its run has a use for.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Section:
+    path: str
+    meaning: str
+    columns: dict[str, str]
+    """Their types, by the rest of their names."""
+
+
+def _all(kind: str, *names: str) -> dict[str, str]:
+    return dict.fromkeys(names, kind)
+
+
+def _by_group(path: str, **arrays: str) -> dict[str, str]:
+    return {f"{path}/ids": "uint64[]"} | {f"{path}/{name.replace('__', '/')}": kind for name, kind in arrays.items()}
+
+
+_OCCASIONS = {
+    "columns": "text[]",
+    "ids": "uint64[]",
+    "calendars": "int64[]",
+    **_all("int16[][]", "occasions/codes", "occasions/distances"),
+    "occasions/titles": "text[]",
+    "occasions/offsets": "int64[]",
+}
+_CALIBRATION = _all("float64[][]", "actual", "forecast", "spread")
+
+_STATES = (
+    Section("groups", "A hash of the series' value in each key column.", {"*": "uint64"}),
+    Section(
+        "traits",
+        "What kind of series it is, and how it stood at the origin.",
+        {
+            **_all("bool", "intermittent", "integer", "signed", "in_outage", "ended", "dormant"),
+            "silence": "int64",
+            "survival": "float64",
+            "closing_times": "bool[]",
+        },
+    ),
+    Section(
+        "effects",
+        "The log effect of each level of each term, what centres and caps them, and how drivers are coded. Levels are "
+        "in the order of the calendar's `titles`, or of the driver's `levels` in `run.json`.",
+        {
+            **_all("float64[]", "coefficients/own/*", "coefficients/pooled/*"),
+            **_all("float32", "coefficients/means/*", "coefficients/peak", "coefficients/high_season"),
+            **_all("float32", "codings/*/usual", "codings/*/scale"),
+            **_all("float32[]", "coefficients/yearly", "driver_forecasts/*"),
+            **_all("bool", "exempt", "borrows_season"),
+        },
+    ),
+    Section(
+        "models/fits",
+        "Each model's form, parameters `x` and final `states`. Of another library's model, its forecast.",
+        {
+            **_all("int64", "*/trend", "*/season"),
+            "*/orders": "int64[]",
+            **_all("float32[]", "*/x", "*/states", "*/last_season", "*/path"),
+            **_all("float64", "*/scores", "*/rates"),
+        },
+    ),
+    Section(
+        "models",
+        "Which models count, the series' scale and range, and the size of its one-step errors.",
+        {
+            "usable/*": "bool",
+            **_all("float64", "scale", "range/pace", "deviation", "size"),
+            **_all("float32", "range/lowest", "range/highest", "fallback"),
+        },
+    ),
+    Section(
+        "cold_start", "How far a young series goes by its like.", _all("float64", "factor", "level", "doubt", "noise")
+    ),
+    Section(
+        "recent",
+        "What the forest is told of the history.",
+        {
+            **_all("float32", "size", "zero_share", "zero_share_lately", "means/*", "last_year/growth"),
+            **_all("float32[]", "same_phase/*", "last_year/sharp", "last_year/smooth"),
+        },
+    ),
+    Section(
+        "",
+        "The training window, the share of recurring outliers, and a dormant series' sales a year ago.",
+        {"window": "int64", "outlier_share": "float64", "last_year": "float32[]"},
+    ),
+)
+
+_GLOBAL_MODEL = (
+    Section(
+        "calendar",
+        "Each period's place in the calendar's cycles, and the holidays and events that it is near, by name.",
+        {
+            "cycles/*/source": "text",
+            "cycles/*/codes": "int16[]",
+            "cycles/*/levels": "int64",
+            **{f"{source}/{name}": kind for source in ("holidays", "events") for name, kind in _OCCASIONS.items()},
+            "make_up_days": "int16[][]",
+            "warnings": "text[]",
+        },
+    ),
+    Section(
+        "pooled/priors/sites",
+        "When each site was closed or down.",
+        {"origin": "int64", **_by_group("silences/*", arrays__closed="bool[][]", arrays__outage="bool[][]")},
+    ),
+    Section(
+        "pooled/priors/cold_start",
+        "What series with each id or attribute value sold lately, and how much that says of another.",
+        {
+            "weeks": "int64",
+            **_by_group("volumes/*", arrays__sold="float64[]", arrays__open="float64[]"),
+            **_all("float64[]", "weights", "bounds"),
+            **_all("float64", "doubt", "amounts/*", "lift"),
+        },
+    ),
+    Section(
+        "pooled/priors/effects",
+        "Each term's coefficients for the chain and its groups, and their yearly shapes.",
+        {
+            "priors/*/mean": "float64[]",
+            **_by_group("priors/*/offsets/*", values="float64[][]"),
+            **_all("float64", "priors/*/variance", "priors/*/inflation", "scales/*"),
+            "shapes/chain": "float32[]",
+            **_by_group("shapes/groups/*", values="float32[][]"),
+            "seasonal": "bool",
+        },
+    ),
+    Section(
+        "pooled/residual",
+        "The forest's nodes, its weight, and its features in their order.",
+        {
+            **_all("int32[]", "forest/roots", "forest/feature"),
+            **_all("float64[]", "forest/threshold", "forest/value"),
+            "forest/children": "int32[][]",
+            **_all("float64", "weight", "importances/*", "oob_score"),
+            "knows_outages": "bool",
+        },
+    ),
+    Section("pooled/calibration", "The training forecasts that quantiles come from, and their outcomes.", _CALIBRATION),
+    Section(
+        "levels/*",
+        "For each sum of a level: how its series are moved, and its own errors.",
+        {
+            **_by_group("pulls", values="float64[][]"),
+            **_all("float64[][]", "noise/deviation", "noise/size", "noise/doubt", "scale"),
+            "signed": "bool[]",
+            **{f"calibration/{name}": kind for name, kind in _CALIBRATION.items()},
+        },
+    ),
+    Section("", "Each level's weight and key columns.", {"pooled/level_weights/*": "float64", "totals/*": "text[]"}),
+)
+
+MODEL_TABLES = {
+    "states": ("a series, in the order of `history`", _STATES),
+    "global_model": ("the whole chain", _GLOBAL_MODEL),
+}
+"""What a row is, and the sections."""
