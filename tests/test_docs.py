@@ -47,6 +47,7 @@ def reader(tmp_path, monkeypatch):
     tables = {
         "sales": every[every.date < days[-28]],
         "plan": plan.assign(price=draw.uniform(2, 3, len(plan)), customers=2 * every.units),
+        "offer": pd.DataFrame({"store": "A", "date": days[-20:-18], "promo": 1}),
         "stores": pd.DataFrame({"store": ["A", "B"], "region": ["north", "south"]}),
         "weather": pd.DataFrame({"date": days, "temperature": draw.normal(10, 5, len(days))}),
         "events": pd.DataFrame({"date": days[[20, 80]], "event": "fair"}),
@@ -89,7 +90,7 @@ def test_a_model_is_added_as_the_architecture_says(monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setitem(MODELS, "median", ("median:Median",))
     exec(blocks(ROOT / "docs/architecture.md", "python")[0], vars(module))
-    result = quick(series("a", [10, 11, 15] * 20), models=["median"], effects=False, clean="none")
+    result = quick(series("a", [10, 11, 15] * 20), models=["median"], effects=False, clean="none").predict()
     assert ahead(result, "a") == pytest.approx(11) and list(result.series.model) == ["median"]
 
 

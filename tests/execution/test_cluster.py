@@ -66,6 +66,15 @@ def test_an_active_client_is_used_even_with_no_storage_in_common(client, capsys)
     assert_same(shelfcast.load("memory://only-here/run"), result)
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_stored_run_is_asked_on_the_workers_whether_or_not_they_see_its_folder(client, shared, tmp_path):
+    folder = tmp_path / "run" if shared else "memory://only-here/asked"
+    wanted = quick(SALES, out=folder).predict(cover=3, components=True)
+    asked = shelfcast.load(folder).predict(cover=3, components=True, scheduler=client.scheduler.address)
+    for name in ("forecast", "cover", "components"):
+        pd.testing.assert_frame_equal(asked.tables[name], wanted.tables[name], rtol=1e-6)
+
+
 def test_another_version_on_the_cluster_is_named(client, monkeypatch):
     ours = cluster.versions() | {"numba": "0.1"}
     monkeypatch.setattr(cluster, "versions", lambda: ours)

@@ -105,7 +105,7 @@ def test_the_command_writes_a_run_and_a_wrong_one_leaves_it_whole(tmp_path, caps
         [7],
         False,
     )
-    assert record["seconds"].keys() == {"read", "pilot", "fit", "finish", "write"} and "numba" in record["versions"]
+    assert record["seconds"].keys() == {"read", "learn", "fit", "finish", "write"} and "numba" in record["versions"]
     before = contents(tmp_path / "run")
     for wrong, named in (
         [["--target", "sold"], "units"],
