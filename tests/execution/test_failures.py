@@ -146,7 +146,15 @@ def test_a_series_that_crashes_or_hangs_a_model_falls_back():
     assert [ahead(result, name)[0] for name in "abc"] == pytest.approx([1, 2, 2.5])
 
 
-def test_ctrl_c_stops_a_model_that_hangs(monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with SIGINT ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+def test_ctrl_c_stops_a_model_that_hangs(interruptible, monkeypatch):
     helpers, start = [], isolated._helper
     monkeypatch.setattr(isolated, "_helper", lambda: helpers.append(start()) or helpers[-1])
     threading.Thread(target=lambda: wait_until(lambda: helpers) and os.kill(os.getpid(), signal.SIGINT)).start()

@@ -181,7 +181,7 @@ def test_the_format_of_the_sales_settles_a_doubtful_date():
     plan = pd.DataFrame({"date": ["04/02/2025"], "promo": 1})
     run = load(sales.assign(date=sales.date.dt.strftime("%d/%m/%Y")), known="promo")
     np.testing.assert_array_equal(values(run, plans(run, plan), "promo"), [NAN, 1, NAN])
-    with pytest.raises(InputError, match=r"(?s)could be 2025-02-04 or 2025-04-02.*dates such as 2025-06-29"):
+    with pytest.raises(InputError, match=r"(?s)could be 2025-02-04 or 2025-04-02.*--date-format"):
         plans(load(sales, known="promo"), plan)
 
 

@@ -6,16 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from shelfcast.config.settings import MODELS
 from shelfcast.core.errors import InputError
 from shelfcast.pipeline.models.external import External
 from shelfcast.pipeline.models.interface import Estimate, History
 from shelfcast.pipeline.models.naive import repeat_last_season
 
-_METHODS = {
-    "new": "new(), which gives an unfitted copy",
-    "fit": "fit(y), which takes one series as an array and gives the fitted model",
-    "predict": "predict(h), which gives {'mean': the next h values}",
-}
+_METHODS = {"new": "new()", "fit": "fit(y)", "predict": "predict(h)"}
 
 
 def _forecast(prototype: Any, values: np.ndarray, horizon: int) -> np.ndarray:
@@ -33,11 +30,10 @@ class Statsforecast(External):
         if isinstance(model, type):
             raise InputError(f"models has the class {model.__name__}: pass an object, as in {model.__name__}(...).")
         if lacking := [call for name, call in _METHODS.items() if not callable(getattr(model, name, None))]:
-            kind = type(model).__name__
-            hint = " For Prophet, use models=['prophet']." * (kind == "Prophet")
             raise InputError(
-                f"models cannot use this {kind}: it lacks {' and '.join(lacking)}. A model is one of our names, a "
-                f"statsforecast model, or an object with the same three methods.{hint}"
+                f"models cannot use this {type(model).__name__}: it lacks {' and '.join(lacking)}. As in "
+                "statsforecast, new() must give an unfitted copy, fit(y) the model fitted to one array, and predict(h) "
+                f"a dict whose 'mean' has the next h values. Or name one of: {', '.join(MODELS)}."
             )
         return cls(model, seconds)
 
