@@ -170,7 +170,7 @@ def test_hosts_with_mutual_tls_serve_only_a_client_with_a_certificate(hosts, tmp
     subprocess.run([scripts / "hosts.sh", "start", tmp_path / "certs", head, node], env=env, check=True)
     SALES.to_csv(tmp_path / "sales.csv", index=False)
     log = tmp_path / ".shelfcast-cluster/worker.log"
-        wait_until(lambda: log.exists() and "Registered to" in log.read_text())
+    wait_until(lambda: log.exists() and "Registered to" in log.read_text())
     command = shlex.join([f"{BIN}/shelfcast", "forecast", "sales.csv", *WORDS, "--out", "run"])
     done = on(head, f". certs/client.env; {command} --scheduler tls://{head}:8786")
     assert done.returncode == 0, done.stderr
