@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 FORMS = {
     "DATE": ["str", "date"],
     "FROM..TO": ["str", "Iterable[str | date | Sequence[str | date]]"],
+    "COL,...": ["str", "Sequence[str]"],
     "N|A..B": ["int", "str", "Sequence[int]"],
 }
 

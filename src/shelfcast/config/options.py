@@ -9,6 +9,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 from shelfcast.config.synonyms import hint
 from shelfcast.core.errors import InputError
@@ -63,6 +64,24 @@ def text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("text that is not empty")
     return value
+
+
+def column_or_parts(value: Any) -> str:
+    """A column's name, or several joined by commas."""
+    return ",".join(map(text, value)) if isinstance(value, list | tuple) and value else text(value)
+
+
+def condition(value: Any) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"(?s)[^=]*[^=!\s][^=]*=.*", value)):
+        raise ValueError("COL=VALUE or COL!=VALUE, such as channel!=staff")
+    return value
+
+
+def time_zone(value: Any) -> str:
+    try:
+        return ZoneInfo(str(value).strip()).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("the name of a time zone, such as Europe/Berlin or America/Chicago") from None
 
 
 def as_given(value: Any) -> Any:

@@ -47,7 +47,12 @@ class Settings(Options):
     id: tuple[str, ...] | None = option(
         None, take.list_of(take.text), "COLS", "The columns that name a series, such as store,item. Default: inferred."
     )
-    time: str | None = option(None, take.text, "COL", "The column of dates. Default: inferred.")
+    time: str | None = option(
+        None,
+        take.column_or_parts,
+        "COL,...",
+        "The column of dates, or their parts, such as Year,Month. Default: inferred.",
+    )
     target: str | None = option(None, take.text, "COL", "The column of sales. Default: inferred.")
     count: bool = option(False, take.switch, "", "Every row is one sale, and there is no column of sales.")
     freq: str | None = option(
@@ -78,10 +83,25 @@ class Settings(Options):
         "What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.",
         stage="effects",
     )
+    where: tuple[str, ...] = option(
+        (),
+        take.repeated(take.condition),
+        "COL=VALUE",
+        "Only rows with this value are sales, or with COL!=VALUE only those without it.",
+        repeat=True,
+    )
+    timezone: str | None = option(
+        None, take.time_zone, "ZONE", "The shops' zone, such as Europe/Berlin, for times that are stored in another."
+    )
     duplicates: str = option(
         "auto", take.one_of("auto", "sum", "drop"), "auto|sum|drop", "What to do with exact copies of a row."
     )
-    wide: bool | None = option(None, take.switch, "", "The table has a column for each period. Default: inferred.")
+    wide: bool | None = option(
+        None,
+        take.switch,
+        "",
+        "The table has a column for each period, or for each series. Default: inferred for periods.",
+    )
     sheet: str | None = option(
         None,
         take.text,

@@ -21,7 +21,7 @@ def forecast(
     config: str | os.PathLike[str] | None = None,
     horizon: int | None = None,
     id: str | Iterable[str] | None = None,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     target: str | None = None,
     count: bool | None = False,
     freq: str | None = None,
@@ -29,6 +29,8 @@ def forecast(
     as_of: str | date | None = None,
     ignore: str | Iterable[str | date | Sequence[str | date]] | None = (),
     absent: str | None = "auto",
+    where: str | Iterable[str] | None = (),
+    timezone: str | None = None,
     duplicates: str | None = "auto",
     wide: bool | None = None,
     sheet: str | None = None,
@@ -82,7 +84,7 @@ def forecast(
         config: A TOML file of options, over which keywords win.
         horizon: How many periods to forecast, after the input's last recorded one. Required.
         id: The columns that name a series, such as store,item. Default: inferred.
-        time: The column of dates. Default: inferred.
+        time: The column of dates, or their parts, such as Year,Month. Default: inferred.
         target: The column of sales. Default: inferred.
         count: Every row is one sale, and there is no column of sales. Default: False.
         freq: The period to forecast, as a pandas alias: h, D, B, W-SUN, MS, QS. Finer rows are summed. Default:
@@ -92,8 +94,10 @@ def forecast(
         ignore: Ranges of dates whose sales count as missing, such as a lockdown.
         absent: What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.
             One of "auto", "zero", "missing". Default: "auto".
+        where: Only rows with this value are sales, or with COL!=VALUE only those without it. A list gives several.
+        timezone: The shops' zone, such as Europe/Berlin, for times that are stored in another.
         duplicates: What to do with exact copies of a row. One of "auto", "sum", "drop". Default: "auto".
-        wide: The table has a column for each period. Default: inferred.
+        wide: The table has a column for each period, or for each series. Default: inferred for periods.
         sheet: The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.
         encoding: The encoding of a text file, such as gbk. Default: inferred.
         date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
@@ -150,7 +154,7 @@ def compare(
     config: str | os.PathLike[str] | None = None,
     horizon: int | None = None,
     id: str | Iterable[str] | None = None,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     target: str | None = None,
     count: bool | None = False,
     freq: str | None = None,
@@ -158,6 +162,8 @@ def compare(
     as_of: str | date | None = None,
     ignore: str | Iterable[str | date | Sequence[str | date]] | None = (),
     absent: str | None = "auto",
+    where: str | Iterable[str] | None = (),
+    timezone: str | None = None,
     duplicates: str | None = "auto",
     wide: bool | None = None,
     sheet: str | None = None,
@@ -209,7 +215,7 @@ def compare(
         config: A TOML file of options, over which keywords win.
         horizon: How many periods to forecast, after the input's last recorded one. Required.
         id: The columns that name a series, such as store,item. Default: inferred.
-        time: The column of dates. Default: inferred.
+        time: The column of dates, or their parts, such as Year,Month. Default: inferred.
         target: The column of sales. Default: inferred.
         count: Every row is one sale, and there is no column of sales. Default: False.
         freq: The period to forecast, as a pandas alias: h, D, B, W-SUN, MS, QS. Finer rows are summed. Default:
@@ -219,8 +225,10 @@ def compare(
         ignore: Ranges of dates whose sales count as missing, such as a lockdown.
         absent: What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.
             One of "auto", "zero", "missing". Default: "auto".
+        where: Only rows with this value are sales, or with COL!=VALUE only those without it. A list gives several.
+        timezone: The shops' zone, such as Europe/Berlin, for times that are stored in another.
         duplicates: What to do with exact copies of a row. One of "auto", "sum", "drop". Default: "auto".
-        wide: The table has a column for each period. Default: inferred.
+        wide: The table has a column for each period, or for each series. Default: inferred for periods.
         sheet: The workbook's sheet of sales, or '*' for all. Default: the one with the columns named.
         encoding: The encoding of a text file, such as gbk. Default: inferred.
         date_format: How dates are written, such as %d/%m/%Y. Default: inferred.

@@ -27,6 +27,8 @@ class Timeline:
     """The final origin. A partly recorded last period is `end` itself, the first to be forecast."""
     partial: tuple[int, ...] = ()
     """The periods, first or last, that the input covers only in part."""
+    lengths: np.ndarray | None = None
+    """The days in each period, on a calendar whose periods are unequal by design, such as 4-4-5. Sales go by them."""
 
     @property
     def season(self) -> int:

@@ -22,7 +22,6 @@ from shelfcast.ingest.assemble.new_series import with_new_series
 from shelfcast.ingest.assemble.partitions import Partition, Partitions
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.opening import open_input
-from shelfcast.ingest.sources.time_of_day import with_time_of_day
 from shelfcast.ingest.sources.wide import unpivot
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
@@ -98,9 +97,9 @@ def read(
         settings = replace(settings, time=settings.time or "date", target=settings.target or "sales")
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
-    settings = resolve(source, others, replace(settings, wide=long is not None))
+    source, others, settings = resolve(source, others, replace(settings, wide=long is not None))
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(with_time_of_day(source, settings), others, settings, put_away, Path(folder), least_blocks)
+        return _read(source, others, settings, put_away, Path(folder), least_blocks)
 
 
 def _read(
@@ -114,7 +113,7 @@ def _read(
     diagnostics = Diagnostics()
 
     # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
-    sales = SalesInput(source, settings)
+    sales = SalesInput(source, settings, diagnostics)
     timeline = sales.timeline
     joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
     drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)
@@ -137,7 +136,7 @@ def _read(
     events = read_events(keys, settings, sales.dates.format, diagnostics)
     diagnostics.warnings += lint(sales, keys[: len(partitions.keys)], partitions.hashes)
     masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), diagnostics)
-    settings = _as_inferred(settings, sales)
+    settings = sales.inferred()
 
     # One partition at a time becomes dense arrays, and is cut into blocks.
     blocks = []
@@ -199,19 +198,6 @@ def _series(
     # Every block, and every part of a table, would carry all of a column's categories.
     many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
     return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices
-
-
-def _as_inferred(settings: Settings, sales: SalesInput) -> Settings:
-    first = sales.input.sources[0]
-    return replace(
-        settings,
-        freq=sales.timeline.freq,
-        season=sales.timeline.seasons,
-        format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
-        encoding=settings.encoding or first.encoding,
-        date_format=sales.dates.format,
-        decimal=sales.decimal,
-    )
 
 
 def _panel(

@@ -13,11 +13,20 @@ from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.noise import Noise
 from shelfcast.pipeline.effects.context import context_of
 from shelfcast.pipeline.effects.estimate import EffectsFit
-from shelfcast.pipeline.effects.multipliers import Multipliers
+from shelfcast.pipeline.effects.multipliers import Effects, Multipliers
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
 from shelfcast.pipeline.models.window import latest, window_lengths
 from shelfcast.pipeline.state import Future, State
+
+
+def _effects_ahead(
+    effects: Effects | None, future: Future, groups: GroupIds, job: Job, origin: int
+) -> tuple[Multipliers, np.ndarray]:
+    """Also what of them is divided out before the models."""
+    ahead = effects.ahead(future.drivers, groups, job, origin) if effects else Multipliers.none(future.closed.shape)
+    ahead = ahead.by_length(job.timeline, origin)
+    return ahead, ahead.outside_models(effects.borrows_season) if effects else ahead.total
 
 
 def fit_models(
@@ -29,9 +38,7 @@ def fit_models(
     changed = cleaned.changes != Change.NONE
     context = None
     if any(model.dated for model in job.models.values()):
-        ahead = np.ones(future.closed.shape, np.float32)
-        if fitted := effects.effects:
-            ahead = fitted.ahead(future.drivers, groups, job, origin).outside_models(fitted.borrows_season)
+        _, ahead = _effects_ahead(effects.effects, future, groups, job, origin)
         context = context_of(effects.terms, np.hstack([effects.multiplier, ahead]), timeline, settings.effects)
 
     def fit(values: np.ndarray, horizon: int) -> EnsembleFit:
@@ -84,11 +91,7 @@ class Baseline:
 
     @classmethod
     def of(cls, state: State, future: Future, job: Job, origin: int) -> "Baseline":
-        effects = Multipliers.none(future.closed.shape)
-        multiplier = effects.total
-        if state.effects:
-            effects = state.effects.ahead(future.drivers, state.groups, job, origin)
-            multiplier = effects.outside_models(state.effects.borrows_season)
+        effects, multiplier = _effects_ahead(state.effects, future, state.groups, job, origin)
         adjusted, members = state.models.forecast(job.timeline.steps(origin, job.settings.horizon))
         closed = state.traits.closing_times | future.closed
         return cls(

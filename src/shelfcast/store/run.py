@@ -37,6 +37,7 @@ class StoredRun:
             seasons=self.settings.season or (1,),
             end=read["periods"],
             partial=tuple(read["partial"]),
+            lengths=periods.days.to_numpy() if "days" in periods else None,
         )
 
     @cached_property

@@ -84,6 +84,7 @@ def _periods(start: Start, finished: _Finished) -> pd.DataFrame:
     backtest = np.full(len(timeline.dates), np.nan)
     backtest[start.origins[0] : timeline.end] = np.where(total["count"] > 0, total["final"], np.nan)[0]
     calendar = {"date": timeline.dates, "start": timeline.starts, "slot": timeline.slots}
+    calendar |= {} if timeline.lengths is None else {"days": timeline.lengths}
     table = pd.DataFrame(calendar | finished.highlights.by_period | {"backtest": backtest})
     # An outage of the whole chain is a gap in its sales, and no fall to zero.
     return table.assign(sales=table.sales.mask((table.sales == 0) & (table.missing > 0)))

@@ -8,12 +8,16 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.time_of_day import with_time_of_day
 from shelfcast.ingest.validate.columns import find
 from shelfcast.ingest.validate.inference import infer_roles
 
 
-def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> Settings:
-    """The settings with every column as the tables spell it, and `id`, `time` and `target` inferred if need be."""
+def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> tuple[Input, Sequence[Input], Settings]:
+    """The tables with their dates in one column, and the settings with every column as the tables spell it.
+
+    `id`, `time` and `target` are inferred if need be.
+    """
 
     def own(option: str, name: str | None, default: str = "") -> str | None:
         return find(option, name, [sales]) if name else spelling(default, sales.columns)
@@ -42,7 +46,7 @@ def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> Setting
     described = dict.fromkeys([*settings.attributes, *(name for level in settings.totals for name in level)])
     settings = replace(settings, attributes=tuple(name for name in described if name not in (settings.id or ())))
     _one_role_each(settings)
-    return settings
+    return with_time_of_day(sales, settings), joins, settings
 
 
 def _one_role_each(settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """The table of sales as a whole: how it is written, which of its rows count, and the periods that it spans."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ _SPARSE = 100
 
 
 class SalesInput:
-    def __init__(self, table: Input, settings: Settings) -> None:
+    def __init__(self, table: Input, settings: Settings, diagnostics: Diagnostics) -> None:
         self.input = table
         self.settings = settings
         self.ids = settings.id or ()
@@ -72,6 +73,19 @@ class SalesInput:
                 "longer --freq."
             )
         return timeline, periods
+
+    def inferred(self) -> Settings:
+        """The settings with all that the sales have shown."""
+        settings, first = self.settings, self.input.sources[0]
+        return replace(
+            settings,
+            freq=self.timeline.freq,
+            season=self.timeline.seasons,
+            format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
+            encoding=settings.encoding or first.encoding,
+            date_format=self.dates.format,
+            decimal=self.decimal,
+        )
 
     @property
     def summed(self) -> bool:

@@ -43,7 +43,8 @@ def clean(gaps: Gaps, effects: EffectsFit, outliers: Outliers, job: Job) -> Clea
     changes = np.where(outliers.found, np.int8(Change.OUTLIER), gaps.changes) if outliers.found.any() else gaps.changes
     changed = changes != Change.NONE
     wanted = changed & (changes != Change.CLOSED)
-    adjusted = effects.remove(gaps.demand, effects.multiplier) if settings.effects else gaps.demand
+    moved = settings.effects or timeline.lengths is not None
+    adjusted = effects.remove(gaps.demand, effects.multiplier) if moved else gaps.demand
     if changed.any():
         holed = timeline.to_clock(np.where(changed, np.nan, adjusted), np.nan)
         adjusted = fill(settings.fill, holed, timeline.to_clock(wanted, False), timeline.season, gaps.traits.signed)

@@ -67,7 +67,7 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
     settings, traits = job.settings, gaps.traits
     origin = gaps.demand.shape[1]
     drivers = known_values(panel, job, origin) | forecast_values(panel, job, origin)
-    none = Multipliers.none(gaps.demand.shape)
+    none = Multipliers.none(gaps.demand.shape).by_length(job.timeline, 0)
     if not (settings.needs_effects or traits.dormant.any()):
         return EffectsFit(
             effects=None,
@@ -85,7 +85,7 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
     terms = [*terms, *job.calendar.terms(panel.groups)] if settings.effects else []
 
     # Ratios say nothing about a series that crosses zero, nor about one that has stopped.
-    demand = np.where((traits.signed | traits.ended)[:, None], np.nan, gaps.demand)
+    demand = np.where((traits.signed | traits.ended)[:, None], np.nan, gaps.demand / none.total)
     # A series starts with a sale whatever the date, which in a slow seller would pass for an effect of that date.
     slow = np.flatnonzero(traits.intermittent)
     demand[slow, np.isnan(demand[slow]).argmin(axis=1)] = np.nan
@@ -99,7 +99,7 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
         exempt=traits.signed,
         borrows_season=(traits.intermittent | young) & settings.effects,
     )
-    past = effects.applied(found.past)
+    past = effects.applied(found.past).by_length(job.timeline, 0)
     return EffectsFit(
         effects=effects,
         pooled=pooled,

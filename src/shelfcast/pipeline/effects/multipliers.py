@@ -1,7 +1,7 @@
 """From the effects' coefficients to what they multiply sales by, over the history or over any future."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -56,6 +56,13 @@ class Multipliers:
     @property
     def pattern(self) -> np.ndarray:
         return self.total * self.season
+
+    def by_length(self, timeline: Timeline, first: int) -> Self:
+        """With the lengths of the periods, from the `first` on, as one more factor of the total."""
+        if timeline.lengths is None:
+            return self
+        lengths = timeline.lengths[first : first + self.total.shape[1]]
+        return replace(self, total=self.total * (lengths / timeline.days).astype(np.float32))
 
     def outside_models(self, borrows_season: np.ndarray) -> np.ndarray:
         """What is divided out before the models, and multiplied back after them."""
