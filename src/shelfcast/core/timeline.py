@@ -40,6 +40,13 @@ class Timeline:
         """Periods in a year."""
         return YEAR_DAYS / self.days * (5 / 7 if self.freq == "B" else 1)
 
+    @property
+    def finish(self) -> pd.Timestamp:
+        """When the last period ends, on the local clock."""
+        if self.lengths is None and (months := round(12 * self.days / YEAR_DAYS, 6)) in range(1, 1200):
+            return self.starts[-1] + pd.DateOffset(months=int(months))
+        return self.starts[-1] + pd.Timedelta(self.days if self.lengths is None else self.lengths[-1], "D")
+
     def span(self, days: float, least: int = 1) -> int:
         """So many calendar days as a number of periods."""
         return max(least, round(days * self.per_year / YEAR_DAYS))

@@ -9,7 +9,9 @@ from shelfcast.core.panel import Driver
 from shelfcast.core.schema import own_name
 from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.calendar.terms import MAKE_UP_DAYS
+from shelfcast.pipeline.effects.drivers import after
 from shelfcast.pipeline.effects.multipliers import Effects
+from shelfcast.pipeline.effects.recurring import SOURCE as FOUND
 from shelfcast.pipeline.effects.terms import DRIVER
 from shelfcast.pipeline.job import Job
 
@@ -24,6 +26,8 @@ _ORDER = ("number", "price", "category", "flag")
 def _occasion_names(source: str, baseline: Baseline, job: Job, origin: int) -> np.ndarray | str:
     if source == MAKE_UP_DAYS:
         return source
+    if source == FOUND and baseline.state.effects and job.calendar.candidates:
+        return np.array([*job.calendar.candidates.titles, ""], object)[baseline.state.effects.coefficients.occasions]
     local = job.calendar.occasions[source]
     codes = local.occasions.codes[local.rows(baseline.state.groups), origin : origin + job.settings.horizon]
     return np.array([*local.occasions.titles, ""], object)[codes]
@@ -35,10 +39,11 @@ def _departures(baseline: Baseline, job: Job, origin: int) -> Iterator[tuple[np.
     if effects is None:
         return
     for source, multiplier in ahead.calendar.items():
-        if source in (*job.calendar.occasions, MAKE_UP_DAYS):
-            ordinary = effects.coefficients.centre(source, np.ones((len(multiplier), 1), np.float32))
-            usual = np.minimum(ordinary, effects.coefficients.peak[:, None])
-            yield _occasion_names(source, baseline, job, origin), multiplier, usual
+        if source in (*job.calendar.occasions, MAKE_UP_DAYS, FOUND):
+            yield _occasion_names(source, baseline, job, origin), multiplier, effects.coefficients.at_rest(source)
+    for name in (after(driver.name) for driver in job.drivers):
+        if name in ahead.drivers:
+            yield name, ahead.drivers[name], effects.coefficients.at_rest(DRIVER + name)
     for driver in sorted(job.drivers, key=lambda driver: _ORDER.index(driver.kind)) if ahead.drivers else ():
         usual = effects.of_driver(driver, effects.codings[driver.name].usual[:, None])
         yield driver.name, ahead.drivers[driver.name], usual
@@ -82,8 +87,11 @@ def driver_effects(effects: Effects, driver: Driver) -> Iterator[tuple[str | Non
         values = [1] if driver.kind == "flag" else range(len(driver.levels))
         multipliers = effects.of_driver(driver, np.tile(np.array(values, np.float32), (len(coding.usual), 1)))
         found = 100 * (ratio(multipliers, effects.of_driver(driver, coding.usual[:, None]), empty=1) - 1)
-    else:
+    elif driver.kind == "price":
         found = effects.coefficients.own[DRIVER + driver.name]
-        found = found if driver.kind == "price" else 100 * np.expm1(ratio(found, coding.scale[:, None]).clip(max=50))
+    else:
+        # The effect may bend, so this is its average over the middle half of the range.
+        low, high = effects.of_driver(driver, coding.usual[:, None] + np.float32([-0.5, 0.5]) * coding.scale[:, None]).T
+        found = 100 * np.expm1(ratio(np.log(ratio(high, low, empty=1)), coding.scale).clip(max=50))[:, None]
     for value, column in zip(driver.levels or [None], found.T, strict=True):
         yield value, np.where(effects.exempt, 0, column.astype(float)) + 0

@@ -63,7 +63,7 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
     effects = stage("effects", settings, estimate_effects, block, gaps, priors.effects, job)
     outliers = stage("outliers", settings, find_outliers, gaps, effects, job)
     cleaned = stage("filling", settings, clean, gaps, effects, outliers, job)
-    future = Future.of(block, effects.drivers, model.origin, settings.horizon)
+    future = Future.of(block, effects.drivers, job, model.origin)
     models, window = stage("models", settings, fit_models, cleaned, effects, future, block.groups, job)
 
     state = State(

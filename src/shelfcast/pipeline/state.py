@@ -13,8 +13,10 @@ from shelfcast.pipeline.clean.gaps import Traits
 from shelfcast.pipeline.clean.outliers import Outliers
 from shelfcast.pipeline.coldstart.shrinkage import ColdStart
 from shelfcast.pipeline.distribution.quantiles import Calibration
+from shelfcast.pipeline.effects.drivers import lead_in
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.effects.multipliers import Effects
+from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import Ensemble, EnsembleFit
 from shelfcast.pipeline.priors import Priors
 from shelfcast.pipeline.residual.model import ResidualModel
@@ -57,18 +59,19 @@ class State:
 
 @dataclass(frozen=True, eq=False)
 class Future:
-    """What is planned for the horizon. (series, horizon) each."""
+    """What is planned for the horizon."""
 
     closed: np.ndarray
+    """(series, horizon)"""
     drivers: dict[Driver, np.ndarray]
-    """The known ones."""
+    """The known ones, led in by as many of their last values as may linger."""
 
     @classmethod
-    def of(cls, panel: Panel, filled: Mapping[Driver, np.ndarray], origin: int, horizon: int) -> Self:
+    def of(cls, panel: Panel, filled: Mapping[Driver, np.ndarray], job: Job, origin: int) -> Self:
         """`filled` has the drivers through the history and the horizon, with no gaps."""
-        ahead = slice(origin, origin + horizon)
-        drivers = {driver: values[:, ahead] for driver, values in filled.items() if driver.known}
-        return cls(closed=panel.closed[:, ahead], drivers=drivers)
+        first, end = max(origin - lead_in(job.timeline), 0), origin + job.settings.horizon
+        drivers = {driver: values[:, first:end] for driver, values in filled.items() if driver.known}
+        return cls(closed=panel.closed[:, origin:end], drivers=drivers)
 
 
 @dataclass(frozen=True, eq=False)

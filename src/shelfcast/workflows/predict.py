@@ -50,7 +50,7 @@ def stored_forecast(panel: Panel, state: State, model: ChainModel, job: Job) -> 
     The pulls stay those of the fit, so one series' plan moves no other.
     """
     end = job.timeline.end
-    future = Future.of(panel, known_values(panel, job, end), end, job.settings.horizon)
+    future = Future.of(panel, known_values(panel, job, end), job, end)
     prediction = predict(state, future, model.pooled, job)
     pulls = {level: one.pulls for level, one in model.levels.items() if level in model.pooled.level_weights}
     return reconcile(prediction.forecast, level_groups(state.groups, list(model.totals.values())), pulls), prediction

@@ -1,39 +1,16 @@
 """Public holidays and users' events: named days, and the periods around them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from dateutil.easter import easter
 
-from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects.terms import Factor
 
 Days = Mapping[pd.Timestamp, str]
-
-
-def public_holidays(code: str, years: range) -> Any:
-    """The `holidays` calendar of a code such as `US` or `DE-BY`, with names that do not depend on the locale."""
-    import holidays
-
-    country, *region = re.split("[-_]", code.strip(), maxsplit=1)
-    regions = holidays.list_supported_countries().get(country.upper())
-    if regions is None:
-        raise InputError(
-            f"--country: {code!r} is neither a column nor a country code. Give an ISO code such as US, GB or DE-BY."
-        )
-    subdivision = next((known for known in regions if [known.upper()] == [part.upper() for part in region]), None)
-    if region and subdivision is None:
-        raise InputError(f"--country: {country} has no region {region[0]!r}. It has: {', '.join(regions) or 'none'}.")
-    book = holidays.country_holidays(country.upper(), subdiv=subdivision, years=years, expand=False, language="en_US")
-    # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
-    if book.get_named("Christmas") and not book.get_named("Easter"):
-        book.update({easter(year): "Easter Sunday" for year in years})
-    return book
 
 
 def _periods_of(days: pd.DatetimeIndex, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
@@ -78,6 +55,11 @@ class Occasions:
                     span = slice(max(begin, 0), max(end, 0))
                     codes[row, span], distances[row, span] = code, place
         return cls(codes=codes, distances=distances, titles=tuple(titles), offsets=offsets)
+
+    def unseen(self, origin: int) -> np.ndarray:
+        """(calendars, periods from the origin): the days themselves of those that the history has not had."""
+        itself = np.where(self.distances == 0, self.codes, -1)
+        return np.array([(row[origin:] >= 0) & ~np.isin(row[origin:], row[:origin]) for row in itself])
 
     def factors(self, source: str, rows: np.ndarray) -> list[Factor]:
         """What all these occasions do, which also serves one that is new, and then what each adds."""

@@ -10,7 +10,10 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.groups import CHAIN, GroupIds, combined, group_ids, places
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.calendar.occasions import Days, Occasions, public_holidays
+from shelfcast.pipeline.calendar.candidates import Candidates
+from shelfcast.pipeline.calendar.feasts import lunar_new_years, moving_feasts
+from shelfcast.pipeline.calendar.occasions import Days, Occasions
+from shelfcast.pipeline.calendar.public import PublicHolidays, public_holidays, shared_days_off
 from shelfcast.pipeline.effects.terms import Factor, Term, shared_factor
 
 MAX_EVENT_NAMES = 2000
@@ -18,19 +21,17 @@ MAX_EVENT_NAMES = 2000
 _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER = 4, 3
 _EVENT_DAYS_AROUND = 1
 MAKE_UP_DAYS = "make-up working days"
+DAY_OF_THE_MONTH = "day of the month"
 
 
 def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
     """Each day's week of the lunar year, and its solar term."""
-    from tyme4py.lunar import LunarDay
     from tyme4py.solar import SolarTerm
 
-    def timestamp(day: Any) -> pd.Timestamp:
-        return pd.Timestamp(day.get_year(), day.get_month(), day.get_day())
-
     years = range(days.min().year - 1, days.max().year + 2)
-    new_years = pd.DatetimeIndex([timestamp(LunarDay(year, 1, 1).get_solar_day()) for year in years])
-    terms = pd.DatetimeIndex([timestamp(SolarTerm(year, term).get_solar_day()) for year in years for term in range(24)])
+    new_years = pd.DatetimeIndex(lunar_new_years(years))
+    solar = (SolarTerm(year, term).get_solar_day() for year in years for term in range(24))
+    terms = pd.DatetimeIndex([pd.Timestamp(day.get_year(), day.get_month(), day.get_day()) for day in solar])
     coming = new_years.searchsorted(days, side="right")
     since = (days - new_years[coming - 1]).days // 7
     until = ((new_years[coming] - days).days - 1) // 7
@@ -55,11 +56,11 @@ def _cycles(timeline: Timeline, lunar: bool) -> dict[str, Cycle]:
     middles = timeline.starts + pd.Timedelta(timeline.days / 2, "D")
     if timeline.days < 8:
         part = ((middles.day - 1) * (10 if timeline.days <= 1 else 5) // middles.days_in_month).to_numpy()
-        codes["part of the month"] = Cycle("day of the month", part, 10)
+        codes["part of the month"] = Cycle(DAY_OF_THE_MONTH, part, 10)
     if timeline.days <= 1:
         # Pay days fall on the last days of a month, whatever its length.
         day = np.where(middles.day > 25, 30 - (middles.days_in_month - middles.day), middles.day - 1)
-        codes["day of the month"] = Cycle("day of the month", day, 31)
+        codes["day of the month"] = Cycle(DAY_OF_THE_MONTH, day, 31)
     if lunar and timeline.days < 8:
         weeks, terms = _lunar_codes(middles.normalize())
         codes |= {"lunar week": Cycle("lunar week", weeks, 55), "solar term": Cycle("solar term", terms, 24)}
@@ -118,6 +119,8 @@ class Calendar:
     make_up_days: np.ndarray | None
     """(calendars, periods): 0 on a weekend day that is a working day, else -1."""
     events: LocalOccasions | None
+    candidates: Candidates | None
+    """None where no occasion could be found."""
     warnings: tuple[str, ...]
 
     @classmethod
@@ -126,24 +129,25 @@ class Calendar:
         holidays = make_up_days = None
         warnings = []
         lunar = bool(settings.lunar)
+        last = timeline.starts[-1].year
+        years = range(timeline.starts[0].year - 1, last + 2)
+        books: list[PublicHolidays] = []
         if settings.country:
             columns = (settings.country,) if settings.country in keys.columns else ()
             ids, groups = _distinct(keys, columns)
             codes = groups[settings.country].astype("string").fillna("").tolist() if columns else [settings.country]
-            last = timeline.starts[-1].year
-            years = range(timeline.starts[0].year - 1, last + 2)
-            books: list[Any] = [public_holidays(code, years) if code else {} for code in codes]
-            calendars = [{pd.Timestamp(day): name for day, name in book.items()} for book in books]
+            books = [public_holidays(code, years) for code in codes]
+            calendars = [book.days for book in books]
             occasions = Occasions.of(
                 calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, fixed_are_shape=True
             )
             holidays = LocalOccasions(columns=columns, ids=ids, calendars=np.arange(len(ids)), occasions=occasions)
-            swaps = [sorted(getattr(book, "weekend_workdays", ())) for book in books]
+            swaps = [book.make_up_days for book in books]
             if any(swaps) and timeline.days <= 1:
                 swapped = [timeline.starts.normalize().isin(pd.DatetimeIndex(days)) for days in swaps]
                 make_up_days = np.array(swapped, np.int16) - 1
             for code, book, days in zip(codes, books, swaps, strict=True):
-                if code and not any(day.year == last for day in book):
+                if code and not any(day.year == last for day in book.days):
                     warnings.append(f"The calendar of {code} knows no holidays in {last}: list them with --events.")
                 elif len({day.year for day in days}) > 1 and last - 3 < days[-1].year < last:
                     warnings.append(
@@ -151,7 +155,11 @@ class Calendar:
                         f"{days[-1].year}. Update the holidays package, or list later ones with --events."
                     )
             lunar |= settings.lunar is None and any(code.upper().startswith(("CN", "CHN")) for code in codes)
+        candidates = None
+        if settings.effects and timeline.days < 100:
+            candidates = Candidates.of(timeline, moving_feasts(years, books), shared_days_off(books))
         return cls(
+            candidates=candidates,
             cycles=_cycles(timeline, lunar),
             holidays=holidays,
             make_up_days=make_up_days,
@@ -175,6 +183,13 @@ class Calendar:
             terms.append(Factor(MAKE_UP_DAYS, MAKE_UP_DAYS, self.make_up_days, levels=1, rows=rows, explains=True))
         series = len(groups[CHAIN])
         return terms + [shared_factor(name, c.source, c.codes, c.levels, series) for name, c in self.cycles.items()]
+
+    def unseen(self, groups: GroupIds, origin: int, horizon: int) -> np.ndarray:
+        """(series, horizon): the holidays and events that the history has not had."""
+        days = np.zeros((len(groups[CHAIN]), horizon), bool)
+        for local in self.occasions.values():
+            days |= local.occasions.unseen(origin)[local.rows(groups), :horizon]
+        return days
 
     def days_off(self, groups: GroupIds, periods: int) -> np.ndarray:
         """(series, periods): the public holidays and events themselves."""

@@ -39,7 +39,7 @@ def _lately(multiplier: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 def _lift(panel: Panel, rows: np.ndarray, effects: EffectsFit, job: Job) -> np.ndarray:
     """By how much the drivers would lately have moved these series' sales, going by the pooled effects alone."""
-    terms = [term.take(rows) for term in effects.terms if term.name.startswith(DRIVER)]
+    terms = [term.take(rows) for term in effects.terms if term.source.startswith(DRIVER)]
     if not (len(rows) and terms and effects.pooled):
         return np.ones(len(rows))
     unknown = np.full((len(rows), effects.level.shape[1]), np.nan, np.float32)

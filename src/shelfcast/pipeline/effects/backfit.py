@@ -48,6 +48,37 @@ def scale_by_level(values: np.ndarray, codes: np.ndarray, rows: np.ndarray, fact
 
 
 @kernel
+def curve_evidence(
+    sales: np.ndarray,
+    expected: np.ndarray,
+    codes: np.ndarray,
+    fractions: np.ndarray,
+    halves: np.ndarray,
+    rows: np.ndarray,
+    levels: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """As of a factor, with each period shared between the knots on either side of it."""
+    score, information = np.zeros((2, len(sales), levels)), np.zeros((2, len(sales), levels))
+    for i in range(len(sales)):
+        y, mu, code, half = sales[i], expected[i], codes[rows[i]], halves[rows[i]]
+        for t in range(len(y)):
+            for knot, share in ((code[t] + 0, 1.0 - fractions[i, t]), (code[t] + 1, np.float64(fractions[i, t]))):
+                score[half[t], i, knot] += share * (y[t] - mu[t])
+                information[half[t], i, knot] += share * mu[t]
+    return score, information
+
+
+@kernel
+def scale_between_levels(
+    values: np.ndarray, codes: np.ndarray, fractions: np.ndarray, rows: np.ndarray, factors: np.ndarray
+) -> None:
+    for i in range(len(values)):
+        row, code, factor = values[i], codes[rows[i]], factors[i]
+        for t in range(len(row)):
+            row[t] *= factor[code[t]] + fractions[i, t] * (factor[code[t] + 1] - factor[code[t]])
+
+
+@kernel
 def slope_evidence(
     sales: np.ndarray, expected: np.ndarray, x: np.ndarray, half: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ def context_of(terms: Sequence[Term], multiplier: np.ndarray, timeline: Timeline
         occasions={},
         yearly=yearly,
     )
-    for term in terms:
+    for term in (term for term in terms if not term.optional):
         if isinstance(term, Slope):
             context.numbers[term.name] = timeline.to_clock(term.values, 0)
         elif term.explains:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from shelfcast.core.arrays import bridge, mean, median, ratio, window_sums
 from shelfcast.core.panel import Driver, Panel
@@ -14,6 +15,9 @@ from shelfcast.pipeline.effects.yearly import in_other_years
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
+
+# A number's term runs this far on either side of its mean, and may bend at so many knots.
+_REACH, _KNOTS = 1.5, 13
 
 FILLS = {
     "flag": "taken as no",
@@ -115,16 +119,47 @@ class Coding:
             usual = {"price": median, "number": mean, "flag": lambda _: np.zeros(len(history))}[driver.kind](history)
         return cls(usual=usual.astype(np.float32), scale=np.full(len(history), scales.get(driver.name, 1), np.float32))
 
-    def term(self, driver: Driver, values: np.ndarray) -> Term:
+    def terms(self, driver: Driver, values: np.ndarray) -> list[Term]:
+        """Of its effect in the period itself. The first is the main one."""
         name, usual = DRIVER + driver.name, self.usual[:, None]
         if driver.kind == "category":
             codes = np.nan_to_num(values, nan=-1).astype(np.int16)
-            return Factor(name, driver.name, codes, len(driver.levels), rows=np.arange(len(values)), explains=True)
+            return [Factor(name, name, codes, len(driver.levels), rows=np.arange(len(values)), explains=True)]
         if driver.kind == "price":
             relative = np.log(ratio(values, usual, empty=1).clip(1 / 3, 3))
             # Sales that rose with the price did so for another reason, which a planned price will not bring back.
-            return Slope(name, driver.name, relative, bounds=(-LARGEST_COEFFICIENT, 0), explains=True)
-        if driver.kind == "number":
-            # An exponential must not be followed far past the values that it was fitted to.
-            values = ratio(values - usual, self.scale[:, None]).clip(-1.5, 1.5)
-        return Slope(name, driver.name, values.astype(np.float32, copy=False), explains=True)
+            return [Slope(name, name, relative, bounds=(-LARGEST_COEFFICIENT, 0), explains=True)]
+        if driver.kind == "flag":
+            return [Slope(name, name, values.astype(np.float32, copy=False), explains=True)]
+        # An exponential must not be followed far past the values that it was fitted to.
+        values = ratio(values - usual, self.scale[:, None]).clip(-_REACH, _REACH)
+        place = (values + _REACH) * np.float32((_KNOTS - 1) / (2 * _REACH))
+        codes = np.minimum(place, _KNOTS - 2).astype(np.int16)
+        rows, fractions = np.arange(len(values)), place - codes
+        bend = Factor(f"bend of {name}", name, codes, _KNOTS, rows=rows, fractions=fractions, optional=True)
+        return [Slope(name, name, values, explains=True), bend]
+
+
+def after(name: str) -> str:
+    """What a driver's lingering effect is known as."""
+    return f"after {name}"
+
+
+def lead_in(timeline: Timeline) -> int:
+    """For so many periods a driver may linger."""
+    return timeline.span(7)
+
+
+def driver_terms(driver: Driver, coding: Coding, values: np.ndarray, timeline: Timeline) -> list[Term]:
+    """Also those of a known driver's last period and last week: buyers who have stocked up stay away."""
+    terms = coding.terms(driver, values)
+    if not (driver.known and isinstance(main := terms[0], Slope)):
+        return terms
+    for periods in sorted({1, lead_in(timeline)}):
+        padded = np.pad(main.values, ((0, 0), (periods, 0)), mode="edge")
+        lagged = sliding_window_view(padded[:, :-1], periods, axis=1).mean(axis=2)
+        # A flag's own effect is that of all the periods in which it is on.
+        lagged = lagged * (1 - main.values) if driver.kind == "flag" else lagged
+        source = DRIVER + after(driver.name)
+        terms.append(Slope(f"{source}, by {periods}", source, lagged, explains=True, optional=True))
+    return terms

@@ -13,9 +13,12 @@ from shelfcast.core.groups import GroupIds
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import put_rows, take_rows
+from shelfcast.pipeline.calendar.terms import DAY_OF_THE_MONTH
 from shelfcast.pipeline.clean.gaps import Gaps
-from shelfcast.pipeline.effects.drivers import Coding, forecast_values, known_values, number_scales
+from shelfcast.pipeline.effects.drivers import Coding, driver_terms, forecast_values, known_values, number_scales
 from shelfcast.pipeline.effects.multipliers import Coefficients, Effects, Multipliers, has_yearly_shape, season_terms
+from shelfcast.pipeline.effects.recurring import SOURCE as OCCASIONS
+from shelfcast.pipeline.effects.recurring import Search
 from shelfcast.pipeline.effects.regression import PooledEffects, Regression
 from shelfcast.pipeline.effects.retracing import are_seasonal, least_agreement, retracing
 from shelfcast.pipeline.effects.terms import DRIVER, Slope, Term, multiplier
@@ -28,7 +31,7 @@ _LARGE_STEP = 0.15
 _LEVEL_DAYS = 91
 _STRONG_EFFECT = np.log(1.15)
 _LEAST_PEAK = 3.0
-# Dividing by a smaller effect than this would blow up the noise, so the rest of such an effect is subtracted.
+# Dividing by an effect below this share of the usual one would blow up the noise, so the rest of it is subtracted.
 _LEAST_DIVISOR = 0.5
 _SEASONS_TO_STAND_ALONE = 4
 
@@ -51,14 +54,20 @@ class EffectsFit:
     terms: list[Term]
     """The drivers' values, and the terms of those and of the calendar. Both run through the horizon."""
 
+    @property
+    def least_divisor(self) -> np.ndarray | float:
+        if self.effects is None:
+            return _LEAST_DIVISOR
+        return _LEAST_DIVISOR * np.minimum(self.effects.coefficients.usual_drivers, 1)[:, None]
+
     def remove(self, demand: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
         """Demand as it would have been without the multiplier."""
-        divisor = np.maximum(multiplier, _LEAST_DIVISOR)
+        divisor = np.maximum(multiplier, self.least_divisor)
         return (demand + self.level * (divisor - multiplier)) / divisor
 
     def put_back(self, adjusted: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
         """The inverse of `remove`."""
-        divisor = np.maximum(multiplier, _LEAST_DIVISOR)
+        divisor = np.maximum(multiplier, self.least_divisor)
         return adjusted * divisor - self.level * (divisor - multiplier)
 
 
@@ -81,7 +90,9 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
         )
     scales = pooled.scales if pooled else number_scales(drivers, origin)
     codings = {driver.name: Coding.of(driver, values[:, :origin], scales) for driver, values in drivers.items()}
-    terms = [codings[driver.name].term(driver, values) for driver, values in drivers.items()]
+    terms = [
+        term for one, values in drivers.items() for term in driver_terms(one, codings[one.name], values, job.timeline)
+    ]
     terms = [*terms, *job.calendar.terms(panel.groups)] if settings.effects else []
 
     # Ratios say nothing about a series that crosses zero, nor about one that has stopped.
@@ -139,7 +150,9 @@ def regress(
     m = season[0].levels if season else 1
     regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), groups, pooled, careful)
     sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
-    regression.add([*season, *terms])
+    # A pay day that moves would be smeared over the days of the month, so those wait until it has been looked for.
+    later = [term for term in terms if term.source == DAY_OF_THE_MONTH]
+    regression.add([*season, *(term for term in terms if term not in later)])
     seasonal = pooled.seasonal if pooled else False
     if season and origin < 3 * m:
         agreement, changes = retracing(demand, m)
@@ -147,6 +160,17 @@ def regress(
         regression.proven[season[0]] = (agreement > least_agreement(changes, seasonal))[:, None]
     for _ in range(sweeps):
         regression.sweep(final=False)
+
+    occasions = pooled.occasions if pooled else None
+    found: list[Slope] = []
+    codes = np.full((series, job.settings.horizon), -1, np.int16)
+    if job.settings.effects and (candidates := job.calendar.candidates):
+        search = Search.of(regression, candidates, job)
+        occasions = occasions if pooled else search.pooled(regression.groups)
+        logs, codes = search.own(occasions, groups)
+        found = [Slope(OCCASIONS, OCCASIONS, logs, explains=True)]
+        regression.fix(found[0])
+    regression.add(later)
 
     shapes = pooled.shapes if pooled else None
     shaped: Sequence[Slope] = []
@@ -164,8 +188,10 @@ def regress(
     rows = np.flatnonzero((unsettled | (steps[-1] > _LARGE_STEP)) & (not careful))
     if pooled is None and len(rows) > series / 2:
         return regress(demand, terms, groups, None, scales, job, careful=True)
-    pooled = PooledEffects(priors=regression.priors, shapes=shapes, scales=scales, seasonal=seasonal)
-    solution = _solution(regression, shaped, job.settings.horizon)
+    pooled = PooledEffects(
+        priors=regression.priors, shapes=shapes, occasions=occasions, scales=scales, seasonal=seasonal
+    )
+    solution = _solution(regression, [*found, *shaped], codes)
     if len(rows):
         some = [term.take(rows) for term in terms]
         settled, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
@@ -181,20 +207,27 @@ def _years(regression: Regression, timeline: Timeline, periods: int) -> Years:
     return Years.of(regression.sales, regression.exposure(), noise, timeline, periods)
 
 
-def _solution(regression: Regression, shaped: Sequence[Term], horizon: int) -> Solution:
+def _solution(regression: Regression, made: Sequence[Term], occasions: np.ndarray) -> Solution:
+    """The terms that are `made` of the history cannot be made again from a stored model."""
     known, own, terms = regression.known, regression.by_name, list(regression.coefficients)
     series, origin = known.shape
     peak = (regression.sales / np.maximum(regression.level(known), 0.5)).max(axis=1).clip(_LEAST_PEAK)
-    coming = [term.during(slice(origin, None)) for term in shaped]
+    coming = [term.during(slice(origin, None)) for term in made]
     coefficients = Coefficients(
         own=own,
         pooled={
-            name: regression.priors[name].centre(regression.ids, series) for name in own if name.startswith(DRIVER)
+            term.name: regression.priors[term.name].centre(regression.ids, series)
+            for term in terms
+            if term.source.startswith(DRIVER)
         },
         means={},
         peak=peak,
         high_season=np.maximum(regression.sales.max(axis=1), peak),
-        yearly=multiplier(coming, own, (series, horizon)) if shaped else None,
+        ahead={
+            source: multiplier([t for t in coming if t.source == source], own, occasions.shape)
+            for source in dict.fromkeys(term.source for term in made)
+        },
+        occasions=occasions,
     )
 
     def centre(name: str, values: np.ndarray) -> np.ndarray:
@@ -203,8 +236,8 @@ def _solution(regression: Regression, shaped: Sequence[Term], horizon: int) -> S
 
     uncentred = coefficients.uncentred(terms, origin)
     explained = np.zeros(known.shape, bool)
-    for name in {term.name if term.name in coefficients.pooled else term.source for term in terms if term.explains}:
-        explained |= np.abs(np.log(uncentred[name] + 1e-9)) > _STRONG_EFFECT
+    for source in {term.source for term in terms if term.explains}:
+        explained |= np.abs(np.log(uncentred[source] + 1e-9)) > _STRONG_EFFECT
     past = coefficients.capped(uncentred, centre)
     level = regression.level(past.season * past.total * known) * regression.size.astype(np.float32)
     return Solution(coefficients=coefficients, past=past, level=level, explained=explained)

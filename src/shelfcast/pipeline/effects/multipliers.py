@@ -11,7 +11,7 @@ from shelfcast.core.groups import CHAIN, GroupIds
 from shelfcast.core.panel import Driver
 from shelfcast.core.schema import own_name
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects.drivers import Coding
+from shelfcast.pipeline.effects.drivers import Coding, driver_terms
 from shelfcast.pipeline.effects.terms import DRIVER, Term, multiplier, shared_factor
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
 from shelfcast.pipeline.job import Job
@@ -76,27 +76,36 @@ class Coefficients:
     own: dict[str, np.ndarray]
     """By term: (series, levels), the logarithms of the effects."""
     pooled: dict[str, np.ndarray]
-    """The same of each driver's term, for the series' groups."""
+    """The same of the drivers' terms, for the series' groups."""
     means: dict[str, np.ndarray]
     """By multiplier: its mean over the history."""
     peak: np.ndarray
     """The highest sales over their local level. No effect exceeds it."""
     high_season: np.ndarray
     """The same for the yearly shape, which lifts the local level with it."""
-    yearly: np.ndarray | None
-    """(series, horizon): the multiplier of the yearly shape, whose terms are made of the history."""
+    ahead: dict[str, np.ndarray]
+    """(series, horizon): the multipliers of the yearly shape and the found occasions, which are made of the history."""
+    occasions: np.ndarray
+    """(series, horizon): which of the calendar's candidates each period was found to be, or -1."""
 
     def centre(self, name: str, values: np.ndarray) -> np.ndarray:
         return ratio(values, self.means[name][:, None], empty=1)
 
+    def at_rest(self, source: str) -> np.ndarray:
+        """(series, 1): its multiplier in a period in which its terms are 0."""
+        return np.minimum(self.centre(source, np.ones((len(self.peak), 1), np.float32)), self.peak[:, None])
+
     def uncentred(self, terms: Sequence[Term], periods: int) -> dict[str, np.ndarray]:
-        """The multiplier of each driver's term by its name, and of the other terms by their source."""
+        """The multiplier of each source, and of a driver's for the series' groups too."""
         members: dict[str, list[Term]] = {SEASON: []}
         for term in terms:
-            members.setdefault(term.name if term.name in self.pooled else term.source, []).append(term)
+            members.setdefault(term.source, []).extend([term] if term.name in self.own else [])
         shape = len(self.peak), periods
-        found = {name: multiplier(some, self.own, shape) for name, some in members.items()}
-        return found | {_POOLED + n: multiplier(members[n], self.pooled, shape) for n in members if n in self.pooled}
+        found = {
+            source: multiplier(some, self.own, shape) for source, some in members.items() if some or source == SEASON
+        }
+        drivers = [source for source in found if source.startswith(DRIVER)]
+        return found | {_POOLED + source: multiplier(members[source], self.pooled, shape) for source in drivers}
 
     def capped(self, uncentred: Mapping[str, np.ndarray], centre: Centre) -> Multipliers:
         """A ratio that was found where the level was next to nothing must not meet a real level."""
@@ -104,7 +113,7 @@ class Coefficients:
         drivers, calendar = {}, {}
         of_drivers, of_calendar = np.ones((2, *uncentred[SEASON].shape), np.float32)
         for name, values in uncentred.items():
-            if name in self.pooled:
+            if name.startswith(DRIVER):
                 # What a driver did for its like, it may do for a series that has not had it yet.
                 limit = np.maximum(peak, centre(_POOLED + name, uncentred[_POOLED + name]))
                 drivers[name.removeprefix(DRIVER)] = effect = np.minimum(centre(name, values), limit)
@@ -119,6 +128,12 @@ class Coefficients:
             calendar=calendar,
             total=centre(_TOTAL, of_drivers * np.minimum(of_calendar, np.maximum(peak, calendar.get(YEARLY, 0)))),
         )
+
+    @property
+    def usual_drivers(self) -> np.ndarray:
+        """(series,): the drivers' multiplier where their terms are 0."""
+        means = [mean for source, mean in self.means.items() if source.startswith(DRIVER)]
+        return ratio(1, np.prod([np.ones_like(self.peak), *means], axis=0), empty=1)
 
     @property
     def total_mean(self) -> np.ndarray:
@@ -142,15 +157,14 @@ class Effects:
     def ahead(self, known: Mapping[Driver, np.ndarray], groups: GroupIds, job: Job, origin: int) -> Multipliers:
         """Over the horizon, with these values of the known drivers."""
         horizon = job.settings.horizon
-        terms = season_terms(job.timeline, self.coefficients.yearly is not None, len(groups[CHAIN]))
+        terms = season_terms(job.timeline, YEARLY in self.coefficients.ahead, len(groups[CHAIN]))
         terms += job.calendar.terms(groups) if job.settings.effects else []
         terms = [term.during(slice(origin, origin + horizon)) for term in terms]
         for driver in job.drivers if job.settings.effects else ():
             values = known[driver] if driver.known else self.driver_forecasts[driver.name]
-            terms.append(self.codings[driver.name].term(driver, values))
-        uncentred = self.coefficients.uncentred(terms, horizon)
-        if self.coefficients.yearly is not None:
-            uncentred[YEARLY] = self.coefficients.yearly
+            led_in = driver_terms(driver, self.codings[driver.name], values, job.timeline)
+            terms += [term.during(slice(-horizon, None)) for term in led_in]
+        uncentred = self.coefficients.uncentred(terms, horizon) | self.coefficients.ahead
         return self.applied(self.coefficients.capped(uncentred, self.coefficients.centre))
 
     def applied(self, multipliers: Multipliers) -> Multipliers:
@@ -160,6 +174,5 @@ class Effects:
 
     def of_driver(self, driver: Driver, values: np.ndarray) -> np.ndarray:
         """Its multiplier at these (series, any) values."""
-        term = self.codings[driver.name].term(driver, values)
-        uncentred = self.coefficients.uncentred([term], values.shape[1])
+        uncentred = self.coefficients.uncentred(self.codings[driver.name].terms(driver, values), values.shape[1])
         return self.coefficients.capped(uncentred, self.coefficients.centre).drivers[driver.name]

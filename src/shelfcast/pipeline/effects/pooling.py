@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import ratio, sum_by
-from shelfcast.core.groups import ByGroup
+from shelfcast.core.groups import CHAIN, ByGroup
 from shelfcast.pipeline.effects.terms import Slope, Term
 
 # An estimate further from its prior than this squared t statistic speaks for itself: real effects have heavy tails.
@@ -50,6 +50,10 @@ class Evidence:
 
     def less(self, centre: np.ndarray | float) -> Self:
         return type(self)(self.estimate - centre, self.precision)
+
+    def blurred(self, variance: np.ndarray) -> Self:
+        """With a further error of this variance."""
+        return type(self)(self.estimate, self.precision / (1 + variance * self.precision))
 
     def whole(self) -> tuple[np.ndarray, np.ndarray]:
         """The estimate and precision of both halves together."""
@@ -116,6 +120,10 @@ class Prior:
     inflation: float
     """Of the noise in a series' own estimate."""
 
+    @property
+    def is_null(self) -> bool:
+        return not (self.mean.any() or self.variance or any(group.values.any() for group in self.offsets.values()))
+
     def centre(self, ids: Mapping[str, np.ndarray], series: int) -> np.ndarray:
         centre = np.tile(self.mean, (series, 1))
         for column, offsets in self.offsets.items():
@@ -128,11 +136,14 @@ class Prior:
         return centre + own.believed(self.variance) * (evidence.whole()[1] >= _LEAST_SALES)
 
 
-def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapping[str, Grouping]) -> Prior:
+def learn_prior(
+    term: Term, evidence: Evidence, shocks: Mapping[str, float], share: np.ndarray, groups: Mapping[str, Grouping]
+) -> Prior:
     """From the evidence of the training sample.
 
-    `common` (2, 1, levels) is the variance of the error that all series share, such as the weather on the one Easter on
-    record. No number of series averages it out.
+    `shocks` are the variances of the errors that all series of the chain or of a group share in a period, such as the
+    weather on the one Easter on record. No number of series averages them out, and the term's estimates inherit this
+    `share` (2, 1, levels) of them.
     """
     everyone = np.zeros(evidence.estimate.shape[1], np.int64)
     inflation = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).inflation()
@@ -140,7 +151,7 @@ def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapp
     between = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).variance()
     chain = evidence.merged(everyone, 1, between)
     evidence = evidence.less(chain.estimate)
-    chain = Evidence(chain.estimate, chain.precision / (1 + common * chain.precision))
+    chain = chain.blurred(share * shocks[CHAIN])
     if isinstance(term, Slope) and term.expected is not None:
         mean = term.expected + chain.less(term.expected).believed(_EXPECTED_VARIANCE)
     elif term.levels > 2:
@@ -148,12 +159,15 @@ def learn_prior(term: Term, evidence: Evidence, common: np.ndarray, groups: Mapp
     else:
         estimate, precision = chain.whole()
         squares = estimate**2 * precision
-        mean = np.where(squares > _LEAST_EVIDENCE, estimate * (1 - 1 / np.maximum(squares, 1)), 0)
+        mean = np.where(
+            squares > (_SURPRISE if term.optional else _LEAST_EVIDENCE), estimate * (1 - 1 / np.maximum(squares, 1)), 0
+        )
 
     offsets = {}
     once = term.explains and not isinstance(term, Slope)
     for column, group in groups.items():
-        merged = evidence.merged(group.members, len(group.ids), between)
+        merged = evidence.merged(group.members, len(group.ids), between).blurred(share * shocks[column])
+        merged = Evidence(merged.estimate, merged.precision / merged.inflation())
         offsets[column] = ByGroup(group.ids, merged.believed(merged.variance(once), once))
         evidence = evidence.less(offsets[column].values[group.members])
     return Prior(mean=mean[0], offsets=offsets, variance=evidence.variance(), inflation=inflation)

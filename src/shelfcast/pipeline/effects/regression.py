@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.core.arrays import ratio, window_sums
+from shelfcast.core.arrays import ratio, sum_by, window_sums
+from shelfcast.core.groups import CHAIN
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects import backfit
-from shelfcast.pipeline.effects.pooling import Evidence, Prior, groupings, learn_prior
-from shelfcast.pipeline.effects.terms import Slope, Term, multiplier
+from shelfcast.pipeline.effects.pooling import Evidence, Grouping, Prior, groupings, learn_prior
+from shelfcast.pipeline.effects.recurring import PooledOccasions
+from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
 
 _WINSOR_DEVIATIONS = 4.0
+# A period that far off is an occasion, and no measure of the usual shock.
+_LARGEST_SHOCK = 4.0
 # Where a coefficient may start. From further out, a series that differs from its like would take many steps back.
 _START = (-3, 1)
 
@@ -23,6 +27,7 @@ class PooledEffects:
 
     priors: dict[str, Prior]
     shapes: Shapes | None
+    occasions: PooledOccasions | None
     scales: dict[str, float]
     """Of the drivers that are plain numbers."""
     seasonal: bool
@@ -56,6 +61,7 @@ class Regression:
         self.priors = pooled.priors if pooled else {}
         self.groups = groupings(ids) if self.learning else {}
         self.coefficients: dict[Term, np.ndarray] = {}
+        self.fixed: set[Term] = set()
         self.proven: dict[Term, np.ndarray] = {}
         self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -63,6 +69,8 @@ class Regression:
         series, history = self.sales.shape
         for term in terms:
             prior = self.priors.get(term.name)
+            if term.optional and prior and prior.is_null:
+                continue
             self.coefficients[term] = np.zeros((series, term.levels))
             if prior:
                 self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds).clip(*_START)
@@ -75,9 +83,19 @@ class Regression:
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
 
+    def fix(self, term: Slope) -> None:
+        """Add a term that counts in full, and takes no steps."""
+        self.coefficients[term] = np.ones((len(self.sales), 1))
+        self.fixed.add(term)
+
     @property
     def by_name(self) -> dict[str, np.ndarray]:
         return {term.name: coefficients for term, coefficients in self.coefficients.items()}
+
+    @property
+    def say(self) -> np.ndarray:
+        """(series, 1): each one's weight in a sum. Steady sellers count alike, and slow ones by their sales."""
+        return (1 / (1 + self.dispersions))[:, None].astype(np.float32)
 
     def exposure(self) -> np.ndarray:
         return multiplier(list(self.coefficients), self.by_name, self.sales.shape) * self.known
@@ -111,8 +129,10 @@ class Regression:
         moved = np.zeros(len(self.sales))
         errors = self.robust - expected
         persistence = backfit.persistence(errors, self.stretch)
-        shock = self._shared_shock(errors, expected) if self.learning else 0.0
+        shocks = self._shocks(self.sales - expected, expected) if self.learning else {}
         for term, coefficients in self.coefficients.items():
+            if term in self.fixed:
+                continue
             if isinstance(term, Slope):
                 contrast, sameness = self.contrasts[term]
                 if self.careful:
@@ -123,14 +143,11 @@ class Regression:
                 # Errors that persist under a driver that persists repeat their evidence.
                 noise = self.dispersions * (1 + (self.stretch - 1) * persistence * sameness)
             else:
-                score, information = backfit.factor_evidence(
-                    self.robust, expected, term.codes, self.halves[term], term.rows, term.levels
-                )
+                score, information = self._factor_evidence(term, expected)
                 noise = self.dispersions
             evidence = Evidence(coefficients + ratio(score, information), information / noise[:, None])
             if self.learning:
-                common = shock * self._shared_share(term)
-                self.priors[term.name] = learn_prior(term, evidence, common, self.groups)
+                self.priors[term.name] = learn_prior(term, evidence, shocks, self._shared_share(term), self.groups)
             wanted = self.priors[term.name].posterior(evidence, self.ids)
             if term in self.proven:
                 wanted = np.where(self.proven[term], evidence.whole()[0], wanted)
@@ -141,15 +158,33 @@ class Regression:
                 expected *= np.exp(step.astype(np.float32) * contrast)
             else:
                 step = np.log1p(step.clip(-0.95))
-                backfit.scale_by_level(expected, term.codes, term.rows, np.exp(step))
+                term.scale(expected, np.exp(step))
             coefficients += step
             moved = np.maximum(moved, (step**2 * (information[0] + information[1])).sum(axis=1))
         return np.sqrt(ratio(moved, self.known.sum(axis=1)))
 
-    def _shared_shock(self, errors: np.ndarray, expected: np.ndarray) -> float:
-        """The variance of the relative error that all series have in a period, from two halves' covariance."""
-        halves = [ratio(errors[half::2].sum(axis=0), expected[half::2].sum(axis=0)).clip(-0.5, 0.5) for half in (0, 1)]
-        return max(float(np.mean(halves[0] * halves[1])), 0)
+    def _factor_evidence(self, term: Factor, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        layout = self.halves[term], term.rows, term.levels
+        if term.fractions is None:
+            return backfit.factor_evidence(self.robust, expected, term.codes, *layout)
+        return backfit.curve_evidence(self.robust, expected, term.codes, term.fractions, *layout)
+
+    def _shocks(self, errors: np.ndarray, expected: np.ndarray) -> dict[str, float]:
+        """For the chain and each grouping: the variance of the relative error that its series share in a period."""
+        errors, expected = errors * self.say, expected * self.say
+        squares = errors**2, expected**2
+        shocks: dict[str, float] = {}
+        for column, group in {CHAIN: Grouping(np.zeros(1), np.zeros(len(errors), np.int64)), **self.groups}.items():
+            # Sums over all pairs of two series of one group.
+            together, size = (
+                sum_by(values, group.members, len(group.ids)) ** 2 - sum_by(square, group.members, len(group.ids))
+                for values, square in zip((errors, expected), squares, strict=True)
+            )
+            paired = size > 1e-6
+            shock = np.minimum(together[paired] / size[paired], _LARGEST_SHOCK)
+            shocks[column] = max(float(np.average(shock, weights=np.sqrt(size[paired]))), 0) if paired.any() else 0.0
+        # What the chain shares is no part of a group's departure from it.
+        return shocks | {column: max(shocks[column] - shocks[CHAIN], 0) for column in self.groups}
 
     def _shared_share(self, term: Term) -> np.ndarray:
         """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
@@ -160,12 +195,8 @@ class Regression:
             return ratio(shared, size**2)[:, None, None] * (1 + 2 * sameness.mean())
         rows = np.unique(term.rows)
         history = self.sales.shape[1]
-        codes = term.codes[rows, :history].astype(np.int64)
-        halves = self.halves[term][rows, :history]
+        codes = term.codes[rows, :history]
         begins = (np.diff(codes, prepend=-1) != 0) & (codes >= 0)
-        occasions = np.unique(
-            (halves.astype(np.int64) * term.levels + codes + 2 * term.levels * np.arange(history))[begins]
-        )
-        return 1 / np.maximum(np.bincount(occasions % (2 * term.levels), minlength=2 * term.levels), 1).reshape(
-            2, 1, -1
-        )
+        cells = self.halves[term][rows, :history][begins].astype(np.int64) * term.levels + codes[begins]
+        occurrences = np.bincount(cells, minlength=2 * term.levels) / max(len(rows), 1)
+        return 1 / np.maximum(occurrences, 1).reshape(2, 1, -1)

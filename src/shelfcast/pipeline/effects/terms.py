@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.pipeline.effects.backfit import scale_by_level
+from shelfcast.pipeline.effects.backfit import scale_between_levels, scale_by_level
 
 LARGEST_COEFFICIENT = 6.0
 DRIVER = "driver "
-"""What the name of a driver's term starts with."""
+"""What the source of a driver's terms starts with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +27,25 @@ class Factor:
     """(series,): each series' row of `codes`."""
     explains: bool = False
     """Whether an extreme value on a period with a strong effect is expected, and no outlier."""
+    fractions: np.ndarray | None = None
+    """(series, history and horizon) float32, for levels that are the knots of a curve: how far on to the next one."""
+    optional: bool = False
+    """Whether it is left out where the training sample shows nothing of it."""
     bounds = (-LARGEST_COEFFICIENT - 1, LARGEST_COEFFICIENT)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, rows=self.rows[rows])
+        return replace(self, rows=self.rows[rows], fractions=None if self.fractions is None else self.fractions[rows])
+
+    def scale(self, values: np.ndarray, factors: np.ndarray) -> None:
+        """Multiply each period by its level's factor, in place."""
+        if self.fractions is None:
+            scale_by_level(values, self.codes, self.rows, factors)
+        else:
+            scale_between_levels(values, self.codes, self.fractions, self.rows, factors)
 
     def during(self, periods: slice) -> Self:
-        return replace(self, codes=np.ascontiguousarray(self.codes[:, periods]))
+        fractions = None if self.fractions is None else np.ascontiguousarray(self.fractions[:, periods])
+        return replace(self, codes=np.ascontiguousarray(self.codes[:, periods]), fractions=fractions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,7 @@ class Slope:
     """The coefficient to assume until there is evidence. With None, the term needs evidence to count at all."""
     bounds: tuple[float, float] = (-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
     explains: bool = False
+    optional: bool = False
     levels = 1
 
     def take(self, rows: np.ndarray) -> Self:
@@ -69,7 +82,7 @@ def multiplier(terms: Sequence[Term], coefficients: Mapping[str, np.ndarray], sh
     product = np.exp(logs.clip(-10, 10)) if slopes else logs + 1
     for term in terms:
         if isinstance(term, Factor):
-            scale_by_level(product, term.codes, term.rows, np.exp(coefficients[term.name]))
+            term.scale(product, np.exp(coefficients[term.name]))
     return product
 
 

@@ -15,6 +15,7 @@ from shelfcast.pipeline.residual.recent import RecentSales, without_yearly_shape
 
 _LEAST_SHAPE = 0.3
 _DOUBT_OF_RIVALS, _DOUBT_OF_EFFECTS = 0.7, 0.15
+_DOUBT_OF_UNSEEN = 0.3
 
 
 def _rivals(baseline: Baseline, recent: RecentSales, unit: np.ndarray) -> dict[str, np.ndarray]:
@@ -56,7 +57,7 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
     }
     if 1 < timeline.season < timeline.per_year / 2:
         columns["phase"] = timeline.slots[origin : origin + horizon] % timeline.season
-    named = *effects.drivers, *job.calendar.occasions, MAKE_UP_DAYS
+    named = *(driver.name for driver in job.drivers), *job.calendar.occasions, MAKE_UP_DAYS
     columns |= {f"effect of {name}": effect for name, effect in effects.by_source.items() if name in named}
 
     distances = {name: np.where(np.isnan(one), 0, one - base) for name, one in _rivals(baseline, recent, unit).items()}
@@ -64,6 +65,7 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
     # The means of the last one and three periods are mostly noise, which the spread has already.
     disagreement = np.mean([distance**2 for distance in list(distances.values())[2:]], axis=0)
     strength = base * np.log(effects.total.clip(0.2, 5))
+    unseen = base * job.calendar.unseen(state.groups, origin, horizon)
 
     table = np.empty((len(columns), *base.shape), np.float32)
     for layer, values in zip(table, columns.values(), strict=True):
@@ -72,5 +74,8 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
         names=tuple(columns),
         table=np.moveaxis(table.clip(-1e6, 1e6), 0, -1),
         unit=np.where(baseline.structural_zero, 0, unit),
-        doubt=unit * np.sqrt(_DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2),
+        doubt=unit
+        * np.sqrt(
+            _DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2 + (_DOUBT_OF_UNSEEN * unseen) ** 2
+        ),
     )

@@ -1,0 +1,172 @@
+"""The days that might be occasions: every date, every nth weekday, pay days, and the weeks around the moving feasts.
+
+They are built by day and summed to periods. `effects/recurring.py` keeps those on which sales have departed again and
+again.
+"""
+
+import calendar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.timeline import Timeline
+
+# Days around a feast, both included. Ramadan is the 29 or 30 before its Eid, and Lent the 46 before Easter.
+_WINDOWS = (
+    *((-days, -1) for days in (2, 3, 4, 7, 10, 14, 21, 29, 30, 46)),
+    *((0, days - 1) for days in (2, 3, 4, 7, 14)),
+    (1, 7),
+    (-7, 7),
+)
+_NEAR, _NEAR_EASTER = range(-10, 8), range(-52, 61)
+_STRETCHES = (3, 7, 14, 28)
+_PAY_DAYS = (10, 15, 20, 25)
+_ORDINALS = ("first", "second", "third", "fourth", "last")
+
+
+class _Days(NamedTuple):
+    """Several candidates. The arrays have an entry for each day of each occurrence."""
+
+    titles: list[str]
+    """Empty for one that only competes: what it explains is left to the yearly shape or the day of the month."""
+    candidate: np.ndarray
+    occurrence: np.ndarray
+    day: np.ndarray
+    width: int = 1
+
+
+def _dates(days: pd.DatetimeIndex) -> Iterator[_Days]:
+    every, year, month = np.arange(len(days)), days.year.to_numpy(), days.month.to_numpy() - 1
+    titles = [f"{day} {name}" for name in calendar.month_name[1:] for day in range(1, 32)]
+    yield _Days(titles, 31 * month + days.day - 1, year, every)
+
+    titles = [
+        f"{n} {day} of {name}" for name in calendar.month_name[1:] for n in _ORDINALS for day in calendar.day_name
+    ]
+    nth, last = (days.day - 1) // 7, days.day > days.days_in_month - 7
+    for place, chosen in ((nth, nth < 4), (4, last)):
+        yield _Days(titles, (35 * month + 7 * place + days.dayofweek)[chosen], year[chosen], every[chosen])
+
+    for width in _STRETCHES:
+        for shift in sorted({width * part // 3 for part in range(3)}):
+            stretch = (days.dayofyear - 1 + shift) // width
+            yield _Days([""] * (stretch.max() + 1), stretch, year, every, width)
+
+
+def _monthly(days: pd.DatetimeIndex, days_off: np.ndarray) -> Iterator[_Days]:
+    every, month = np.arange(len(days)), (12 * days.year + days.month).to_numpy()
+    yield _Days([""] * 31, days.day - 1, month, every)
+    yield _Days([""], 0 * every[days.is_month_end], month[days.is_month_end], every[days.is_month_end])
+    for ordinal, chosen in (("first", days.day <= 7), ("last", days.day > days.days_in_month - 7)):
+        titles = [f"{ordinal} {name} of the month" for name in calendar.day_name]
+        yield _Days(titles, days.dayofweek[chosen], month[chosen], every[chosen])
+
+    months = np.unique(days.to_numpy().astype("M8[M]"))
+    rules = {"last working day": ((months + 1).astype("M8[D]") - 1, "backward")}
+    rules |= {"first working day": (months.astype("M8[D]"), "forward")}
+    rules |= {f"working day by day {day}": (months.astype("M8[D]") + day - 1, "backward") for day in _PAY_DAYS}
+    for title, (due, roll) in rules.items():
+        paid = np.busday_offset(due, 0, roll, holidays=days_off)  # type: ignore[call-overload]
+        yield _around(days, f"{title} of the month", paid, 0, 0)
+
+
+def _around(days: pd.DatetimeIndex, title: str, anchors: np.ndarray, first: int, last: int) -> _Days:
+    day = (anchors.astype("M8[D]") - days.to_numpy().astype("M8[D]")[0]).astype(int)[:, None] + np.arange(
+        first, last + 1
+    )
+    occurrence, step = np.nonzero((day >= 0) & (day < len(days)))
+    return _Days([title], 0 * step, occurrence, day[occurrence, step], last - first + 1)
+
+
+def _feasts(days: pd.DatetimeIndex, feasts: Mapping[str, np.ndarray], single_days: bool) -> Iterator[_Days]:
+    for name, anchors in feasts.items():
+        for first, last in _WINDOWS:
+            side = "before" if last < 0 else "around" if first < 0 else "from"
+            yield _around(days, f"{last - first + 1} days {side} {name}", anchors, first, last)
+        for offset in (_NEAR_EASTER if "Easter" in name else _NEAR) if single_days else ():
+            title = f"day {abs(offset)} {'before' if offset < 0 else 'after'} {name}" if offset else name
+            yield _around(days, title, anchors, offset, offset)
+
+
+def _weekday_counts(days: pd.DatetimeIndex, days_off: np.ndarray) -> Iterator[_Days]:
+    every, working = np.arange(len(days)), np.is_busday(days.to_numpy().astype("M8[D]"), holidays=days_off)
+    kinds = {"days": every, "working days": every[working], "weekdays": every[days.dayofweek < 5]}
+    kinds |= {"days but Sundays": every[days.dayofweek < 6], "weekend days": every[days.dayofweek > 4]}
+    for title, chosen in kinds.items():
+        yield _Days([f"number of {title}"], 0 * chosen, 0 * chosen, chosen)
+    yield _Days([f"number of {name}s" for name in calendar.day_name], days.dayofweek, 0 * every, every)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """A unit is a day, or a period if that is longer."""
+
+    titles: tuple[str, ...]
+    widths: np.ndarray
+    """(candidates,): the units that an occurrence spans."""
+    candidate: np.ndarray
+    occurrence: np.ndarray
+    unit: np.ndarray
+    share: np.ndarray
+    """An entry for each unit of each occurrence, in that order. `share` is its days over those of an average unit."""
+    units: np.ndarray
+    """(periods,): the unit of each."""
+
+    @classmethod
+    def of(cls, timeline: Timeline, feasts: Mapping[str, np.ndarray], days_off: np.ndarray) -> Self:
+        """`feasts` has the dates of each moving one, and `days_off` the public holidays."""
+        starts = timeline.starts.normalize()
+        days = pd.date_range(starts[0], timeline.finish - pd.Timedelta(1, "s"))
+        firsts, units = np.unique(starts, return_inverse=True)
+        unit_of_day = np.searchsorted(firsts, days, side="right") - 1
+        if timeline.days <= 1:
+            unit_of_day[~days.isin(firsts)] = -1
+        if by_months(timeline):
+            found = [*_feasts(days, feasts, single_days=False), *_weekday_counts(days, days_off)]
+        else:
+            found = [*_dates(days), *_monthly(days, days_off), *_feasts(days, feasts, single_days=True)]
+
+        first = np.cumsum([0, *(len(some.titles) for some in found)])
+        candidate = np.concatenate(
+            [begin + np.asarray(one.candidate) for begin, one in zip(first, found, strict=False)]
+        )
+        occurrence = np.concatenate([some.occurrence for some in found])
+        unit = unit_of_day[np.concatenate([some.day for some in found])]
+        shape = first[-1], occurrence.max() + 1, len(firsts)
+        cells = np.ravel_multi_index((candidate[unit >= 0], occurrence[unit >= 0], unit[unit >= 0]), shape)
+        cells, counts = np.unique(cells, return_counts=True)
+        candidate, occurrence, unit = (part.astype(np.int32) for part in np.unravel_index(cells, shape))
+        length = max(timeline.days, 1)
+        return cls(
+            titles=tuple(title for some in found for title in some.titles),
+            widths=np.array([max(round(some.width / length), 1) for some in found for _ in some.titles], np.int32),
+            candidate=candidate,
+            occurrence=occurrence,
+            unit=unit,
+            share=(counts / length).astype(np.float32),
+            units=units.astype(np.int32),
+        )
+
+    def departures(self, origin: int, season: int) -> Self:
+        """For months and quarters, whose season has the usual part of each candidate: what each period has beyond it."""
+        shares = np.zeros((len(self.titles), len(self.units)), np.float32)
+        np.add.at(shares, (self.candidate, self.unit), self.share)
+        for phase in range(min(season, origin)):
+            shares[:, phase::season] -= shares[:, phase:origin:season].mean(axis=1, keepdims=True)
+        candidate, unit = (part.astype(np.int32) for part in np.nonzero(np.abs(shares) > 1e-4))
+        return type(self)(
+            titles=self.titles,
+            widths=self.widths,
+            candidate=candidate,
+            occurrence=unit,
+            unit=unit,
+            share=shares[candidate, unit],
+            units=self.units,
+        )
+
+
+def by_months(timeline: Timeline) -> bool:
+    return timeline.days > 27

@@ -1,0 +1,73 @@
+"""A country's public holidays, under names that stay the same from year to year."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dateutil.easter import EASTER_ORTHODOX, EASTER_WESTERN, easter
+
+from shelfcast.core.errors import InputError
+
+# Each region's calendar takes some milliseconds, and a country with more than these has a full national one.
+_MOST_REGIONS = 30
+_ESTIMATED = re.compile(r" \(estimated\)|, estimated(?=\))")
+
+
+@dataclass(frozen=True)
+class PublicHolidays:
+    days: dict[pd.Timestamp, str] = field(default_factory=dict)
+    make_up_days: list[date] = field(default_factory=list)
+    """Weekend days that are worked, in order."""
+
+
+def _named(book: Any) -> set[tuple[date, str]]:
+    """The package joins the names of two holidays of one day, and marks dates that are not yet confirmed."""
+    return {(day, _ESTIMATED.sub("", name)) for day in book for name in book.get_list(day)}
+
+
+def public_holidays(code: str, years: range) -> PublicHolidays:
+    """Of a code such as `US` or `DE-BY`, or none for a blank. A whole country has those that most of its regions have."""
+    if not code:
+        return PublicHolidays()
+    import holidays
+
+    country, *region = re.split("[-_]", code.strip().upper(), maxsplit=1)
+    regions = holidays.list_supported_countries().get(country)
+    if regions is None:
+        raise InputError(
+            f"--country: {code!r} is neither a column nor a country code. Give an ISO code such as US, GB or DE-BY."
+        )
+    subdivision = next((known for known in regions if [known.upper()] == region), None)
+    if region and subdivision is None:
+        raise InputError(f"--country: {country} has no region {region[0]!r}. It has: {', '.join(regions) or 'none'}.")
+
+    def book_of(part: str | None) -> Any:
+        return holidays.country_holidays(country, subdiv=part, years=years, expand=False, language="en_US")
+
+    book = book_of(subdivision)
+    named = _named(book)
+    if not region and len(regions) <= _MOST_REGIONS:
+        votes = Counter(holiday for part in regions for holiday in _named(book_of(part)))
+        named |= {holiday for holiday, count in votes.items() if count > len(regions) / 2}
+    # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
+    christmases = [day for day, name in named if "Christmas" in name]
+    if christmases and not any("Easter" in name for _, name in named):
+        method = EASTER_ORTHODOX if all(day.month == 1 for day in christmases) else EASTER_WESTERN
+        named |= {(easter(year, method), "Easter Sunday") for year in years}
+    # Of two on one day, the one with more days stands: an Eid before a national day that it happens to meet.
+    days = Counter(name for _, name in named)
+    ordered = sorted(named, key=lambda holiday: (days[holiday[1]], holiday[1]))
+    return PublicHolidays(
+        days=dict(sorted({pd.Timestamp(day): name for day, name in ordered}.items())),
+        make_up_days=sorted(book.weekend_workdays),
+    )
+
+
+def shared_days_off(books: Sequence[PublicHolidays]) -> np.ndarray:
+    """The days that are holidays in all these calendars."""
+    return np.array(sorted(set.intersection(*(set(book.days) for book in books)) if books else []), "M8[D]")

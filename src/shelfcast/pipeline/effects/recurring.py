@@ -1,0 +1,248 @@
+"""Occasions that nobody named: the calendar's candidates on which sales have departed again and again.
+
+They are looked for in the chain's sum, then in what that leaves of each group's, and last in each series. A candidate is
+judged by a Bayes factor. Without it, each occurrence's relative error follows Student's t with 3 degrees of freedom, so
+that a spike or two is no proof. With it, the errors lie about its effect, which differs somewhat each time.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from shelfcast.core.arrays import median, ratio, sum_by, window_sums
+from shelfcast.core.groups import CHAIN, ByGroup, GroupIds
+from shelfcast.core.jit import inner, kernel
+from shelfcast.pipeline.calendar.candidates import Candidates, by_months
+from shelfcast.pipeline.effects.pooling import Grouping
+from shelfcast.pipeline.job import Job
+
+if TYPE_CHECKING:
+    from shelfcast.pipeline.effects.regression import Regression
+
+SOURCE = "found occasions"
+
+# The log odds against a candidate: one of some thousands is real. Part of the evidence must lie outside its best year.
+_PRIOR_ODDS, _LEAST_RECURRENCE = 9.0, 3.0
+# How much an occasion's effect differs from one time to the next, as a share of it.
+_VARIATION = 0.25
+_MOST_OCCASIONS = 60
+_WIDTHS = np.array([1, 3, 7, 14, 28])
+_MEDIAN_OF_T = 0.765
+_LEAST_NOISE = 0.003
+_LEAST_MULTIPLIER = 0.02
+
+
+@inner
+def _log_t(error: float, variance: float) -> float:
+    return -2 * np.log1p(error**2 / (3 * variance)) - 0.5 * np.log(variance)
+
+
+@inner
+def _weigh(errors: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
+    """The effect that these occurrences show, and the log of its Bayes factor; 0 if one alone shows it."""
+    precision = total = 0.0
+    for k in range(len(errors)):
+        precision += 1 / variances[k]
+        total += errors[k] / variances[k]
+    # Normal errors would flatter it, so one that fails with those needs no logarithms.
+    if total**2 < 2 * _PRIOR_ODDS * precision:
+        return 0.0, 0.0
+    effect = total / precision
+    for _ in range(3):
+        precision = total = 0.0
+        for k in range(len(errors)):
+            weight = 4 / (3 * (variances[k] + (_VARIATION * effect) ** 2) + (errors[k] - effect) ** 2)
+            precision += weight
+            total += weight * errors[k]
+        effect = total / precision
+    evidence = best = 0.0
+    for k in range(len(errors)):
+        gain = _log_t(errors[k] - effect, variances[k] + (_VARIATION * effect) ** 2) - _log_t(errors[k], variances[k])
+        evidence += gain
+        best = max(best, gain)
+    return effect, evidence if evidence - best > _LEAST_RECURRENCE else 0.0
+
+
+@kernel
+def pursue(
+    sales: np.ndarray,
+    expected: np.ndarray,
+    lumps: np.ndarray,
+    noise: np.ndarray,
+    bounds: np.ndarray,
+    classes: np.ndarray,
+    named: np.ndarray,
+    occurrence: np.ndarray,
+    unit: np.ndarray,
+    share: np.ndarray,
+    units: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take the best candidate, and go on with what it leaves. Gives (rows, units) multipliers, and whose they are.
+
+    `sales` and `expected` are (rows, units of history), and 0 in gaps. `noise` has the variance of a relative error for
+    each of the `classes` of width, and `lumps` over the expected sales that of counting. The entries of candidate `c`
+    run from `bounds[c]` to `bounds[c + 1]`.
+    """
+    history = sales.shape[1]
+    multipliers, codes = np.ones((len(sales), units), np.float32), np.full((len(sales), units), -1, np.int16)
+    errors, variances = np.empty(len(unit)), np.empty(len(unit))
+    for i in range(len(sales)):
+        y, mu, taken = sales[i], expected[i].copy(), np.zeros(len(classes), np.bool_)
+        for _ in range(_MOST_OCCASIONS):
+            best, best_effect, best_gain = -1, 0.0, 0.0
+            for c in range(len(classes)):
+                count, score, information, size = 0, 0.0, 0.0, 0.0
+                for k in range(bounds[c], bounds[c + 1]):
+                    if unit[k] < history:
+                        score += share[k] * (y[unit[k]] - mu[unit[k]])
+                        information += share[k] ** 2 * mu[unit[k]]
+                        size += abs(share[k]) * mu[unit[k]]
+                    if information > 1e-9 and (k + 1 == bounds[c + 1] or occurrence[k + 1] != occurrence[k]):
+                        errors[count] = score / information
+                        variances[count] = noise[i, classes[c]] * (size / information) ** 2 + lumps[i] / information
+                        count, score, information, size = count + 1, 0.0, 0.0, 0.0
+                if count < 2 or taken[c]:
+                    continue
+                effect, evidence = _weigh(errors[:count], variances[:count])
+                if evidence > _PRIOR_ODDS:
+                    # Of those that pass, the one that explains most. Heavy tails would favour many small pieces.
+                    gain = 0.0
+                    for k in range(bounds[c], bounds[c + 1]):
+                        if unit[k] < history and mu[unit[k]] > 0:
+                            step = effect * share[k]
+                            gain += step * (2 * (y[unit[k]] - mu[unit[k]]) - step * mu[unit[k]])
+                    if gain > best_gain:
+                        best, best_effect, best_gain = c, effect, gain
+            if best < 0:
+                break
+            taken[best] = True
+            for k in range(bounds[best], bounds[best + 1]):
+                factor = max(1 + best_effect * share[k], _LEAST_MULTIPLIER)
+                if unit[k] < history:
+                    mu[unit[k]] *= factor
+                if named[best]:
+                    multipliers[i, unit[k]] *= factor
+                    codes[i, unit[k]] = best if codes[i, unit[k]] < 0 else codes[i, unit[k]]
+    return multipliers, codes
+
+
+def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """(rows, widths): the variance of the relative error of a sum over so many units, from their median."""
+    found = np.full((len(sales), len(_WIDTHS)), _LEAST_NOISE**2)
+    for place, width in enumerate(_WIDTHS[sales.shape[1] >= _WIDTHS]):
+        starts = np.arange(0, sales.shape[1], width)
+        sold, due = (np.add.reduceat(values, starts, axis=1) for values in (sales, expected))
+        typical = np.nan_to_num(median(np.abs(ratio(sold - due, due, np.nan))))
+        found[:, place] += (typical / _MEDIAN_OF_T) ** 2
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class PooledOccasions:
+    """By key column, for the chain and then ever finer groups: (groups, units) beyond those before."""
+
+    logs: dict[str, ByGroup]
+    codes: dict[str, ByGroup]
+    """1 more than each unit's candidate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The series of a regression, by unit."""
+
+    sales: np.ndarray
+    expected: np.ndarray
+    """(series, units of history)"""
+    lumps: np.ndarray
+    """(series,): the size of one sale, as far as that makes noise."""
+    say: np.ndarray
+    reach: int
+    candidates: Candidates
+    origin: int
+    periods: int
+
+    @classmethod
+    def of(cls, regression: "Regression", candidates: Candidates, job: Job) -> Self:
+        timeline, origin = job.timeline, regression.sales.shape[1]
+        exposure = regression.exposure()
+        sales, expected = regression.sales, regression.level(exposure) * exposure
+        lumps = np.minimum(np.where(sales > 0, sales, np.inf).min(axis=1), regression.dispersions)
+        if timeline.days < 1:
+            starts = np.flatnonzero(np.diff(candidates.units[:origin], prepend=-1) > 0)
+            sales, expected = (np.add.reduceat(values, starts, axis=1) for values in (sales, expected))
+        return cls(
+            sales=sales,
+            expected=expected,
+            lumps=lumps,
+            say=regression.say,
+            reach=max(round(regression.reach * min(timeline.days, 1)), 1),
+            candidates=candidates.departures(origin, timeline.season) if by_months(timeline) else candidates,
+            origin=origin,
+            periods=origin + job.settings.horizon,
+        )
+
+    def _pursue(self, sales: np.ndarray, expected: np.ndarray, lumps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        candidates = self.candidates
+        multipliers, codes = pursue(
+            sales,
+            expected,
+            lumps,
+            _noise(sales, expected),
+            np.searchsorted(candidates.candidate, np.arange(len(candidates.titles) + 1)),
+            np.abs(np.log(candidates.widths[:, None] / _WIDTHS)).argmin(axis=1),
+            np.array(list(map(bool, candidates.titles))),
+            candidates.occurrence,
+            candidates.unit,
+            candidates.share,
+            candidates.units.max() + 1,
+        )
+        return multipliers, codes
+
+    def _relevelled(self, expected: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+        """A long occasion has lifted the local level with it. This takes that out of `expected`."""
+        lifted = expected * multipliers[:, : expected.shape[1]]
+        return expected * ratio(window_sums(expected, self.reach), window_sums(lifted, self.reach), empty=1)
+
+    def _find(self, sales: np.ndarray, expected: np.ndarray, lumps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, units): the log multipliers, and their candidates."""
+        multipliers, codes = self._pursue(sales, expected, lumps)
+        if len(rows := np.flatnonzero((codes >= 0).any(axis=1))):
+            relevelled = self._relevelled(expected[rows], multipliers[rows])
+            multipliers[rows], codes[rows] = self._pursue(sales[rows], relevelled, lumps[rows])
+        return np.log(multipliers), codes
+
+    def _given(self, logs: np.ndarray) -> Self:
+        if not logs.any():
+            return self
+        multipliers = np.exp(logs[:, : self.sales.shape[1]])
+        return replace(self, expected=self._relevelled(self.expected, multipliers) * multipliers)
+
+    def pooled(self, groups: Mapping[str, Grouping]) -> PooledOccasions:
+        """What these series teach, if they are the training sample."""
+        everyone = Grouping(np.zeros(1, np.uint64), np.zeros(len(self.sales), np.int64))
+        search, found = self, PooledOccasions(logs={}, codes={})
+        for column, group in {CHAIN: everyone, **groups}.items():
+            sales, expected, lumps, weights = (
+                sum_by(values * self.say, group.members, len(group.ids))
+                for values in (self.sales, search.expected, self.lumps[:, None] * self.say, np.ones_like(self.say))
+            )
+            logs, codes = self._find(sales.astype(np.float32), expected.astype(np.float32), ratio(lumps, weights)[:, 0])
+            if len(rows := np.flatnonzero(logs.any(axis=1))):
+                found.logs[column] = ByGroup(group.ids[rows], logs[rows])
+                found.codes[column] = ByGroup(group.ids[rows], codes[rows] + np.int16(1))
+                search = search._given(logs[group.members])
+        return found
+
+    def own(self, pooled: PooledOccasions | None, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
+        """The log multipliers by (series, history and horizon), and the candidates by (series, horizon)."""
+        shape = len(self.sales), self.candidates.units.max() + 1
+        logs, codes = np.zeros(shape, np.float32), np.full(shape, -1, np.int16)
+        for column in pooled.logs if pooled else ():
+            assert pooled
+            logs += pooled.logs[column].of(groups[column])
+            codes = np.where(codes < 0, pooled.codes[column].of(groups[column]) - 1, codes)
+        own, own_codes = self._find(self.sales, self._given(logs).expected, self.lumps)
+        units = self.candidates.units[: self.periods]
+        return (logs + own)[:, units], np.where(codes < 0, own_codes, codes)[:, units[self.origin :]].astype(np.int16)
