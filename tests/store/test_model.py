@@ -49,7 +49,7 @@ def test_every_column_is_declared_with_its_type(table, folders):
             assert spelled(column.type) == declared[pattern], column.name
             unseen.discard(pattern)
     # A level has a weight only where it has shown a gain.
-    assert unseen <= {"pooled/level_weights/[^/]*"}
+    assert unseen <= {"global_model/level_weights/[^/]*"}
 
 
 def test_a_run_holds_only_parquet_and_json(folders):
@@ -87,6 +87,13 @@ def test_an_edited_table_is_not_saved_and_reaches_no_other_answer(tmp_path):
     assert float(result.dataset.forecast.sum()) == pytest.approx(wanted.forecast.sum())
 
 
+def test_an_edit_by_way_of_the_mapping_of_tables_is_caught_too(tmp_path):
+    result = quick(chain())
+    result.tables["totals"]["forecast"] *= 2
+    with pytest.raises(shelfcast.InputError, match="'totals' has been edited"):
+        result.save(tmp_path)
+
+
 def test_a_table_that_was_sorted_or_given_a_column_is_saved_as_it_was_made(tmp_path):
     result = quick(chain())
     wanted = result.forecast.copy()
@@ -106,4 +113,4 @@ def test_a_result_whose_folder_was_replaced_keeps_what_it_has_read_and_explains_
     for ask in [*asks, lambda: loaded.totals, lambda: loaded.components, lambda: loaded.dataset]:
         with pytest.raises(shelfcast.InputError, match="a later run has replaced"):
             ask()
-    assert not (tmp_path / "copy").exists()
+    assert not (tmp_path / "copy").exists() and "a later run has replaced" in repr(loaded)

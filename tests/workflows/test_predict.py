@@ -60,7 +60,7 @@ def test_a_plan_moves_its_series_and_the_totals_and_nothing_else(result):
     changed = other.difference.merge(result.forecast).merge(other.forecast, on=KEYS)
     assert changed.before.equals(changed.forecast_x) and changed.after.equals(changed.forecast_y)
     np.testing.assert_allclose(other.totals.forecast, other.forecast.groupby("day").forecast.sum())
-    assert "1 series changed" in other.summary()
+    assert "1 series changed" in other.summary() and "1 series changed" in other.report()
     card = other.tables["highlights"].set_index("name").loc["s1"]
     np.testing.assert_allclose(card.forecast[-7:], ahead(other, "s1"), rtol=1e-6)
 
@@ -71,6 +71,15 @@ def test_a_new_result_keeps_its_plan_and_can_be_asked_again(result, tmp_path):
     assert set(other.difference.shop) == {"s0", "s1", "s2"} and other.predict().forecast.equals(other.forecast)
     assert other.predict(join=[plan([0, 1])]).forecast.equals(result.forecast)
     assert other.backtest.equals(result.backtest) and other.effects.equals(result.effects)
+
+
+def test_a_value_for_one_day_is_not_carried_into_the_runs_gaps_and_a_far_one_is_named():
+    sales = chain().assign(price=lambda rows: random("price").choice([2, 2, 1.5], len(rows)))
+    first = pd.DataFrame({"day": AHEAD[:1], "price": 2})
+    result = quick(sales.assign(units=sales.units * (2 / sales.price) ** 2), known="price", join=[first])
+    other = result.predict(join=[pd.DataFrame({"shop": "s0", "day": AHEAD[[2]], "price": 0.1})])
+    assert list(other.difference.day) == [AHEAD[2]] and other.predict().forecast.equals(other.forecast)
+    assert "1 value of 'price' far outside" in other.warnings[-1]
 
 
 def test_a_plan_closes_a_shop_that_never_had_a_flag(result):
@@ -180,6 +189,8 @@ def test_a_model_that_finds_the_effects_itself_refuses_another_plan():
         ({"join": [plan([1]).rename(columns={"promo": "price"})]}, "promo"),
         ({"level": [80]}, "quantiles"),
         ({"horizon": 14}, "horizon"),
+        ({"open": "promo", "join": [plan([1])]}, "another part"),
+        ({"open": "opne", "join": [plan([1])]}, "no table of --join has values of 'opne'"),
     ],
 )
 def test_what_cannot_be_answered_is_refused(options, message, result):

@@ -4,7 +4,7 @@ import math
 import operator
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import datetime, time
 from pathlib import Path
@@ -54,7 +54,7 @@ def one_of(*choices: str) -> Parser:
 
 
 def switch(value: Any) -> bool:
-    if value not in (True, False):
+    if not isinstance(value, Hashable) or value not in (True, False):
         raise ValueError("True or False")
     return bool(value)
 

@@ -58,7 +58,7 @@ _STATES = (
         },
     ),
     Section(
-        "models/fits",
+        "ensemble/fits",
         "Each model's form, parameters `x` and final `states`. Of another library's model, its forecast.",
         {
             **_all("int64", "*/trend", "*/season"),
@@ -68,7 +68,7 @@ _STATES = (
         },
     ),
     Section(
-        "models",
+        "ensemble",
         "Which models count, the series' scale and range, and the size of its one-step errors.",
         {
             "usable/*": "bool",
@@ -89,8 +89,8 @@ _STATES = (
     ),
     Section(
         "",
-        "The training window, the share of recurring outliers, and a dormant series' sales a year ago.",
-        {"window": "int64", "outlier_share": "float64", "last_year": "float32[]"},
+        "The training length, the share of recurring outliers, and a dormant series' sales a year ago.",
+        {"training_length": "int64", "outlier_share": "float64", "last_year": "float32[]"},
     ),
 )
 
@@ -108,12 +108,12 @@ _GLOBAL_MODEL = (
         },
     ),
     Section(
-        "pooled/priors/sites",
+        "global_model/priors/sites",
         "When each site was closed or down.",
         {"origin": "int64", **_by_group("silences/*", arrays__closed="bool[][]", arrays__outage="bool[][]")},
     ),
     Section(
-        "pooled/priors/cold_start",
+        "global_model/priors/cold_start",
         "What series with each id or attribute value sold lately, and how much that says of another.",
         {
             "weeks": "int64",
@@ -123,7 +123,7 @@ _GLOBAL_MODEL = (
         },
     ),
     Section(
-        "pooled/priors/effects",
+        "global_model/priors/effects",
         "Each term's coefficients for the chain and its groups, and their yearly shapes.",
         {
             "priors/*/mean": "float64[]",
@@ -135,7 +135,7 @@ _GLOBAL_MODEL = (
         },
     ),
     Section(
-        "pooled/residual",
+        "global_model/residual",
         "The forest's nodes, its weight, and its features in their order.",
         {
             **_all("int32[]", "forest/roots", "forest/feature"),
@@ -145,7 +145,9 @@ _GLOBAL_MODEL = (
             "knows_outages": "bool",
         },
     ),
-    Section("pooled/calibration", "The training forecasts that quantiles come from, and their outcomes.", _CALIBRATION),
+    Section(
+        "global_model/calibration", "The training forecasts that quantiles come from, and their outcomes.", _CALIBRATION
+    ),
     Section(
         "levels/*",
         "For each sum of a level: how its series are moved, and its own errors.",
@@ -156,11 +158,13 @@ _GLOBAL_MODEL = (
             **{f"calibration/{name}": kind for name, kind in _CALIBRATION.items()},
         },
     ),
-    Section("", "Each level's weight and key columns.", {"pooled/level_weights/*": "float64", "totals/*": "text[]"}),
+    Section(
+        "", "Each level's weight and key columns.", {"global_model/level_weights/*": "float64", "totals/*": "text[]"}
+    ),
 )
 
 MODEL_TABLES = {
     "states": ("a series, in the order of `history`", _STATES),
-    "global_model": ("the whole chain", _GLOBAL_MODEL),
+    "model": ("the whole chain", _GLOBAL_MODEL),
 }
 """What a row is, and the sections."""

@@ -30,7 +30,7 @@ Place = tuple[int, int, str]
 @dataclass(frozen=True, eq=False)
 class Variant:
     job: Job
-    models: dict[int, GlobalModel]
+    global_models: dict[int, GlobalModel]
     """By origin."""
 
 
@@ -126,9 +126,9 @@ class Backtest:
 
 
 def backtest(
-    block: Panel, actual: np.ndarray, job: Job, windows: Sequence[Sites], variants: Sequence[Variant], all_levels: bool
+    block: Panel, actual: np.ndarray, job: Job, origins: Sequence[Sites], variants: Sequence[Variant], all_levels: bool
 ) -> tuple[Backtest, dict[Place, Sums]]:
-    """Forecast each window in each variant. `job` says what the sales and seasonal naive are, for them all.
+    """Forecast from each origin in each variant. `job` says what the sales and seasonal naive are, for them all.
 
     Also gives the block's sums at the levels that move a forecast, or at `all_levels`.
     """
@@ -136,7 +136,7 @@ def backtest(
     groups = level_groups(block.groups, job.settings.totals)
     tested = []
     sums: dict[Place, Sums] = {}
-    for sites in windows:
+    for sites in origins:
         origin = sites.origin
         rows = job.on_record(block, origin)
         known = block if len(rows) == len(block) else block.take(rows)
@@ -144,11 +144,11 @@ def backtest(
         sales = shared.run("effects", job.settings, find_gaps, known, sites, job).actual
         forecasts, failures = [], []
         for place, variant in enumerate(variants):
-            model = variant.models[origin]
+            model = variant.global_models[origin]
             fitted = fit(known, model, variant.job, shared)
             prediction = predict(fitted.state, fitted.future, model, variant.job)
             forecasts.append(prediction.forecast)
-            failures.append(len(fitted.models.failures))
+            failures.append(len(fitted.ensemble_fit.failures))
             wanted = {level: ids[rows] for level, ids in groups.items() if all_levels or level in model.level_weights}
             summed = sum_histories(fitted.cleaned, prediction.baseline, prediction.forecast, wanted)
             sums |= {(place, origin, level): one for level, one in summed.items()}
@@ -157,5 +157,5 @@ def backtest(
         tested.append(
             Window(origin=origin, rows=rows, forecasts=forecasts, naive=naive, scale=scale, failures=failures)
         )
-    first = windows[0].origin if windows else job.timeline.end
+    first = origins[0].origin if origins else job.timeline.end
     return Backtest(windows=tested, actual=actual[:, first:].copy(), groups=groups, horizon=horizon), sums

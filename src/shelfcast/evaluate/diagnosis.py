@@ -47,7 +47,7 @@ def diagnose(fit: Fit, job: Job) -> Diagnosis | None:
 
     timeline, cleaned = job.timeline, fit.cleaned
     m = timeline.season
-    history = History.of(timeline.to_clock(latest(cleaned.adjusted, fit.state.window), np.nan), m)
+    history = History.of(timeline.to_clock(latest(cleaned.adjusted, fit.state.training_length), np.nan), m)
     if cleaned.dropped is not None:
         history = close_up(history, timeline.to_clock(cleaned.dropped, False))[0]
     if not _varies(history.values[~np.isnan(history.values)]):
@@ -60,7 +60,7 @@ def diagnose(fit: Fit, job: Job) -> Diagnosis | None:
     for lag in [1] * d + [m] * seasonal_d:
         differenced = differenced[lag:] - differenced[:-lag]
     stages = {"As cleaned": values} | ({"After differencing": differenced} if d or seasonal_d else {})
-    residuals = fit.models.errors[0][timeline.slots[: timeline.end]] * cleaned.multiplier[0]
+    residuals = fit.ensemble_fit.errors[0][timeline.slots[: timeline.end]] * cleaned.multiplier[0]
     residuals[cleaned.changes[0] != Change.NONE] = np.nan
     known = residuals[~np.isnan(residuals)].astype(float)
     lags = min(max(3 * m, 24), _MOST_LAGS, len(differenced) // 2 - 1)

@@ -49,10 +49,10 @@ def fit_models(
         )
 
     if settings.history == "auto":
-        window = window_lengths(cleaned.adjusted, ~changed, timeline, settings.horizon, lambda *a: fit(*a).forecast)
+        lengths = window_lengths(cleaned.adjusted, ~changed, timeline, settings.horizon, lambda *a: fit(*a).forecast)
     else:
-        window = np.full(series, origin if isinstance(settings.history, str) else min(settings.history, origin))
-    return fit(latest(cleaned.adjusted, window), settings.horizon), window
+        lengths = np.full(series, origin if isinstance(settings.history, str) else min(settings.history, origin))
+    return fit(latest(cleaned.adjusted, lengths), settings.horizon), lengths
 
 
 def dormant_last_year(gaps: Gaps, job: Job) -> np.ndarray:
@@ -89,7 +89,7 @@ class Baseline:
         if state.effects:
             effects = state.effects.ahead(future.drivers, state.groups, job, origin)
             multiplier = effects.outside_models(state.effects.borrows_season)
-        adjusted, members = state.models.forecast(job.timeline.steps(origin, job.settings.horizon))
+        adjusted, members = state.ensemble.forecast(job.timeline.steps(origin, job.settings.horizon))
         closed = state.traits.closing_times | future.closed
         return cls(
             state=state, effects=effects, multiplier=multiplier, closed=closed, adjusted=adjusted, members=members
@@ -126,7 +126,7 @@ class Baseline:
             mean=self.sales,
             uncorrected=self.sales,
             structural_zero=self.structural_zero,
-            noise=Noise.of(self.state.models, np.hypot(doubt, untried)),
+            noise=Noise.of(self.state.ensemble, np.hypot(doubt, untried)),
             level_doubt=level_doubt,
             integer=traits.integer,
             signed=traits.signed,

@@ -1,10 +1,12 @@
 """The way from sales to a forecast. Every command is made of these functions.
 
-    model      = learn(sample, priors, folds, job)       once for the chain: priors, forest, calibration
+    priors     = learn_priors(sample, priors, job)       once for the chain: the pooled effects
+    model      = learn(sample, priors, folds, job)       once for the chain: the forest and the calibration
     fitted     = fit(block, model, job)                  for each block: cleaning, effects, models
     prediction = predict(fitted.state, future, model, job)
 
-`hierarchy.reconcile` then moves the series towards their totals. Nothing here reads sales from the origin on.
+`hierarchy.reconcile` then moves the series towards their totals. A fold is `fit` and `predict` on the sample at an
+earlier origin: `workflows/training.py` chooses both. Nothing here reads sales from the origin on.
 """
 
 from collections.abc import Sequence
@@ -64,20 +66,20 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
     outliers = stage("outliers", settings, find_outliers, gaps, effects, job)
     cleaned = stage("filling", settings, clean, gaps, effects, outliers, job)
     future = Future.of(block, effects.drivers, model.origin, settings.horizon)
-    models, window = stage("models", settings, fit_models, cleaned, effects, future, block.groups, job)
+    models, lengths = stage("models", settings, fit_models, cleaned, effects, future, block.groups, job)
 
     state = State(
         groups=block.groups,
         traits=gaps.traits,
         effects=effects.effects,
-        models=models.ensemble,
-        window=window,
+        ensemble=models.ensemble,
+        training_length=lengths,
         outlier_share=outliers.share,
         cold_start=cold_start(block, cleaned, effects, priors.cold_start, job),
         last_year=dormant_last_year(gaps, job),
         recent=RecentSales.of(cleaned, effects, job) if settings.learns_errors else None,
     )
-    return Fit(state=state, future=future, effects=effects, outliers=outliers, cleaned=cleaned, models=models)
+    return Fit(state=state, future=future, effects=effects, outliers=outliers, cleaned=cleaned, ensemble_fit=models)
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,8 +43,8 @@ class State:
     groups: GroupIds
     traits: Traits
     effects: Effects | None
-    models: Ensemble
-    window: np.ndarray
+    ensemble: Ensemble
+    training_length: np.ndarray
     """How many periods the models were fitted on, at most."""
     outlier_share: np.ndarray
     """The share of the mean that recurring outliers carry, and that a forecast must get back."""
@@ -80,4 +80,4 @@ class Fit:
     effects: EffectsFit
     outliers: Outliers
     cleaned: Cleaned
-    models: EnsembleFit
+    ensemble_fit: EnsembleFit

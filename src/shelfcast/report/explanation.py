@@ -20,8 +20,8 @@ from shelfcast.report.pages import render
 
 
 def _cleaning(fit: Fit, job: Job, lines: Mapping[str, np.ndarray]) -> charts.Figure:
-    now = job.timeline.end
-    x = charts.stamps(job.timeline.dates[:now])
+    end = job.timeline.end
+    x = charts.stamps(job.timeline.dates[:end])
     traces = []
     for stage, (limits, colour) in enumerate(zip(fit.outliers.limits, (GREY, "#ffcc80"), strict=False), 1):
         for side, limit in enumerate(limits()):
@@ -29,12 +29,12 @@ def _cleaning(fit: Fit, job: Job, lines: Mapping[str, np.ndarray]) -> charts.Fig
             values[np.isnan(fit.cleaned.adjusted[0])] = np.nan
             style = {"line": {"color": colour, "width": 1}, "legendgroup": stage, "showlegend": not side}
             traces.append(curve(f"stage {stage} thresholds", x, values, **style))
-    sales = lines.get("sales", np.full(now, np.nan))[:now]
+    sales = lines.get("sales", np.full(end, np.nan))[:end]
     traces.append(curve("as recorded", x, sales, line={"color": INK, "width": 1}))
     if "used" in lines:
-        replaced = np.where(np.isnan(lines["used"][:now]), np.nan, sales)
+        replaced = np.where(np.isnan(lines["used"][:end]), np.nan, sales)
         traces.append(curve("removed", x, replaced, mode="markers", marker={"color": ORANGE, "symbol": "x", "size": 7}))
-        traces.append(curve("used instead", x, lines["used"][:now], mode="markers", marker={"color": GREEN, "size": 6}))
+        traces.append(curve("used instead", x, lines["used"][:end], mode="markers", marker={"color": GREEN, "size": 6}))
     return figure(traces, {"type": "date", "rangeslider": {"visible": True, "thickness": 0.1}}, None, 400)
 
 
@@ -68,7 +68,7 @@ def _effects(past: Multipliers, ahead: Multipliers, dates: pd.DatetimeIndex) -> 
 class SeriesModel:
     """What a run has stored of one series' fit."""
 
-    window: int
+    training_length: int
     parameters: dict[str, dict[str, float]]
     """By model."""
     uncorrected: np.ndarray
@@ -89,17 +89,17 @@ def explanation(
     fit: Fit,
 ) -> str:
     """`series` is its row of that table. `fit` has the steps through the history, which a run does not store."""
-    settings, dates, now = job.settings, job.timeline.dates, job.timeline.end
+    settings, dates, end = job.settings, job.timeline.dates, job.timeline.end
     diagnosis = diagnose(fit, job)
     parameters = {
         title: shown
         for title, values in model.parameters.items()
         if (shown := {key: value for key, value in values.items() if np.isfinite(value) and value})
     }
-    effects_ahead = model.ahead or Baseline.of(fit.state, fit.future, job, now).effects
-    ahead = {"forecast": lines["forecast"][now:], "uncorrected": model.uncorrected}
-    first = int(np.isnan(lines["backtest"]).argmin()) if "backtest" in lines else now
-    past = {line: lines[line][first:now] for line in ("sales", "backtest") if line in lines}
+    effects_ahead = model.ahead or Baseline.of(fit.state, fit.future, job, end).effects
+    ahead = {"forecast": lines["forecast"][end:], "uncorrected": model.uncorrected}
+    first = int(np.isnan(lines["backtest"]).argmin()) if "backtest" in lines else end
+    past = {line: lines[line][first:end] for line in ("sales", "backtest") if line in lines}
     return render(
         "explain",
         info=info,
@@ -108,18 +108,18 @@ def explanation(
         parameters=parameters,
         components=model.components,
         effects=model.effects,
-        slow=fit.state.traits.intermittent[0],
+        intermittent=fit.state.traits.intermittent[0],
         stages=len(fit.outliers.limits),
         fitted=[title for title in job.models if title != "tsb"],
         diagnosis=diagnosis,
         sums={line: values.sum() for line, values in ahead.items()},
-        tested=tested(info["backtest"], str(settings.freq)) if first < now else None,
+        tested=tested(info["backtest"], str(settings.freq)) if first < end else None,
         figures={
             "forecast": charts.timeline(dates, lines, quantile_names(settings.quantiles), settings.horizon),
             "cleaning": _cleaning(fit, job, lines),
             "effects": _effects(fit.effects.past, effects_ahead, dates),
-            "correction": charts.timeline(dates[now:], ahead, (), settings.horizon),
-            "backtest": charts.timeline(dates[first:now], past, (), len(dates)),
-            **(_checks(diagnosis, dates[:now]) if diagnosis else {}),
+            "correction": charts.timeline(dates[end:], ahead, (), settings.horizon),
+            "backtest": charts.timeline(dates[first:end], past, (), len(dates)),
+            **(_checks(diagnosis, dates[:end]) if diagnosis else {}),
         },
     )

@@ -11,7 +11,7 @@ from shelfcast.core.schema import CHANGES, LINES, lines_ahead, quantile_names
 from shelfcast.core.words import names, tested
 from shelfcast.report import charts
 from shelfcast.report.pages import render
-from shelfcast.report.summary import is_sparse, tested_quantiles
+from shelfcast.report.summary import difference, is_sparse, tested_quantiles
 
 # For the charts over time and the series. Plotly takes 5 MB of the 10, and the rest less than 1.
 _CHART_BYTES = 3_800_000
@@ -114,6 +114,7 @@ def overview(info: dict[str, Any], tables: Mapping[str, pd.DataFrame], keys: pd.
         info=info,
         tested=tested(info["backtest"], settings["freq"]) if info["backtest"] else None,
         accuracy=accuracy,
+        plan=difference(info["difference"]) if "difference" in info else None,
         sparse=bool(accuracy) and is_sparse(tables["accuracy"], info["scored"]),
         band=tested_quantiles(info),
         ahead=totals.forecast[:horizon].sum(),

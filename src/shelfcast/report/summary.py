@@ -47,7 +47,7 @@ def _accuracy(accuracy: pd.DataFrame, info: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _difference(change: dict[str, Any]) -> str:
+def difference(change: dict[str, Any]) -> str:
     if not change["series"]:
         return "no forecast differs from the run's"
     moved = f"{amount(change['before'])} to {amount(change['after'])}"
@@ -80,7 +80,7 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
         first, last = settings["cover"]
         rows["Forecast"].append(f"the cover table has each series' demand over {unit}s {first} to {last} together")
     if change := info.get("difference"):
-        rows["Plan"] = [_difference(change)]
+        rows["Plan"] = [difference(change)]
     statuses = {status: number for status, number in info["statuses"].items() if number or status != "new"}
     rows["Series"] = [", ".join(f"{number:,} {status}" for status, number in statuses.items())]
     if windows:

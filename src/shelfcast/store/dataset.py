@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from shelfcast.core.schema import COLUMNS, own_name, quantile_names, user_columns
-from shelfcast.store.parts import Parts, StoredTable, read_part, whole
+from shelfcast.store.parts import Parts, StoredTable, read_part, read_whole
 
 
 def _values(table: Parts, part: int, column: str, horizon: int) -> np.ndarray:
@@ -33,8 +33,8 @@ def as_dataset(tables: Mapping[str, StoredTable], settings: Mapping[str, Any]) -
                 [da.from_delayed(a, (len(b), horizon), float) for a, b in zip(parts, keys, strict=True)]
             )
     else:
-        held = whole(forecast)
-        keys, dates = [whole(series)], held[time]
+        held = read_whole(forecast)
+        keys, dates = [read_whole(series)], held[time]
 
         def array(column: str) -> da.Array:
             return da.from_array(held[column].to_numpy(copy=True).reshape(-1, horizon), chunks=-1)

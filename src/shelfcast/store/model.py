@@ -1,4 +1,4 @@
-"""The fitted model as the tables `global_model` and `states`, which hold numbers and names and no code.
+"""The fitted model as the tables `model` and `states`, which hold numbers and names and no code.
 
 Each array is a column, named by the path to it. Reading builds the classes that the type annotations name.
 """
@@ -24,12 +24,12 @@ _hints = cache(get_type_hints)
 
 
 @dataclass(frozen=True, eq=False)
-class ChainModel:
+class StoredModel:
     """All of a fitted model that is not a block's."""
 
     calendar: Calendar
     """It names the codes of the holidays and events, whatever a later `holidays` package says."""
-    pooled: GlobalModel
+    global_model: GlobalModel
     levels: dict[str, LevelModel]
     totals: dict[str, tuple[str, ...]]
     """The key columns of each of the `levels` but the grand total."""
@@ -79,11 +79,11 @@ def _as_array(value: Any) -> np.ndarray:
     return np.asarray(value, object if isinstance(value, tuple) and not value else None)
 
 
-def chain_model_part(model: ChainModel) -> pa.Table:
+def model_part(model: StoredModel) -> pa.Table:
     """One row."""
     arrays = {path: _as_array(value) for path, value in leaves(model)}
     return pa.table({_name(path): to_column(values[None]) for path, values in arrays.items()})
 
 
-def read_chain_model(part: Part) -> ChainModel:
-    return _build(ChainModel, _tree(part, 0))
+def read_model(part: Part) -> StoredModel:
+    return _build(StoredModel, _tree(part, 0))

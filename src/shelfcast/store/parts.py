@@ -54,7 +54,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     except FileNotFoundError:
         raise InputError(
             f"This result's tables were in {path.parent.parent.parent}, where a later run has replaced them or they "
-            "have been removed. Load that folder again. To keep a result past the next run, save it to another folder."
+            "have been removed. Load that folder again. To keep a result, save it elsewhere before the next run."
         ) from None
     with file:
         yield file
@@ -88,21 +88,35 @@ def frames(table: StoredTable) -> Iterator[pd.DataFrame]:
     return iter(table if isinstance(table, Parts) else [table])
 
 
-def whole(table: StoredTable) -> pd.DataFrame:
+def read_whole(table: StoredTable) -> pd.DataFrame:
     parts = list(frames(table))
     return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
 
-class Tables(Mapping[str, pd.DataFrame]):
-    """Each is read when it is first asked for."""
+def _differs(copy: pd.DataFrame, stored: pd.DataFrame) -> bool:
+    """Another order of the rows, or a further column, contradicts nothing."""
+    if len(copy) != len(stored) or not set(stored) <= set(copy):
+        return True
+    if (copy := copy[list(stored)]).equals(stored):
+        return False
+    ours, theirs = (np.sort(pd.util.hash_pandas_object(frame.astype(str), index=False)) for frame in (stored, copy))
+    return bool((ours != theirs).any())
 
-    def __init__(self, stored: Mapping[str, StoredTable]) -> None:
-        self.stored = dict(stored)
+
+class Tables(Mapping[str, pd.DataFrame]):
+    """Each is read when it is first asked for. With `copies`, no edit of one reaches what is stored."""
+
+    def __init__(self, stored: dict[str, StoredTable], copies: bool = False) -> None:
+        self.stored, self._copies = stored, copies
         self._read: dict[str, pd.DataFrame] = {}
+
+    def edited(self) -> list[str]:
+        return [name for name, frame in self._read.items() if _differs(frame, read_whole(self.stored[name]))]
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._read:
-            self._read[name] = whole(self.stored[name])
+            frame = read_whole(self.stored[name])
+            self._read[name] = frame.copy() if self._copies else frame
         return self._read[name]
 
     def __contains__(self, name: object) -> bool:

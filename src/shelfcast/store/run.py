@@ -13,7 +13,7 @@ from shelfcast.core.schema import own_name
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.job import Job
 from shelfcast.store.history import StoredBlock
-from shelfcast.store.model import ChainModel, read_chain_model
+from shelfcast.store.model import StoredModel, read_model
 from shelfcast.store.parts import Part, Tables, read_part
 
 
@@ -60,7 +60,7 @@ class StoredRun:
 
     @property
     def has_model(self) -> bool:
-        return "global_model" in self.tables
+        return "model" in self.tables
 
     def check_model(self) -> None:
         if not self.has_model:
@@ -69,9 +69,9 @@ class StoredRun:
             )
 
     @cached_property
-    def model(self) -> ChainModel:
+    def model(self) -> StoredModel:
         self.check_model()
-        return read_chain_model(self.tables.parts("global_model")[0])
+        return read_model(self.tables.parts("model")[0])
 
     @property
     def states(self) -> tuple[Part, ...]:

@@ -69,6 +69,7 @@ def component_rows(components: Sequence[Component], job: Job) -> Columns:
     for place, (name, units) in enumerate(components):
         names = np.broadcast_to(np.asarray(name, object), units.shape)
         parts.append(long_form((units != 0) | (place == 0), job.timeline.end, component=names, units=units))
+        parts[-1]["order"] = np.full(len(parts[-1]["row"]), place)
     rows = _stacked(parts)
     order = np.lexsort([rows["period"], rows["row"]])
     return {name: values[order] for name, values in rows.items()}

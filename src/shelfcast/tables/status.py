@@ -17,10 +17,10 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
     traits, demand, end = state.traits, cleaned.gaps.demand, timeline.end
     status = np.full(len(panel), "ok", object)
     reason = np.full(len(panel), "", object)
-    labels = np.array(state.models.labels(), object)
-    for row in np.flatnonzero(state.window < end).tolist():
-        labels[row] += f" on the last {state.window[row]}"
-    for row, failure in fit.models.failures.items():
+    labels = np.array(state.ensemble.labels(), object)
+    for row in np.flatnonzero(state.training_length < end).tolist():
+        labels[row] += f" on the last {state.training_length[row]}"
+    for row, failure in fit.ensemble_fit.failures.items():
         status[row], reason[row] = "fallback", failure
     unsold = np.isnan(demand).all(axis=1)
     status[unsold], reason[unsold], labels[unsold] = "fallback", "no usable sale on record", "zero"

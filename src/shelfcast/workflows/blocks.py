@@ -52,7 +52,7 @@ class FitSums:
 
 def fit_block(block: Panel, variant: Variant) -> tuple[BlockFit, FitSums]:
     job, end = variant.job, variant.job.timeline.end
-    *windows, model = variant.models.values()
+    *windows, model = variant.global_models.values()
     fitted = fit(block, model, job)
     prediction = predict(fitted.state, fitted.future, model, job)
     state, cleaned, forecast = fitted.state, fitted.cleaned, prediction.forecast

@@ -47,10 +47,10 @@ class Comparison(Stored):
     rejected: pd.DataFrame = table("compare", "rejected")
 
     def summary(self) -> str:
-        return study.summarise(self.info, self.comparison, self.tables["naive"])
+        return study.summarise(self.info, self._tables["comparison"], self._tables["naive"])
 
     def report(self) -> str:
-        return study.page(self.info, self.tables)
+        return study.page(self.info, self._tables)
 
 
 def _job(start: Start, combination: Combination) -> Job:
@@ -133,7 +133,7 @@ def _warnings(tried: Sequence[Combination], variants: Sequence[Variant], tested:
     fits = sum(len(window.rows) for window in windows)
     for place, (combination, variant) in enumerate(zip(tried, variants, strict=True)):
         yield from variant.job.calendar.warnings
-        for model in variant.models.values():
+        for model in variant.global_models.values():
             yield from learning_warnings(model, variant.job.settings)
         if failed := sum(window.failures[place] for window in windows):
             name = ", ".join(map("=".join, combination.labels.items()))

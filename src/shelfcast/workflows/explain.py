@@ -27,7 +27,7 @@ from shelfcast.store.model import read_state
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.forecasts import component_rows
 from shelfcast.workflows.lookup import Lookup
-from shelfcast.workflows.predict import stored_forecast
+from shelfcast.workflows.stored import stored_forecast, stored_future
 from shelfcast.workflows.training import priors_at, training_sample
 
 
@@ -36,18 +36,18 @@ def _from_model(lookup: Lookup, ids: Mapping[str, str], panel: Panel) -> SeriesM
     job = run.job(run.settings)
     number, rows = next(lookup.places(ids))
     state = take_rows(read_state(run.states[number]), rows)
-    forecast, prediction = stored_forecast(panel, state, run.model, job)
+    forecast, prediction = stored_forecast(state, stored_future(panel, job), run.model, job)
     parts = pd.DataFrame(component_rows(components(prediction.baseline, forecast.mean, job, job.timeline.end), job))
-    models = state.models
+    models = state.ensemble
     return SeriesModel(
-        window=int(state.window[0]),
+        training_length=int(state.training_length[0]),
         parameters={
             name: {key: values[0] for key, values in fitted.parameters(models.scale).items()}
             for name, fitted in models.fits.items()
         },
         uncorrected=forecast.uncorrected[0],
         ahead=prediction.baseline.effects,
-        components=parts.groupby("component", sort=False).units.sum().to_dict(),
+        components=parts.sort_values("order", kind="stable").groupby("component", sort=False).units.sum().to_dict(),
         effects=lookup.rows("effects", ids).to_dict("records") if "effects" in run.tables else (),
     )
 
@@ -59,7 +59,7 @@ def _from_format_1(lookup: Lookup, ids: Mapping[str, str]) -> SeriesModel:
         if model and name != "score":
             parameters.setdefault(model, {})[name] = row[f"{model} {name}"]
     uncorrected = lookup.rows("uncorrected", ids).forecast[0]
-    return SeriesModel(window=int(row["window"]), parameters=parameters, uncorrected=uncorrected)
+    return SeriesModel(training_length=int(row["window"]), parameters=parameters, uncorrected=uncorrected)
 
 
 def _relearned(run: StoredRun, job: Job) -> GlobalModel:
@@ -83,11 +83,11 @@ def explain(run: StoredRun, given: Mapping[str, Any]) -> str:
 
     # Other libraries' models give no predictions of the past, and so no residuals.
     ours = tuple(name for name in run.settings.models if any(not kind.external for kind in kinds(name)))
-    settings = replace(run.settings, models=ours or ("sarima",), history=model.window)
+    settings = replace(run.settings, models=ours or ("sarima",), history=model.training_length)
     calendar = (
         run.model.calendar if run.has_model else Calendar.of(settings, run.timeline, run.keys, run.tables["events"])
     )
     job = Job.of(settings, run.timeline, calendar, run.drivers)
-    steps = fit(panel, run.model.pooled if run.has_model else _relearned(run, job), job)
+    steps = fit(panel, run.model.global_model if run.has_model else _relearned(run, job), job)
     series = lookup.rows("series", ids).iloc[0].to_dict()
     return explanation(run.info, job, names(panel.keys[lookup.ids])[0], series, lookup.series_lines(ids), model, steps)

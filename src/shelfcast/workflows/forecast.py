@@ -19,19 +19,20 @@ from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.hierarchy.totals import TOTAL, LevelModel, levels
 from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, open_block
-from shelfcast.store.model import ChainModel, chain_model_part, state_part
+from shelfcast.store.model import StoredModel, model_part, state_part
 from shelfcast.store.parts import Parts, StoredTable, Tables
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.forecasts import WantedQuantiles
 from shelfcast.tables.highlights import Highlights
 from shelfcast.tables.importance import correlations, driver_warnings, importance
 from shelfcast.tables.layout import Layout, ranks_by_block
+from shelfcast.tables.totals import totals_table
 from shelfcast.workflows.blocks import BlockFit, FitSums, finish_block, fit_block
-from shelfcast.workflows.predict import check_exports, component_table, totals_table
 from shelfcast.workflows.record import describe
 from shelfcast.workflows.result import Result
-from shelfcast.workflows.runner import Outlet
+from shelfcast.workflows.runner import Outlet, check_exports
 from shelfcast.workflows.start import Start, started
+from shelfcast.workflows.stored import component_table
 from shelfcast.workflows.training import learning_tasks, learning_warnings, level_models
 
 
@@ -90,17 +91,17 @@ def _periods(start: Start, finished: _Finished) -> pd.DataFrame:
 
 
 def _chain_tables(
-    start: Start, model: ChainModel, windows: Sequence[Mapping[str, LevelModel]], sums: FitSums, finished: _Finished
+    start: Start, model: StoredModel, windows: Sequence[Mapping[str, LevelModel]], sums: FitSums, finished: _Finished
 ) -> dict[str, StoredTable]:
     """Those that are not made block by block."""
     chain, job = start.chain, start.job
     return {
-        "totals": totals_table(chain.keys, finished.ahead, model, job),
+        "totals": totals_table(chain.keys, finished.ahead, model.levels, model.global_model.calibration, job),
         "accuracy": Layout(job).accuracy(finished.scores, windows),
-        "importance": importance(sums.usage, model.pooled.residual),
+        "importance": importance(sums.usage, model.global_model.residual),
         "rejected": chain.rejected,
         "history": start.history(),
-        "global_model": Parts((chain_model_part(model),)),
+        "model": Parts((model_part(model),)),
         "events": chain.events,
         "periods": _periods(start, finished),
         "correlations": correlations(sums.correlations),
@@ -109,8 +110,8 @@ def _chain_tables(
     }
 
 
-def _record(start: Start, model: ChainModel, sums: FitSums, finished: _Finished) -> dict[str, Any]:
-    settings, pooled = start.job.settings, model.pooled
+def _record(start: Start, model: StoredModel, sums: FitSums, finished: _Finished) -> dict[str, Any]:
+    settings, learned = start.job.settings, model.global_model
     of_plan = driver_warnings(sums.usage, start.chain.drivers)
     warnings = list(of_plan)
     if sums.long_outages:
@@ -118,11 +119,11 @@ def _record(start: Start, model: ChainModel, sums: FitSums, finished: _Finished)
             f"The last week or more of {sums.long_outages:,} series has no usable sales, which is taken as an outage. "
             "The changes table lists it. Where a long silence has lowered a forecast, the series table says so."
         )
-    warnings += learning_warnings(pooled, settings)
+    warnings += learning_warnings(learned, settings)
     return describe("forecast", start, int(finished.scores.tallies["final"]["count"]), warnings) | {
         "statuses": {status: int(number) for status, number in finished.highlights.statuses.items()},
-        "forest_weight": pooled.residual.weight if pooled.residual else 0.0,
-        "level_weights": pooled.level_weights,
+        "forest_weight": learned.residual.weight if learned.residual else 0.0,
+        "level_weights": learned.level_weights,
         "tested_quantiles": list(settings.quantiles),
         "plan_warnings": of_plan,
     }
@@ -142,7 +143,9 @@ def _run(start: Start) -> Result:
     fits, sums = scheduler.fold("fit", fitting, FitSums.add)
 
     direct, pulls = level_models(scheduler, [variant], sums.levels)
-    errors = {origin: WantedQuantiles.of(model.calibration, settings) for origin, model in variant.models.items()}
+    errors = {
+        origin: WantedQuantiles.of(model.calibration, settings) for origin, model in variant.global_models.items()
+    }
     ranks = ranks_by_block(chain.keys[list(settings.id or ())], start.blocks)
     common = shared, datum(pulls), datum(errors)
     each = zip(blocks, fits, ranks, runner.outlets(len(blocks), chain.large), strict=True)
@@ -155,7 +158,9 @@ def _run(start: Start) -> Result:
             {level: one for (_, at, level), one in direct.items() if at == origin} for origin in start.origins
         )
         totals = {level: columns for level, columns in levels(settings.totals).items() if columns}
-        model = ChainModel(calendar=job.calendar, pooled=variant.models[job.timeline.end], levels=final, totals=totals)
+        model = StoredModel(
+            calendar=job.calendar, global_model=variant.global_models[job.timeline.end], levels=final, totals=totals
+        )
         tables |= _chain_tables(start, model, windows, sums, finished)
     info = _record(start, model, sums, finished)
     if settings.components:

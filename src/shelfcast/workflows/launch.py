@@ -43,10 +43,10 @@ class Launch(Stored):
     rejected: pd.DataFrame = table("launch", "rejected")
 
     def summary(self) -> str:
-        return pages.summarise(self.info, self.comparison, self.features)
+        return pages.summarise(self.info, self._tables["comparison"], self._tables["features"])
 
     def report(self) -> str:
-        return pages.page(self.info, self.tables)
+        return pages.page(self.info, self._tables)
 
 
 def _test(products: Products) -> tuple[np.ndarray, str | None]:

@@ -13,13 +13,14 @@ from shelfcast.core.paths import locate
 from shelfcast.core.schema import TABLES, our_columns, own_name, user_columns
 from shelfcast.report.overview import overview
 from shelfcast.report.summary import summarise
-from shelfcast.store.parts import frames, whole
+from shelfcast.store.parts import frames, read_whole
 from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.explain import explain
 from shelfcast.workflows.lookup import Lookup
-from shelfcast.workflows.predict import check_exports, component_table, predicted, settings_for
-from shelfcast.workflows.runner import running
+from shelfcast.workflows.predict import predicted, settings_for
+from shelfcast.workflows.runner import check_exports, running
+from shelfcast.workflows.stored import component_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -43,18 +44,18 @@ class Result(Stored):
     @cached_property
     def components(self) -> pd.DataFrame:
         """A DataFrame with a row for a series, future period and component. They add up to the forecast."""
-        if (exported := self._handed_out("components")) is not None:
+        if (exported := self.tables.get("components")) is not None:
             return exported
         run = self._run
         run.check_model()
         with running(run.settings, None) as runner:
-            return whole(component_table(run, runner))
+            return read_whole(component_table(run, runner))
 
     @property
     def effects(self) -> pd.DataFrame:
         """A DataFrame with a row for a series and driver."""
         self._run.check_model()
-        if (stored := self._handed_out("effects")) is not None:
+        if (stored := self.tables.get("effects")) is not None:
             return stored
         ids = self.info["settings"]["id"] or []
         return pd.DataFrame(columns=[*ids, *(own_name(name, ids) for name in TABLES["effects"].meanings)])
@@ -83,13 +84,13 @@ class Result(Stored):
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
         ids = self.info["settings"]["id"] or []
         series = ((part[ids], our_columns(part, ids)) for part in frames(self.tables.stored["series"]))
-        return summarise(self.info, self.tables["accuracy"], series)
+        return summarise(self.info, self._tables["accuracy"], series)
 
     def report(self) -> str:
-        settings, totals = self.info["settings"], self.tables["totals"]
+        settings, totals = self.info["settings"], self._tables["totals"]
         theirs = user_columns(settings["id"] or [], settings["time"], settings["totals"])
         keys = totals[[column for column in totals if column in theirs]]
-        return overview(self.info, self.tables, keys, our_columns(totals, theirs))
+        return overview(self.info, self._tables, keys, our_columns(totals, theirs))
 
     def plot(self, /, **keys: Any) -> "Figure":
         """A Plotly figure of the grand total, a sum of `totals` or a series: `result.plot(store="A", item=7)`."""
@@ -108,6 +109,6 @@ class Result(Stored):
 
         return as_dataset(self.tables.stored, self.info["settings"])
 
-    @property
+    @cached_property
     def _run(self) -> StoredRun:
-        return StoredRun(self.tables, self.info)
+        return StoredRun(self._tables, self.info)

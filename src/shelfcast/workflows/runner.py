@@ -14,9 +14,11 @@ import pyarrow as pa
 from shelfcast.config.settings import Settings
 from shelfcast.core import isolated
 from shelfcast.core.paths import shown
+from shelfcast.core.schema import TABLES
 from shelfcast.execution.cluster import connect
 from shelfcast.execution.scheduler import Scheduler
-from shelfcast.store.folder import part_path
+from shelfcast.store.exports import check_sheets
+from shelfcast.store.folder import check_run, part_path
 from shelfcast.store.parts import Part, Parts, StoredTable, read_part, write_part
 from shelfcast.store.workspace import Workspace, workspace
 from shelfcast.tables.layout import in_id_order
@@ -64,6 +66,19 @@ class Runner:
         """Stored parts as the workers can get them: read here, if only this machine sees their files."""
         cluster, files = self.scheduler.cluster, [part for part in parts if not isinstance(part, pa.Table)]
         return [read_part(part) for part in parts] if cluster and files and not cluster.can_read(files[0]) else parts
+
+
+def check_exports(keys: pd.DataFrame, settings: Settings, folder: Path | None, predicted: bool = False) -> None:
+    """Refuse before the work what could not be written after it."""
+    check_sheets(keys, settings)
+    optional = {
+        "cover": settings.cover,
+        "components": settings.components,
+        "effects": settings.estimates_drivers,
+        "difference": predicted,
+    }
+    if folder:
+        check_run(folder, "forecast", str(settings.format), [name for name in TABLES if optional.get(name, True)])
 
 
 def _reachable(scheduler: Scheduler, space: Workspace) -> bool:

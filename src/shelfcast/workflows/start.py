@@ -29,7 +29,7 @@ from shelfcast.store.parts import Parts
 from shelfcast.workflows.runner import Runner, running
 
 # Where a series takes seconds, even a few dozen are worth sharing out.
-_BLOCKS_IF_SLOW = 64
+_BLOCKS_IF_EXTERNAL = 64
 # These change no fit. What the joined tables hold is in the blocks.
 _IMMATERIAL: dict[str, Any] = {
     **dict.fromkeys(["workers", "scheduler", "format", "events"]),
@@ -110,12 +110,12 @@ class Start:
 def started(sales: Any, settings: Settings, out: Path | None, variants: Sequence[Settings] = ()) -> Iterator[Start]:
     """With `variants` of the settings only a backtest follows, for which known drivers need no future."""
     # A wrong name should not wait for the input to be read.
-    slow = any(model.external for one in variants or [settings] for model in models.resolve(one, season=1).values())
+    external = any(model.external for one in variants or [settings] for model in models.resolve(one, season=1).values())
     with running(settings, out) as runner:
         scheduler, space = runner.scheduler, runner.space
         with scheduler.timed("read"):
             put_away = space.put_away if runner.shared else None
-            chain = read(sales, settings, put_away, space.scratch, _BLOCKS_IF_SLOW if slow else 1)
+            chain = read(sales, settings, put_away, space.scratch, _BLOCKS_IF_EXTERNAL if external else 1)
             if not variants:
                 chain.check_futures()
             job, origins = make_job(chain)

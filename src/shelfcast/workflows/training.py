@@ -24,7 +24,7 @@ SAMPLE_SERIES, _SAMPLE_CELLS = 1000, 2_000_000
 _FOLD_CELLS, _LEAST_FOLD_SERIES = 7_000, 100
 _FOLDS = 32
 # Other libraries' models take hundreds of times as long as ours.
-_FOLDS_IF_SLOW = 5
+_FOLDS_IF_EXTERNAL = 5
 
 
 def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
@@ -73,7 +73,7 @@ def learning_tasks(
     blocks: Sequence[Block], first_records: Sequence[np.ndarray], job: Job, totals: GroupTotals, origins: Sequence[int]
 ) -> list[Delayed]:
     """A task for each origin's `GlobalModel`. They share their folds."""
-    count = _FOLDS_IF_SLOW if any(model.external for model in job.models.values()) else _FOLDS
+    count = _FOLDS_IF_EXTERNAL if any(model.external for model in job.models.values()) else _FOLDS
     earliest = min(int(firsts.min()) for firsts in first_records)
     earlier = {
         origin: [
@@ -104,7 +104,9 @@ def level_models(
 ) -> tuple[dict[Place, LevelModel], dict[Place, ByGroup]]:
     """The direct forecasts of the sums over all blocks, and the pulls of those that move their series."""
     jobs = [datum(variant.job) for variant in variants]
-    weights = {(v, origin, level): variants[v].models[origin].level_weights.get(level, 0) for v, origin, level in sums}
+    weights = {
+        (v, origin, level): variants[v].global_models[origin].level_weights.get(level, 0) for v, origin, level in sums
+    }
     tasks = []
     for (variant, origin, level), summed in sums.items():
         job = variants[variant].job

@@ -99,7 +99,8 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
         high = normal + settings.k_high * upper
         return np.broadcast_to(np.array([low.clip(0), high]) * centre[rows, None], (2, len(rows), len(periods)))
 
-    above, below = x - 1, logged(np.ones_like(offset)) - logged(x)
+    above = x - 1
+    below = logged(np.ones_like(offset)) - logged(x)
     upper, lower = _dispersion(above), _dispersion(below)
     # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
     rise = run_to_origin(above > upper, 3)
@@ -114,7 +115,8 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
 
     if settings.clean == "two-stage":
         smooth = denoise(bridge(cleaned, True), settings.wavelet)
-        above, below = np.where(out, np.nan, x - smooth), np.where(out, np.nan, logged(smooth) - logged(x))
+        above = np.where(out, np.nan, x - smooth)
+        below = np.where(out, np.nan, logged(smooth) - logged(x))
         inside = (periods >= known.argmax(axis=1)[:, None] + _NEIGHBOURS) & (periods < len(periods) - _NEIGHBOURS)
         upper, lower = _local_dispersion(above, inside), _local_dispersion(below, inside)
         also = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared

@@ -15,6 +15,9 @@ from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
 
+# A number's term runs this far on either side of its mean, and a price's to this multiple of its median.
+_REACH, _PRICE_REACH = 1.5, 3
+
 FILLS = {
     "flag": "taken as no",
     "price": "the last price carries on",
@@ -115,16 +118,23 @@ class Coding:
             usual = {"price": median, "number": mean, "flag": lambda _: np.zeros(len(history))}[driver.kind](history)
         return cls(usual=usual.astype(np.float32), scale=np.full(len(history), scales.get(driver.name, 1), np.float32))
 
+    def beyond(self, driver: Driver, values: np.ndarray) -> np.ndarray:
+        """Which values lie further out than the term follows them."""
+        usual = self.usual[:, None]
+        if driver.kind == "price":
+            return (values > _PRICE_REACH * usual) | (values < usual / _PRICE_REACH)
+        return (np.abs(values - usual) > _REACH * self.scale[:, None]) & (driver.kind == "number")
+
     def term(self, driver: Driver, values: np.ndarray) -> Term:
         name, usual = DRIVER + driver.name, self.usual[:, None]
         if driver.kind == "category":
             codes = np.nan_to_num(values, nan=-1).astype(np.int16)
             return Factor(name, driver.name, codes, len(driver.levels), rows=np.arange(len(values)), explains=True)
         if driver.kind == "price":
-            relative = np.log(ratio(values, usual, empty=1).clip(1 / 3, 3))
+            relative = np.log(ratio(values, usual, empty=1).clip(1 / _PRICE_REACH, _PRICE_REACH))
             # Sales that rose with the price did so for another reason, which a planned price will not bring back.
             return Slope(name, driver.name, relative, bounds=(-LARGEST_COEFFICIENT, 0), explains=True)
         if driver.kind == "number":
             # An exponential must not be followed far past the values that it was fitted to.
-            values = ratio(values - usual, self.scale[:, None]).clip(-1.5, 1.5)
+            values = ratio(values - usual, self.scale[:, None]).clip(-_REACH, _REACH)
         return Slope(name, driver.name, values.astype(np.float32, copy=False), explains=True)

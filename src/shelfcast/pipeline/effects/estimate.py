@@ -87,8 +87,8 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
     # Ratios say nothing about a series that crosses zero, nor about one that has stopped.
     demand = np.where((traits.signed | traits.ended)[:, None], np.nan, gaps.demand)
     # A series starts with a sale whatever the date, which in a slow seller would pass for an effect of that date.
-    slow = np.flatnonzero(traits.intermittent)
-    demand[slow, np.isnan(demand[slow]).argmin(axis=1)] = np.nan
+    rows = np.flatnonzero(traits.intermittent)
+    demand[rows, np.isnan(demand[rows]).argmin(axis=1)] = np.nan
     found, pooled = regress(demand, terms, panel.groups, pooled, scales, job)
 
     young = (~np.isnan(gaps.demand)).sum(axis=1) < _SEASONS_TO_STAND_ALONE * job.timeline.season
@@ -168,8 +168,8 @@ def regress(
     solution = _solution(regression, shaped, job.settings.horizon)
     if len(rows):
         some = [term.take(rows) for term in terms]
-        settled, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
-        put_rows(solution, rows, settled)
+        refitted, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
+        put_rows(solution, rows, refitted)
     return solution, pooled
 
 

@@ -45,7 +45,8 @@ def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
     level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
     last = len(periods) - 1 - reach
     first = np.minimum((exposure > 0).argmax(axis=1) + reach, last)[:, None]
-    early, late = np.take_along_axis(level, first, axis=1), level[:, last, None]
+    early = np.take_along_axis(level, first, axis=1)
+    late = level[:, last, None]
     growth = np.log(ratio(late, early, empty=1).clip(0.5, 2)) / np.maximum(last - first, year / 4)
     inside = periods.clip(first, last)
     return np.take_along_axis(level, inside, axis=1) * np.exp((growth * (periods - inside)).astype(np.float32))

@@ -136,21 +136,21 @@ class LevelModel:
         return self._around(forecast, self.spread(ids, forecast), signed, probabilities)
 
     def quantiles_of_parts(
-        self, whole: Sums, parts: Sums, series: Calibration, probabilities: Sequence[float]
+        self, total: Sums, parts: Sums, series: Calibration, probabilities: Sequence[float]
     ) -> np.ndarray:
         """For a level that has no model, from this one of the grand total.
 
         The sums have the series' `forecast`, `spread` and its square, the `variance`. Any two series are taken to have
         one correlation: that which gives the total its own spread.
         """
-        spread = self.spread(whole.ids, whole["forecast"])
+        spread = self.spread(total.ids, total["forecast"])
         in_series_spreads = spread * self.calibration.typical_error / series.typical_error
-        apart, together = whole["variance"], whole["spread"] ** 2
+        apart, together = total["variance"], total["spread"] ** 2
         correlation = ratio(in_series_spreads**2 - apart, together - apart).clip(0, 1)
-        of_parts, of_whole = (
-            (1 - correlation) * sums["variance"] + correlation * sums["spread"] ** 2 for sums in (parts, whole)
+        of_parts, of_total = (
+            (1 - correlation) * sums["variance"] + correlation * sums["spread"] ** 2 for sums in (parts, total)
         )
-        return self._around(parts["forecast"], spread * np.sqrt(ratio(of_parts, of_whole)), self.signed, probabilities)
+        return self._around(parts["forecast"], spread * np.sqrt(ratio(of_parts, of_total)), self.signed, probabilities)
 
     def _around(
         self, forecast: np.ndarray, spread: np.ndarray, signed: np.ndarray, probabilities: Sequence[float]

@@ -32,10 +32,10 @@ class DatedSeries:
     def of(cls, history: History, row: int) -> Self:
         context = history.context
         assert context
-        first, now = history.first[row], history.values.shape[1]
+        first, origin = history.first[row], history.values.shape[1]
         timeline = context.timeline
         effects = context.effects[row, first:]
-        sales = history.values[row, first:] * history.scale[row] * effects[: now - first]
+        sales = history.values[row, first:] * history.scale[row] * effects[: origin - first]
         numbers, categories, occasions = (
             {name: values[row, first:] for name, values in arrays.items()}
             for arrays in (context.numbers, context.categories, context.occasions)

@@ -39,7 +39,7 @@ def _features(series: DatedSeries, origins: np.ndarray, periods: np.ndarray) -> 
 def _forecast(series: DatedSeries, seed: int, horizon: int) -> np.ndarray:
     from sklearn.ensemble import RandomForestRegressor
 
-    now, known = len(series.sales), np.flatnonzero(~np.isnan(series.sales))
+    end, known = len(series.sales), np.flatnonzero(~np.isnan(series.sales))
     if len(known) < _LEAST_VALUES:
         raise ValueError(f"too few values ({len(known)})")
     # Each value is an example several times over, as seen from origins at random distances.
@@ -48,7 +48,7 @@ def _forecast(series: DatedSeries, seed: int, horizon: int) -> np.ndarray:
     table, size = _features(series, origins, periods)
     forest = RandomForestRegressor(_TREES, min_samples_leaf=8, max_features=0.5, max_samples=0.7, random_state=seed)
     forest.fit(table, series.sales[periods] / size, size)
-    table, size = _features(series, np.full(horizon, now), now + np.arange(horizon))
+    table, size = _features(series, np.full(horizon, end), end + np.arange(horizon))
     return series.without_effects(forest.predict(table) * size)
 
 

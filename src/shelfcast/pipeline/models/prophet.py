@@ -28,10 +28,10 @@ def _holidays(series: DatedSeries, periods: int) -> pd.DataFrame | None:
 def _forecast(series: DatedSeries, growth: Any, capacity: float, horizon: int) -> np.ndarray:
     import prophet
 
-    now = len(series.sales)
+    origin = len(series.sales)
     model = prophet.Prophet(
         growth=growth,
-        holidays=_holidays(series, now + horizon),
+        holidays=_holidays(series, origin + horizon),
         yearly_seasonality=series.yearly,
         weekly_seasonality=False,
         daily_seasonality=False,
@@ -39,14 +39,14 @@ def _forecast(series: DatedSeries, growth: Any, capacity: float, horizon: int) -
     )
     for periods, days in series.seasons.items():
         model.add_seasonality(f"season of {periods}", days, min(periods // 2, _MOST_HARMONICS))
-    flags = [codes == code for codes in series.categories.values() for code in np.unique(codes[:now])[1:]]
+    flags = [codes == code for codes in series.categories.values() for code in np.unique(codes[:origin])[1:]]
     # Prophet reserves some column names, so the users' are not passed on.
     regressors = {f"x{n}": values.astype(float) for n, values in enumerate([*series.numbers.values(), *flags])}
     for name in regressors:
         model.add_regressor(name)
-    table = pd.DataFrame({"ds": series.dates, **regressors}).head(now + horizon)
+    table = pd.DataFrame({"ds": series.dates, **regressors}).head(origin + horizon)
     table["floor"], table["cap"] = min(np.nanmin(series.sales), 0), capacity * np.nanmax(np.abs(series.sales))
-    model.fit(table.head(now).assign(y=series.sales))
+    model.fit(table.head(origin).assign(y=series.sales))
     return series.without_effects(model.predict(table.tail(horizon)).yhat.to_numpy())
 
 

@@ -30,14 +30,14 @@ def window_lengths(
     forecaster: Callable[[np.ndarray, int], np.ndarray],
 ) -> np.ndarray:
     """(series,): the training length that forecast the `scored` values of the last windows best."""
-    count, now = values.shape
-    width = min(max(horizon, timeline.span(_LEAST_WINDOW_DAYS, 3)), now // (3 * _WINDOWS))
+    count, end = values.shape
+    width = min(max(horizon, timeline.span(_LEAST_WINDOW_DAYS, 3)), end // (3 * _WINDOWS))
     least = max(2 * timeline.season, 12)
-    shorter = [length for days in _CANDIDATE_DAYS if least <= (length := timeline.span(days)) < now - width]
-    chosen, best = np.full(count, now), np.full(count, np.inf)
-    for length in [now, *shorter] if width and shorter else ():
+    shorter = [length for days in _CANDIDATE_DAYS if least <= (length := timeline.span(days)) < end - width]
+    chosen, best = np.full(count, end), np.full(count, np.inf)
+    for length in [end, *shorter] if width and shorter else ():
         loss = np.zeros(count)
-        for origin in range(now - _WINDOWS * width, now, width):
+        for origin in range(end - _WINDOWS * width, end, width):
             forecast = forecaster(latest(values[:, :origin], np.full(count, length)), width)
             errors = (values[:, origin : origin + width] - forecast) * scored[:, origin : origin + width]
             loss += np.nansum(errors**2, axis=1)

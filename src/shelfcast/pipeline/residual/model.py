@@ -131,8 +131,8 @@ def learn_residuals(
     if examples is None:
         return None, forecasts
 
-    trial = Forest.of(train_forest(*examples, _VALIDATION_TREES, settings))
-    moves = [_expected_error(trial, fold.forecast, fold.features, knows_outages) for fold in later]
+    earlier = Forest.of(train_forest(*examples, _VALIDATION_TREES, settings))
+    moves = [_expected_error(earlier, fold.forecast, fold.features, knows_outages) for fold in later]
     errors = [actuals.after(fold) - fold.forecast.mean for fold in later]
     units = [_unit(fold.forecast, fold.features, knows_outages) for fold in later]
     weight = choose_weight(errors, moves, units, _USUAL_WEIGHT)
