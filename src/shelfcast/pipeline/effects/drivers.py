@@ -16,8 +16,9 @@ from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
 
-# A number's term runs this far on either side of its mean, and may bend at so many knots.
-_REACH, _KNOTS = 1.5, 13
+# A number's term runs this far on either side of its mean, and a price's to this multiple of its median.
+_REACH, _PRICE_REACH = 1.5, 3
+_KNOTS = 13
 
 FILLS = {
     "flag": "taken as no",
@@ -119,6 +120,13 @@ class Coding:
             usual = {"price": median, "number": mean, "flag": lambda _: np.zeros(len(history))}[driver.kind](history)
         return cls(usual=usual.astype(np.float32), scale=np.full(len(history), scales.get(driver.name, 1), np.float32))
 
+    def beyond(self, driver: Driver, values: np.ndarray) -> np.ndarray:
+        """Which values lie further out than the term follows them."""
+        usual = self.usual[:, None]
+        if driver.kind == "price":
+            return (values > _PRICE_REACH * usual) | (values < usual / _PRICE_REACH)
+        return (np.abs(values - usual) > _REACH * self.scale[:, None]) & (driver.kind == "number")
+
     def terms(self, driver: Driver, values: np.ndarray) -> list[Term]:
         """Of its effect in the period itself. The first is the main one."""
         name, usual = DRIVER + driver.name, self.usual[:, None]
@@ -126,7 +134,7 @@ class Coding:
             codes = np.nan_to_num(values, nan=-1).astype(np.int16)
             return [Factor(name, name, codes, len(driver.levels), rows=np.arange(len(values)), explains=True)]
         if driver.kind == "price":
-            relative = np.log(ratio(values, usual, empty=1).clip(1 / 3, 3))
+            relative = np.log(ratio(values, usual, empty=1).clip(1 / _PRICE_REACH, _PRICE_REACH))
             # Sales that rose with the price did so for another reason, which a planned price will not bring back.
             return [Slope(name, name, relative, bounds=(-LARGEST_COEFFICIENT, 0), explains=True)]
         if driver.kind == "flag":
