@@ -1,5 +1,6 @@
 """The models, fitted to a cleaned history, and their forecast of sales before any correction."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.effects.multipliers import Effects, Multipliers
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
+from shelfcast.pipeline.models.shift import shift_factors
 from shelfcast.pipeline.models.window import latest, window_lengths
 from shelfcast.pipeline.state import Future, State
 
@@ -62,6 +64,20 @@ def fit_models(
     return fit(latest(cleaned.adjusted, lengths), settings.horizon), lengths
 
 
+def level_shift(cleaned: Cleaned, effects: EffectsFit, models: EnsembleFit, job: Job) -> np.ndarray:
+    """(series, horizon): a factor on the models' forecast. A model that the user has named is left as it is."""
+    timeline, horizon = job.timeline, job.settings.horizon
+    if "auto" not in job.settings.models or os.environ.get("NOSHIFT"):
+        return np.ones((len(cleaned.adjusted), horizon), np.float32)
+    season = np.ones_like(cleaned.adjusted)
+    if effects.effects:
+        season = np.where(effects.effects.borrows_season[:, None], season, effects.past.season)
+    errors = models.errors[:, timeline.slots[: season.shape[1]]] if timeline.clock_changes else models.errors
+    level = models.ensemble.forecast(np.arange(timeline.season))[0].mean(axis=1)
+    level = ratio(level, season[:, -timeline.season :].mean(axis=1)) * ~cleaned.gaps.traits.signed
+    return shift_factors(cleaned.adjusted, errors, season, level, timeline, horizon)
+
+
 def dormant_last_year(gaps: Gaps, job: Job) -> np.ndarray:
     """A level of zero times any yearly shape stays zero, so a series that is out of season repeats last year."""
     rows, horizon = gaps.traits.dormant, job.settings.horizon
@@ -85,7 +101,7 @@ class Baseline:
     """What was divided out before the models."""
     closed: np.ndarray
     adjusted: np.ndarray
-    """The average of the models, without the multiplier."""
+    """The average of the models after any shift of level, without the multiplier."""
     members: dict[str, np.ndarray]
     """The same of each model. NaN where it failed."""
 
@@ -93,6 +109,7 @@ class Baseline:
     def of(cls, state: State, future: Future, job: Job, origin: int) -> "Baseline":
         effects, multiplier = _effects_ahead(state.effects, future, state.groups, job, origin)
         adjusted, members = state.ensemble.forecast(job.timeline.steps(origin, job.settings.horizon))
+        adjusted = adjusted * state.shift
         closed = state.traits.closing_times | future.closed
         return cls(
             state=state, effects=effects, multiplier=multiplier, closed=closed, adjusted=adjusted, members=members
@@ -117,7 +134,7 @@ class Baseline:
     def sales(self) -> np.ndarray:
         sales = self.in_sales(self.adjusted, self.multiplier)
         if (dormant := self.state.traits.dormant).any():
-            sales[dormant] = self.possible(self.state.last_year * self.effects.season)[dormant]
+            sales[dormant] = self.possible(self.state.last_year * self.effects.season * self.state.traits.survival[:, None])[dormant]
         return sales
 
     def forecast(self, doubt: np.ndarray | float) -> BlockForecast:

@@ -65,7 +65,7 @@ def components(baseline: Baseline, forecast: np.ndarray, job: Job, origin: int) 
     if state.effects:
         usual_effects = np.where(multiplied, usual_effects / state.effects.coefficients.total_mean[:, None], 1)
     seasonal = state.ensemble.seasonal_part(timeline.steps(origin, job.settings.horizon), timeline.season)
-    level = baseline.in_sales(baseline.adjusted - seasonal, usual_effects)
+    level = baseline.in_sales(baseline.adjusted - seasonal * state.shift, usual_effects)
     level = np.where(state.traits.dormant[:, None], 0, level)
     # Where the two differ by no more than float32's rounding, there is no season.
     level = np.where(np.isclose(level, rest, rtol=1e-5, atol=0), rest, level)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shelfcast.core.panel import Panel
-from shelfcast.pipeline.baseline import Baseline, dormant_last_year, fit_models
+from shelfcast.pipeline.baseline import Baseline, dormant_last_year, fit_models, level_shift
 from shelfcast.pipeline.clean.cleaned import clean
 from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.outliers import find_outliers
@@ -73,6 +73,7 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
         traits=gaps.traits,
         effects=effects.effects,
         ensemble=models.ensemble,
+        shift=level_shift(cleaned, effects, models, job),
         training_length=lengths,
         outlier_share=outliers.share,
         cold_start=cold_start(block, cleaned, effects, priors.cold_start, job),

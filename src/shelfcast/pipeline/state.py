@@ -46,6 +46,8 @@ class State:
     traits: Traits
     effects: Effects | None
     ensemble: Ensemble
+    shift: np.ndarray
+    """(series, horizon): by how much a recent jump of the level moves the models' forecast, as a factor."""
     training_length: np.ndarray
     """How many periods the models were fitted on, at most."""
     outlier_share: np.ndarray

@@ -32,7 +32,11 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
         reason[row] = f"no sale after {timeline.label(last_sale)}"
         if traits.dormant[row]:
             status[row], labels[row] = "fallback", "last year"
-            reason[row] += ", but it came back from such a pause last year"
+            reason[row] += (
+                ", but it came back from such a pause last year"
+                if traits.survival[row] == 1
+                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that"
+            )
         elif not traits.ended[row]:
             status[row] = "fallback"
             reason[row] += f": it may have stopped, and is forecast at {traits.survival[row]:.0%} of its earlier sales"

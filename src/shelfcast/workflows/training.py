@@ -44,8 +44,14 @@ def training_sample(blocks: Sequence[Block], first_records: Sequence[np.ndarray]
     )
 
 
+def _by_sales(sample: Panel, rows: np.ndarray, origin: int) -> Panel:
+    """In an order that their ids have no say in, since the forest draws its rows by their places."""
+    sales = np.nan_to_num(sample.sales[rows, :origin])
+    return sample.take(rows[np.lexsort([(sales * np.sqrt(np.arange(origin) + 1)).sum(axis=1), sales.sum(axis=1)])])
+
+
 def priors_at(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Priors:
-    return learn_priors(sample.take(_sampled(sample.first_records, origin)), totals.at(origin, job), job)
+    return learn_priors(_by_sales(sample, _sampled(sample.first_records, origin), origin), totals.at(origin, job), job)
 
 
 def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
@@ -53,7 +59,7 @@ def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
     most = max(_FOLD_CELLS // job.settings.horizon, _LEAST_FOLD_SERIES)
     # Where the fold is the whole sample, its fit learns the pooled effects on the way.
     model = GlobalModel(priors_at(sample, totals, job, origin) if len(rows) > most else totals.at(origin, job))
-    block = sample.take(rows[:most])
+    block = _by_sales(sample, rows[:most], origin)
     fitted = fit(block, model, job)
     prediction = predict(fitted.state, fitted.future, model, job)
     assert prediction.features

@@ -127,7 +127,8 @@ class Candidates:
         if by_months(timeline):
             found = [*_feasts(days, feasts, single_days=False), *_weekday_counts(days, days_off)]
         else:
-            found = [*_dates(days), *_monthly(days, days_off), *_feasts(days, feasts, single_days=True)]
+            # Of two that have had the same days so far the first is taken, and a feast is the likelier cause.
+            found = [*_feasts(days, feasts, single_days=True), *_dates(days), *_monthly(days, days_off)]
 
         first = np.cumsum([0, *(len(some.titles) for some in found)])
         candidate = np.concatenate(

@@ -19,6 +19,8 @@ class Cleaned:
     gaps: Gaps
     changes: np.ndarray
     """Of `Change`: the gaps' and the outliers."""
+    usual_part: np.ndarray
+    """Of the outliers' excess."""
     multiplier: np.ndarray
     adjusted: np.ndarray
     """Demand without the multiplier, cleaned, and filled unless closed."""
@@ -32,10 +34,8 @@ class Cleaned:
 
     @cached_property
     def winsorized(self) -> np.ndarray:
-        """Demand with its outliers kept, but held to twice what replaced them: they are part of how a series sells."""
-        limit = 2 * np.abs(self.imputed)
-        held = self.gaps.actual.clip(-limit, limit).astype(np.float32)
-        return np.where(self.changes == Change.OUTLIER, held, self.gaps.demand)
+        """Demand with as much of its outliers as recurs: that is part of how a series sells."""
+        return np.where(self.changes == Change.OUTLIER, self.imputed + self.usual_part, self.gaps.demand)
 
 
 def clean(gaps: Gaps, effects: EffectsFit, outliers: Outliers, job: Job) -> Cleaned:
@@ -52,6 +52,7 @@ def clean(gaps: Gaps, effects: EffectsFit, outliers: Outliers, job: Job) -> Clea
     return Cleaned(
         gaps=gaps,
         changes=changes,
+        usual_part=outliers.usual_part,
         multiplier=effects.multiplier,
         adjusted=adjusted,
         dropped=wanted if settings.fill == "drop" else None,

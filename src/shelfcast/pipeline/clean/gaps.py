@@ -5,18 +5,20 @@ from enum import IntEnum
 
 import numpy as np
 
-from shelfcast.core.arrays import mean, ratio, trailing
+from shelfcast.core.arrays import mean, trailing
 from shelfcast.core.panel import Panel
-from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.clean.silence import breaks_in_steady_sales
-from shelfcast.pipeline.clean.sites import Sites, longest_outage, weekly_closures
+from shelfcast.pipeline.clean.closures import weekly_closures, yearly_closures
+from shelfcast.pipeline.clean.endings import long_silences, longest_outage, survival
+from shelfcast.pipeline.clean.outages import outages
+from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
 
 # Syntetos and Boylan's bound: a sale less often than every 1.32 periods.
 _INTERMITTENT_ZERO_SHARE = 0.25
 _SIGNED_NEGATIVE_SHARE = 0.2
 _LEAST_ZEROS_IN_OUTAGE = 3
-_BELIEVED_SHARE = 0.25
+# A slow seller's silences are part of how it sells, and a forecast that left them out would be too high.
+_HIGHEST_ZERO_CHANCE = float(__import__('os').environ.get('HZ',0.1))
 # A freak is so many times the series' value of this rank from the top.
 _FREAK_RATIO, _FREAK_RANK = 100, 4
 
@@ -49,9 +51,10 @@ class Traits:
     """The chance that it will sell again."""
     ended: np.ndarray
     dormant: np.ndarray
-    """As long silent as an ended series, but it came back from such a silence a year ago."""
+    """As long silent as an ended series, but it is taken to be out of season."""
     closing_times: np.ndarray
-    """(series, horizon): the periods that it is taken to be closed in, since it has been at those times of the week."""
+    """(series, horizon): the periods that it is taken to be closed in, since it has been at those times of the week or
+    year."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,27 +95,34 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
 
     if settings.cleans:
         mark(_freaks(demand), Change.OUTLIER)
-    site_closed, site_outage = sites.of(panel.groups)
-    closed = site_closed & ~signed[:, None]
+    periods, longest = origin + settings.horizon, longest_outage(timeline)
+    closed = sites.of(panel.groups, "closed") & ~signed[:, None]
     silent = demand == 0
     silence = (trailing(~(np.abs(demand) > 0))[:, None] > np.arange(origin)[::-1]) & silent
-    ended = dormant = np.zeros(len(panel), bool)
+    site_gone = sites.of(panel.groups, "gone")[:, 0] & silence.any(axis=1) & ~signed
+    ended, returning = long_silences(demand, silence.sum(axis=1), site_gone, timeline)
+    dormant = returning > 0
     if silent.any():
-        ended, dormant = _long_silences(demand, silence, timeline)
         gone = silence & (ended | dormant)[:, None]
         taken_as_given = absent & (settings.absent == "zero")
-        mark(site_outage & ~(holidays | site_closed[:, :origin] | gone | taken_as_given), Change.MISSING)
-        closed = (site_closed | weekly_closures(demand, timeline, origin + settings.horizon)) & ~signed[:, None]
+        mark(sites.of(panel.groups, "outage") & ~(holidays | closed[:, :origin] | gone | taken_as_given), Change.MISSING)
+        closed |= weekly_closures(demand, timeline, periods) & ~signed[:, None]
         mark(closed[:, :origin] & silent & ~gone, Change.CLOSED)
         if settings.absent == "missing":
             mark(absent & ~gone, Change.MISSING)
-        trading = np.where(holidays & silent, np.nan, demand)
-        breaks = breaks_in_steady_sales(trading, absent, integer, longest_outage(timeline)) * ~(holidays | gone)
+        trading = np.where(holidays & silent | gone, np.nan, demand)
+        own = outages(trading, _units(demand, integer), _HIGHEST_ZERO_CHANCE) * ~(holidays | gone)
         if settings.absent == "auto":
-            mark(absent & (breaks > 0), Change.MISSING)
+            mark(absent & (own > 0), Change.MISSING)
         if settings.cleans:
             # So many zeros would widen the lower dispersion until it hid them.
-            mark(silent & ~absent & (breaks >= _LEAST_ZEROS_IN_OUTAGE) & ~signed[:, None], Change.OUTLIER)
+            mark(silent & ~absent & (own >= _LEAST_ZEROS_IN_OUTAGE) & ~signed[:, None], Change.OUTLIER)
+        down = silent & (changes != Change.CLOSED) & ((changes != Change.NONE) | (own > 0)) & ~signed[:, None]
+        yearly = yearly_closures(sales, down & (settings.absent != "missing"), timeline, periods)
+        yearly[dormant, origin:] = False
+        shut = yearly[:, :origin] & silent & ~gone
+        changes[shut], demand[shut] = Change.CLOSED, np.nan
+        closed |= yearly
     changes[~started] = Change.NONE
 
     actual = np.where(absent & ~np.isnan(demand), 0, sales)
@@ -120,17 +130,16 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     zeros = mean(np.where(np.isnan(demand), np.nan, demand == 0).astype(np.float32)[:, -timeline.span(365, 24) :])
     silence &= changes != Change.CLOSED
     outage = (silence & (changes != Change.NONE)).sum(axis=1) * ~(ended | dormant)
-    # An outage is believed at first, and ever less as it nears the length at which a series has ended.
-    survival = ((1 - outage / (longest_outage(timeline) + 1)) / (1 - _BELIEVED_SHARE)).clip(0.02, 1)
-    if settings.absent == "missing":
-        survival[:] = 1
+    latest = [(sites.of(panel.groups, "outage", products) & silence).sum(axis=1) for products in (True, False)]
+    dropped = latest[0] > latest[1]
+    surviving = survival(outage * (settings.absent != "missing"), np.where(dropped, longest // 2, longest))
     traits = Traits(
         intermittent=(zeros >= _INTERMITTENT_ZERO_SHARE) & ~signed,
         integer=integer,
         signed=signed,
         silence=silence.sum(axis=1),
         in_outage=outage > 0,
-        survival=survival,
+        survival=np.where(dormant, returning, surviving),
         ended=ended,
         dormant=dormant,
         closing_times=closed[:, origin:].copy(),
@@ -147,23 +156,8 @@ def _freaks(demand: np.ndarray) -> np.ndarray:
     return (sizes > _FREAK_RATIO * large) & (large > 0)
 
 
-def _long_silences(demand: np.ndarray, silence: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
-    """(ended, dormant) among series that have been silent for longer than their rate or an outage explains."""
-    origin = demand.shape[1]
-    year = round(timeline.per_year)
-    ended, dormant = np.zeros((2, len(demand)), bool)
-    lengths = silence.sum(axis=1)
-    for row in np.flatnonzero(lengths > longest_outage(timeline)):
-        sold = np.flatnonzero(np.abs(demand[row]) > 0)
-        length = lengths[row]
-        if not len(sold):
-            continue
-        pauses = np.diff(sold) - 1
-        # Last year's like of this silence, in the middle half of which it must not have sold either.
-        began = sold[-1] - year
-        then = (sold > began + length / 4) & (sold < began + 3 * length / 4)
-        if length < year and sold[0] < began + length / 4 and not then.any() and len(sold) > 2 * origin / year + 2:
-            dormant[row] = length > 10 * np.median(pauses)
-        rate = ratio(len(sold) - 1, sold[-1] - sold[0], empty=1 / longest_outage(timeline))
-        ended[row] = not dormant[row] and length * rate > 7 and length > 1.5 * pauses.max(initial=0)
-    return ended, dormant
+def _units(demand: np.ndarray, integer: np.ndarray) -> np.ndarray:
+    """(series,): the step in which each sells, such as 1 or 12; 0 for amounts. One that never varies is no count."""
+    counts = np.where(integer[:, None], np.nan_to_num(demand[:, -100:]), 0).clip(0, 2**30).astype(np.int32)
+    steps = np.gcd.reduce(counts, axis=1)
+    return np.where(steps < counts.max(axis=1), steps, integer).astype(float)

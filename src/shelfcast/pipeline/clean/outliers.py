@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import pywt
 
-from shelfcast.core.arrays import bridge, median, ratio, trailing, window_sums
+from shelfcast.core.arrays import bridge, mean, median, ratio, trailing, window_sums
 from shelfcast.pipeline.clean.gaps import Gaps
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.job import Job
@@ -22,15 +22,21 @@ _ACCIDENTS = 3
 _FINE_LEVELS = 3
 # No test is finer than this share of the median: in a nearly constant series, any change would be an outlier.
 _LEAST_DISPERSION = 0.02
+# How many of a slow seller's ordinary sales may be taken for bulk sales, in all its history.
+_FALSE_BULK_SALES = 0.001
+
+Limits = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
     found: np.ndarray
     """(series, history)"""
+    usual_part: np.ndarray
+    """(series, history), in sales: of each outlier's excess, as much as recurs in the series."""
     share: np.ndarray
     """(series,): the share of the mean that recurring outliers carry, and that a forecast must get back."""
-    limits: Sequence[Callable[[], np.ndarray]] = ()
+    limits: Sequence[Limits] = ()
     """For each stage, what gives its lower and upper limit: (2, tested series, history)."""
 
 
@@ -70,22 +76,52 @@ def _phase_means(values: np.ndarray, wanted: np.ndarray, season: int) -> np.ndar
 
 
 def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
-    """A period that a driver or holiday explains is left alone."""
-    settings, season, traits = job.settings, job.timeline.season, gaps.traits
-    found, share = np.zeros(gaps.demand.shape, bool), np.zeros(len(gaps.demand))
-    if not settings.cleans:
-        return Outliers(found, share)
+    """A period that a driver or an occasion explains is left alone."""
+    traits = gaps.traits
+    if not job.settings.cleans:
+        none = np.zeros(gaps.demand.shape, np.float32)
+        return Outliers(found=none > 0, usual_part=none, share=np.zeros(len(none)))
     remainder = effects.remove(gaps.demand, effects.past.pattern)
-    tested = ~(traits.intermittent | traits.signed | traits.ended)
+    tested = ~(traits.signed | traits.ended) & ((~np.isnan(remainder)).sum(axis=1) >= _LEAST_VALUES)
+    normal = remainder.copy()
+    if len(rows := np.flatnonzero(tested & traits.intermittent)):
+        bulk = _bulk_sales(gaps.demand[rows]) & ~effects.explained[rows]
+        normal[rows] = np.where(bulk, mean(np.where(bulk, np.nan, remainder[rows]))[:, None], remainder[rows])
+    limits: Sequence[Limits] = ()
     centre = median(remainder)
-    rows = np.flatnonzero(tested & (centre > 0) & ((~np.isnan(remainder)).sum(axis=1) >= _LEAST_VALUES))
-    if not len(rows):
-        return Outliers(found, share)
-    x = remainder[rows] / centre[rows, None]
+    if len(rows := np.flatnonzero(tested & ~traits.intermittent & (centre > 0))):
+        scale = centre[rows, None]
+        out, cleaned, limits = _two_stages(remainder[rows] / scale, scale, traits.integer[rows], effects.explained[rows], job)
+        normal[rows] = np.where(out, cleaned * scale, remainder[rows])
+
+    excess = np.nan_to_num(remainder - normal)
+    rows = np.flatnonzero(excess.any(axis=1))
+    usual = np.zeros_like(excess)
+    usual[rows] = _usual_part(excess[rows])
+    share = ratio(usual.sum(axis=1, dtype=float), np.nansum(normal, axis=1))
+    return Outliers(found=excess != 0, usual_part=usual * effects.past.pattern, share=share, limits=limits)
+
+
+def _bulk_sales(sales: np.ndarray) -> np.ndarray:
+    """A slow seller's sales whose size an exponential tail cannot explain, by the other sales or by those nearby."""
+    sizes, sold = np.fmax(sales, 0), (sales > 0).astype(np.float32)
+    count = sold.sum(axis=1, keepdims=True)
+    others = ratio(sizes.sum(axis=1, keepdims=True) - sizes, count - sold)
+    nearby = ratio(window_sums(sizes, _NEIGHBOURS) - sizes, window_sums(sold, _NEIGHBOURS) - sold)
+    # With the mean size known from n others, the chance of one so large is (1 + size / (n * mean)) ** -n.
+    surprise = (count - 1) * np.log1p(ratio(sizes, (count - 1) * np.maximum(others, nearby)))
+    return surprise > np.log(np.maximum(count, 1) / _FALSE_BULK_SALES)
+
+
+def _two_stages(
+    x: np.ndarray, centre: np.ndarray, integer: np.ndarray, explained: np.ndarray, job: Job
+) -> tuple[np.ndarray, np.ndarray, list[Limits]]:
+    """The outliers among these sales over their `centre`, the values with those replaced, and each stage's limits."""
+    settings, season = job.settings, job.timeline.season
     known = ~np.isnan(x)
     periods = np.arange(x.shape[1])
     # One unit more keeps a zero among small counts from being infinitely far down.
-    offset = np.maximum(np.where(traits.integer[rows], 1 / centre[rows], 0), 0.02).astype(np.float32)[:, None]
+    offset = np.maximum(integer[:, None] / centre, 0.02).astype(np.float32)
 
     def logged(values: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(values, 0) + offset)
@@ -97,7 +133,7 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     def limit(normal: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         low = np.exp(logged(normal) - settings.k_low * lower) - offset
         high = normal + settings.k_high * upper
-        return np.broadcast_to(np.array([low.clip(0), high]) * centre[rows, None], (2, len(rows), len(periods)))
+        return np.broadcast_to(np.array([low.clip(0), high]) * centre, (2, *x.shape))
 
     above = x - 1
     below = logged(np.ones_like(offset)) - logged(x)
@@ -107,11 +143,11 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     fall = run_to_origin(below > lower, max(min(season, 7), 3))
     # A low run from the first sale on is a launch.
     launch = np.logical_and.accumulate((below > lower) | ~known, axis=1)
-    spared = effects.explained[rows] | rise | fall | launch
+    spared = explained | rise | fall | launch
     out = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
     cleaned = np.where(out, np.nan, x)
     cleaned[out] = _phase_means(cleaned, out, season)
-    limits = [partial(limit, np.ones_like(offset), lower, upper)]
+    limits: list[Limits] = [partial(limit, np.ones_like(offset), lower, upper)]
 
     if settings.clean == "two-stage":
         smooth = denoise(bridge(cleaned, True), settings.wavelet)
@@ -124,18 +160,14 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
         out |= also
         limits.append(partial(limit, smooth, lower, upper))
 
-    found[rows] = out
-    share[rows] = _recurring_share(x, cleaned, out)
-    return Outliers(found, share, limits)
+    return out, cleaned, limits
 
 
-def _recurring_share(x: np.ndarray, cleaned: np.ndarray, out: np.ndarray) -> np.ndarray:
+def _usual_part(excess: np.ndarray) -> np.ndarray:
     """The three largest episodes on either side of normal may be accidents. The rest are how the series sells."""
-    removed = np.where(out, x - cleaned, 0)
-    share = np.zeros(len(x))
+    usual = np.zeros_like(excess)
     for sign in (1, -1):
-        sizes = np.maximum(sign * removed, 0)
+        sizes = np.maximum(sign * excess, 0)
         onsets = np.where(np.pad(sizes[:, :-1], ((0, 0), (1, 0))) > 0, 0, sizes)
-        usual = np.sort(onsets, axis=1)[:, -_ACCIDENTS - 1, None]
-        share += sign * np.minimum(sizes, usual).sum(axis=1)
-    return ratio(share, np.nansum(cleaned, axis=1))
+        usual += sign * np.minimum(sizes, np.sort(onsets, axis=1)[:, -_ACCIDENTS - 1 :][:, :1])
+    return usual

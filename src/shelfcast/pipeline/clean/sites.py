@@ -1,45 +1,30 @@
 """When a whole store, machine or file is silent: its closing times and its outages."""
 
+import re
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
-from shelfcast.core.arrays import sum_by
+from shelfcast.core.arrays import trailing
 from shelfcast.core.groups import CHAIN, GroupIds, Sums, large_groups, places
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.clean.silence import closing_times, outages
+from shelfcast.pipeline.clean.closures import weekly_closures
+from shelfcast.pipeline.clean.endings import longest_outage
+from shelfcast.pipeline.clean.outages import outages
 
 # Small sites are many, so some would fall silent by chance. Their series are judged one by one.
 _LEAST_SERIES = 4
-
-
-def longest_outage(timeline: Timeline) -> int:
-    """A silence that has lasted longer is no longer taken for a fault."""
-    return timeline.span(56, least=4)
-
-
-def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.ndarray:
-    """(series, periods): see `closing_times`. Periods longer than a day have none."""
-    week = timeline.span(7)
-    if timeline.days > 1 or week < 2:
-        return np.zeros((len(sales), periods), bool)
-    closed = closing_times(sales, timeline.slots[:periods] % week, week)
-    if (day := timeline.span(1)) > 1:
-        # An hour that has never had a sale is known in days, where a time of the week takes weeks.
-        hours = timeline.slots[:periods] % day
-        sold = sum_by((sales > 0).T, hours[: sales.shape[1]], day).T
-        closed |= closing_times(sales, hours, day) & (sold == 0)[:, hours]
-    return closed
+# A machine that is silent is down, but a product that is silent everywhere has more likely been dropped. Only a column's
+# name tells the two apart.
+_PRODUCT = re.compile("item|prod|arti[ck]|sku|ean|upc|gtin|plu|brand|categ|famil|material", re.IGNORECASE)
 
 
 def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:
-    """Nothing says which id column is the store or machine. An item that stops in all stores at once is as telling."""
+    """Of every id column: an item that stops in all stores at once is as telling as a store that does."""
     return large_groups(keys, settings.id or (), _LEAST_SERIES)
 
 
@@ -58,7 +43,8 @@ class Sites:
 
     origin: int
     silences: dict[str, Sums]
-    """By the column that names the sites: `closed` over history and horizon, and `outage` over the history."""
+    """By the column that names the sites: `closed` over history and horizon, `outage` over the history, and whether
+    each is `gone`, silent for longer than an outage lasts."""
 
     @classmethod
     def at(cls, counts: dict[str, Sums], timeline: Timeline, origin: int, horizon: int) -> Self:
@@ -69,15 +55,19 @@ class Sites:
             selling = np.where(telling, sums["selling"][:, :origin], np.nan).astype(np.float32)
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
-            outage = outages(selling, longest_outage(timeline)) & ~np.isnan(selling) & (able > 1)
-            silences[column] = Sums(sums.ids, {"closed": closed, "outage": outage})
+            down = outages(selling, np.ones(len(selling)), 1.0) > 0
+            latest = trailing(down | np.isnan(selling))
+            gone = (down & (latest[:, None] > np.arange(origin)[::-1])).sum(axis=1) > longest_outage(timeline)
+            down &= ~(gone[:, None] & (latest[:, None] > np.arange(origin)[::-1]))
+            outage = down & ~np.isnan(selling) & (able > 1)
+            silences[column] = Sums(sums.ids, {"closed": closed, "outage": outage, "gone": (gone & (able[:, -1] > 1))[:, None]})
         return cls(origin, silences)
 
-    def of(self, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
-        """`closed` and `outage` for each series, from any site that it belongs to."""
-        found = [(sums, places(sums.ids, groups[column])) for column, sums in self.silences.items()]
-        closed, outage = (
-            reduce(or_, (sums[name][rows] & (rows >= 0)[:, None] for sums, rows in found))
-            for name in ("closed", "outage")
-        )
-        return closed, outage
+    def of(self, groups: GroupIds, name: str, products: bool | None = None) -> np.ndarray:
+        """For each series, from any site that it belongs to, or from the `products` or the others alone."""
+        found = np.zeros((len(groups[CHAIN]), self.silences[CHAIN][name].shape[1]), bool)
+        for column, sums in self.silences.items():
+            if products in (None, bool(_PRODUCT.search(column))):
+                rows = places(sums.ids, groups[column])
+                found |= sums[name][rows] & (rows >= 0)[:, None]
+        return found

@@ -151,7 +151,8 @@ def regress(
     regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), groups, pooled, careful)
     sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
     # A pay day that moves would be smeared over the days of the month, so those wait until it has been looked for.
-    later = [term for term in terms if term.source == DAY_OF_THE_MONTH]
+    # So do a driver's optional terms, which would take a share of its main effect.
+    later = [term for term in terms if term.source == DAY_OF_THE_MONTH or term.optional]
     regression.add([*season, *(term for term in terms if term not in later)])
     seasonal = pooled.seasonal if pooled else False
     if season and origin < 3 * m:

@@ -83,17 +83,22 @@ class _Search:
         self.start[:, [ALPHA, BETA, GAMMA, PHI]] = 0.15, 0.02, 0.03, 0.95
         self.start[:, LEVEL] = level + slope * np.minimum(history.observed, span) / 2
 
-    def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> None:
+    def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Gives the parameters, and the loss at them."""
         history = self.history
         lower, upper = np.repeat(_bounds(trend, season)[:, None], len(history), axis=1)
         x = start.clip(lower, upper)
         rows = history.by_length(chosen)
         loss = ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
-        parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else history.season)
-        score = information(self.criterion, loss, history.observed, parameters)
+        score = self.score(trend, season, loss)
         better = score < self.scores
         self.scores[better], self.x[better] = score[better], x[better]
         self.trend[better], self.season[better] = TRENDS.index(trend), SEASONS.index(season)
+        return x, loss
+
+    def score(self, trend: str, season: str, loss: np.ndarray) -> np.ndarray:
+        parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else self.history.season)
+        return information(self.criterion, loss, self.history.observed, parameters)
 
     def best(self, kind: type[FittedEts]) -> Estimate:
         history = self.history
@@ -127,8 +132,9 @@ class Ets(Model):
         # A trend seldom changes which season is best, and an undamped one can win only where damping is at its least.
         chosen = search.season.copy()
         for place, season in enumerate(SEASONS):
-            search.attempt("Ad", season, eligible[season] & (chosen == place), search.start)
-            search.attempt("A", season, (search.season == place) & (search.x[:, PHI] >= _MOST_PHI), search.x)
+            x, loss = search.attempt("Ad", season, eligible[season] & (chosen == place), search.start)
+            promising = search.score("A", season, loss) < search.scores
+            search.attempt("A", season, promising & (x[:, PHI] >= _MOST_PHI), x)
         return search.best(FittedEts)
 
 

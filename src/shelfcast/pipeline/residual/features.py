@@ -49,6 +49,7 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
         "forecast less its mean": base - base.mean(axis=1, keepdims=True),
         "season": effects.season,
         "all effects": effects.total,
+        "level shift": state.shift,
         "noise": ratio(state.ensemble.deviation[:, None], size),
         "periods since a sale": silence,
         "sales missed since the last": silence * (1 - zero_share),

@@ -19,6 +19,8 @@ _VALIDATED_SHARE = 0.3
 _CALIBRATION_FOLDS = 18
 _USUAL_WEIGHT = 0.6
 _LARGEST_ERROR = 8.0
+# In standard deviations of the error that all series share on a date.
+_LARGEST_SHOCK = 3.0
 # A series whose noise is below this share of its sales has little to correct, whatever its like needed.
 _LEAST_NOISE = 0.01
 # Whether a series that has fallen silent comes back is all or nothing, so the fate of a few says little.
@@ -96,7 +98,7 @@ def _examples(
     folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """(features, scaled errors, weights), or None if there are too few."""
-    tables, errors, units = [], [], []
+    tables, errors, units, dates = [], [], [], []
     for fold in folds:
         unit = _unit(fold.forecast, fold.features, knows_outages)
         # A slow seller's every sale is many times its mean, and is no freak.
@@ -106,12 +108,25 @@ def _examples(
         tables.append(fold.features.table[usable])
         errors.append(ratio(error, unit)[usable])
         units.append(unit[usable])
+        dates.append(len(dates) * unit.shape[1] + np.nonzero(usable)[1])
     if sum(map(len, errors)) < _LEAST_ROWS:
         return None
     # Large series count for more, as they do in the totals, but no giant outweighs the rest.
     weights = np.concatenate(units, dtype=float)
     weights = np.minimum(weights, min(np.quantile(weights, 0.95), 30 * np.quantile(weights, 0.75)))
-    return np.concatenate(tables), np.concatenate(errors), weights / weights.mean()
+    weights /= weights.mean()
+    return np.concatenate(tables), _without_shocks(np.concatenate(errors), weights, np.concatenate(dates)), weights
+
+
+def _without_shocks(errors: np.ndarray, weights: np.ndarray, dates: np.ndarray) -> np.ndarray:
+    """Less the rare part of what all series shared on one date. It happened once, however many rows tell of it."""
+    places = np.unique(dates, return_inverse=True)[1]
+    totals = np.bincount(places, weights)
+    shared = np.bincount(places, weights * errors) / totals
+    chance = np.sqrt(np.bincount(places, weights**2) * np.average(errors**2, weights=weights)) / totals
+    usual = np.median(shared)
+    limit = _LARGEST_SHOCK * np.maximum(1.5 * np.median(np.abs(shared - usual)), chance)
+    return errors - (shared - shared.clip(usual - limit, usual + limit))[places]
 
 
 def validation_start(folds: Sequence[Fold]) -> int:

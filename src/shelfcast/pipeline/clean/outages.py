@@ -1,0 +1,91 @@
+"""Whether a run of zeros is chance or an outage, for a series' sales or for a site's count of selling series.
+
+The values around the run give the chance of a zero, as a mixture of Poisson counts. An outage is the likelier cause once
+that chance, over the whole run, falls below the prior chance of an outage so long.
+"""
+
+import numpy as np
+
+from shelfcast.core.jit import inner, kernel
+
+_NEIGHBOURS = 28
+# An outage begins in about this share of periods, and one of n periods is n squared times as rare as one of a single.
+_HAZARD = 0.005
+# Large sales come in lumps of at least this share of their mean.
+_LEAST_LUMP = 0.05
+# Zeros that are commoner than this are no faults. They are how it sells, as by the dozen.
+_USUAL_ZERO_SHARE = 0.3
+
+
+@inner
+def _neighbours(y: np.ndarray, begin: int, end: int, found: np.ndarray) -> int:
+    """Put the known values on either side of a run in `found`, and count them."""
+    count = 0
+    for t, step in ((begin - 1, -1), (end, 1)):
+        wanted = count + _NEIGHBOURS
+        while 0 <= t < len(y) and count < wanted:
+            if not np.isnan(y[t]):
+                found[count] = y[t]
+                count += 1
+            t += step
+    return count
+
+
+@inner
+def _run_end(y: np.ndarray, begin: int) -> tuple[int, int]:
+    """Where the run of zeros ends, and how many known values it has."""
+    end, length = begin, 0
+    while end < len(y) and not y[end] > 0:
+        length += not np.isnan(y[end])
+        end += 1
+    return end, length
+
+
+@inner
+def _zero_chance(neighbours: np.ndarray, unit: float) -> float:
+    total = sales = 0.0
+    for value in neighbours:
+        total += max(value, 0)
+        sales += value > 0
+    if sales <= (1 - _USUAL_ZERO_SHARE) * len(neighbours):
+        return 1 - sales / (len(neighbours) + 1)
+    lump, chance = max(unit, _LEAST_LUMP * total / sales), 0.0
+    for value in neighbours:
+        chance += np.exp(-value / lump) if value > 0 else 0
+    return chance / sales
+
+
+@kernel
+def outages(counts: np.ndarray, units: np.ndarray, highest_chance: float) -> np.ndarray:
+    """(rows, periods): for each period of an outage, the number of its zeros; else 0. NaN is a period to pass over.
+
+    `units` has each row's smallest step. Where a zero is likelier than `highest_chance`, no run is an outage.
+    """
+    lengths, found = np.zeros(counts.shape, np.int32), np.empty(2 * _NEIGHBOURS)
+    for i in range(len(counts)):
+        y, t = counts[i], 0
+        while t < len(y):
+            if y[t] != 0:
+                t += 1
+                continue
+            end, length = _run_end(y, t)
+            # The usual case in a slow seller, settled without a look at the other neighbours.
+            if length < 3 and t > 0 and end < len(y) and max(y[t - 1], y[end]) <= 2 * units[i]:
+                t = end
+                continue
+            strays = 0
+            while end < len(y) and length >= 2 and highest_chance == 1:  # Step over a technician's test sale.
+                further, more = _run_end(y, end + 1)
+                if more < 2 or length + more < 7:
+                    break
+                end, length, strays = further, length + more, strays + 1
+            count = _neighbours(y, t, end, found)
+            chance = _zero_chance(found[:count], units[i])
+            # Each stray sale could have fallen in any of the run's periods.
+            likelihood = length * np.log(chance + 1e-300) + strays * np.log(length)
+            # A few sales do not make a steady seller of a series that is silent for longer than it sold.
+            tested = count >= min(length, _NEIGHBOURS // 2) and chance < highest_chance and 4 * strays < length
+            if tested and likelihood < np.log(_HAZARD / length**2):
+                lengths[i, t:end] = length
+            t = end
+    return lengths
