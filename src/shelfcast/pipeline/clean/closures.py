@@ -91,17 +91,20 @@ def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray)
         count, since, marked, first = 0, 0, False, selling[i].argmax()
         for t in range(first, origin + 1):
             if t == origin or selling[i, t]:
-                begins[count % origin], ends[count % origin] = since, t
-                count, since, marked = count + marked, t + 1, False
+                if marked:
+                    begins[count], ends[count] = since, t
+                    count += 1
+                since, marked = t + 1, False
             else:
                 marked |= down[i, t]
         for k in range(count):
             length = ends[k] - begins[k]
             alike = (2 * (ends[:count] - begins[:count]) >= length).sum()
-            best, chosen = 0.0, -1
+            best, chosen = 0.0, np.int64(-1)
             for way in range(len(shifts)):
                 years, matches, fit = 0, 0, 0.0
-                for begin in shifts[way, :, begins[k]]:
+                for year in range(shifts.shape[1]):
+                    begin = shifts[way, year, begins[k]]
                     if first < begin < origin:
                         # A silence that is still going on is compared as far as it has come.
                         until = begin + length if ends[k] == origin else origin
@@ -112,7 +115,8 @@ def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray)
                     best, chosen = fit, way
             if chosen >= 0:
                 closed[i, begins[k] : ends[k]] = True
-                if (again := shifts[chosen, 0, begins[k]]) >= 0 and ends[k] < origin:
+                again = shifts[chosen, 0, begins[k]]
+                if again >= 0 and ends[k] < origin:
                     # Not if it has failed to begin.
                     if again >= origin or not selling[i, origin - 1] or 2 * (origin - again) < length:
                         closed[i, max(again, origin) : again + length] = True

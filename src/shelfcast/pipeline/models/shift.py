@@ -14,8 +14,8 @@ from shelfcast.core.timeline import Timeline
 _WINDOW_DAYS = 42
 # A level jumps about once in so many days, to a gamma variate of this shape around the series' usual level.
 _DAYS_BETWEEN_JUMPS, _SHAPE = 1000, 1.5
-# The share of jumps that are for good. The rest go on for about as long again as they have lasted.
-_LASTING = 0.5
+# Many jumps are over again in about so many days. The longer one has lasted, the likelier it is for good.
+_BRIEF_DAYS = 7
 
 
 def _since(values: np.ndarray) -> np.ndarray:
@@ -23,13 +23,14 @@ def _since(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values)[:, ::-1].cumsum(axis=1, dtype=float)[:, ::-1]
 
 
-def _dispersion(errors: np.ndarray, predictions: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """(series, 1): variance over mean, of single periods or of whole weeks if errors persist."""
-    week = timeline.span(7)
-    errors, predictions = (np.nan_to_num(x[:, x.shape[1] % week :]) for x in (errors, predictions))
-    weekly = errors.reshape(len(errors), -1, week).sum(axis=2)
-    squares = np.maximum((errors**2).sum(axis=1), (weekly**2).sum(axis=1))
-    return ratio(squares, predictions.sum(axis=1), empty=np.inf)[:, None]
+def _dispersion(sales: np.ndarray, season: np.ndarray, width: int) -> np.ndarray:
+    """(series, 1): variance over mean, from how much neighbouring stretches of this width differ."""
+    sold, exposure = (
+        np.nan_to_num(x[:, x.shape[1] % width :]).reshape(len(x), -1, width).sum(axis=2) for x in (sales, season)
+    )
+    share = ratio(exposure[:, 1:], exposure[:, 1:] + exposure[:, :-1])
+    both = sold[:, 1:] + sold[:, :-1]
+    return ratio(((sold[:, 1:] - share * both) ** 2).sum(axis=1), (share * (1 - share) * both).sum(axis=1))[:, None]
 
 
 def shift_factors(
@@ -52,23 +53,31 @@ def shift_factors(
     errors = errors[:, -year - window :]
     usual = ratio(np.nansum(sales, axis=1), np.nansum(season, axis=1))[:, None]
     predictions = np.maximum(sales - errors, 0.01 * usual * season)
-    noise = np.maximum(_dispersion(errors[:, :-window], predictions[:, :-window], timeline), 1e-5 * usual + 1e-30)
+    # A series that wanders from month to month needs that much more to show a jump.
+    past = sales[:, :-window], season[:, :-window]
+    noise = np.max([*(_dispersion(*past, width) for width in (1, window // 2)), 1e-5 * usual + 1e-30], axis=0)
+
+    y, shape = sales[:, -window:], season[:, -window:]
+    sold, exposure, lasted = _since(y), _since(shape), _since(known[:, -window:])
+    before = ratio(_since(sales[:, -2 * window :])[:, :window] - sold, _since(season[:, -2 * window :])[:, :window] - exposure)
+    # A spike among ordinary periods is no new level, so the scatter since a jump counts as noise too.
+    scatter = ratio(_since(ratio(y**2, shape)) * ratio(exposure, sold) - sold, lasted - 1)
+    noise = np.maximum(noise, scatter)
 
     # In units of the noise, sales are Poisson counts.
-    sold, exposure = (_since(x[:, -window:]) / noise for x in (sales, season))
-    before = ratio(*(_since(x[:, -2 * window :])[:, :window] / noise - y for x, y in ((sales, sold), (season, exposure))))
+    sold, exposure = sold / noise, exposure / noise
     rate = ratio(_SHAPE, usual, empty=1)
     jumped = gammaln(_SHAPE + sold) - gammaln(_SHAPE) + _SHAPE * np.log(rate) - (_SHAPE + sold) * np.log(rate + exposure)
     stayed = xlogy(sold, np.maximum(before, 0.01 * usual)) - before * exposure
-    y, mu = sales[:, -window:], predictions[:, -window:]
-    followed = _since(xlogy(y, ratio(mu, season[:, -window:], empty=1)) - mu) / noise
+    mu = predictions[:, -window:]
+    followed = _since(xlogy(y, ratio(mu, shape, empty=1)) - mu) / noise
     odds = jumped - np.maximum(stayed, followed) + np.log(timeline.days / _DAYS_BETWEEN_JUMPS)
 
     # One period alone is an outlier, and a series needs a past to depart from.
-    lasted = _since(known[:, -window:])
     possible = (lasted > 1) & (known[:, :-window].sum(axis=1, keepdims=True) >= window) & (level > 0)[:, None]
     chances = softmax(np.pad(np.where(possible & (usual > 0), odds, -np.inf), ((0, 0), (0, 1))), axis=1)[:, :-1]
     moves = chances * (ratio((_SHAPE + sold) / (rate + exposure), level[:, None], empty=1) - 1)
     ages = np.arange(window, 0, -1)[:, None]
-    lasting = _LASTING + (1 - _LASTING) * ages / (ages + np.arange(horizon))
+    brief = timeline.span(_BRIEF_DAYS, 4)
+    lasting = ages**2 / (ages**2 + brief * np.minimum(np.arange(1, horizon + 1) + brief / 2, 2 * brief))
     return (1 + np.einsum("sw,wh->sh", moves, lasting)).astype(np.float32)

@@ -23,6 +23,7 @@ from shelfcast.pipeline.models.kernels.lanes import LANES, Lanes, any_lane, full
 _MAX_ITERATIONS, _MAX_ATTEMPTS = 20, 4
 # A lane stops when a step gains less than this in -2 log likelihood: far below the 2 that AICc charges a parameter.
 _TOLERANCE = 0.1
+_MOST_DAMPING = 100
 # The step of the finite differences. Parameters and values are near 1, and this is about the root of float32's step.
 _NUDGE = 5e-4
 
@@ -184,7 +185,8 @@ def minimiser(start: Any, recursion: Any) -> Any:
                 loss = where(better, trial_loss, loss)
                 if not any_lane(trying):
                     break
-            running = running & (before - loss > enough)
+            # A lane whose every step overshot has not converged. It goes on with the damping that it has reached.
+            running = running & ((before - loss > enough) | (trying & (damping < _MOST_DAMPING)))
             if not any_lane(running):
                 break
         return loss
