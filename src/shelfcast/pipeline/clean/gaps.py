@@ -18,7 +18,7 @@ _INTERMITTENT_ZERO_SHARE = 0.25
 _SIGNED_NEGATIVE_SHARE = 0.2
 _LEAST_ZEROS_IN_OUTAGE = 3
 # A slow seller's silences are part of how it sells, and a forecast that left them out would be too high.
-_HIGHEST_ZERO_CHANCE = float(__import__('os').environ.get('HZ',0.1))
+_HIGHEST_ZERO_CHANCE = 0.02
 # A freak is so many times the series' value of this rank from the top.
 _FREAK_RATIO, _FREAK_RANK = 100, 4
 
