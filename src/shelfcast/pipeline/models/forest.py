@@ -10,7 +10,10 @@ from shelfcast.config.settings import Settings
 from shelfcast.pipeline.models.external import DatedSeries, External
 from shelfcast.pipeline.models.interface import Estimate, History
 
-_TREES, _EXAMPLES, _LEAST_VALUES = 60, 2000, 8
+_TREES = 60
+_EXAMPLES = 2000
+_DRAWN_SHARE = 0.7
+_LEAST_VALUES = 8
 
 
 def _features(series: DatedSeries, origins: np.ndarray, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +49,9 @@ def _forecast(series: DatedSeries, seed: int, horizon: int) -> np.ndarray:
     periods = known[1:][-_EXAMPLES:].repeat(np.clip(_EXAMPLES // len(known), 1, 4))
     origins = periods - np.random.default_rng(seed).integers(np.minimum(periods, horizon))
     table, size = _features(series, origins, periods)
-    forest = RandomForestRegressor(_TREES, min_samples_leaf=8, max_features=0.5, max_samples=0.7, random_state=seed)
+    # scikit-learn would take a fraction as one of the sum of the weights, which are in units of sales.
+    drawn = round(_DRAWN_SHARE * len(table))
+    forest = RandomForestRegressor(_TREES, min_samples_leaf=8, max_features=0.5, max_samples=drawn, random_state=seed)
     forest.fit(table, series.sales[periods] / size, size)
     table, size = _features(series, np.full(horizon, now), now + np.arange(horizon))
     return series.without_effects(forest.predict(table) * size)
