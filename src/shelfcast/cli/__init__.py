@@ -4,10 +4,12 @@ import sys
 from collections.abc import Sequence
 
 from shelfcast.cli.arguments import parse
+from shelfcast.cli.terminal import tolerate_any_text
 from shelfcast.core.errors import InputError, redact
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    tolerate_any_text()
     try:
         options = parse(words)
         from shelfcast.cli import commands

@@ -1,17 +1,17 @@
 """What each command does."""
 
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from shelfcast import api
+from shelfcast.cli.terminal import command_line
 from shelfcast.config.options import flag
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import locate, make_folder, shown, written
+from shelfcast.core.paths import locate, make_folder, shown, writing, written
 from shelfcast.core.schema import EXPORTS
 from shelfcast.store.folder import check_run
 from shelfcast.store.saved import Stored
@@ -101,7 +101,10 @@ def check(inputs: list[str], out: str | None, **options: Any) -> None:
     horizon = Settings.of(options, horizon=usual).horizon
     given = {name: value for name, value in options.items() if value is not None}
     words = _flags(({"id": columns["id"]} if settings.wide else columns) | given | {"horizon": horizon, "out": "run"})
-    print(f"Next:\n  {shlex.join(map(shown, ['shelfcast', 'forecast', *inputs, *words]))}")
+    command = ["shelfcast", "forecast", *inputs, *words]
+    if any(shown(word) != word for word in command):
+        print(f"{'Note':10}Passwords and signatures are not shown: in the next command, give each URL in full.")
+    print(f"Next:\n  {command_line(map(shown, command))}")
 
 
 def simulate(series: int, periods: int, seed: int, out: Path) -> None:
@@ -116,8 +119,9 @@ def demo(out: Path) -> None:
         raise InputError(f"--out: the demo would replace {theirs[0]}. Name another folder, or move the file.")
     out.mkdir(parents=True, exist_ok=True)
     simulate(_DEMO_SERIES, _DEMO_DAYS, 0, sales)
-    simulation.promotion_plan(_DEMO_SERIES, _DEMO_DAYS, 0, _DEMO_HORIZON).to_csv(plan, index=False)
+    with writing(plan):
+        simulation.promotion_plan(_DEMO_SERIES, _DEMO_DAYS, 0, _DEMO_HORIZON).to_csv(plan, index=False)
     options = {"id": "store,item", "time": "date", "target": "sales", "known": "promo", "join": str(plan)}
     options |= {"totals": "store", "horizon": str(_DEMO_HORIZON)}
-    print(f"Now running: {shlex.join(['shelfcast', 'forecast', str(sales), *_flags(options), '--out', str(out)])}\n")
+    print(f"Now running: {command_line(['shelfcast', 'forecast', str(sales), *_flags(options), '--out', str(out)])}\n")
     forecast([str(sales)], str(out), **options)

@@ -87,6 +87,8 @@ def _helper() -> subprocess.Popen[bytes]:
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
         # Ctrl-C must not reach it, or the series in hand would be recorded as having crashed.
         start_new_session=True,
+        # Windows has no sessions, and spares a new group instead.
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
 
 

@@ -103,7 +103,13 @@ def write_frames(parts: Iterable[pd.DataFrame], name: str, form: str, file: IO[b
     if form == "csv":
         _write_csv(parts, file)
     elif form == "xlsx":
-        _write_xlsx(parts, name, file)
+        from xlsxwriter.exceptions import FileCreateError
+
+        try:
+            _write_xlsx(parts, name, file)
+        except FileCreateError as error:
+            # It wraps the system's error, such as a full disk, in a class that is no OSError.
+            raise error.args[0] from None
     else:
         _write_parquet(map(to_arrow, parts), file)
 

@@ -21,8 +21,8 @@ from uuid import uuid4
 import pyarrow as pa
 
 from shelfcast.config.settings import FORMATS
-from shelfcast.core.errors import InputError
-from shelfcast.core.paths import is_local, make_folder, move, remove, written
+from shelfcast.core.errors import InputError, WriteError, raise_unchained
+from shelfcast.core.paths import created, is_local, make_folder, move, remove, writing, written
 from shelfcast.core.schema import EXPORTS, FORMAT
 from shelfcast.store.exports import export
 from shelfcast.store.lock import locked
@@ -44,6 +44,11 @@ def _ledger(folder: Path) -> dict[str, list[float] | None]:
 def _write_ledger(folder: Path, entries: Mapping[str, list[float] | None]) -> None:
     with written(folder / _STORE / _LEDGER) as file:
         file.write(json.dumps(entries).encode())
+
+
+def _put(path: Path, content: bytes) -> None:
+    with created(path) as file:
+        file.write(content)
 
 
 def _stamp(file: Path) -> list[float] | None:
@@ -106,15 +111,15 @@ def claim(folder: Path) -> Iterator[Path]:
     except InputError:
         raise
     except Exception as error:  # noqa: BLE001 - each remote file system has errors of its own
-        raise InputError(
-            f"--out: {folder} cannot be written to ({error}). Check its address and your access."
-        ) from None
+        raise_unchained(
+            InputError(f"--out: {folder} cannot be written to ({error}). Check its address and your access.")
+        )
     with locked(store):
         for begun in list(store.glob(f"run-*/{_SWAP}")):
             _swap(folder, begun.parent)
         _sweep(folder, ("run-",))
         make_folder(run := store / f"run-{uuid4().hex[:12]}")
-        (run / _CLAIM).write_bytes(b"")
+        _put(run / _CLAIM, b"")
         try:
             yield run
         except BaseException:
@@ -142,7 +147,7 @@ def _store(run: Path, name: str, table: StoredTable) -> Parts:
         if isinstance(part, pa.Table):
             write_part(part, paths[-1])
         elif part.parent != run:
-            with opened(part) as source, paths[-1].open("wb") as copy:
+            with opened(part) as source, created(paths[-1]) as copy:
                 shutil.copyfileobj(source, copy)
     return Parts(tuple(paths))
 
@@ -160,18 +165,18 @@ def commit(
     def write(name: str) -> Parts:
         parts = _store(run, name, tables[name])
         if name in exported:
-            with (run / f"export-{name}.{form}").open("wb") as file:
+            with writing(folder / f"{name}.{form}"), (run / f"export-{name}.{form}").open("wb") as file:
                 export(parts if form == "parquet" else tables[name], name, form, file)
         return parts
 
     with ThreadPoolExecutor(info["settings"]["workers"] or 4) as threads:
         page = threads.submit(report)
         stored = dict(zip(tables, threads.map(write, tables), strict=True))
-    (run / f"export-{_REPORT}").write_bytes(page.result().encode(errors="replace"))
+    _put(run / f"export-{_REPORT}", page.result().encode(errors="replace"))
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
     listed = {name: [cast(Path, part).name for part in table.parts] for name, table in stored.items()}
     record = info | {"store": run.name, "tables": listed}
-    (run / f"export-{_RECORD}").write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
+    _put(run / f"export-{_RECORD}", json.dumps(record, indent=2, ensure_ascii=False).encode())
     if not (run / _CLAIM).exists():
         raise InputError(f"--out: another run took {folder} over while this one was stalled.")
     with written(run / _SWAP) as file:
@@ -181,21 +186,56 @@ def commit(
 
 
 def _swap(folder: Path, run: Path) -> None:
-    """Put a finished run's files in place. Once begun, this is taken up again until it is done."""
+    """Put a finished run's files in place. Once begun, this is taken up again until it is done or undone."""
     files = [Path(name).name for name in json.loads((run / _SWAP).read_text())]
     earlier = _ledger(folder)
     remove(run / _CLAIM)
     _write_ledger(folder, dict.fromkeys(files) | earlier)
-    for file in files:
-        if (run / f"export-{file}").exists():
-            move(run / f"export-{file}", folder / file)
-    for file in earlier.keys() - files:
-        # An export that was edited since holds the user's work.
-        if _stamp(folder / file) == earlier[file]:
-            remove(folder / file)
+    try:
+        for file in earlier.keys() - files:
+            # An export that was edited since holds the user's work.
+            if earlier[file] and _stamp(folder / file) == earlier[file]:
+                with writing(folder / file):
+                    move(folder / file, run / f"earlier-{file}")
+        for file in files:
+            if (run / f"export-{file}").exists():
+                with writing(folder / file):
+                    _keep(folder / file, run / f"earlier-{file}")
+                    move(run / f"export-{file}", folder / file)
+    except WriteError:
+        # Windows replaces no file that is open, and it may stay so for days.
+        if is_local(folder):
+            _undo_swap(folder, run, files, earlier)
+        raise
     _write_ledger(folder, {file: _stamp(folder / file) for file in files})
     remove(run / _SWAP)
+    for file in earlier:
+        with suppress(PermissionError):
+            remove(run / f"earlier-{file}")
     _sweep(folder, ("run-", "resume-"))
+
+
+def _keep(file: Path, spare: Path) -> None:
+    """For `_undo_swap`. The file stays where it is, so that readers never miss it."""
+    if is_local(file) and file.exists() and not spare.exists():
+        try:
+            os.link(file, spare)
+        except OSError:  # Not every disk has hard links.
+            shutil.copy2(file, draft := spare.with_name("draft"))
+            move(draft, spare)
+
+
+def _undo_swap(folder: Path, run: Path, files: list[str], earlier: Mapping[str, list[float] | None]) -> None:
+    """Bring the previous run's files back. If this is cut short at any point, `_swap` can still go forward."""
+    for file in dict.fromkeys([*files, *earlier]):
+        with writing(folder / file):
+            if file in files and not (run / f"export-{file}").exists():
+                move(folder / file, run / f"export-{file}")
+            if (run / f"earlier-{file}").exists() and not (folder / file).exists():
+                move(run / f"earlier-{file}", folder / file)
+    _write_ledger(folder, {file: stamp for file, stamp in earlier.items() if stamp})
+    remove(run / _SWAP)
+    remove(run)
 
 
 def read_run(folder: Path) -> tuple[dict[str, Parts], dict[str, Any]]:

@@ -14,7 +14,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import is_local, remove
+from shelfcast.core.paths import created, is_local, remove
 
 _RENEW_SECONDS, _LEASE_SECONDS = 10, 120
 
@@ -48,7 +48,8 @@ def _leased(store: Path) -> Iterator[None]:
             raise _in_use(store)
 
     def renew() -> None:
-        path.write_text(json.dumps(mine | {"time": time.time()}))
+        with created(path) as file:
+            file.write(json.dumps(mine | {"time": time.time()}).encode())
 
     def held() -> bool:
         with suppress(FileNotFoundError):

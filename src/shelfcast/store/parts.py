@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shelfcast.core.errors import InputError
+from shelfcast.core.paths import created
 
 Part: TypeAlias = Path | pa.Table
 
@@ -42,7 +43,7 @@ def from_column(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def write_part(table: pd.DataFrame | pa.Table, path: Path) -> Path:
-    with path.open("wb") as file:
+    with created(path) as file:
         pq.write_table(to_arrow(table) if isinstance(table, pd.DataFrame) else table, file)
     return path
 
