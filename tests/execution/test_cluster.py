@@ -14,6 +14,7 @@ import pandas as pd
 import psutil
 import pytest
 import servers
+from deltalake import write_deltalake
 from distributed import Client
 from servers import BIN, free_port, listening, require, running, wait_until
 from shops import DAYS, chain, forecast, quick
@@ -130,6 +131,13 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
         said = "".join(capsys.readouterr()) + locate(f"{bucket}/run/run.json").read_text()
         assert "secret" not in said and "cannot reach" not in said
         assert len(list(locate(f"{bucket}/run/.shelfcast").rglob("forecast.parquet"))) == 1
+
+        for sales in (SALES.assign(units=1.0), SALES):
+            write_deltalake(tmp_path / "lake", sales, mode="overwrite", partition_by="shop")
+        locate(bucket).fs.put(str(tmp_path / "lake"), "sales/lake", recursive=True)
+        for given in (f"{bucket}/lake", f"{bucket}/lake/*/*.parquet"):
+            assert_same(quick(given), result)
+        assert list(quick(f"{bucket}/lake/shop=s1").series.shop) == ["s1"]
 
 
 @pytest.fixture

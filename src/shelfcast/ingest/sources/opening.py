@@ -1,7 +1,8 @@
 """What a user passes as a table (a frame, an array, paths), opened as sources."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
@@ -9,10 +10,13 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import is_path, locate, shown
+from shelfcast.core.paths import is_path, shown
 from shelfcast.ingest.sources.chunks import Input, Source
 from shelfcast.ingest.sources.delimited import DelimitedFile
-from shelfcast.ingest.sources.files import PARQUET, find_files
+from shelfcast.ingest.sources.delta import open_delta
+from shelfcast.ingest.sources.files import File
+from shelfcast.ingest.sources.folder_columns import InFolders
+from shelfcast.ingest.sources.listing import find_files
 from shelfcast.ingest.sources.typed import Frame, ParquetFile
 from shelfcast.ingest.sources.workbook import is_workbook, open_sheets
 
@@ -23,7 +27,7 @@ def open_input(
     """`role` names a table that has no file name. It should have the id and time columns, or `also` these."""
     items = list(given) if isinstance(given, list | tuple) else [given]
     named = [name for name in (*(settings.id or ()), settings.time, *also) if name]
-    sources = tuple(source for item in items for source in _open(item, role, settings, named, sheet))
+    sources = tuple(_open(items, role, settings, named, sheet))
     if not sources:
         raise InputError(f"There is no file in {role}: name at least one.")
     names = [PurePath(shown(item)).name or shown(item) if is_path(item) else role for item in items]
@@ -35,21 +39,38 @@ def _is_a(item: Any, module: str, kind: str) -> bool:
     return isinstance(item, getattr(sys.modules.get(module), kind, ()))
 
 
-def _open(item: Any, role: str, settings: Settings, named: list[str], sheet: str | None) -> Iterator[Source]:
+def _open(items: list[Any], role: str, settings: Settings, named: list[str], sheet: str | None) -> Iterator[Source]:
+    for are_paths, run in groupby(items, is_path):
+        if not are_paths:
+            yield from (_frame(item, role, settings) for item in run)
+            continue
+        for file in find_files(list(run), [*named, *_other_columns(settings)]):
+            for source in _open_file(file, settings, named, sheet):
+                yield InFolders(source, file.partition) if file.partition else source
+
+
+def _other_columns(settings: Settings) -> list[str]:
+    tested = (condition.partition("=")[0].removesuffix("!") for condition in settings.where)
+    summed_by = (name for level in settings.totals for name in level)
+    return [*settings.known, *settings.past, *settings.attributes, *summed_by, *tested]
+
+
+def _open_file(file: File, settings: Settings, named: list[str], sheet: str | None) -> Sequence[Source]:
+    if file.delta_files:
+        return open_delta(file)
+    if file.is_parquet:
+        return [ParquetFile(file)]
+    if is_workbook(file):
+        return open_sheets(file, sheet, named)
+    return [DelimitedFile(file, settings.encoding, named)]
+
+
+def _frame(item: Any, role: str, settings: Settings) -> Frame:
     if isinstance(item, pd.DataFrame) or _is_a(item, "dask.dataframe", "DataFrame"):
-        yield Frame(item, role)
-    elif _is_a(item, "xarray", "DataArray"):
-        yield Frame(_tidy(item, settings), role)
-    elif is_path(item):
-        for file in find_files(locate(item)):
-            if file.suffix in PARQUET:
-                yield ParquetFile(file)
-            elif is_workbook(file):
-                yield from open_sheets(file, sheet, named)
-            else:
-                yield DelimitedFile(file, settings.encoding, named)
-    else:
-        raise InputError(f"Cannot read {role} from a {type(item).__name__}: pass a DataFrame or the path of a file.")
+        return Frame(item, role)
+    if _is_a(item, "xarray", "DataArray"):
+        return Frame(_tidy(item, settings), role)
+    raise InputError(f"Cannot read {role} from a {type(item).__name__}: pass a DataFrame or the path of a file.")
 
 
 def _tidy(array: Any, settings: Settings) -> pd.DataFrame:

@@ -1,10 +1,9 @@
 """Sources whose columns have types: DataFrames and Parquet files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -58,11 +57,10 @@ class ParquetFile:
     encoding: str | None = None
 
     def __init__(self, file: File) -> None:
-        self.name, self.file = file.name, file
+        self.name = file.name
+        self.file = file
         with self._open() as parquet:
-            stored = [name for name in parquet.schema_arrow.names if not name.startswith("__")]
-        self.partition = {name: value for name, value in file.partition.items() if name not in stored}
-        self.columns = [*stored, *self.partition]
+            self.columns = [name for name in parquet.schema_arrow.names if not name.startswith("__")]
 
     @contextmanager
     def _open(self, coded: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
@@ -73,19 +71,20 @@ class ParquetFile:
                 raise InputError(f"{self.name} cannot be read as Parquet ({error}). Export it again.") from None
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        stored = [name for name in columns if name not in self.partition]
         rows = max(limits.CHUNK_ROWS // (1 + len(columns) // 16), 1)
-        with self._open(stored) as parquet:
-            batches = parquet.iter_batches(rows, columns=stored)
-            yield from _numbered(
-                pd.DataFrame({name: self._column(batch, name) for name in columns}, copy=False) for batch in batches
-            )
+        with self._open(columns) as parquet:
+            yield from arrow_batches(parquet.iter_batches(rows, columns=columns))
 
-    def _column(self, batch: pa.RecordBatch, name: str) -> pd.Series:
-        if name in self.partition:
-            return pd.Series(pd.Categorical.from_codes(np.zeros(len(batch), np.int8), [self.partition[name]]))
-        column = batch.column(name)
-        if pa.types.is_integer(column.type) and column.null_count:
-            # As floats, long ids would lose their last digits.
-            return column.to_pandas(types_mapper=_NULLABLE.get)
-        return column.to_pandas(date_as_object=False)
+
+def arrow_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
+    return _numbered(
+        pd.DataFrame({name: _column(batch.column(name)) for name in batch.column_names}, copy=False)
+        for batch in batches
+    )
+
+
+def _column(column: pa.Array) -> pd.Series:
+    if pa.types.is_integer(column.type) and column.null_count:
+        # As floats, long ids would lose their last digits.
+        return column.to_pandas(types_mapper=_NULLABLE.get)
+    return column.to_pandas(date_as_object=False)

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -17,11 +18,13 @@ from shelfcast.ingest.parse.cells import as_text, normalized
 from shelfcast.ingest.parse.frequency import regularity
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.sources.chunks import Batch
-from shelfcast.ingest.sources.files import WORKBOOK, File
+from shelfcast.ingest.sources.files import TEXT, WORKBOOK, File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
+from shelfcast.ingest.sources.markup import Cell, column_number, merged_cells, uncalculated
 
 MAX_SHEET_CELLS = 50_000_000
 
+_DAMAGE = (CalamineError, OSError, OverflowError, KeyError, ParseError, zipfile.BadZipFile)
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>')
 _FILLED_CELL = re.compile(rb'<c r="[A-Z]+(\d{4,})"[^>/]*>')
 _TYPED_DATE = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b")
@@ -47,17 +50,20 @@ class Sheet:
 
 def is_workbook(file: File) -> bool:
     """Many systems call their tab-separated text .xls, so that Excel opens it."""
-    if file.suffix != ".xls":
+    if file.suffix in (TEXT | WORKBOOK) - {".xls"}:
         return file.suffix in WORKBOOK
     with file.open() as stream:
-        return stream.read(64).lstrip(codecs.BOM_UTF8 + b" \r\n").startswith((b"\xd0\xcf", b"PK\3\4", b"<"))
+        start = stream.read(64).lstrip(codecs.BOM_UTF8 + b" \r\n")
+    return start.startswith((b"\xd0\xcf\x11", b"PK\3\4")) or (file.suffix == ".xls" and start.startswith(b"<"))
 
 
 def open_sheets(file: File, wanted: str | None, named: Collection[str]) -> list[Sheet]:
     """The sheets whose names match `wanted`, or else the one that has most of the `named` columns."""
     with file.open() as stream:
         content = stream.read()
-        _check_size(file, content)
+        archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK\3\4") else None
+        if archive:
+            _check_size(file, archive)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -67,10 +73,11 @@ def open_sheets(file: File, wanted: str | None, named: Collection[str]) -> list[
             if not (matches := exact or [title for title in titles if fnmatchcase(fold(title), fold(wanted))]):
                 raise InputError(f"--sheet: {file.name} has no sheet {wanted!r}. It has: {', '.join(titles)}.")
             titles = matches
-        cells = {title: _cells(book.get_sheet_by_name(title)) for title in titles}
+        unknown = {title: uncalculated(archive, title) if archive else [] for title in titles}
+        cells = {title: _cells(book.get_sheet_by_name(title), archive, unknown[title]) for title in titles}
     except BaseException as error:
         # Where damage makes calamine panic, it raises a class that cannot be imported.
-        if not isinstance(error, CalamineError | OSError | OverflowError) and type(error).__name__ != "PanicException":
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
             raise
         raise InputError(f"{file.name} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
     filled = {
@@ -88,19 +95,28 @@ def open_sheets(file: File, wanted: str | None, named: Collection[str]) -> list[
             f"{file.name} has several sheets that could hold the table: {', '.join(sheet.title for sheet in best)}. "
             "For sales, name one with --sheet, or all with --sheet '*'. Any other table needs a file of its own."
         )
+    for sheet in best:
+        _check_calculated(sheet, {left for (_, left), _ in unknown[sheet.title]}, named)
     return best
 
 
-def _check_size(file: File, content: bytes) -> None:
+def _check_calculated(sheet: Sheet, places: Collection[int], named: Collection[str]) -> None:
+    """`places` are the columns that have formulas without a result."""
+    for place, name in enumerate(sheet.columns):
+        if place in places and fold(name) in map(fold, named) and all(row[place] == "" for row in sheet.rows):
+            raise InputError(
+                f"The column {name!r} of {sheet.name} holds formulas that were never calculated. "
+                "Open the file in Excel and save it, or export their values."
+            )
+
+
+def _check_size(file: File, archive: zipfile.ZipFile) -> None:
     """calamine holds the whole rectangle up to the farthest value, and ends the process if that does not fit."""
-    if not zipfile.is_zipfile(io.BytesIO(content)):
-        return
-    archive = zipfile.ZipFile(io.BytesIO(content))
     file.check_expansion(sum(member.file_size for member in archive.infolist()))
     for xml in (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/")):
         if far := set(_FAR_CELL.findall(xml)):
             column = max(far, key=lambda letters: (len(letters), letters))
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(column)))
+            width = column_number(column)
             height = max(map(int, _FILLED_CELL.findall(xml)), default=1000)
             if width * height > MAX_SHEET_CELLS:
                 raise InputError(
@@ -109,10 +125,15 @@ def _check_size(file: File, content: bytes) -> None:
                 )
 
 
-def _cells(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged down a column shows in all its rows."""
+def _cells(sheet: Any, archive: zipfile.ZipFile | None, unknown: list[tuple[Cell, Cell]]) -> list[list[Any]]:
+    """A cell that is merged down a column shows in all its rows. The `unknown` ranges are blank."""
     rows = sheet.to_python(skip_empty_area=False) if sheet.start else []
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in unknown:
+        for row in rows[top : bottom + 1]:
+            row[left : right + 1] = [""] * len(row[left : right + 1])
+    if (merged := sheet.merged_cell_ranges) is None and archive:
+        merged = merged_cells(archive, sheet.name)
+    for (top, left), (bottom, _) in merged or ():
         # A merged quantity is still one quantity, so beyond the first column only text and dates repeat.
         if top < len(rows) and left < len(rows[top]) and not (left and isinstance(rows[top][left], int | float)):
             for row in rows[top + 1 : bottom + 1]:
