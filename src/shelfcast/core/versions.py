@@ -1,9 +1,12 @@
 """What decides a run's numbers besides its input and options. Workers are asked for it, so it imports little."""
 
 import hashlib
+import sys
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 _PACKAGES = (
     "shelfcast",
@@ -22,8 +25,9 @@ _PACKAGES = (
 
 @cache
 def versions() -> dict[str, str]:
-    """Of the packages, and as `source` a hash of our code, which changes between releases too."""
+    """Of Python and the packages, and as `source` a hash of our code, which changes between releases too."""
     source = hashlib.sha256()
     for file in sorted(Path(__file__).parents[1].rglob("*.py")):
         source.update(file.read_bytes())
-    return {package: version(package) for package in _PACKAGES} | {"source": source.hexdigest()[:12]}
+    packages = {package: version(package) for package in _PACKAGES}
+    return packages | {"python": PYTHON, "source": source.hexdigest()[:12]}

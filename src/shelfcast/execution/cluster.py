@@ -4,16 +4,18 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import remove
-from shelfcast.core.versions import versions
+from shelfcast.core.paths import created, remove
+from shelfcast.core.versions import PYTHON, versions
 
-CONNECT_SECONDS, WORKER_SECONDS, DESERTED_SECONDS = 15, 30, 600
+CONNECT_SECONDS = 15
+WORKER_SECONDS = 30
+DESERTED_SECONDS = 600
 _RETRIES = 3
 
 
@@ -25,17 +27,44 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
         self.address = client.scheduler.address
+        self._check_python()
+        # An adaptive cluster starts a worker only for a task, and keeps it while it holds the result.
+        self._retainer = client.submit(int, pure=False)
         try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            self._wait_for_worker()
+            self._check_versions()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._retainer.release()
+
+    def _check_python(self) -> None:
+        """Functions travel as bytecode, which crashes another Python. Dask's own question sends none."""
+        found = self.client.get_versions()
+        answers = {f"The scheduler at {self.address}": found["scheduler"]}
+        answers |= {f"The worker {worker}": answer for worker, answer in found["workers"].items()}
+        for who, answer in answers.items():
+            if (theirs := ".".join(answer["host"]["python"].split(".")[:2])) != PYTHON:
+                raise InputError(
+                    f"{who} has Python {theirs}, and this machine has {PYTHON}. Use the same on both, and restart it."
+                )
+
+    def _wait_for_worker(self) -> None:
+        # A worker that is started on demand may have to wait in a queue, or for its machine to boot.
+        seconds = DESERTED_SECONDS if getattr(self.client.cluster, "_adaptive", None) else WORKER_SECONDS
+        try:
+            self.client.wait_for_workers(1, timeout=seconds)
         except TimeoutError:
             raise InputError(
-                f"The scheduler at {self.address} has had no workers for {WORKER_SECONDS} seconds. Start some with: "
+                f"The scheduler at {self.address} has had no workers for {seconds} seconds. Start some with: "
                 f"dask worker {self.address}"
             ) from None
-        self._check_versions()
 
     def _ask(self, question: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         """Each worker's answer. One that is just dying has none."""
+        self._check_python()
         answers = self.client.run(question, *arguments, on_error="return")
         return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
 
@@ -74,7 +103,8 @@ class Cluster:
             return True
 
         token = folder / f"probe-{uuid4().hex}"
-        token.write_bytes(b"shelfcast")
+        with created(token) as file:
+            file.write(b"shelfcast")
         try:
             return [worker for worker, reached in self._ask(answer, token).items() if reached is not True]
         finally:
@@ -127,7 +157,8 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
             client = sys.modules["distributed"].default_client()
         except (KeyError, ValueError, AttributeError):
             client = None
-        yield client and Cluster(client)
+        with closing(Cluster(client)) if client else nullcontext() as cluster:
+            yield cluster
         return
     from distributed import Client
 
