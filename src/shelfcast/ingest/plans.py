@@ -15,11 +15,13 @@ from shelfcast.core.panel import Driver
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.joined_drivers import Axes, JoinedDrivers, fill_blanks
 from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.timeline import periods_of
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.drivers import stored_parser
 from shelfcast.ingest.validate.plan import planned_columns, planned_values
+from shelfcast.ingest.validate.time_columns import with_dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +45,14 @@ def read_plans(
     timeline: Timeline,
     summed: bool,
     sizes: Sequence[int],
+    date_format: DateFormat | None = None,
 ) -> Plans:
     """Read the tables in `asked.join`, of which the earlier win. Any fault of theirs is an `InputError`.
 
     All else is the stored run's. `keys` has its series in the order of its blocks, whose lengths are `sizes`.
+    `date_format` is that of its sales, if it was stored.
     """
+    date_format = date_format or DateFormat(pattern=settings.date_format, calendar=None if summed else timeline.freq)
     plannable = {driver.name: driver for driver in drivers if driver.known}
     if settings.open:
         plannable[settings.open] = Driver(name=settings.open, kind="flag", known=True)
@@ -73,8 +78,9 @@ def read_plans(
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-") as folder:
         for number, table in enumerate(asked.join, 1):
             source = open_input(table, f"joined table {number}", axes.settings, [*plannable, *settings.attributes])
+            source = with_dates(source, settings, dict(date_format.parts))
             names = planned_columns(source, list(plannable), settings, diagnostics)
-            join = Join(source, axes.settings, settings.date_format, diagnostics)
+            join = Join(source, axes.settings, date_format, diagnostics)
             parsers = {name: stored_parser(plannable[name], join.profile, axes.settings) for name in names}
             joined = JoinedDrivers(join, parsers, axes, Path(folder), diagnostics)
             _add_horizon(joined, horizon, diagnostics)

@@ -7,22 +7,25 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.matching import comparable
 from shelfcast.ingest.parse.cells import text
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import read_dates
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.columns import present
 from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.rows import RowFilter
+from shelfcast.ingest.validate.time_columns import with_dates
 
 MAX_ROWS = 5_000_000
 
 
 def read_events(
-    keys: pd.DataFrame, settings: Settings, date_format: str | None, diagnostics: Diagnostics
+    keys: pd.DataFrame, settings: Settings, date_format: DateFormat, diagnostics: Diagnostics
 ) -> pd.DataFrame:
     """`date`, `event` and the keys that say whose event it is, with the values of `keys`: null for everyone's."""
     if settings.events is None:
         return pd.DataFrame({"date": pd.DatetimeIndex([]), "event": np.array([], object)})
     source = open_input(settings.events, "the table of events", settings, ["date", "event"])
+    source = with_dates(source, settings, dict(date_format.parts))
     time = present(["date", str(settings.time)], source)[:1]
     if not time or not present(["event"], source):
         raise InputError(f"--events needs the columns date and event. {source.name} has: {', '.join(source.columns)}.")
@@ -30,7 +33,8 @@ def read_events(
     chunk, whole = source.head([*time, "event", *scope], MAX_ROWS)
     if not whole or len(chunk) > MAX_ROWS:
         raise InputError(f"--events: {source.name} has over {MAX_ROWS:,} rows. Give so many as a --known driver.")
-    dates = read_dates(chunk.frame[time[0]], settings.date_format, chunk.name, date_format)
+    dates = read_dates(chunk.frame[time[0]], settings.date_format, chunk.name, date_format, settings.timezone)
+    diagnostics.warnings += dates.warnings
     row_filter = RowFilter(chunk.name, len(chunk))
     if (keep := row_filter.dated(chunk, time[0], dates, {})) is not None:
         chunk = chunk.take(keep)

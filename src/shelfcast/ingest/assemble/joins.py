@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.distinct import DistinctRows
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates
 from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
 from shelfcast.ingest.validate.columns import driver_columns, present
@@ -16,7 +17,7 @@ from shelfcast.ingest.validate.rows import RowFilter
 class Join:
     """A joined table, with its columns spelled as the settings spell them."""
 
-    def __init__(self, source: Input, settings: Settings, date_format: str | None, diagnostics: Diagnostics) -> None:
+    def __init__(self, source: Input, settings: Settings, date_format: DateFormat, diagnostics: Diagnostics) -> None:
         """`date_format` is the one found in the sales."""
         self.name = source.name
         self.keys = present([*(settings.id or ()), *settings.attributes], source)
@@ -33,6 +34,7 @@ class Join:
         self.scan = Scan(source, list(dict.fromkeys([*self.keys, *time, *drivers])))
         self.profile = Profile(self.scan, next(iter(time), None), drivers)
         self.dates = self.profile.dates(settings, date_format) if time else None
+        diagnostics.warnings += self.dates.warnings if self.dates else ()
 
     @property
     def dated_rows(self) -> int:

@@ -6,6 +6,7 @@ from pandas import offsets
 
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.calendars import Calendar
 from shelfcast.ingest.parse.periods import Periods, local_stamps, periods_spanning
 
 
@@ -24,6 +25,9 @@ class Placement:
             self._column_of_period = np.zeros(len(wanted), int)
         elif self.longer:
             starts = wanted.edges[:-1].tz_localize(None)
+            if _unequal(self.longer.freq, periods.freq):
+                # A fiscal month may begin a few days before the month that it stands for.
+                starts += (wanted.edges[1:].tz_localize(None) - starts) / 2
             used = self.longer.place(starts)
             used = used[used >= 0]
             self._columns = self.longer.between(used.min(), used.max() + 1) if len(used) else self.longer.between(0, 0)
@@ -63,6 +67,10 @@ class Placement:
         return np.pad(dense, [(0, 0), (0, 1)], constant_values=np.nan)[:, self._column_of_period]
 
 
+def _unequal(*freqs: frequency.Freq) -> bool:
+    return any(isinstance(freq, Calendar) for freq in freqs)
+
+
 def _is_list(join: Join, name: str) -> bool:
     """A list of the Saturdays with an offer looks weekly too, but has nothing to say about any other day."""
     counts = join.profile.drivers[name].rows
@@ -81,7 +89,9 @@ def _longer_periods(join: Join, name: str, periods: Periods) -> Periods | None:
         row_freq = offsets.Day()
     row_days = frequency.days(row_freq)
     period_days = frequency.days(periods.freq)
-    if row_days < 1.5 * period_days or (row_days > 1 and _is_list(join, name)):
+    # Months and fiscal months are as long as each other, but a date of the one may miss its period of the other.
+    askew = _unequal(periods.freq, row_freq) and bool(frequency.months(row_freq) or frequency.months(periods.freq))
+    if row_days < (0.9 if askew else 1.5) * period_days or (row_days > 1 and _is_list(join, name)):
         return None
     if row_days >= 1 > period_days and (local != local.normalize()).any():
         return None

@@ -1,6 +1,7 @@
 """Which calendar a set of dates follows, and what a pandas alias means."""
 
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from pandas.tseries.frequencies import to_offset
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import YEAR_DAYS
+from shelfcast.ingest.parse.calendars import Calendar, fiscal_weeks, parse_calendar, split_months
+
+Freq: TypeAlias = pd.DateOffset | Calendar
 
 DAY = pd.Timedelta(1, "D")
 HOUR = pd.Timedelta(1, "h")
@@ -18,8 +22,10 @@ _MONTHS_IN = {"M": 1, "Q": 3, "Y": 12}
 _NEARLY_ALL = 0.9
 
 
-def parse_freq(alias: str) -> pd.DateOffset:
-    """The offset of a user's `--freq`."""
+def parse_freq(alias: str) -> Freq:
+    """The frequency of a user's `--freq`."""
+    if calendar := parse_calendar(alias):
+        return calendar
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # H and M are still what people type.
             freq = to_offset(alias)
@@ -38,8 +44,10 @@ def _unit(freq: pd.DateOffset) -> str:
     return freq.name.removeprefix("B").split("-")[0]
 
 
-def months(freq: pd.DateOffset) -> int:
+def months(freq: Freq) -> int:
     """The months in a period: 0 unless it is made of months."""
+    if isinstance(freq, Calendar):
+        return 0
     unit = _unit(freq)
     return freq.n * _MONTHS_IN.get(unit[0], 0) if len(unit) == 2 and unit[1] in "SE" else 0
 
@@ -49,28 +57,45 @@ def labels_its_end(freq: pd.DateOffset) -> bool:
     return _unit(freq).endswith("E")
 
 
-def labels_its_start(freq: pd.DateOffset) -> bool:
+def labels_its_start(freq: Freq) -> bool:
     """Whether rows of this frequency, which is longer than a day, are dated by their first day."""
+    if isinstance(freq, Calendar):
+        return not freq.dated_by_end
     return freq.weekday == 0 if isinstance(freq, offsets.Week) else not labels_its_end(freq)
 
 
-def days(freq: pd.DateOffset) -> float:
+def days(freq: Freq) -> float:
     """The calendar days that a period covers, on average."""
+    if isinstance(freq, Calendar):
+        return freq.days
     if isinstance(freq, offsets.Tick):
         return pd.Timedelta(freq) / DAY
     return months(freq) * YEAR_DAYS / 12 or float(freq.n * (7 if isinstance(freq, offsets.Week) else 1))
 
 
-def seasons(freq: pd.DateOffset) -> tuple[int, ...]:
+def shift(stamps: pd.DatetimeIndex, freq: Freq, steps: int) -> pd.DatetimeIndex:
+    """Labels of periods, moved by so many periods."""
+    if isinstance(freq, Calendar):
+        return freq.shift(stamps.tz_localize(None), steps)
+    # pandas moves by trading days one stamp at a time, and warns of it.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        return stamps + steps * freq
+
+
+def seasons(freq: Freq) -> tuple[int, ...]:
     """The default season lengths, shortest first."""
+    if isinstance(freq, Calendar):
+        return (freq.per_year,)
     if days(freq) < 1:
         return round(1 / days(freq)), round(7 / days(freq))
     if isinstance(freq, offsets.BDay):
         return (5,)
-    return ({1: 12, 3: 4}.get(months(freq), 1) if months(freq) else {1: 7, 7: 52}.get(round(days(freq)), 1),)
+    if months(freq):
+        return ({1: 12, 3: 4}.get(months(freq), 1),)
+    return ({1: 7, 7: 52, 28: 13, 91: 4}.get(round(days(freq)), 1),)
 
 
-def infer_freq(stamps: pd.DatetimeIndex, rows_per_series: float = np.inf) -> pd.DateOffset | None:
+def infer_freq(stamps: pd.DatetimeIndex, rows_per_series: float = np.inf) -> Freq | None:
     """The calendar of sorted, distinct stamps on the local clock. `None` if they are moments, as in a till log."""
     dates = stamps.normalize().unique()
     if len(dates) > _NEARLY_ALL * len(stamps):
@@ -86,7 +111,7 @@ def infer_freq(stamps: pd.DatetimeIndex, rows_per_series: float = np.inf) -> pd.
     return to_offset(step)
 
 
-def infer_date_freq(dates: pd.DatetimeIndex) -> pd.DateOffset:
+def infer_date_freq(dates: pd.DatetimeIndex) -> Freq:
     """The calendar of sorted, distinct midnights: days, unless a longer step is both the rule and the commonest."""
     if len(dates) < 2:
         return offsets.Day()
@@ -96,6 +121,8 @@ def infer_date_freq(dates: pd.DatetimeIndex) -> pd.DateOffset:
     step = commonest(gaps)
     phases = dates.asi8 // DAY.value % step
     on_step = dates[phases == commonest(phases)]
+    if np.median(gaps) >= 5 and len(on_step) < len(dates) and (unequal := split_months(dates) or fiscal_weeks(dates)):
+        return unequal
     if step % 7 == 0 and len(on_step) >= _NEARLY_ALL * len(dates):
         return offsets.Week(step // 7, weekday=on_step[0].dayofweek)
     if step > 1 and len(gaps) >= 5 and (gaps % step == 0).all():
@@ -124,6 +151,20 @@ def _monthly(dates: pd.DatetimeIndex) -> pd.DateOffset | None:
     unit = {3: "Q", 12: "Y"}.get(step)
     name = pd.Timestamp(2000, month, 1).month_name()[:3].upper()
     return to_offset(f"{alias.format(unit)}-{name}" if unit else f"{step}{alias.format('M')}")
+
+
+def are_long_periods(dates: pd.DatetimeIndex, shared: bool = False) -> bool:
+    """Whether sorted, distinct midnights lie too evenly apart to be the days on which something happened to sell.
+
+    Dates that are `shared` by nearly all series are not chance, however uneven.
+    """
+    if len(dates) < 3:
+        return False
+    gaps = np.diff(dates.asi8) / DAY.value
+    # Among many periods some may be absent, while a few chance gaps are often roughly alike.
+    many = len(gaps) >= 8
+    short, long = np.quantile(gaps, [0.15, 0.85] if many else [0, 1])
+    return bool(short >= 5 and (shared or long <= (3 if many else 1.6) * short))
 
 
 def regularity(stamps: pd.DatetimeIndex) -> float:

@@ -8,14 +8,15 @@ import pandas as pd
 from pandas import offsets
 
 from shelfcast.ingest.parse import frequency
-from shelfcast.ingest.parse.frequency import DAY, HOUR, commonest
+from shelfcast.ingest.parse.calendars import Calendar
+from shelfcast.ingest.parse.frequency import DAY, HOUR, Freq, commonest
 
 
 @dataclass(frozen=True, eq=False)
 class Periods:
     """Consecutive periods of one frequency."""
 
-    freq: pd.DateOffset
+    freq: Freq
     labels: pd.DatetimeIndex
     edges: pd.DatetimeIndex
     """When each begins and the last one ends. With a time zone only where an hour can repeat."""
@@ -51,9 +52,7 @@ def local_stamps(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
     return stamps.dropna().tz_localize(None).unique().sort_values()
 
 
-def periods_spanning(
-    stamps: pd.DatetimeIndex, freq: pd.DateOffset, row_freq: pd.DateOffset | None, ahead: int = 0
-) -> Periods:
+def periods_spanning(stamps: pd.DatetimeIndex, freq: Freq, row_freq: Freq | None, ahead: int = 0) -> Periods:
     """The periods from the first stamp's to `ahead` after the last one's. `row_freq` is the stamps' own frequency."""
     local = local_stamps(stamps)
     length = frequency.days(freq)
@@ -81,9 +80,11 @@ def periods_spanning(
 
 
 def _calendar(
-    dates: pd.DatetimeIndex, freq: pd.DateOffset, count: int, as_given: bool
+    dates: pd.DatetimeIndex, freq: Freq, count: int, as_given: bool
 ) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
     """The labels and first days of `count` periods of whole days, from no later than the first date's."""
+    if isinstance(freq, Calendar):
+        return freq.periods(dates[0], count)
     if months := frequency.months(freq):
         month = dates[0].replace(day=1)
         first = freq.rollforward(month) if frequency.labels_its_end(freq) else freq.rollback(month + 6 * DAY)
@@ -99,7 +100,7 @@ def _calendar(
     return labels, labels
 
 
-def localize(stamps: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
+def localize(stamps: pd.DatetimeIndex, zone: tzinfo | str) -> pd.DatetimeIndex:
     return stamps.tz_localize(zone, ambiguous=np.ones(len(stamps), bool), nonexistent="shift_forward")
 
 

@@ -8,14 +8,15 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.parse import frequency
-from shelfcast.ingest.parse.frequency import DAY, HOUR
+from shelfcast.ingest.parse.calendars import Calendar
+from shelfcast.ingest.parse.frequency import DAY, HOUR, Freq
 from shelfcast.ingest.parse.periods import Periods, local_stamps, periods_spanning, trading_days
 
 MAX_PERIODS = 100_000
 
 
 def build_timeline(
-    stamps: pd.DatetimeIndex, row_freq: pd.DateOffset | None, settings: Settings, file: str
+    stamps: pd.DatetimeIndex, row_freq: Freq | None, settings: Settings, file: str
 ) -> tuple[Timeline, Periods]:
     """The history that these stamps span, and the horizon after it."""
     local = local_stamps(stamps)
@@ -57,6 +58,7 @@ def build_timeline(
         seasons=tuple(sorted(settings.season)) if settings.season else frequency.seasons(freq),
         end=end,
         partial=(0,) * opens_late + (end,) * ends_early,
+        lengths=np.diff(periods.edges.asi8) // DAY.value if isinstance(freq, Calendar) else None,
     )
     return timeline, periods
 
@@ -67,7 +69,9 @@ def periods_of(timeline: Timeline) -> Periods:
     # Stamps are placed by their nanoseconds, and a stored timeline may have a coarser unit.
     labels = timeline.dates.as_unit("ns")
     starts = timeline.starts.as_unit("ns")
-    if months := frequency.months(freq):
+    if timeline.lengths is not None:
+        step = timeline.lengths[-1] * DAY
+    elif months := frequency.months(freq):
         step = pd.DateOffset(months=months)
     elif isinstance(freq, offsets.Week):
         step = 7 * freq.n * DAY
@@ -84,20 +88,25 @@ def _days_of_a_log(local: pd.DatetimeIndex) -> pd.DateOffset:
     return freq if isinstance(freq, offsets.BDay) else offsets.Day()
 
 
-def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, row_freq: pd.DateOffset | None) -> tuple[bool, bool]:
+def _cut_short(stamps: pd.DatetimeIndex, periods: Periods, row_freq: Freq | None) -> tuple[bool, bool]:
     """Whether the first and the last period would hold further rows, had the export been longer."""
     length = frequency.days(periods.freq)
     if (row_freq is None and length < 1) or (row_freq is not None and frequency.days(row_freq) >= length):
         return False, False
     local = local_stamps(stamps)
     dates = local.normalize().unique()
+    unknown_calendar = row_freq is not None and frequency.days(row_freq) == 1 and frequency.are_long_periods(dates)
+    if unknown_calendar and (dates[-1] - dates[0]).days / (len(dates) - 1) > 0.75 * length:
+        # Each row is a whole period, wherever in it the date lies.
+        return False, False
     ends = pd.DatetimeIndex([stamps.min(), stamps.max()])
-    step = row_freq
+    step: Freq = row_freq
     if length >= 1 and (row_freq is None or frequency.days(row_freq) <= 1):
         # A shop that never opens on Sundays has a whole week by Saturday.
         step = trading_days(local)
         ends = dates[[0, -1]]
-    beyond = periods.place(pd.DatetimeIndex([ends[0] - step, ends[1] + step])) == periods.place(ends)
+    further = [periods.place(frequency.shift(ends[[side]], step, steps)) for side, steps in enumerate((-1, 1))]
+    beyond = np.concatenate(further) == periods.place(ends)
     if length >= 1 and len(dates) > 2 and (row_freq is None or frequency.days(row_freq) < 1):
         # Likewise a day is cut short only if no other starts as late, or ends as early. A log's hours vary by chance.
         hours = pd.Series(local - local.normalize()).groupby(local.normalize())

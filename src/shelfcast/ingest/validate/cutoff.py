@@ -8,7 +8,8 @@ from pandas import offsets
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse import frequency
-from shelfcast.ingest.parse.frequency import DAY
+from shelfcast.ingest.parse.calendars import Calendar
+from shelfcast.ingest.parse.frequency import DAY, Freq
 from shelfcast.ingest.parse.periods import Periods, local_stamps, localize, trading_days
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 
@@ -23,7 +24,7 @@ def _end_of(text: str) -> pd.Timestamp:
 @dataclass(frozen=True)
 class Cutoff:
     as_of: str
-    row_freq: pd.DateOffset | None
+    row_freq: Freq | None
     """The frequency of the rows, or `None` for a log."""
 
     def allows(self, stamps: pd.DatetimeIndex) -> np.ndarray:
@@ -33,7 +34,8 @@ class Cutoff:
         row_freq = self.row_freq
         if row_freq is None or frequency.days(row_freq) <= 1 or not frequency.labels_its_start(row_freq):
             return np.asarray(local <= end)
-        return np.asarray((local.normalize() + row_freq - _INSTANT <= end) | (local.normalize() == end.normalize()))
+        over = frequency.shift(local.normalize(), row_freq, 1) - _INSTANT <= end
+        return np.asarray(over | (local.normalize() == end.normalize()))
 
     def history(self, stamps: pd.DatetimeIndex, file: str) -> pd.DatetimeIndex:
         """The stamps that are allowed, carried on to the cutoff where the shops were merely shut."""
@@ -49,12 +51,15 @@ class Cutoff:
                 or frequency.days(row_freq) == 1
                 or (frequency.days(row_freq) < 1 and ":" not in self.as_of)
             )
-            due = local[-1].normalize() + trading_days(local) if by_day else local[-1] + row_freq
-            if self.allows(pd.DatetimeIndex([due]))[0]:
+            latest = local[-1:].normalize() if by_day else local[-1:]
+            if self.allows(frequency.shift(latest, trading_days(local) if by_day else row_freq, 1))[0]:
                 last = str(local[-1]).removesuffix(" 00:00:00")
                 raise InputError(f"{file} is stale: its last sales are of {last}, and --as-of is {self.as_of}.")
             return kept
-        shut = pd.date_range(local[-1], end, freq=row_freq) if row_freq else pd.DatetimeIndex([end.floor("s")])
+        if isinstance(row_freq, Calendar):
+            shut = row_freq.periods(local[-1], int((end - local[-1]).days / row_freq.days) + 2)[0][1:]
+        else:
+            shut = pd.date_range(local[-1], end, freq=row_freq) if row_freq else pd.DatetimeIndex([end.floor("s")])
         shut = shut[self.allows(shut)]
         if isinstance(row_freq, offsets.BDay) or (row_freq is None and local.dayofweek.max() < 5):
             shut = shut[shut.dayofweek < 5]

@@ -11,13 +11,15 @@ from shelfcast.config.options import flag
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import sample, text
-from shelfcast.ingest.parse.dates import are_dates
+from shelfcast.ingest.parse.date_format import TICKS_PER_SECOND, as_numbers
+from shelfcast.ingest.parse.dates import are_dates, epoch_unit
 from shelfcast.ingest.parse.grouping import group_by
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.numbers import PRICE, count_numbers
 from shelfcast.ingest.sources.chunks import Input
-from shelfcast.ingest.sources.time_of_day import are_times_of_day, have_times
+from shelfcast.ingest.sources.date_parts import parts_of
 from shelfcast.ingest.validate.columns import SHOWN, driver_columns
+from shelfcast.ingest.validate.time_columns import are_times_of_day, have_times, is_calendar_column
 
 _SALES_WORDS = {"sales", "quantity", "qty", "units", "demand"}
 # Numbers that name something, by the end of their heading: store, item_id, Receipt No.
@@ -42,10 +44,27 @@ def _kind(column: pd.Series) -> str:
     return "empty" if not filled else "date" if are_dates(texts) else "number" if numbers > filled / 2 else "text"
 
 
+def _counts_time(column: pd.Series) -> bool:
+    """Whether a column holds times since 1970. Codes of that size span far less time than sales do, or far more."""
+    values = pd.Index(column.dropna().unique())
+    if _CODE.search(fold(str(column.name))) or not (unit := epoch_unit(values)):
+        return False
+    first, last = np.nanquantile(as_numbers(values), [0.01, 0.99]) / TICKS_PER_SECOND[unit] / 86400
+    return 1 < last - first < 25 * 365
+
+
+def has_dates(table: Input, names: Sequence[str]) -> bool:
+    """Whether one of these columns holds whole dates."""
+    frame = next(table.chunks(names)).frame
+    return any(_kind(frame[name]) == "date" for name in names)
+
+
 def infer_roles(sales: Input, settings: Settings) -> Settings:
     """Fill in the roles that only one column can play."""
     taken = {settings.time, settings.target, *(settings.id or ()), *settings.attributes, *driver_columns(settings)}
     free = [name for name in dict.fromkeys(sales.columns) if name not in taken]
+    if parts := parts_of(sales):
+        free = [name for name in free if name not in parts.values() and not is_calendar_column(name)]
     head, whole = sales.head([*free, *filter(None, [settings.time])], _SAMPLE_CELLS // (len(free) + 1))
     frame = head.frame
     if free and frame.empty:
@@ -65,7 +84,10 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
         del kinds[names[0]]
         return names[0]
 
-    time = settings.time or only("time", "which column has the dates", [n for n in kinds if kinds[n] == "date"])
+    dated = [name for name in kinds if kinds[name] == "date"]
+    if not settings.time and not dated:
+        dated = [name for name in kinds if kinds[name] == "number" and _counts_time(frame[name])]
+    time = settings.time or only("time", "which column has the dates", dated)
     if not settings.time and are_dates(np.array([time], object)):
         raise InputError(f"{sales.name} begins with a row of data ({time}): add a header that names its columns.")
     numbers = [name for name in kinds if kinds[name] == "number"]
@@ -90,7 +112,7 @@ def _infer_ids(frame: pd.DataFrame, time: str, kinds: dict[str, str]) -> tuple[s
     def combinations(names: Sequence[str]) -> int:
         return len(group_by(frame, names)[1])
 
-    timed = len(when) > 1 or have_times(frame[time])
+    timed = len(when) > 1 or have_times(frame[time]) or bool(epoch_unit(pd.Index(sample(frame[time]))))
     if not timed and len(texts) == 1 and _A_FEW <= combinations(when) == len(frame) and combinations(texts) > 1:
         # With one row per date, the text may be the weekday or the weather of a single series.
         return None

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shelfcast.config.settings import Settings
 from shelfcast.ingest.parse.cells import distinct, tally, text, text_lookup
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates, read_dates
 from shelfcast.ingest.parse.grouping import contains
 from shelfcast.ingest.parse.numbers import MARKS, infer_decimal, readings
@@ -19,7 +20,8 @@ from shelfcast.ingest.sources.chunks import Chunk, Scan
 MOST_STAMPS = 1_000_000
 MOST_VALUES = 100_000
 
-_WITHIN_THE_HOUR = r":\d\d(?::\d\d(?:\.\d+)?)?|^(\d{5}[.,]\d\d)\d+$"
+# The minutes of a time, and the last digits of a spreadsheet's count of days or of the time since 1970.
+_WITHIN_THE_HOUR = r":\d\d(?::\d\d(?:\.\d+)?)?|^(\d{5}[.,]\d\d)\d+$|^(1\d{6})(?:\d{3})+(?:\.\d+)?$"
 
 
 def _counts(values: pd.Index, **counts: np.ndarray) -> pd.DataFrame:
@@ -44,7 +46,7 @@ def _thinned(times: pd.DataFrame) -> pd.DataFrame:
     else:
         texts = pa.array(text_lookup(times.index)[:-1], pa.string())
         order = np.argsort(pc.sort_indices(texts).to_numpy())
-        hours = pc.replace_substring_regex(texts, _WITHIN_THE_HOUR, r"\1").dictionary_encode().indices.to_numpy()
+        hours = pc.replace_substring_regex(texts, _WITHIN_THE_HOUR, r"\1\2").dictionary_encode().indices.to_numpy()
     by_hour = pd.Series(order).groupby(hours)
     kept = np.where(order == by_hour.transform("max"), np.arange(len(times)), by_hour.transform("idxmin"))
     thin = times.groupby(kept).sum()
@@ -125,9 +127,12 @@ class Profile:
     def decimal(self, settings: Settings) -> str | None:
         return settings.decimal or infer_decimal(self._marked.rows, f"{self.name}, column {self.target!r}")
 
-    def dates(self, settings: Settings, likely: str | None = None) -> Dates:
-        """With a code for each distinct value. `likely` is another table's format."""
-        return read_dates(pd.Series(self._times.index, name=self.time), settings.date_format, self.name, likely)
+    def dates(self, settings: Settings, sales: DateFormat | None = None) -> Dates:
+        """With a code for each distinct value. `sales` is the format of the sales, if this is a table for them."""
+        column = pd.Series(self._times.index, name=self.time)
+        return read_dates(
+            column, settings.date_format, self.name, sales, settings.timezone, self.dated_rows.astype(float)
+        )
 
     @property
     def dated_rows(self) -> np.ndarray:

@@ -8,12 +8,15 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.sources.chunks import Input
-from shelfcast.ingest.sources.time_of_day import with_time_of_day
+from shelfcast.ingest.sources.date_parts import Parts, with_parts
 from shelfcast.ingest.validate.columns import find
-from shelfcast.ingest.validate.inference import infer_roles
+from shelfcast.ingest.validate.inference import has_dates, infer_roles
+from shelfcast.ingest.validate.time_columns import infer_parts, named_parts, time_of_day, with_dates
+
+_JOINED_DATE = "date"
 
 
-def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> tuple[Input, Sequence[Input], Settings]:
+def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> tuple[Input, list[Input], Settings]:
     """The tables with their dates in one column, and the settings with every column as the tables spell it.
 
     `id`, `time` and `target` are inferred if need be.
@@ -25,6 +28,10 @@ def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> tuple[I
     def anywhere(option: str, names: Sequence[str | None]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(find(option, name, [sales, *joins]) for name in names if name))
 
+    if parts := _parts(sales, settings):
+        parts |= time_of_day(sales, parts, settings)
+        sales = with_parts(sales, parts, _JOINED_DATE)
+        settings = replace(settings, time=_JOINED_DATE)
     every = [name for table in (sales, *joins) for name in table.columns]
     country = spelling(settings.country, every) if settings.country else None
     ids = None if settings.id is None else tuple(dict.fromkeys(find("id", name, [sales]) for name in settings.id))
@@ -46,7 +53,27 @@ def resolve(sales: Input, joins: Sequence[Input], settings: Settings) -> tuple[I
     described = dict.fromkeys([*settings.attributes, *(name for level in settings.totals for name in level)])
     settings = replace(settings, attributes=tuple(name for name in described if name not in (settings.id or ())))
     _one_role_each(settings)
-    return with_time_of_day(sales, settings), joins, settings
+    date = {"date": str(settings.time)}
+    if not parts and (time := time_of_day(sales, date, settings)):
+        parts = date | time
+        sales = with_parts(sales, parts, date["date"])
+    return sales, [with_dates(table, settings, parts) for table in joins], settings
+
+
+def _parts(sales: Input, settings: Settings) -> Parts:
+    """The columns that together give the date: those in `--time`, or inferred where no one column has it."""
+    columns = sales.columns
+    time = settings.time or spelling("ds", columns)
+    own = spelling(time, columns) if time else None
+    if time and not own and "," in time:
+        return named_parts(sales, [find("time", name, [sales]) for name in time.split(",")])
+    # The name that a result gives the column stands for the parts, as in the command that `check` prints.
+    if time and not own and not spelling(time, [_JOINED_DATE]):
+        return {}
+    parts = infer_parts(sales, settings, own)
+    if parts and not time and has_dates(sales, [name for name in columns if columns.count(name) == 1]):
+        return {}
+    return parts
 
 
 def _one_role_each(settings: Settings) -> None:

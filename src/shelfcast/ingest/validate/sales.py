@@ -10,16 +10,20 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates
+from shelfcast.ingest.parse.frequency import DAY
 from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.parse.periods import Periods, local_stamps
 from shelfcast.ingest.parse.timeline import build_timeline
 from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
+from shelfcast.ingest.sources.date_parts import parts_of
 from shelfcast.ingest.validate.columns import driver_columns, present
 from shelfcast.ingest.validate.cutoff import Cutoff
 from shelfcast.ingest.validate.date_range import plausible_range
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.profile import Profile
+from shelfcast.ingest.validate.row_calendar import row_calendar
 from shelfcast.ingest.validate.rows import Faults, RowFilter
 
 # So many cells, nearly all empty, come from an id that is a receipt number, or from a wrong --freq.
@@ -39,19 +43,53 @@ class SalesInput:
         self.profile = Profile(self.scan, self.time, self.drivers, settings.target, self.ids)
         self.decimal = self.profile.decimal(settings)
         self.dates = self.profile.dates(settings)
+        diagnostics.warnings += self.dates.warnings
         counts = self.profile.recorded(self.dates, self.decimal)
         stamps = self.dates.stamps
-        self.first, self.last = plausible_range(stamps, counts)
+        self.first, self.last = plausible_range(stamps, counts, self._series_on, settings.as_of)
         near = (stamps.asi8 >= self.first) & (stamps.asi8 <= self.last) & stamps.notna()
         try:
-            self.timeline, self.periods = self._build_timeline(stamps[near], counts[near] > 0)
+            self.timeline, self.periods = self._build_timeline(stamps[near], counts[near], diagnostics)
         except InputError:
             # Rows that cannot be read are the likelier cause.
             for _ in self.valid_rows(self.scan, Diagnostics()):
                 pass
             raise
+        calendar = self.row_freq.freqstr if self.row_freq else None
+        form = replace(self.dates.format, parts=tuple(parts_of(table).items()), calendar=calendar)
+        self.dates = self.dates._replace(format=form)
 
-    def _build_timeline(self, stamps: pd.DatetimeIndex, recorded: np.ndarray) -> tuple[Timeline, Periods]:
+    @property
+    def date_format(self) -> DateFormat:
+        return self.dates.format
+
+    def _dated_sales(self) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
+        """One more pass, for the rare input that needs it: each row's day since 1970, and its sales or NaN."""
+        target = self.settings.target
+        for chunk in self.scan:
+            dates = self.dates.like(chunk.coded(self.time))
+            sales = read_numbers(chunk.frame[target], self.decimal).values if target else np.ones(len(chunk))
+            days = dates.stamps.tz_localize(None).asi8 // DAY.value
+            yield chunk, days[dates.codes], np.where(dates.stamps.notna()[dates.codes], sales, np.nan)
+
+    def _series_on(self, wanted: np.ndarray) -> list[set[int]]:
+        found: dict[int, set[int]] = {day: set() for day in wanted}
+        for chunk, days, sales in self._dated_sales():
+            groups, _, hashes = chunk.series(self.ids)
+            rows = np.isin(days, wanted) & ~np.isnan(sales)
+            for day, series in pd.Series(hashes[groups[rows]]).groupby(days[rows]):
+                found[day].update(series.unique())
+        return list(found.values())
+
+    def _totals(self) -> pd.Series:
+        parts = (pd.Series(sales).groupby(days).sum(min_count=1).dropna() for _, days, sales in self._dated_sales())
+        totals = pd.concat(parts).groupby(level=0).sum()
+        return totals.set_axis(pd.to_datetime(totals.index, unit="D"))
+
+    def _build_timeline(
+        self, stamps: pd.DatetimeIndex, counts: np.ndarray, diagnostics: Diagnostics
+    ) -> tuple[Timeline, Periods]:
+        recorded = counts > 0
         name = self.input.name
         rows = self.profile.rows
         series = len(self.profile.hashes)
@@ -61,7 +99,7 @@ class SalesInput:
             )
             raise InputError(f"{name} has {problem}, so there is nothing to forecast from.")
         stamps = stamps[(stamps >= stamps[recorded].min()) & (stamps <= stamps[recorded].max())]
-        self.row_freq = frequency.infer_freq(local_stamps(stamps), rows / series)
+        self.row_freq = row_calendar(local_stamps(stamps), rows, series, self._totals, self.settings, name, diagnostics)
         self.cutoff = Cutoff(as_of=self.settings.as_of, row_freq=self.row_freq) if self.settings.as_of else None
         timeline, periods = build_timeline(
             self.cutoff.history(stamps, name) if self.cutoff else stamps, self.row_freq, self.settings, name
@@ -83,7 +121,7 @@ class SalesInput:
             season=self.timeline.seasons,
             format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
             encoding=settings.encoding or first.encoding,
-            date_format=self.dates.format,
+            date_format=self.date_format.pattern,
             decimal=self.decimal,
         )
 
