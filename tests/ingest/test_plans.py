@@ -16,6 +16,7 @@ from shelfcast.ingest import read_plans
 from shelfcast.ingest.parse.timeline import periods_of
 from shelfcast.ingest.sources import chunks
 from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.sales import SalesInput
 
 SALES = shops().assign(promo=[0, 1] * 42, price=2.5, display=["aisle", "front"] * 42, warmth=7, visits=30, open=1)
@@ -127,7 +128,7 @@ def test_periods_are_rebuilt_from_a_stored_timeline(rows, freq, zone):
     frame = shops(dates=pd.date_range("2000-03-24", periods=63, freq=rows, tz=zone))
     chain = load(frame, freq=freq)
     settings = replace(chain.settings, freq=freq)
-    periods = SalesInput(open_input(frame, "sales", settings, []), settings).periods
+    periods = SalesInput(open_input(frame, "sales", settings, []), settings, Diagnostics()).periods
     stored = replace(
         chain.timeline, dates=chain.timeline.dates.as_unit("us"), starts=chain.timeline.starts.as_unit("s")
     )
@@ -183,6 +184,11 @@ def test_the_format_of_the_sales_settles_a_doubtful_date():
     np.testing.assert_array_equal(values(run, plans(run, plan), "promo"), [NAN, 1, NAN])
     with pytest.raises(InputError, match=r"(?s)could be 2025-02-04 or 2025-04-02.*--date-format"):
         plans(load(sales, known="promo"), plan)
+
+
+def test_a_plan_may_have_its_dates_in_parts(run):
+    plan = pd.DataFrame({"Year": 2025, "Month": "Feb", "Day": AHEAD.day, "promo": [1, 0, 1]})
+    assert list(values(run, plans(run, plan), "promo")) == [1, 0, 1]
 
 
 def test_unknown_series_are_warned_of_and_their_values_are_no_fault(run):
