@@ -75,5 +75,8 @@ def with_parts(table: Input, parts: Parts, time: str) -> Input:
 
 def parts_of(table: Input) -> Parts:
     """Empty if the table has its dates in one column."""
-    first = table.sources[0]
-    return first.parts if isinstance(first, DatePartsSource) else {}
+    source: Source | None = table.sources[0]
+    # Later steps, such as a filter of rows, wrap the source again.
+    while source is not None and not isinstance(source, DatePartsSource):
+        source = getattr(source, "source", None)
+    return source.parts if source else {}
