@@ -1,10 +1,14 @@
 """Columns as codes into their distinct values, so that each value is looked at once."""
 
 import datetime
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是")
+NO = ("0", "0.0", "false", "f", "no", "n", "nein", "nee", "falsch", "non", "faux", "não", "否")
 
 
 def normalized(texts: pd.Index) -> pd.Index:
@@ -70,3 +74,25 @@ def text(column: pd.Series) -> np.ndarray:
     """Each row as text."""
     codes, values = distinct(column)
     return text_lookup(values)[codes]
+
+
+def is_blank(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "iufbM":
+        return column.isna().to_numpy()
+    codes, values = distinct(column)
+    return np.append(values.astype(object) == "", True)[codes]
+
+
+def compacted(column: pd.Series) -> pd.Series:
+    """Without the distinct values that none of its rows has."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    codes, values = distinct(column)
+    used = tally(codes, len(values) + 1)[:-1] > 0
+    return column if used.all() else column.cat.set_categories(values[used])
+
+
+def from_codes(codes: np.ndarray, lookup: Sequence[Any] | np.ndarray) -> pd.Categorical:
+    """The column that a lookup table gives. Its entries need not differ."""
+    merged, values = pd.factorize(np.array(lookup, object))
+    return pd.Categorical.from_codes(merged[codes], pd.Index(values, dtype=object), validate=False)

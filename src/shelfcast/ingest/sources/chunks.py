@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import distinct, text
+from shelfcast.ingest.parse.cells import compacted, distinct, text
 from shelfcast.ingest.parse.grouping import group_by, hash_texts
 from shelfcast.ingest.parse.headings import spelling
 
@@ -28,6 +28,11 @@ class Batch(NamedTuple):
     """Where each row is, counted from 1 with the header."""
     overlong: Sequence[int] = ()
     """The lines that have more cells than the header."""
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        """The rows at these places, or where this mask is true."""
+        columns = {name: compacted(column).infer_objects() for name, column in self.frame.iloc[rows].items()}
+        return self._replace(frame=pd.DataFrame(columns, copy=False), lines=self.lines[rows])
 
 
 class Source(Protocol):
@@ -100,13 +105,10 @@ class Chunk:
         first, *others = chunks
         if not others:
             return first
-        columns = {name: _end_to_end([chunk.frame[name] for chunk in chunks]) for name in first.frame}
-        row_ids = first.row_ids.append([chunk.row_ids for chunk in others])
-        frame = pd.DataFrame(columns, pd.RangeIndex(len(row_ids)), copy=False)
         return cls(
             input=first.input,
-            frame=frame,
-            row_ids=row_ids,
+            frame=stack_frames([chunk.frame for chunk in chunks]),
+            row_ids=first.row_ids.append([chunk.row_ids for chunk in others]),
             overlong=np.concatenate([chunk.overlong for chunk in chunks]),
         )
 
@@ -196,6 +198,12 @@ class Scan:
 
     def release(self) -> None:
         self._held = None
+
+
+def stack_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Frames of the same columns, end to end."""
+    columns = {name: _end_to_end([frame[name] for frame in frames]) for name in frames[0]}
+    return pd.DataFrame(columns, pd.RangeIndex(sum(map(len, frames))), copy=False)
 
 
 def _end_to_end(parts: list[pd.Series]) -> pd.Series:

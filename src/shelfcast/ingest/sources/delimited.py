@@ -22,8 +22,11 @@ from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
 
 MAX_LINE = 1_000_000
 BATCH_CHARACTERS = 2**23
+# What only looks at the first rows should not wait for a whole batch.
+_FIRST_CHARACTERS = 2**19
 
 _SEPARATORS = "\t;,|"
+_UNTIDY = re.compile(r"[^!-~]")
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
 
 
@@ -85,7 +88,7 @@ class DelimitedFile:
         with self._open() as stream:
             rest = self._lines(stream)
             list(islice(rest, done))
-            while part := stream.read(BATCH_CHARACTERS):
+            while part := stream.read(BATCH_CHARACTERS if characters else min(_FIRST_CHARACTERS, BATCH_CHARACTERS)):
                 part = (part if part.endswith("\n") else part + next(rest, "")).removesuffix("\n") + "\n"
                 self.file.check_expansion(characters := characters + len(part))
                 self._check_lines(part)
@@ -178,5 +181,8 @@ def _evenness(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
+    # A column per day makes thousands of columns, of numbers that have nothing to trim.
+    if column.cat.categories.dtype == object and not _UNTIDY.search("".join(column.cat.categories)):
+        return column
     merged, values = pd.factorize(normalized(column.cat.categories.astype(object)))
     return pd.Series(pd.Categorical.from_codes(merged.astype(np.int32)[column.array.codes], values, validate=False))

@@ -1,0 +1,173 @@
+"""Steps between a source and its tidy rows. Each is inferred once, from a sample, and then only applied."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Self
+
+import pandas as pd
+
+from shelfcast.core.errors import InputError
+from shelfcast.ingest.parse.cells import compacted, sample, text
+from shelfcast.ingest.parse.dates import are_dates
+from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.parse.numbers import count_numbers
+from shelfcast.ingest.sources.chunks import Batch, Input, Source, stack_frames
+
+SAMPLE_ROWS = 20_000
+_SAMPLE_CELLS = 2_000_000
+_SAMPLE_BATCHES = 3
+_ENOUGH_ROWS = 2_000
+
+Counts = Counter[Any]
+
+
+class Step(ABC):
+    """A frozen record of plain values, which can be stored as JSON."""
+
+    def columns(self, source: Source) -> list[str]:
+        """The columns that the source has after this step."""
+        return source.columns
+
+    @abstractmethod
+    def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
+        """Some of those columns. What was found in the rows is added to the `counts`."""
+
+    def check(self, counts: Counts, file: str) -> None:  # noqa: B027
+        """Raise for a fault that only the counts of all the sources show."""
+
+    def warnings(self, counts: Counts) -> Iterator[str]:
+        """From the counts of all the sources."""
+        return iter(())
+
+
+class _After:
+    """A source after a step. `passes` has each source's counts, from the last time that it was read to its end."""
+
+    def __init__(self, step: Step, table: Input, place: int, passes: dict[int, Counts]) -> None:
+        self.source = table.sources[place]
+        self.name = self.source.name
+        self.format = self.source.format
+        self.encoding = self.source.encoding
+        self.columns = step.columns(self.source)
+        self.step = step
+        self.table = table
+        self.place = place
+        self.passes = passes
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        counts: Counts = Counter()
+        yield from self.step.batches(self.source, columns, counts)
+        self.passes[self.place] = counts
+        if self.place + 1 == len(self.passes) == len(self.table.sources):
+            self.step.check(_added(self.passes), self.table.name)
+
+
+def _added(passes: dict[int, Counts]) -> Counts:
+    total: Counts = Counter()
+    for counts in passes.values():
+        total.update(counts)
+    return total
+
+
+class Steps:
+    """An input, and the steps that have been applied to it."""
+
+    def __init__(self, table: Input) -> None:
+        self.input = table
+        self.sample = Sample.of(table)
+        self._passes: dict[Step, dict[int, Counts]] = {}
+
+    def add(self, step: Step | None) -> None:
+        if step:
+            passes = self._passes.setdefault(step, {})
+            sources = tuple(_After(step, self.input, place, passes) for place in range(len(self.input.sources)))
+            self.input = Input(name=self.input.name, sources=sources)
+            self.sample = self.sample.after(step, self.input)
+
+    def warnings(self) -> list[str]:
+        """Once all the rows have been read."""
+        return [warning for step, passes in self._passes.items() for warning in step.warnings(_added(passes))]
+
+
+class Sample:
+    """The first rows of one of an input's sources. It is a source itself, so no step has to read them again."""
+
+    def __init__(self, table: Input, source: Source, frame: pd.DataFrame) -> None:
+        self.input = table
+        self.name = source.name
+        self.format = source.format
+        self.encoding = source.encoding
+        self.frame = frame
+        self.columns = list(frame)
+        self._texts: dict[str, pd.Series] = {}
+        self._kinds: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, table: Input) -> Self:
+        """From the longest of the first sources, without the columns whose heading it has twice."""
+        samples = []
+        for source in table.sources[:_SAMPLE_BATCHES]:
+            samples.append(cls(table, source, _first_rows(source.batches, source.columns)))
+            if len(samples[-1].frame) >= _ENOUGH_ROWS:
+                break
+        return max(samples, key=lambda one: len(one.frame))
+
+    def after(self, step: Step, table: Input) -> "Sample":
+        """`table` is the input after that step."""
+        frame = _first_rows(lambda names: step.batches(self, names, Counter()), step.columns(self))
+        return Sample(table, self, frame)
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        yield Batch(frame=self.frame, lines=pd.RangeIndex(len(self.frame)))
+
+    def own(self, names: Iterable[str | None]) -> list[str]:
+        """Those of the names that it has a column for, as it spells them."""
+        return [found for name in names if name and (found := spelling(name, self.columns)) is not None]
+
+    def text(self, name: str) -> pd.Series:
+        if name not in self._texts:
+            self._texts[name] = pd.Series(text(compacted(self.frame[name])), dtype=object)
+        return self._texts[name]
+
+    def kind(self, name: str) -> str:
+        """`date`, `number`, `text` or `empty`."""
+        if name not in self._kinds:
+            self._kinds[name] = _kind(compacted(self.frame[name]))
+        return self._kinds[name]
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return "date"
+    texts = sample(column)[:200]
+    numbers, filled = count_numbers(texts)
+    if not filled:
+        return "empty"
+    # Of numbers, only those such as 20250629 can be dates.
+    could = numbers <= filled / 2 or len(texts[0]) >= 8
+    dated = could and any(map(str.isdigit, "".join(texts))) and are_dates(texts)
+    return "date" if dated else "number" if numbers > filled / 2 else "text"
+
+
+def _first_rows(read: Callable[[Sequence[str]], Iterator[Batch]], columns: Sequence[str]) -> pd.DataFrame:
+    names = [name for name, count in Counter(columns).items() if count == 1]
+    rows = min(SAMPLE_ROWS, _SAMPLE_CELLS // (len(names) + 1))
+    frames: list[pd.DataFrame] = []
+    for batch in islice(read(names), _SAMPLE_BATCHES if names else 0):
+        frames.append(batch.frame.head(rows)[names].reset_index(drop=True))
+        if sum(map(len, frames)) >= min(_ENOUGH_ROWS, rows / 10):
+            break
+    return frames[0] if len(frames) == 1 else stack_frames(frames or [pd.DataFrame(columns=names)])
+
+
+def read_with(source: Source, columns: Sequence[str], needed: Iterable[str]) -> Iterator[Batch]:
+    """These columns, and those that a step `needed`, which it may spell as another source does."""
+    own = {name: spelling(name, source.columns) for name in dict.fromkeys([*columns, *needed])}
+    if lacking := [name for name, found in own.items() if found is None]:
+        raise InputError(f"{source.name} has no column {lacking[0]!r}, which the other files have. Export it as those.")
+    for batch in source.batches(list(dict.fromkeys(map(str, own.values())))):
+        rows = pd.RangeIndex(len(batch.lines))
+        frame = {name: batch.frame[found].set_axis(rows, copy=False) for name, found in own.items()}
+        yield batch._replace(frame=pd.DataFrame(frame, rows, copy=False))
