@@ -77,7 +77,7 @@ class Partitions:
         places = np.searchsorted(sales.profile.hashes, hashes)
         kept = current[places]
         if sales.profile.has_totals:
-            kept &= ~total_series(keys, units[places], sales.ids, diagnostics)
+            kept &= ~total_series(keys, units[places], sales.ids, sales.input.name, diagnostics)
         self.keys = keys[kept].reset_index(drop=True)
         self.hashes = hashes[kept]
         self._places = places[kept]

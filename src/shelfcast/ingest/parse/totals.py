@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import text
 
 TOTAL = re.compile(
@@ -13,6 +14,11 @@ TOTAL = re.compile(
     re.IGNORECASE,
 )
 ALL = {"all", "(all)", "overall", "alle", "tous", "todos", "全部"}
+_GRAND = re.compile(
+    r"grand ?total|total (?:g[eé]n[eé]ral|geral)|totale complessivo|gesamt(?:ergebnis|summe)|eindtotaal|общий итог"
+    r"|[总總][计計]",
+    re.IGNORECASE,
+)
 
 
 def names_a_total(texts: np.ndarray) -> bool:
@@ -35,3 +41,16 @@ def blank_or_total(ids: pd.DataFrame) -> np.ndarray:
     cells = pd.DataFrame({name: text(column) for name, column in ids.items()}, dtype=object)
     totals = cells.map(lambda cell: bool(TOTAL.fullmatch(cell.strip(" :"))))
     return ((cells == "").all(axis=1) | totals.any(axis=1)).to_numpy(bool)
+
+
+def is_grand_total(label: str) -> bool:
+    """A brand may be called Total, but not this."""
+    return bool(_GRAND.fullmatch(label))
+
+
+def stray_subtotals(file: str, total: str) -> InputError:
+    """The error for a report whose levels cannot be told."""
+    return InputError(
+        f"The rows of {file} add up to more than its {total!r}, so some are subtotals, but they are not the sums of "
+        "the rows beside them. Show the pivot table in tabular form without subtotals, or export the data behind it."
+    )

@@ -1,82 +1,150 @@
-"""Tables with a column for each period, as rows of series, date and sales."""
+"""Tables with a column for each period or for each series, as rows of series, date and sales."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import text
+from shelfcast.ingest.parse.cells import from_codes, is_blank, labels
 from shelfcast.ingest.parse.dates import are_dates
 from shelfcast.ingest.parse.headings import spelling
-from shelfcast.ingest.parse.totals import TOTAL
-from shelfcast.ingest.sources.chunks import Batch, Input, Source
+from shelfcast.ingest.parse.period_labels import YEAR, is_year, month_number
+from shelfcast.ingest.parse.totals import TOTAL, total_labels
+from shelfcast.ingest.sources.chunks import Batch, Source
+from shelfcast.ingest.sources.steps import Counts, Step, read_with
+
+LEAST_PERIODS = 3
 
 _YEAR_OR_MONTH = re.compile(r"(?:19|20)\d\d(?:[01]\d)?|4\d{4}")
-_LEAST_PERIODS = 3
+_UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
+_WHOLE_YEAR = re.compile(r"(?:(?:fy|ytd|year) ?)?(?:19|20)\d\d(?: ytd)?|(?:fy|ytd) ?\d\d", re.IGNORECASE)
+_PART_OF_YEAR = re.compile(r"(?<![a-z])(?:q|h|qtr|quarter)\.? ?[1-4](?!\d)", re.IGNORECASE)
 
 
-class WideSource:
+@dataclass(frozen=True, kw_only=True)
+class Wide(Step):
     """An empty cell is a period without a row, as in a pivot table."""
 
-    def __init__(self, source: Source, periods: list[str], target: str) -> None:
-        self.name = source.name
-        self.format = source.format
-        self.encoding = source.encoding
-        self.source = source
-        self.periods = periods
-        self.target = target
-        taken = set(periods)
-        labels = [name for name in source.columns if name not in taken and not TOTAL.search(name)]
-        self.labels = labels
-        self.columns = [*labels, "date", target]
-        if len(taken) < len(periods):
-            twice = pd.Index(periods)[pd.Index(periods).duplicated()][0]
-            raise InputError(f"{source.name} has more than one column {twice!r}: rename or remove the others.")
+    across: Literal["period", "month", "year", "series"]
+    """What a column holds."""
+    heading: str
+    """The column that gets the dates, or the names of the series."""
+    target: str
+    beside: str | None = None
+    """The column that has the year of the months, or the month of the years."""
+    months: tuple[str, ...] = ()
+    """Beside years, the months of that column in their order."""
+    labels: tuple[str, ...] = ()
+    """Beside series, the columns that are none."""
+    sums: tuple[str, ...] = ()
+    """Beside series, the columns that add some of them up."""
+    planned: bool = False
+    """Whether a row without any sales still brings every series its drivers."""
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        labels = [name for name in columns if name in self.labels]
-        for frame, lines, overlong in self.source.batches([*labels, *self.periods]):
-            cells = frame[self.periods].to_numpy()
+    def _split(self, source: Source) -> tuple[list[str], list[str], list[str]]:
+        """The columns of labels, of sales, and of sums."""
+        columns = source.columns
+        if self.across == "series":
+            sums = [name for name in columns if spelling(name, self.sums) is not None]
+            rest = [name for name in columns if name not in sums and spelling(name, self.labels) is None]
+            values = [name for name in rest if not _UNNAMED.fullmatch(name)]
+        else:
+            values = month_columns(columns) if self.across == "month" else period_columns(columns)
+            coarse = [name for name in columns if _WHOLE_YEAR.fullmatch(name) or _PART_OF_YEAR.search(name)]
+            sums = [name for name in columns if TOTAL.search(name) or name in coarse]
+        taken = set(values)
+        if not values:
+            raise InputError(
+                f"{source.name} is read as a column per period, but no column is headed by a date such as 2025-06-29 "
+                f"or 2025-06. Its columns begin: {', '.join(columns[:10])}."
+            )
+        if len(taken) < len(values):
+            twice = pd.Index(values)[pd.Index(values).duplicated()][0]
+            raise InputError(f"{source.name} has more than one column {twice!r}: rename or remove the others.")
+        sums = [name for name in sums if name not in taken]
+        taken |= {*sums, spelling(self.beside or "", columns) or ""}
+        return [name for name in columns if name not in taken], values, sums
+
+    def columns(self, source: Source) -> list[str]:
+        return [*self._split(source)[0], self.heading, self.target]
+
+    def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
+        every, values, sums = self._split(source)
+        counts.update(name for name in sums if not TOTAL.search(name))
+        kept = [name for name in columns if name in every]
+        for frame, lines, overlong in read_with(source, [*kept, *values], filter(None, [self.beside])):
+            cells = frame[values].to_numpy()
             given = pd.notna(cells)
             given[given] = cells[given] != ""
-            # A series with no value at all must not vanish.
-            named = np.any([text(frame[name]) != "" for name in labels], axis=0)
-            given[:, 0] |= named & ~given.any(axis=1)
-            rows, periods = np.nonzero(given)
-            long = {name: frame[name].array.take(rows) for name in labels}
-            long |= {"date": pd.Categorical.from_codes(periods, self.periods), self.target: cells[given]}
+            if self.across == "period" or self.planned:
+                # A series with no value at all must not vanish, nor a day that is yet to come.
+                bare = np.any([~is_blank(frame[name]) for name in kept], axis=0) & ~given.any(axis=1)
+                given[bare, : None if self.planned else 1] = True
+            rows, places = np.nonzero(given)
+            long = {name: frame[name].array.take(rows) for name in kept}
+            if self.beside:
+                codes, parts = labels(frame[self.beside])
+                dates = [date for part in parts for date in self._dates(part, values, source.name)]
+                long[self.heading] = from_codes(codes[rows].astype(int) % len(parts) * len(values) + places, dates)
+            else:
+                long[self.heading] = pd.Categorical.from_codes(places, values)
+            long[self.target] = cells[given]
             yield Batch(frame=pd.DataFrame(long, copy=False), lines=lines[rows], overlong=overlong)
 
+    def _dates(self, part: str, headings: Sequence[str], file: str) -> list[str]:
+        """Of the cells in a row that has this year, or this month."""
+        if self.across == "month":
+            return _months_of(part, headings, file)
+        if part not in self.months:
+            return [part] * len(headings)
+        return [_months_of(year, self.months, file)[self.months.index(part)] for year in headings]
 
-def _period_columns(columns: list[str]) -> list[str]:
+    def warnings(self, counts: Counts) -> Iterator[str]:
+        if counts:
+            yield f"Left out {len(counts):,} of the columns, as they sum others, such as {next(iter(counts))!r}."
+
+
+def period_columns(columns: Sequence[str]) -> list[str]:
     """All that have a digit, from the first date on. So a mistyped date is rejected, and not taken for a label."""
-    numbered = [name for name in columns if re.search(r"\d", name) and not re.fullmatch(r"column \d+", name)]
+    numbered = [name for name in columns if re.search(r"\d", name) and not _UNNAMED.fullmatch(name)]
     numbered = [name for name in numbered if not TOTAL.search(name)]
     for place, name in enumerate(islice(numbered, 20)):
         if _YEAR_OR_MONTH.fullmatch(name) or are_dates(np.array([name], object)):
-            return numbered[place:]
+            return _finest(numbered[place:])
     return []
 
 
-def unpivot(sales: Input, settings: Settings) -> Input | None:
-    """The input in rows, if it is wide."""
-    first = sales.sources[0].columns
-    has_dates = settings.time and spelling(settings.time, first) is not None
-    if settings.wide is False or (not settings.wide and (has_dates or settings.count)):
-        return None
-    periods = _period_columns(first)
-    if not settings.wide and (len(periods) < _LEAST_PERIODS or 2 * len(periods) < len(first) - 10):
-        return None
-    sources = []
-    for source in sales.sources:
-        if not (periods := _period_columns(source.columns)):
-            raise InputError(
-                f"{source.name} is read as a column per period, but no column is headed by a date such as 2025-06-29 "
-                f"or 2025-06. Its columns begin: {', '.join(source.columns[:10])}."
-            )
-        sources.append(WideSource(source, periods, settings.target or "sales"))
-    return Input(name=sales.name, sources=tuple(sources))
+def _finest(periods: list[str]) -> list[str]:
+    """Years and quarters beside shorter periods are their sums."""
+    for coarse in (_WHOLE_YEAR.fullmatch, _PART_OF_YEAR.search):
+        finer = [name for name in periods if not coarse(name)]
+        periods = finer if len(finer) >= min(LEAST_PERIODS, len(periods)) else periods
+    return periods
+
+
+def month_columns(columns: Sequence[str]) -> list[str]:
+    """Those headed by months that follow one another, without a year."""
+    months = {name: month for name in columns if (month := month_number(name))}
+    steps = [(after - before) % 12 for before, after in pairwise(months.values())]
+    # Stores may be numbered from 1.
+    least = 12 if all(map(str.isdecimal, months)) else LEAST_PERIODS
+    return list(months) if len(months) >= least and set(steps) == {1} else []
+
+
+def _months_of(year: str, headings: Sequence[str], file: str) -> list[str]:
+    """The date of each month's column, in a row of this year."""
+    months = [month_number(name) or 0 for name in headings]
+    if not (is_year(year) and (found := YEAR.fullmatch(year))):
+        # A line of totals is told by the word in its date.
+        return [year if total_labels(np.array([year])) else f"{year} {name}".strip() for name in headings]
+    if months[0] > months[-1] and not found[2]:
+        raise InputError(
+            f"The years of {file} run from {headings[0]} to {headings[-1]}, so {year} may be the year that begins or "
+            f"the one that ends then. Write it as {found[1]}/{int(found[1]) + 1} or {int(found[1]) - 1}/{found[1]}."
+        )
+    return [f"{int(found[1]) + (month < months[0])}-{month:02}" for month in months]

@@ -22,6 +22,9 @@ _LOG_SHARE = 0.02
 _LEAST_PASTED = 30
 # Nor do whole days of two tills agree in so many sales.
 _LEAST_ECHOES = 5
+# Parts of one log share only the day at which it was cut.
+_SHARED = 0.05
+_NAME_THE_FILES = "If each file or sheet is a store, add file or sheet to --id."
 
 
 def _frame(rows: Rows) -> pd.DataFrame:
@@ -128,7 +131,12 @@ class Duplicates:
             raise InputError(
                 f"Two files cover the same series and period with different rows ({places}). If they are different "
                 "sales, add them with --duplicates sum. If one file corrects the other, remove the old rows. "
-                "--duplicates drop counts equal rows once, and adds the rest."
+                f"--duplicates drop counts equal rows once, and adds the rest. {_NAME_THE_FILES}"
+            )
+        if self._echoes is not None and self._echoes.met.sum() > _SHARED * self._echoes.kinds.sum():
+            diagnostics.warnings.append(
+                f"Added files that cover the same series and periods ({' and '.join(examples['differing'])}). "
+                + _NAME_THE_FILES
             )
         if not counts["again"]:
             # Rows pasted twice into a table with row numbers make it look like a log.

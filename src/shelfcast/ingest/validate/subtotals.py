@@ -8,7 +8,7 @@ import pandas as pd
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import distinct, labels, text_lookup
-from shelfcast.ingest.parse.totals import ALL, total_labels
+from shelfcast.ingest.parse.totals import ALL, is_grand_total, stray_subtotals, total_labels
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
 
@@ -20,7 +20,9 @@ _MOST_LABELS = 20_000
 _LEAST_UNITS = 50
 
 
-def total_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], diagnostics: Diagnostics) -> np.ndarray:
+def total_series(
+    keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], file: str, diagnostics: Diagnostics
+) -> np.ndarray:
     """Which series are called a total, and sold as many `units` as those that share the rest of their name."""
     coded = {name: labels(keys[name]) for name in ids}
     rests = {name: total_labels(texts) for name, (_, texts) in coded.items()}
@@ -52,6 +54,9 @@ def total_series(keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], diag
         shared = {name: text for name, text in shared.items() if text and text.casefold() not in ALL}
         total = sums(tuple(shared)).get(tuple(shared.values()), 0)
         found[row] = total != 0 and np.isclose(units[row], total, rtol=_TOLERANCE)
+        grand = next(filter(is_grand_total, names.iloc[row]), None)
+        if grand and not shared and total > 1.05 * units[row] > 0:
+            raise stray_subtotals(file, grand)
     if found.any():
         example = describe(keys, int(found.argmax()), ids)
         diagnostics.warnings.append(f"Left out {found.sum():,} series that only sum others, such as {example}.")

@@ -1,0 +1,90 @@
+"""A file or a sheet for each store, whose name is all that names the store."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from shelfcast.ingest.parse.cells import from_codes, is_blank
+from shelfcast.ingest.parse.headings import fold
+from shelfcast.ingest.parse.period_labels import month_number
+from shelfcast.ingest.sources.chunks import Batch, Input, Source
+from shelfcast.ingest.sources.steps import Counts, Step
+
+RESERVED = ("file", "sheet")
+
+_SUFFIXES = re.compile(r"(?:\.[a-z][a-z0-9]{1,6})+$", re.IGNORECASE)
+_PERIOD_OR_PART = re.compile(
+    r"(?<![a-z\d])(?:(?:19|20)\d\d(?:[-_.]?[qw]?\d\d?){0,2}|q[1-4]|(?:part|chunk|page|week|sheet)[-_ .]?\d.*)(?!\d)"
+    r"|\(\d+\)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileNames(Step):
+    """A column that is made from where each source lies."""
+
+    column: str
+    parts: tuple[int, ...]
+    """Counted from the end: 0 is the sheet, 1 the file without its suffix, and then come its folders."""
+    undated: bool
+    """Whether the periods in them are dropped, so that `north_2024` and `north_2025` are one."""
+
+    def name(self, source: Source) -> str:
+        found = _parts(source)
+        names = (found[part] for part in self.parts if part < len(found))
+        return " / ".join(filter(None, map(_undated, names) if self.undated else names))
+
+    def columns(self, source: Source) -> list[str]:
+        return [self.column, *source.columns]
+
+    def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
+        counts[self.name(source)] += 1
+        stored = [name for name in columns if name != self.column] or source.columns[:1]
+        for batch in source.batches(stored):
+            # An empty row or a repeated header must still look like one.
+            empty = np.all([is_blank(batch.frame[name]) for name in stored], axis=0)
+            header = np.all([batch.frame[name].isin([name]) for name in stored], axis=0)
+            column = from_codes(empty + 2 * header, [self.name(source), "", self.column])
+            yield batch._replace(frame=batch.frame.assign(**{self.column: column}))
+
+    def warnings(self, counts: Counts) -> Iterator[str]:
+        if fold(self.column) not in RESERVED:
+            yield (
+                f"No file has a column {self.column!r}, so it is taken from the names of the files or sheets, such as "
+                f"{next(iter(counts), '')!r}."
+            )
+
+
+def infer_file_names(table: Input, column: str) -> FileNames | None:
+    """For a column that no source has. Unless it is called file or sheet, it may be a slip."""
+    word = fold(column)
+    every = [_parts(source) for source in table.sources]
+    places = [0] if word == "sheet" else range(word == "file", max(map(len, every)))
+    parts = [place for place in places if len({tuple(found[place : place + 1]) for found in every}) > 1]
+    if word == "sheet" and not every[0][0]:
+        return None
+    whole = FileNames(column=column, parts=tuple(reversed(parts or [places[0]])), undated=False)
+    undated = FileNames(column=column, parts=whole.parts, undated=True)
+    names = {undated.name(source) for source in table.sources}
+    if word not in RESERVED and (
+        len(names) < 2 or get_close_matches(word, [fold(name) for name in table.columns], 1, 0.8)
+    ):
+        return None
+    return undated if 1 < len(names) < len({whole.name(source) for source in table.sources}) else whole
+
+
+def _parts(source: Source) -> list[str]:
+    path, _, sheet = (
+        source.name.removesuffix("]").rpartition(" [") if source.format == "workbook" else (source.name, "", "")
+    )
+    file, *folders = reversed(re.split(r"[/\\]", path))
+    return [sheet, _SUFFIXES.sub("", file), *folders]
+
+
+def _undated(name: str) -> str:
+    bare = re.sub(r"[^\W\d_]{3,}", lambda word: "" if month_number(word[0]) else word[0], _PERIOD_OR_PART.sub("", name))
+    return bare.strip(" _-.")
