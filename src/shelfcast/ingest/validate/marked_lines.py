@@ -1,0 +1,200 @@
+"""Refunds, voids and other lines that a column marks as no sale, although they have a quantity."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Number
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.errors import InputError
+from shelfcast.ingest.parse import marks
+from shelfcast.ingest.parse.cells import NO, YES, distinct, from_codes, labels
+from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.parse.numbers import readings
+from shelfcast.ingest.sources.chunks import Batch, Source
+from shelfcast.ingest.sources.steps import Counts, Sample, Step, read_with
+from shelfcast.ingest.validate.diagnostics import counted
+from shelfcast.ingest.validate.where import ANY, Condition
+
+_UNSOLD = ("void", "other", "refund", "refunded")
+# Databases write 1900-01-01 or 9999-12-31 for no date.
+_DATE = re.compile(r"(?<!\d)20\d\d|^\d\d?[-/.]\w+[-/.]\d\d\b")
+_MOST_KINDS = 40
+_SAID = {
+    "netted": "Subtracted {}, as refunds.",
+    "left": "Left out {}, as no sales.",
+    "counted": "Counted {} in full, as sales.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    """A column that says what a line is."""
+
+    column: str
+    written_as: Literal["type", "status", "flag", "date"]
+    acts_on: tuple[str, ...]
+    """The meanings that change a line. With the others it counts as it is written."""
+    doubts: tuple[str, ...] = ()
+    """The meanings with which it counts as it is written, and that the user should hear of."""
+
+    def meanings(self, texts: np.ndarray) -> np.ndarray:
+        if self.written_as == "flag":
+            found = [marks.flag_meaning(self.column) * (cell.casefold() in YES or _is_unsold(cell)) for cell in texts]
+        elif self.written_as == "date":
+            found = np.where(
+                [bool(_DATE.search(cell)) for cell in texts], marks.stamp_meaning(self.column), ""
+            ).tolist()
+        else:
+            found = [marks.meaning(cell) for cell in texts]
+        # A type belongs to a line of its own, and a status to the sale.
+        return np.array(["refund" if self.written_as == "type" and one == "refunded" else one for one in found], object)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkedLines(Step):
+    """Refunds are subtracted, and the rest is left out. Without a `target`, refunds are left out too."""
+
+    marks: tuple[Mark, ...]
+    target: str | None
+
+    def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
+        own = [mark for mark in self.marks if spelling(mark.column, source.columns) is not None]
+        target = self.target and (spelling(self.target, source.columns) or self.target)
+        for batch in read_with(source, columns, [*(mark.column for mark in own), *filter(None, [target])]):
+            frame = batch.frame
+            # A row with too many cells goes on to be rejected.
+            unsettled = ~batch.lines.isin(batch.overlong)
+            found = {action: np.zeros(len(frame), bool) for action in _SAID}
+            for meaning, mark, cell, rows in _marked(frame, own):
+                action = "counted" if meaning in mark.doubts else "netted" if meaning == "refund" and target else "left"
+                rows &= unsettled
+                unsettled &= ~rows | (action == "counted")
+                if target and (action != "left" or meaning == "refunded"):
+                    rows[rows] = _quantities(frame[target][rows]) > 0
+                found[action] |= rows
+                counts[action, mark.column, cell] += int(rows.sum())
+            if target and found["netted"].any():
+                batch = batch._replace(frame=frame.assign(**{target: _negated(frame[target], found["netted"])}))
+            yield batch.take(~found["left"]) if found["left"].any() else batch
+
+    def warnings(self, counts: Counts) -> Iterator[str]:
+        counts = +counts
+        for action, column in dict.fromkeys(key[:2] for key in counts):
+            cells = [key[2] for key, _ in counts.most_common() if key[:2] == (action, column)]
+            rows = counted(sum(counts[action, column, cell] for cell in cells), "row")
+            which = f"whose {column} is {' or '.join(map(repr, cells[:5]))}" if any(cells) else f"marked in {column}"
+            remedy = f'--where "{column}={ANY}" counts every row as it is written.'
+            if action == "counted" and cells[0]:
+                remedy = f'--where "{column}!={cells[0]}" leaves such rows out.'
+            yield f"{_SAID[action].format(f'{rows} {which}')} {remedy}"
+
+
+def _marked(frame: pd.DataFrame, own: Sequence[Mark]) -> Iterator[tuple[str, Mark, str, np.ndarray]]:
+    """A meaning, the mark and the word that give it, and which rows have that word.
+
+    The stronger meaning comes first: a refund that was voided is void, and its status may well be refunded.
+    """
+    coded = {mark: labels(frame[mark.column]) for mark in own}
+    meanings = {mark: mark.meanings(texts) for mark, (_, texts) in coded.items()}
+    for meaning in (*_UNSOLD, "partly", "unknown"):
+        for mark in (mark for mark in own if meaning in (*mark.acts_on, *mark.doubts)):
+            codes, texts = coded[mark]
+            meant = meanings[mark] == meaning
+            if mark.written_as in ("flag", "date"):
+                yield meaning, mark, "", meant[codes]
+            else:
+                yield from ((meaning, mark, texts[code], codes == code) for code in np.flatnonzero(meant))
+
+
+def infer_marked_lines(
+    sample: Sample, target: str | None, taken: Sequence[str], where: Sequence[Condition]
+) -> MarkedLines | None:
+    """Columns that are `taken` by another role mark nothing: a product may be called Return."""
+    stated = {found: one.wanted for one in where for found in sample.own([one.column])}
+    free = [
+        name for name in sample.columns if name not in sample.own([target, *taken]) and ANY not in stated.get(name, ())
+    ]
+    if not (found := [mark for name in free if (mark := _mark(sample, name))]):
+        return None
+    sales = np.nan_to_num(_quantities(sample.frame[sample.own([target])[0]])) if target else np.ones(len(sample.frame))
+    meanings = {}
+    for mark in found:
+        codes, values = pd.factorize(sample.text(mark.column))
+        meanings[mark] = mark.meanings(values.to_numpy())[codes]
+    refunds = np.any([sales < 0, *(cells == "refund" for cells in meanings.values())], axis=0)
+
+    def settled(mark: Mark) -> Mark:
+        """An export that writes its reversals as lines of their own has netted what they undo."""
+        acts_on = []
+        for meaning in mark.acts_on:
+            rows = (meanings[mark] == meaning) & ~(refunds & (meaning == "refunded"))
+            reversed_units = np.abs(sales[refunds if meaning == "refunded" else rows & (sales < 0)]).sum()
+            if meaning == "other" or reversed_units <= sales[rows & (sales > 0)].sum() / 2:
+                acts_on.append(meaning)
+        if stated.get(mark.column):
+            return replace(mark, acts_on=(), doubts=tuple(one for one in acts_on if one == "refund"))
+        return replace(mark, acts_on=tuple(acts_on))
+
+    return MarkedLines(marks=tuple(map(settled, found)), target=target)
+
+
+def _mark(sample: Sample, name: str) -> Mark | None:
+    heading = marks.plain(name)
+    flagged = marks.flag_meaning(name)
+    stamped = marks.stamp_meaning(name)
+    if flagged in ("void", "refund", "refunded"):
+        cells = sample.text(name).str.casefold().unique()
+        if all(cell in (*YES, *NO, "") or _is_unsold(cell) for cell in cells):
+            return Mark(column=name, written_as="flag", acts_on=(flagged,))
+    if stamped in ("void", "refunded") and sample.kind(name) in ("date", "empty", "text"):
+        # A date that most orders have is the last one on which they may be cancelled.
+        rare = sample.text(name).str.contains(_DATE).mean() < 0.5
+        return Mark(column=name, written_as="date", acts_on=(stamped,)) if rare else None
+    if sample.frame[name].dtype.kind in "iufbM" or sample.frame[name].nunique() > _MOST_KINDS:
+        return None
+    shares = sample.text(name).value_counts(normalize=True)
+    meant = shares.groupby(marks.meaning).sum()
+    sold = meant.get("sale", 0) + meant.get("done", 0)
+    is_type = bool(marks.TYPE.fullmatch(heading))
+    is_status = bool(marks.STATUS.fullmatch(heading))
+    if not (is_type or is_status or (sold > 0.5 and any(map(_is_unsold, shares.index)))):
+        return None
+    if any(marks.ONE_WAY.fullmatch(marks.plain(cell)) for cell in shares.index):
+        return None
+    if {"sale", "sale line"} <= set(map(marks.plain, shares.index)):
+        raise InputError(
+            f"{sample.input.name} has a row for each sale as well as for its lines, so it would be counted twice. "
+            f'Keep the lines with --where "{name}=Sale Line".'
+        )
+    # Where the heading says `payment`, a transfer is a way to pay.
+    has_sales = sold > 0 and heading != "payment type"
+    return Mark(
+        column=name,
+        written_as="type" if is_type else "status",
+        acts_on=tuple(one for one in _UNSOLD if one != "other" or has_sales),
+        doubts=("partly", "unknown") if is_type and meant.get("sale", 0) > 0.5 else ("partly",),
+    )
+
+
+def _is_unsold(cell: str) -> bool:
+    return marks.meaning(cell) in ("void", "refund", "refunded")
+
+
+def _quantities(column: pd.Series) -> np.ndarray:
+    """Good for their signs and rough sizes: the decimal mark is not settled yet."""
+    codes, _, by_mark, _ = readings(column)
+    values = np.fmin(*by_mark.values()).astype(float)
+    return values if codes is None else values[codes]
+
+
+def _negated(column: pd.Series, rows: np.ndarray) -> Any:
+    """Text stays text, for its decimal mark is yet to be inferred."""
+    if column.dtype.kind in "iufb":
+        return column.to_numpy(float, na_value=np.nan) * np.where(rows, -1, 1)
+    codes, values = distinct(column)
+    negative = [-value if isinstance(value, Number) else f"-{str(value).lstrip('+ ')}" for value in values]  # type: ignore[operator]
+    return from_codes(np.where(rows, codes.astype(int) + len(values), codes), [*values, *negative, None])
