@@ -16,21 +16,25 @@ from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.attributes import add_attributes
 from shelfcast.ingest.assemble.events import read_events
-from shelfcast.ingest.assemble.joined_drivers import Axes, fill_blanks, read_joined
+from shelfcast.ingest.assemble.joined_drivers import Axes, add_joined, read_joined
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.new_series import with_new_series
 from shelfcast.ingest.assemble.partitions import Partition, Partitions
 from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.layout import Layout, infer_layout
 from shelfcast.ingest.sources.opening import open_input
-from shelfcast.ingest.sources.wide import unpivot
+from shelfcast.ingest.sources.steps import Steps
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
+from shelfcast.ingest.validate.description import Description, RowRules, infer_row_rules
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser, driver_parsers
 from shelfcast.ingest.validate.lint import lint
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.roles import resolve
 from shelfcast.ingest.validate.sales import SalesInput
+from shelfcast.ingest.validate.units import target_with_units
+from shelfcast.ingest.validate.where import read_where
 
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000
@@ -56,6 +60,7 @@ class Chain:
     timeline: Timeline
     settings: Settings
     """With all that was inferred, and the columns as the tables spell them."""
+    description: Description
     events: pd.DataFrame
     """`date`, `event`, and any keys that an event is limited to: null where it is not."""
     rejected: pd.DataFrame
@@ -91,29 +96,35 @@ def read(
 
     The blocks of a large chain go to `put_away` one by one, and its rows wait in a folder under `scratch`.
     """
-    source = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
-    if long := unpivot(source, settings):
-        source = long
-        settings = replace(settings, time=settings.time or "date", target=settings.target or "sales")
+    steps = Steps(open_input(sales, "the sales table", settings, [settings.target], settings.sheet))
+    layout, settings = infer_layout(steps, settings, driver_columns(settings))
+    steps.add(where := read_where(settings.where, steps.input))
+    if not (settings.target or settings.count):
+        settings = replace(settings, target=target_with_units(steps.sample))
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
-    source, others, settings = resolve(source, others, replace(settings, wide=long is not None))
+    steps.input, joins, settings = resolve(steps.input, others, settings)
+    rules = infer_row_rules(steps, where, settings)
     with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(source, others, settings, put_away, Path(folder), least_blocks)
+        return _read(steps, layout, rules, joins, settings, put_away, Path(folder), least_blocks)
 
 
 def _read(
-    source: Input,
+    steps: Steps,
+    layout: Layout,
+    rules: RowRules,
     others: Sequence[Input],
     settings: Settings,
     put_away: Callable[[Panel, Settings], Any] | None,
     scratch: Path,
     least_blocks: int,
 ) -> Chain:
+    source = steps.input
     diagnostics = Diagnostics()
 
     # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
     sales = SalesInput(source, settings, diagnostics)
+    diagnostics.warnings += steps.warnings()
     timeline = sales.timeline
     joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
     drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)
@@ -145,14 +156,14 @@ def _read(
     for number, rows in enumerate(slices):
         has_sales = number < len(partitions.rows)
         partition = partitions.partition(number) if has_sales else partitions.empty(rows.stop - rows.start)
-        for table in joined:
-            fill_blanks(partition.drivers, table.layers(number))
+        add_joined(partition.drivers, joined, number, len(masked))
         whole = _panel(partition, keys[rows], hashes[rows], drivers, masked, settings)
         planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
         for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
             first_records.append(block.first_records)
             blocks.append(put_away(block, settings) if put_away and partitions.large else block)
         del partition, whole
+    diagnostics.warnings += [warning for table in joined for warning in table.disagreements()]
     return Chain(
         blocks=tuple(blocks),
         large=partitions.large,
@@ -162,6 +173,13 @@ def _read(
         unplanned=tuple(driver for driver in drivers if driver.known and driver not in planned),
         timeline=timeline,
         settings=settings,
+        description=Description(
+            encoding=settings.encoding,
+            decimal=settings.decimal,
+            date_format=settings.date_format,
+            layout=layout,
+            rows=rules,
+        ),
         events=events,
         rejected=diagnostics.rejected_rows(),
         warnings=tuple(diagnostics.warnings),

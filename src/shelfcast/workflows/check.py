@@ -56,13 +56,15 @@ def findings(start: Start) -> str:
     writing = {"encoding": settings.encoding, "dates as": settings.date_format, "decimal mark": settings.decimal}
     files = f" in {count(len(chain.files), 'file')}" if len(chain.files) > 1 else ""
     examples = chain.keys[ids].iloc[np.argsort(ranks(chain.keys[ids]))[: 3 if ids else 0]].astype(str).to_numpy()
-    sales = "a column per period" if settings.wide else settings.target or "one for each row"
+    layout = chain.description.layout
+    sales = f"a column per {layout.wide.across}" if layout.wide else settings.target or "one for each row"
     rows = {
         "Read": [
             f"{chain.files[0] if not files else chain.source}: {count(chain.rows, 'row')}{files}, "
             f"{len(chain.rejected):,} rejected",
             ", ".join(f"{what} {how}" for what, how in writing.items() if how),
         ],
+        "Layout": ["; ".join(layout.phrases()) or "a row per sale or period"],
         "Columns": [
             f"series: {', '.join(ids) or 'only one'}; dates: {settings.time}; sales: {sales}",
             ", ".join(f"{driver.name} ({driver.kind})" for driver in chain.drivers),

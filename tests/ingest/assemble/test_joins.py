@@ -6,6 +6,7 @@ import pytest
 from ingest.inputs import AHEAD, ALL, DAYS, NAN, driver, load, of, shops
 
 from shelfcast.core.errors import InputError
+from shelfcast.ingest.validate import drivers
 
 
 def test_a_join_fills_only_what_the_input_lacks():
@@ -21,6 +22,25 @@ def test_rows_without_sales_bring_the_future():
     sales = shops(dates=pd.date_range(DAYS[0], periods=50)).assign(promo=1)
     chain = load(sales.assign(sales=sales.sales.where(sales.date.isin(DAYS))), known="promo")
     assert list(driver(chain, "b")) == [1] * 45 and not of(chain, "b").blank.any()
+
+
+def test_a_plan_wins_over_the_inputs_later_rows_and_says_so():
+    sales = shops(dates=ALL).assign(promo=0)
+    first, second = (pd.DataFrame({"date": ALL[41:44], "promo": values}) for values in ([1, 1, NAN], [1, 0, 1]))
+    chain = load(sales, known="promo", as_of=str(DAYS[-1].date()), join=[first, second])
+    assert list(driver(chain, "a")[41:]) == [0, 1, 1, 0]
+    assert "disagree on 'promo' in 2 periods" in chain.warnings[-1]
+
+
+def test_a_list_without_dates_is_no_plan():
+    sales = shops(dates=ALL).assign(price=2.0, sales=lambda rows: rows.sales.where(rows.date.isin(DAYS)))
+    chain = load(sales, known="price", join=[pd.DataFrame({"store": ["a", "b"], "price": [3, 2]})])
+    assert set(driver(chain, "a")) == {2} and "in 3 periods" in chain.warnings[0]
+
+
+def test_a_category_may_have_hundreds_of_values():
+    sales = shops(range(10)).assign(campaign=[f"c{row}" for row in range(420)])
+    assert len(load(sales, past="campaign").drivers[0].levels) == 420
 
 
 def test_drivers_are_averaged_over_a_period():
@@ -91,7 +111,8 @@ def test_events_take_the_values_of_the_keys(tmp_path):
         ({"events": pd.DataFrame({"date": DAYS})}, "date and event"),
     ],
 )
-def test_a_fault_is_named(options, message):
+def test_a_fault_is_named(options, message, monkeypatch):
+    monkeypatch.setattr(drivers, "MAX_LEVELS", 50)
     notes = [f"note {row % (40 if 'known' in options else 84)}" for row in range(84)]
     with pytest.raises(InputError, match=message):
         load(shops().assign(extra=notes), **options).check_futures()

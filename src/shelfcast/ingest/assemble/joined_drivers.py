@@ -1,6 +1,7 @@
 """A joined table's drivers, placed on the series and the periods of each partition."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +74,7 @@ class JoinedDrivers:
         self._seen = 0
         self._unmatched = 0
         self._example: Chunk | None = None
+        self._disagreed: Counter[str] = Counter()
 
     @cached_property
     def placements(self) -> dict[str, Placement]:
@@ -135,6 +137,30 @@ class JoinedDrivers:
             layers[name] = np.ascontiguousarray(placement.to_periods(dense)[ours])
         return layers
 
+    def overrule(self, name: str, planned: np.ndarray, own: np.ndarray, values: np.ndarray) -> None:
+        """Put the table's plan in the place of the sales table's `own` later `values`, which are then no longer so.
+
+        A table without dates says what is usual, and is no plan.
+        """
+        if name in self.axes.settings.past:
+            return
+        both = own & ~np.isnan(planned)
+        self._disagreed[name] += int((both & ~np.isclose(planned, values)).sum())
+        if self.join.dates is not None:
+            np.copyto(values, planned, where=both)
+            own &= ~both
+
+    def disagreements(self) -> Iterator[str]:
+        """Once every partition has been made."""
+        for name, count in (+self._disagreed).items():
+            used = (
+                "The sales table is used, as the other has no dates" if self.join.dates is None else "The plan is used"
+            )
+            yield (
+                f"{self.join.name} and the later rows of the sales table disagree on {name!r} in "
+                f"{counted(count, 'period')} to forecast, over all series. {used}."
+            )
+
     def _check_one_row_each(self, rows: Rows) -> None:
         """Rows that disagree are averaged, unless a column that the table could be matched on tells them apart."""
         cells = hash_numbers(rows["group"], rows["stamp"])
@@ -167,6 +193,17 @@ def read_joined(
     names_series = joined.on == list(axes.settings.id or ())
     joined.close(" To forecast new series, add --new-series." if names_series else "")
     return joined
+
+
+def add_joined(arrays: dict[str, np.ndarray], tables: Sequence[JoinedDrivers], partition: int, origin: int) -> None:
+    """Add the tables' drivers to those of the sales, in place. What was recorded wins up to the `origin`, and a plan
+    from there on."""
+    own = {name: ~np.isnan(values[:, origin:]) for name, values in arrays.items()}
+    for table in tables:
+        layers = table.layers(partition)
+        for name in (name for name in layers if name in own):
+            table.overrule(name, layers[name][:, origin:], own[name], arrays[name][:, origin:])
+        fill_blanks(arrays, layers)
 
 
 def fill_blanks(arrays: dict[str, np.ndarray], layers: Mapping[str, np.ndarray]) -> None:

@@ -12,18 +12,17 @@ from shelfcast.config.options import flag
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
-from shelfcast.ingest.parse.cells import distinct, text, text_lookup
+from shelfcast.ingest.parse.cells import NO, YES, distinct, text, text_lookup
 from shelfcast.ingest.parse.numbers import PRICE, count_numbers, infer_decimal, read_numbers
 from shelfcast.ingest.sources.chunks import Chunk
 from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.rows import max_unreadable
 
-MAX_LEVELS = 50
+# Each series has an effect for each value. A column with more is a note or a receipt number.
+MAX_LEVELS = 1_000
 
-_YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是")
-_NO = ("0", "0.0", "false", "f", "no", "n", "nein", "nee", "falsch", "non", "faux", "não", "否")
-_FLAGS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0) | dict.fromkeys(("", "na", "n/a", "nan", "null"), np.nan)
+_FLAGS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0) | dict.fromkeys(("", "na", "n/a", "nan", "null"), np.nan)
 # Sales may well rise with these prices.
 _NOT_OURS = re.compile(r"compet|rival|concurr|konkurr|wettbewerb|竞|競|fuel|petrol|diesel|(?<![a-z])(?:gas|oil)")
 
@@ -164,6 +163,6 @@ def _levels(name: str, counts: Sequence[pd.Series]) -> tuple[str, ...]:
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"The driver {name!r} has {len(levels):,} different texts, such as {levels[-1]!r}, and the limit is "
-            f"{MAX_LEVELS}. Group them, or take the column out of --known and --past."
+            f"{MAX_LEVELS:,}. Group them, or take the column out of --known and --past."
         )
     return tuple(levels)
