@@ -64,7 +64,7 @@ def findings(start: Start) -> str:
             f"{len(chain.rejected):,} rejected",
             ", ".join(f"{what} {how}" for what, how in writing.items() if how),
         ],
-        "Layout": ["; ".join(layout.phrases()) or "a row per sale or period"],
+        "Layout": ["; ".join(layout.phrases())],
         "Columns": [
             f"series: {', '.join(ids) or 'only one'}; dates: {settings.time}; sales: {sales}",
             ", ".join(f"{driver.name} ({driver.kind})" for driver in chain.drivers),
