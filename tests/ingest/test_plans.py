@@ -38,6 +38,7 @@ def plans(chain, *tables, **formats):
         chain.timeline,
         chain.summed,
         sizes,
+        chain.description.dates,
     )
 
 
@@ -256,7 +257,8 @@ def test_memory_does_not_grow_with_the_history(freq):
     early = pd.DataFrame({"store": 0, "date": dates[:-1], "warmth": np.arange(len(dates) - 1)})
     plan = pd.concat([early, keys.assign(date=dates[-1], warmth=3)]) if freq else keys.assign(warmth=3)
     tracemalloc.start()
-    found = read_plans(run.settings, PredictSettings(join=(plan,)), keys, run.drivers, run.timeline, False, [len(keys)])
+    asked, dates = PredictSettings(join=(plan,)), run.description.dates
+    found = read_plans(run.settings, asked, keys, run.drivers, run.timeline, False, [len(keys)], dates)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found.blocks[0]["warmth"].shape == (5000, 3) and peak < 5000 * 4000 / 4

@@ -82,6 +82,16 @@ def test_a_value_for_one_day_is_not_carried_into_the_runs_gaps_and_a_far_one_is_
     assert "1 value of 'price' far outside" in other.warnings[-1]
 
 
+def test_a_price_of_nothing_and_a_single_day_of_a_week_are_refused():
+    sales = chain().assign(price=lambda rows: random("price").choice([2, 2, 1.5], len(rows)))
+    days = pd.date_range(AHEAD[0], periods=21)
+    result = quick(sales, known="price", join=[pd.DataFrame({"day": days, "price": 2})], freq="W", horizon=2)
+    with pytest.raises(InputError, match="a price above zero"):
+        result.predict(join=[pd.DataFrame({"day": days, "price": 0})])
+    with pytest.raises(InputError, match="only some days"):
+        result.predict(join=[pd.DataFrame({"day": days[days.dayofweek == 2][:1], "price": 1.5})])
+
+
 def test_a_plan_closes_a_shop_that_never_had_a_flag(result):
     closed = pd.DataFrame({"shop": ["s0"], "day": AHEAD[[2]], "trading": "no"})
     other = result.predict(join=[closed], open="trading")
@@ -188,7 +198,10 @@ def test_a_model_that_finds_the_effects_itself_refuses_another_plan():
         ({"totals": "size"}, "no id or attribute 'size'"),
         ({"join": [plan([1]).rename(columns={"promo": "price"})]}, "promo"),
         ({"level": [80]}, "quantiles"),
-        ({"horizon": 14}, "horizon"),
+        ({"horizon": 14}, "Run forecast again with another horizon"),
+        ({"join": [plan([1])[:1].rename(columns={"day": "from"})]}, "If 'from' is that column"),
+        ({"join": [plan([1], store="s1")]}, "would hold for every shop"),
+        ({"join": [pd.DataFrame({"day": AHEAD, "open": 0})]}, "add --open open"),
         ({"open": "promo", "join": [plan([1])]}, "another part"),
         ({"open": "opne", "join": [plan([1])]}, "no table of --join has values of 'opne'"),
     ],

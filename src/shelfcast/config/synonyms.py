@@ -33,6 +33,7 @@ _ADVICE = (
     ("n_jobs num_threads parallel", "Use {workers}, a number of cores, or leave it out for all of them."),
     ("random_state", "Use {seed}."),
 )
+_OF_THE_FIT = {"horizon", "known", "past", "events", "country", "models", "attributes", "freq", "as_of", "backtest"}
 _OPTION = re.compile(r"\{(\w+)\}")
 # What each of these keywords calls an interval that holds everything.
 _WHOLE_INTERVAL = {"level": 100, "interval_width": 1, "coverage": 1}
@@ -44,6 +45,8 @@ def hint(name: str, known: Collection[str], value: Any = None, spell: Callable[[
     `spell` writes an option's name: `flag`, for a command line.
     """
     keyword = name.lstrip("-").partition("=")[0].replace("-", "_").lower()
+    if keyword in _OF_THE_FIT and "join" in known and "horizon" not in known:
+        return f"The stored model was fitted with its own. Run forecast again with another {spell(keyword)}."
     candidates = [advice for keywords, advice in _ADVICE if keyword in keywords.split()]
     if not candidates:
         return "".join(f"Did you mean {spell(near)}?" for near in get_close_matches(keyword, known, 1))

@@ -34,6 +34,7 @@ from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.roles import resolve
 from shelfcast.ingest.validate.sales import SalesInput
 from shelfcast.ingest.validate.units import target_with_units
+from shelfcast.ingest.validate.unused import check_unused
 from shelfcast.ingest.validate.where import read_where
 
 BLOCK_SERIES = 1_000
@@ -132,6 +133,8 @@ def _read(
     # The second pass parses the rows, and shuffles them into partitions of series.
     partitions = Partitions(sales, sales_parsers, scratch, diagnostics)
     keys, hashes, slices = _series(partitions, joins, settings)
+    for other in others:
+        check_unused(other, keys, settings, strict=False)
     axes = Axes(
         settings=settings,
         keys=keys,
@@ -176,7 +179,7 @@ def _read(
         description=Description(
             encoding=settings.encoding,
             decimal=settings.decimal,
-            date_format=settings.date_format,
+            dates=sales.dates.format,
             layout=layout,
             rows=rules,
         ),

@@ -15,6 +15,7 @@ from shelfcast.core.panel import Driver
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.joined_drivers import Axes, JoinedDrivers, fill_blanks
 from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.timeline import periods_of
 from shelfcast.ingest.sources.opening import open_input
@@ -22,6 +23,7 @@ from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 from shelfcast.ingest.validate.drivers import stored_parser
 from shelfcast.ingest.validate.plan import planned_columns, planned_values
 from shelfcast.ingest.validate.time_columns import with_dates
+from shelfcast.ingest.validate.unused import check_unused
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +47,13 @@ def read_plans(
     timeline: Timeline,
     summed: bool,
     sizes: Sequence[int],
-    date_format: DateFormat | None = None,
+    date_format: DateFormat,
 ) -> Plans:
     """Read the tables in `asked.join`, of which the earlier win. Any fault of theirs is an `InputError`.
 
     All else is the stored run's. `keys` has its series in the order of its blocks, whose lengths are `sizes`.
-    `date_format` is that of its sales, if it was stored.
+    `date_format` is that of its sales.
     """
-    date_format = date_format or DateFormat(pattern=settings.date_format, calendar=None if summed else timeline.freq)
     plannable = {driver.name: driver for driver in drivers if driver.known}
     if settings.open:
         plannable[settings.open] = Driver(name=settings.open, kind="flag", known=True)
@@ -80,12 +81,32 @@ def read_plans(
             source = open_input(table, f"joined table {number}", axes.settings, [*plannable, *settings.attributes])
             source = with_dates(source, settings, dict(date_format.parts))
             names = planned_columns(source, list(plannable), settings, diagnostics)
+            check_unused(source, keys, axes.settings, strict=True)
             join = Join(source, axes.settings, date_format, diagnostics)
             parsers = {name: stored_parser(plannable[name], join.profile, axes.settings) for name in names}
             joined = JoinedDrivers(join, parsers, axes, Path(folder), diagnostics)
+            _check_whole_periods(joined)
             _add_horizon(joined, horizon, diagnostics)
             _fill_blocks(blocks, joined, diagnostics)
     return Plans(blocks=blocks, warnings=diagnostics.warnings, rejected=diagnostics.rejected_rows())
+
+
+def _check_whole_periods(joined: JoinedDrivers) -> None:
+    """Where days were summed to longer periods, one day's value must not pass for its whole period's."""
+    periods, dates = joined.axes.periods, joined.join.dates
+    length = frequency.days(periods.freq)
+    averaged = any(not joined.parsers[name].switch and not one.longer for name, one in joined.placements.items())
+    if not (dates and averaged and joined.axes.summed and length > 1):
+        return
+    days = dates.stamps.dropna().tz_localize(None).normalize().unique()
+    places = pd.Series(periods.place(days), days).loc[lambda found: found >= joined.axes.first]
+    whole = periods.labels.tz_localize(None).append(periods.edges.tz_localize(None))
+    few = places[7 * places.map(places.value_counts()) < 5 * length]
+    if not places.index.isin(whole).all() and len(few):
+        raise InputError(
+            f"{joined.join.name} has only some days of the period with {few.index.min().date()}, and the run forecasts "
+            "whole periods. Give all its days, or one row for the period, dated by its first day."
+        )
 
 
 def _add_horizon(joined: JoinedDrivers, horizon: str, diagnostics: Diagnostics) -> None:

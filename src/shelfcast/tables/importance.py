@@ -79,8 +79,9 @@ def correlations(figures: Correlations) -> pd.DataFrame:
 def _totals(figures: Usage) -> pd.DataFrame:
     sources = list(dict.fromkeys(source for source, _ in figures))
     totals = pd.DataFrame(0.0, sources, ["moved", "size", "acts", "lacking", "varies"])
-    for key, value in figures.items():
-        totals.loc[key] = value
+    for (source, name), value in figures.items():
+        if name in totals:
+            totals.loc[source, name] = value
     return totals
 
 
@@ -110,6 +111,6 @@ def driver_warnings(figures: Usage, drivers: Iterable[Driver]) -> list[str]:
             continue
         if total["lacking"]:
             warnings.append(f"{name!r} lacks {total['lacking']:,.0f} future values: {FILLS[driver.kind]}.")
-        if new := [repr(level) for level in driver.levels if total.get(f"past {level}") == 0]:
+        if new := [repr(level) for level in driver.levels if figures.get((name, f"past {level}")) == 0]:
             warnings.append(f"{name!r} has never been {' or '.join(new)} before, so that has no effect yet.")
     return warnings

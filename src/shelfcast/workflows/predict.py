@@ -15,7 +15,7 @@ from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.schema import quantile_names
 from shelfcast.core.words import count
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.ingest import read_plans, spelling
+from shelfcast.ingest import DateFormat, read_plans, spelling
 from shelfcast.pipeline.effects.drivers import known_values
 from shelfcast.pipeline.hierarchy.totals import level_groups, levels
 from shelfcast.pipeline.job import Job
@@ -203,7 +203,9 @@ def predicted(
     job, model, scheduler = run.job(settings), run.model, runner.scheduler
     with scheduler.timed("read"):
         sizes = [len(block) for block in run.blocks]
-        plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, run.info["input"]["summed"], sizes)
+        read = run.info["input"]
+        dates = DateFormat.of(read["description"]["dates"])
+        plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
     cards = run.tables["highlights"]
     errors = WantedQuantiles.of(model.global_model.calibration, settings)

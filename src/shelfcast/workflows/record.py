@@ -1,5 +1,6 @@
 """What `run.json` says about a run."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
@@ -48,6 +49,7 @@ def describe(command: str, start: Start, scored: int, warnings: Sequence[str]) -
             "last": timeline.label(timeline.end - 1),
             "summed": chain.summed,
             "large": chain.large,
+            "description": json.loads(json.dumps(asdict(chain.description))),
             "partial": list(timeline.partial),
             "drivers": [asdict(driver) | {"levels": list(driver.levels)} for driver in chain.drivers],
         },

@@ -18,6 +18,17 @@ def test_a_join_fills_only_what_the_input_lacks():
     assert driver(chain, "a").dtype == np.float32 and "No series matches 1 row" in chain.warnings[0]
 
 
+@pytest.mark.parametrize("plan", [{"store": ["a"], "day": AHEAD[:1]}, {"shop": ["a"], "date": AHEAD[:1]}])
+def test_a_plan_with_its_dates_or_ids_under_another_heading_does_not_hold_for_all(plan):
+    with pytest.raises(InputError, match="would hold for every"):
+        load(shops().assign(promo=0), known="promo", join=[pd.DataFrame(plan).assign(promo=1)])
+
+
+def test_a_store_list_may_have_a_date_of_its_own():
+    stores = pd.DataFrame({"store": ["a", "b"], "opened": DAYS[:2], "price": [3, 2]})
+    assert set(driver(load(shops(), known="price", join=[stores]), "a")) == {3}
+
+
 def test_rows_without_sales_bring_the_future():
     sales = shops(dates=pd.date_range(DAYS[0], periods=50)).assign(promo=1)
     chain = load(sales.assign(sales=sales.sales.where(sales.date.isin(DAYS))), known="promo")

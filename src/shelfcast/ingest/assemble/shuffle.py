@@ -8,6 +8,7 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
+from shelfcast.core.paths import writing
 from shelfcast.ingest.parse.grouping import Rows
 
 
@@ -36,6 +37,7 @@ class Shuffle:
             if last > first:
                 # A stream for each addition, since there may be more buckets than a process can keep files open.
                 with (
+                    writing(self._path(bucket)),
                     self._path(bucket).open("ab") as file,
                     pa.ipc.new_stream(file, batch.schema, options=options) as out,
                 ):

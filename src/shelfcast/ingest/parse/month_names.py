@@ -68,6 +68,16 @@ def _vocabulary(language: str) -> _Vocabulary:
     return _Vocabulary(months=months | names | _MORE_MONTHS.get(language, {}), fillers=frozenset(fillers))
 
 
+def month_named(name: str) -> int | None:
+    """The number of the month, in the first language that has this name."""
+    if len(words := tokens(name)) != 1:
+        return None
+    if words[0] in ENGLISH:
+        return ENGLISH.index(words[0]) + 1
+    months = (_vocabulary(language).months.get(words[0]) for language in _LANGUAGES)
+    return next((ENGLISH.index(month) + 1 for month in months if month), None)
+
+
 def _in_english(words: list[str], vocabulary: _Vocabulary) -> str | None:
     """`None` if a word is unknown, or there is none."""
     if all(map(str.isdigit, words)):

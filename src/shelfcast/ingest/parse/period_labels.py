@@ -2,51 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+
+from shelfcast.ingest.parse.month_names import month_named
 
 YEAR = re.compile(r"(?:fy ?)?((?:19|20)\d\d)(?:[/–-]((?:19|20)?\d\d))?[年년]?", re.IGNORECASE)
 QUARTER = re.compile(r"(?:q|qtr|qrtl|quarter|quartal|kwrt|t|trim|trimestre)\.? ?([1-4])", re.IGNORECASE)
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)\.?[- ]([^\W\d]+\.?)")
 _NUMBERED_MONTH = re.compile(r"(?:m|month ?)?(0?[1-9]|1[0-2]) ?[月월]?", re.IGNORECASE)
-_ENGLISH = "january february march april may june july august september october november december"
-# Loading every locale would take seconds.
-_LANGUAGES = "de de_AT fr es it pt nl sv da nb fi pl cs sk hu ro tr el ru uk bg id ms vi th ar he hi ca sl"
-
-
-def _spellings(names: dict[str, int]) -> dict[str, int]:
-    """With the first three or four letters of each name, where those are no other month's."""
-    months: dict[str, set[int]] = {}
-    for name, month in names.items():
-        for short in (name[:3], name[:4]):
-            months.setdefault(short, set()).add(month)
-    return {short: min(found) for short, found in months.items() if len(found) == 1} | names
-
-
-@cache
-def _english() -> dict[str, int]:
-    return _spellings({name: month for month, name in enumerate(_ENGLISH.split(), 1)})
-
-
-@cache
-def _foreign() -> dict[str, int]:
-    from babel.dates import get_month_names
-
-    names = {"mrz": 3}
-    for language in _LANGUAGES.split():
-        for width in ("wide", "abbreviated"):
-            for context in ("format", "stand-alone"):
-                for month, name in get_month_names(width, context, language).items():
-                    names.setdefault(name.casefold().rstrip("."), month)
-    return _spellings(names)
 
 
 def month_number(label: str) -> int | None:
     """From a month's name or number."""
     if found := _NUMBERED_MONTH.fullmatch(label):
         return int(found[1])
-    name = label.casefold().rstrip(".")
-    return _english().get(name) or (_foreign().get(name) if name[:1].isalpha() else None)
+    return month_named(label) if label[:1].isalpha() else None
 
 
 def is_year(label: str) -> bool:

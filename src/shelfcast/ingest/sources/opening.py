@@ -26,7 +26,11 @@ def open_input(
 ) -> Input:
     """`role` names a table that has no file name. It should have the id and time columns, or `also` these."""
     items = list(given) if isinstance(given, list | tuple) else [given]
-    named = [name for name in (*(settings.id or ()), settings.time, *also) if name]
+    named = [
+        name
+        for name in dict.fromkeys((*(settings.id or ()), settings.time, *(settings.time or "").split(","), *also))
+        if name
+    ]
     sources = tuple(_open(items, role, settings, named, sheet))
     if not sources:
         raise InputError(f"There is no file in {role}: name at least one.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shelfcast.config.settings import Settings
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.sources.layout import Layout
 from shelfcast.ingest.sources.steps import Steps
 from shelfcast.ingest.validate.columns import driver_columns
@@ -26,7 +27,7 @@ class Description:
 
     encoding: str | None
     decimal: str | None
-    date_format: str | None
+    dates: DateFormat
     layout: Layout
     rows: RowRules
 

@@ -94,7 +94,7 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
     likely = [name for name in numbers if fold(name) in _SALES_WORDS] or numbers
     if len(likely) == 1 and (_CODE.search(fold(likely[0])) or PRICE.search(fold(likely[0]))):
         likely = []
-    what = "which column has the sales, or with --count that every row is one sale,"
+    what = "which column has the sales, with --wide that each is a series, or with --count that every row is one sale,"
     target = settings.target or (None if settings.count else only("target", what, likely))
     ids = settings.id if settings.id is not None else _infer_ids(frame, time, kinds)
     # A column that the first rows do not need may tell later series apart.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
@@ -29,14 +30,19 @@ def planned_columns(plan: Input, plannable: Sequence[str], settings: Settings, d
         if name not in names
         for near in get_close_matches(fold(name), unused, 1)
     ]
+    if "open" in unused and not settings.open:
+        hints.append(f"To close periods by {unused['open']!r}, add --open {unused['open']}.")
     remedy = "To plan a --past driver or a new one, run forecast again with it in --known."
     if not names:
         columns = ", ".join(column[:SHOWN] for column in plan.columns[:SHOWN])
         problem = f"{plan.name} has no column that a plan can change. Its columns are: {columns}."
         choices = f"The run can plan: {', '.join(plannable)}." if plannable else "The run has no --known or --open."
         raise InputError(" ".join([problem, choices, *hints, remedy]))
-    if hints:
-        diagnostics.warnings.append(" ".join([f"Of {plan.name}, only {', '.join(names)} is used.", *hints, remedy]))
+    if hints or unused:
+        others = f", and not {', '.join(column[:SHOWN] for column in list(unused.values())[:SHOWN])}" if unused else ""
+        diagnostics.warnings.append(
+            " ".join([f"Of {plan.name}, only {', '.join(names)} is used{others}.", *hints, remedy])
+        )
     return names
 
 
@@ -47,6 +53,15 @@ def planned_values(parser: DriverParser, chunk: Chunk) -> np.ndarray:
     values, wrong = parser.parse(column)
     if driver.kind == "flag":
         wrong = wrong | ~(np.isin(values, (0, 1)) | np.isnan(values))
+    if driver.kind == "price":
+        wrong = (
+            wrong
+            | (
+                np.isnan(values)
+                & (pd.to_numeric(pd.Series(text(column)).str.replace(",", "."), errors="coerce").to_numpy() <= 0)
+            )
+            | (values <= 0)
+        )
     if wrong.any():
         row = int(wrong.argmax())
         raise InputError(f"{chunk.where(row)}: {_fault(driver, text(column.iloc[[row]])[0][:SHOWN])}")
@@ -64,6 +79,8 @@ def _fault(driver: Driver, cell: str) -> str:
             f"{driver.name!r} is {cell!r}, but the run knows it only as on or off. "
             "Write yes or no (or 1 or 0), or leave the cell empty."
         )
+    if driver.kind == "price":
+        return f"{driver.name!r} is {cell!r}. Write a price above zero, or leave the cell empty."
     return (
         f"{driver.name!r} is the text {cell!r}, but the run knows it as a number. "
         "Write a number, or leave the cell empty."
