@@ -115,7 +115,7 @@ def test_events_take_the_values_of_the_keys(tmp_path):
         ({"past": "extra"}, "84 different texts"),
         ({"open": "extra"}, "--open takes.*'note 0'"),
         ({"known": "p", "join": [pd.DataFrame({"day": ALL, "p": 1})]}, "cannot be joined"),
-        ({"known": "p", "join": [pd.DataFrame({"store": "a", "day": ALL, "p": range(45)})]}, "their column 'date'"),
+        ({"known": "p", "join": [pd.DataFrame({"store": "a", "day": ALL, "p": range(45)})]}, "no column 'date'.*'day'"),
         ({"known": "p", "join": [pd.DataFrame({"store": "A1", "date": ALL, "p": 1})]}, "No row.*'A1'"),
         ({"known": "p", "join": [shops(dates=ALL).set_axis(["extra", "date", "p"], axis=1)]}, "match on 'extra'"),
         ({"attributes": "r", "join": [pd.DataFrame({"store": "a", "r": ["N", "S"]})]}, "'r' must be constant"),
