@@ -10,7 +10,7 @@ import pandas as pd
 from shelfcast.core.groups import GroupIds, ids_by_column
 from shelfcast.core.lazy import cached_property
 
-_ARRAYS = ("hashes", "sales", "blank", "closed", "sold_out")
+_ARRAYS = ("hashes", "sales", "blank", "closed", "opened", "sold_out")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Panel:
     """(series, recorded periods) bool: there is a row, with no value."""
     closed: np.ndarray
     """(series, history and horizon) bool."""
+    opened: np.ndarray
+    """The same: stated to be open."""
     sold_out: np.ndarray
     """(series, history and horizon) bool."""
     drivers: Mapping[Driver, np.ndarray] = field(default_factory=dict)

@@ -10,10 +10,11 @@ import pandas as pd
 from shelfcast.core.arrays import ratio
 from shelfcast.new_products.encoding import Encoding
 from shelfcast.new_products.holdout import LEAST_TRAINING
-from shelfcast.new_products.learners import GRIDS, Blocks, Recipe, cross_validate, deviance, search, take
+from shelfcast.new_products.learners import GRIDS, Blocks, Recipe, cross_validate, deviance, deviances, search, take
 
 BLEND, AVERAGE = "blend", "average product"
 _RESAMPLES = 10
+_STANDARD_ERRORS = 2.5
 _MOST_SEARCHED = 3000
 
 MapRecipes = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object, ...]], Sequence[np.ndarray]]
@@ -55,6 +56,10 @@ def _blocks(encoding: Encoding, attributes: pd.DataFrame) -> Blocks:
     return encoding.blocks(attributes) | {"": np.empty((len(attributes), 0))}
 
 
+def _is_clear(gains: np.ndarray, standard_errors: float) -> bool:
+    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
+
+
 def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, map_recipes: MapRecipes) -> Choice:
     rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
     attributes, sold = attributes.iloc[rows], sold[rows]
@@ -72,8 +77,12 @@ def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, map_recipes: M
         calibrations[name] = Calibration.of(values, sold)
         error = float(ratio(deviance(sold, calibrations[name](values)), deviance_of_average, 1))
         errors[name] = error if any(one.features for one in members[name]) else 1
+    # The best of four noisy scores is seldom the best model, so a learner must beat their blend beyond doubt.
+    losses = {name: deviances(sold, calibrations[name](values)) for name, values in predicted.items()}
+    contenders = [name for name in GRIDS if _is_clear(losses[BLEND] - losses[name], _STANDARD_ERRORS)]
+    chosen = min([BLEND, *contenders], key=errors.__getitem__)
     # The search and the calibration find a little in any noise.
-    chosen = min(errors, key=lambda name: round(errors[name], 9) - (name == AVERAGE) * 4 / len(sold))
+    chosen = chosen if errors[chosen] < 1 - 4 / len(sold) else AVERAGE
     return Choice(members=members, errors=errors, calibrations=calibrations, chosen=chosen)
 
 
@@ -150,5 +159,4 @@ def test_scores(sold: np.ndarray, forecasts: Mapping[str, np.ndarray], seed: int
 
 def clearly_better(sold: np.ndarray, forecast: np.ndarray, average: np.ndarray) -> bool:
     """Whether the absolute error is lower than the average product's by more than its standard error."""
-    gains = np.abs(average - sold) - np.abs(forecast - sold)
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+    return _is_clear(np.abs(average - sold) - np.abs(forecast - sold), 1)

@@ -54,9 +54,13 @@ class Recipe:
         return lambda others: (y.mean() * model.predict(side_by_side(others, self.features))).clip(0, 1.5 * y.max())
 
 
-def deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
+def deviances(sold: np.ndarray, forecast: np.ndarray) -> np.ndarray:
     """Poisson's. It is least for the expected value, and a best seller's error does not drown the rest."""
-    return float(kl_div(sold, np.maximum(forecast, 0.01 * sold.mean())).sum())
+    return kl_div(sold, np.maximum(forecast, 0.01 * sold.mean()))
+
+
+def deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
+    return float(deviances(sold, forecast).sum())
 
 
 def take(blocks: Blocks, rows: np.ndarray) -> Blocks:

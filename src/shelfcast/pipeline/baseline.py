@@ -1,6 +1,5 @@
 """The models, fitted to a cleaned history, and their forecast of sales before any correction."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,7 +66,7 @@ def fit_models(
 def level_shift(cleaned: Cleaned, effects: EffectsFit, models: EnsembleFit, job: Job) -> np.ndarray:
     """(series, horizon): a factor on the models' forecast. A model that the user has named is left as it is."""
     timeline, horizon = job.timeline, job.settings.horizon
-    if "auto" not in job.settings.models or os.environ.get("NOSHIFT"):
+    if "auto" not in job.settings.models:
         return np.ones((len(cleaned.adjusted), horizon), np.float32)
     season = np.ones_like(cleaned.adjusted)
     if effects.effects:
@@ -110,7 +109,7 @@ class Baseline:
         effects, multiplier = _effects_ahead(state.effects, future, state.groups, job, origin)
         adjusted, members = state.ensemble.forecast(job.timeline.steps(origin, job.settings.horizon))
         adjusted = adjusted * state.shift
-        closed = state.traits.closing_times | future.closed
+        closed = state.traits.closed(future.opened) | future.closed
         return cls(
             state=state, effects=effects, multiplier=multiplier, closed=closed, adjusted=adjusted, members=members
         )

@@ -64,7 +64,8 @@ class Future:
     """What is planned for the horizon."""
 
     closed: np.ndarray
-    """(series, horizon)"""
+    opened: np.ndarray
+    """(series, horizon) each, as stated."""
     drivers: dict[Driver, np.ndarray]
     """The known ones, led in by as many of their last values as may linger."""
 
@@ -73,7 +74,7 @@ class Future:
         """`filled` has the drivers through the history and the horizon, with no gaps."""
         first, end = max(origin - lead_in(job.timeline), 0), origin + job.settings.horizon
         drivers = {driver: values[:, first:end] for driver, values in filled.items() if driver.known}
-        return cls(closed=panel.closed[:, origin:end], drivers=drivers)
+        return cls(closed=panel.closed[:, origin:end], opened=panel.opened[:, origin:end], drivers=drivers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from shelfcast.store.parts import Part, from_column, read_part, to_arrow, to_col
 
 def history_part(block: Panel, settings: Settings) -> pa.Table:
     arrays = {"sales": block.sales, "blank": block.blank}
-    arrays |= {"closed": block.closed} if settings.open else {}
+    arrays |= {"closed": block.closed, "opened": block.opened} if settings.open else {}
     arrays |= {"sold_out": block.sold_out} if settings.in_stock else {}
     arrays |= {f"driver {driver.name}": values for driver, values in block.drivers.items()}
     table = to_arrow(block.keys.assign(**{own_name("hash", block.keys): block.hashes}))
@@ -55,6 +55,7 @@ def open_block(block: Block) -> Panel:
         sales=array("sales"),
         blank=array("blank"),
         closed=array("closed"),
+        opened=array("opened"),
         sold_out=array("sold_out"),
         drivers={driver: array(f"driver {driver.name}") for driver in block.drivers},
     )

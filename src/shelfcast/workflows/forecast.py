@@ -22,6 +22,7 @@ from shelfcast.store.history import Block, open_block
 from shelfcast.store.model import StoredModel, model_part, state_part
 from shelfcast.store.parts import Parts, StoredTable, Tables
 from shelfcast.store.run import StoredRun
+from shelfcast.tables.doubts import horizon_warnings
 from shelfcast.tables.forecasts import WantedQuantiles
 from shelfcast.tables.highlights import Highlights
 from shelfcast.tables.importance import correlations, driver_warnings, importance
@@ -120,6 +121,7 @@ def _record(start: Start, model: StoredModel, sums: FitSums, finished: _Finished
             f"The last week or more of {sums.long_outages:,} series has no usable sales, which is taken as an outage. "
             "The changes table lists it. Where a long silence has lowered a forecast, the series table says so."
         )
+    warnings += horizon_warnings(learned.priors.effects, start.job)
     warnings += learning_warnings(learned, settings)
     return describe("forecast", start, int(finished.scores.tallies["final"]["count"]), warnings) | {
         "statuses": {status: int(number) for status, number in finished.highlights.statuses.items()},

@@ -15,7 +15,7 @@ from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.schema import quantile_names
 from shelfcast.core.words import count
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.ingest import read_plans, spelling
+from shelfcast.ingest import DateFormat, read_plans, spelling
 from shelfcast.pipeline.effects.drivers import known_values
 from shelfcast.pipeline.hierarchy.totals import level_groups, levels
 from shelfcast.pipeline.job import Job
@@ -49,10 +49,11 @@ def _with_plan(panel: Panel, filled: Mapping[Driver, np.ndarray], plan: Plan, jo
         rows = stated.any(axis=1)
         drivers[driver] = drivers[driver].copy()
         drivers[driver][rows, end:] = np.where(stated, plan[driver.name], filled[driver][:, end:])[rows]
-    closed = panel.closed
-    if (opened := plan.get(job.settings.open or "")) is not None:
-        closed = np.hstack([closed[:, :end], np.where(np.isnan(opened), closed[:, end:], opened == 0)])
-    return replace(panel, closed=closed, drivers=drivers)
+    closed, opened = panel.closed, panel.opened
+    if (flags := plan.get(job.settings.open or "")) is not None:
+        closed = np.hstack([closed[:, :end], np.where(np.isnan(flags), closed[:, end:], flags == 0)])
+        opened = np.hstack([opened[:, :end], np.where(np.isnan(flags), opened[:, end:], flags > 0)])
+    return replace(panel, closed=closed, opened=opened, drivers=drivers)
 
 
 def _beyond_range(plan: Plan, state: State, job: Job) -> dict[str, float]:
@@ -116,7 +117,7 @@ def _predict(
             "series": (before.mean != after.mean).any(axis=1).sum(),
             "before": before.mean.sum(),
             "after": after.mean.sum(),
-            "never open": (stated_open & state.traits.closing_times).sum(),
+            "never open": (stated_open & state.traits.closed(stated_open)).sum(),
         },
         beyond_range=_beyond_range(plan, state, job),
         lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, quantile_names(settings.quantiles)),
@@ -186,8 +187,8 @@ def _plan_warnings(run: StoredRun, settings: Settings, sums: _Predicted) -> Iter
             )
     if never := int(sums.figures["never open"]):
         yield (
-            f"The plan opens {count(never, 'period')} at times of the week at which the series has not sold for weeks. "
-            "Those stay at 0."
+            f"The plan opens {count(never, 'period')} at times when the series has sold nothing for weeks, though it "
+            "was stated to be open. Those stay at 0."
         )
     if settings.quantiles and (new := [level for level in levels(settings.totals) if level not in run.model.levels]):
         yield (
@@ -203,7 +204,9 @@ def predicted(
     job, model, scheduler = run.job(settings), run.model, runner.scheduler
     with scheduler.timed("read"):
         sizes = [len(block) for block in run.blocks]
-        plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, run.info["input"]["summed"], sizes)
+        read = run.info["input"]
+        dates = DateFormat.of(read["description"]["dates"])
+        plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
     cards = run.tables["highlights"]
     errors = WantedQuantiles.of(model.global_model.calibration, settings)

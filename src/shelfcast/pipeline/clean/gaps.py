@@ -55,6 +55,12 @@ class Traits:
     closing_times: np.ndarray
     """(series, horizon): the periods that it is taken to be closed in, since it has been at those times of the week or
     year."""
+    reopens: np.ndarray
+    """Whether a plan can open those. Not if it was stated to be open before, and sold nothing all the same."""
+
+    def closed(self, opened: np.ndarray) -> np.ndarray:
+        """The closing times that are left beside the periods that a plan has `opened`."""
+        return self.closing_times & ~(opened & self.reopens[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +149,7 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
         ended=ended,
         dormant=dormant,
         closing_times=closed[:, origin:].copy(),
+        reopens=~(closed[:, :origin] & silent & panel.opened[:, :origin])[:, -longest:].any(axis=1),
     )
     return Gaps(demand=demand, changes=changes, actual=actual, traits=traits)
 

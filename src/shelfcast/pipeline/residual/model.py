@@ -17,8 +17,9 @@ _TREES, _VALIDATION_TREES = 40, 20
 _VALIDATED_SHARE = 0.3
 # Older errors come from shorter histories, and would make the quantiles too wide.
 _CALIBRATION_FOLDS = 18
-_USUAL_WEIGHT = 0.6
-_LARGEST_ERROR = 8.0
+_USUAL_WEIGHT = 0.8
+# The squared t statistic from which a bias is corrected. Neighbouring folds overlap, so it overstates the evidence.
+_BIAS_EVIDENCE = 16.0
 # In standard deviations of the error that all series share on a date.
 _LARGEST_SHOCK = 3.0
 # A series whose noise is below this share of its sales has little to correct, whatever its like needed.
@@ -98,12 +99,13 @@ def _examples(
     folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """(features, scaled errors, weights), or None if there are too few."""
-    tables, errors, units, dates = [], [], [], []
+    tables, errors, units, dates, own = [], [], [], [], []
     for fold in folds:
         unit = _unit(fold.forecast, fold.features, knows_outages)
-        # A slow seller's every sale is many times its mean, and is no freak.
-        limit = _LARGEST_ERROR * np.maximum(unit, fold.forecast.spread)
-        error = (actuals.after(fold, until) - fold.forecast.mean).clip(-limit, limit)
+        # Errors count ever less past a spread, or the few largest would decide every split.
+        spread = fold.forecast.spread
+        error = spread * np.arcsinh(ratio(actuals.after(fold, until) - fold.forecast.mean, spread, np.nan))
+        own.append(ratio(np.nansum((actuals.after(fold, until) - fold.forecast.mean) * (unit > 0)), unit[~np.isnan(error)].sum()))
         usable = ~np.isnan(error) & (unit > 0)
         tables.append(fold.features.table[usable])
         errors.append(ratio(error, unit)[usable])
@@ -115,7 +117,15 @@ def _examples(
     weights = np.concatenate(units, dtype=float)
     weights = np.minimum(weights, min(np.quantile(weights, 0.95), 30 * np.quantile(weights, 0.75)))
     weights /= weights.mean()
-    return np.concatenate(tables), _without_shocks(np.concatenate(errors), weights, np.concatenate(dates)), weights
+    damped = _without_shocks(np.concatenate(errors), weights, np.concatenate(dates))
+    # Damping has moved the mean of skewed errors.
+    return np.concatenate(tables), damped - np.average(damped, weights=weights) + _bias(np.array(own)), weights
+
+
+def _bias(means: np.ndarray) -> float:
+    """As much of the folds' mean errors as they agree on."""
+    bias, variance = means.mean(), means.var() / max(len(means) - 1, 1)
+    return float(bias * np.clip(1 - _BIAS_EVIDENCE * ratio(variance, bias**2), 0, 1))
 
 
 def _without_shocks(errors: np.ndarray, weights: np.ndarray, dates: np.ndarray) -> np.ndarray:

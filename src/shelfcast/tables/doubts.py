@@ -1,0 +1,46 @@
+"""Warnings about a horizon of which the history says little."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shelfcast.pipeline.effects.regression import PooledEffects
+from shelfcast.pipeline.job import Job
+
+_NOTABLE = np.log(1.25)
+_MOST_NAMED = 3
+
+
+def _seen_once(pooled: PooledEffects | None, job: Job) -> Iterator[str]:
+    timeline = job.timeline
+    end, year = timeline.end, round(timeline.per_year)
+    if not (pooled and pooled.shapes):
+        return
+    shape = pooled.shapes.chain - np.median(pooled.shapes.chain)
+    ahead = np.arange(end, min(end + job.settings.horizon, end + year, 2 * year))
+    if len(ahead) and abs(shape[most := ahead[np.abs(shape[ahead]).argmax()]]) > _NOTABLE:
+        plain = np.flatnonzero(np.sign(shape[most]) * np.append(shape, 0) <= _NOTABLE)
+        first, last = plain[plain < most].max(initial=year - 1) + 1, plain[plain > most].min() - 1
+        dates = "..".join(timeline.label(max(period - year, 0)) for period in (first, last))
+        yield (
+            f"The forecast repeats most of a {'peak' if shape[most] > 0 else 'slump'} that the chain has had only "
+            f"once. If that was a one-off, add --ignore {dates}."
+        )
+
+
+def _never_seen(job: Job) -> Iterator[str]:
+    end, horizon = job.timeline.end, job.settings.horizon
+    names = []
+    for local in job.calendar.occasions.values() if job.settings.effects else ():
+        codes = local.occasions.codes[:, end : end + horizon][local.occasions.unseen(end)[:, :horizon]]
+        names += [repr(local.occasions.titles[code]) for code in dict.fromkeys(codes.tolist())]
+    if names:
+        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        yield (
+            f"The history has never had {', '.join(names[:_MOST_NAMED])}{more}. Such a day is forecast like the other "
+            "holidays or events on record, if any, with wider quantiles."
+        )
+
+
+def horizon_warnings(pooled: PooledEffects | None, job: Job) -> list[str]:
+    return [*_seen_once(pooled, job), *_never_seen(job)]
