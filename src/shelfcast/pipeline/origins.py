@@ -32,6 +32,6 @@ def training_origins(origin: int, horizon: int, timeline: Timeline, count: int) 
     while stride > 1 and stride * min(count, _LEAST_TRAINING_ORIGINS) > origin - earliest:
         stride = stride * 2 // 3
     # With a stride that the season divides, the forest could not tell a step ahead from a day of the week.
-    while stride > 1 and math.gcd(stride, timeline.season) > 1:
+    while stride > 1 and math.gcd(stride, timeline.season) > 1 and timeline.season < timeline.per_year / 2:
         stride += 1 if timeline.days <= 1 else -1
     return [past for past in range(stride, origin, stride) if past >= earliest][-count:]

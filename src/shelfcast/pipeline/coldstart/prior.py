@@ -25,18 +25,31 @@ _PRIOR_DOUBT = 0.5
 _LEAST_AMOUNTS = 6
 
 
+def _ends(timeline: Timeline, periods: int) -> np.ndarray:
+    """Where the weeks end within so many periods. The first week is told by its days, for a chain that is younger."""
+    day, week = timeline.span(1), timeline.span(7)
+    return np.union1d(np.arange(day, min(week, periods + 1), day), np.arange(week, periods + 1, week)).astype(int)
+
+
+def _first_recent(ends: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """For each of these, the first of the recent weeks up to it."""
+    return np.searchsorted(ends, ends - _RECENT_WEEKS * timeline.span(7), side="right")
+
+
 def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
-    week = timeline.span(7)
-    periods = panel.sales.shape[1] // week * week
+    if not len(ends := _ends(timeline, panel.sales.shape[1])):
+        return dict.fromkeys(("sold", "open"), np.zeros((len(panel), 0)))
+    periods = ends[-1]
     selling = panel.sales[:, :periods] > 0
     unable = panel.blank[:, :periods] | panel.closed[:, :periods] | panel.sold_out[:, :periods]
     able = np.logical_or.accumulate(selling, axis=1) & ~unable
-    arrays = {"sold": np.where(selling & able, panel.sales[:, :periods], 0), "open": able}
-    weeks = {name: one.reshape(len(panel), periods // week, week).sum(axis=2) for name, one in arrays.items()}
+    sold, opened = (
+        np.add.reduceat(values, np.append(0, ends[:-1]), axis=1, dtype=float)
+        for values in (np.where(selling & able, panel.sales[:, :periods], 0), able)
+    )
     # A series that has ended says nothing about what its like sells.
-    sales = np.pad((weeks["sold"] > 0).cumsum(axis=1), ((0, 0), (_RECENT_WEEKS, 0)))
-    live = sales[:, _RECENT_WEEKS:] > sales[:, :-_RECENT_WEEKS]
-    return {"sold": weeks["sold"], "open": (weeks["open"] * live).astype(float)}
+    sales = np.pad((sold > 0).cumsum(axis=1), ((0, 0), (1, 0)))
+    return {"sold": sold, "open": opened * (sales[:, 1:] > sales[:, _first_recent(ends, timeline)])}
 
 
 def _logged(values: pd.Series) -> np.ndarray:
@@ -55,16 +68,14 @@ def count_volumes(panel: Panel, kinds: GroupIds, timeline: Timeline) -> dict[str
     return {column: Sums.among(ids, panel.groups[column], **weekly) for column, ids in kinds.items()}
 
 
-def _recent(weekly: np.ndarray, weeks: int) -> np.ndarray:
-    return weekly[:, max(weeks - _RECENT_WEEKS, 0) : weeks].sum(axis=1)
+def _recent(weekly: np.ndarray, origin: int, timeline: Timeline) -> np.ndarray:
+    ends = _ends(timeline, origin)
+    return weekly[:, _first_recent(ends, timeline).max(initial=0) : len(ends)].sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class ColdStartPrior:
-    """At one origin."""
-
-    weeks: int
-    """How many whole weeks lie before it."""
+    origin: int
     volumes: dict[str, Sums]
     """Those of the latest weeks."""
     weights: np.ndarray | None = None
@@ -79,16 +90,15 @@ class ColdStartPrior:
 
     @classmethod
     def at(cls, volumes: dict[str, Sums], timeline: Timeline, origin: int) -> Self:
-        weeks = origin // timeline.span(7)
         recent = {
-            column: Sums(sums.ids, {name: _recent(weekly, weeks) for name, weekly in sums.arrays.items()})
+            column: Sums(sums.ids, {name: _recent(weekly, origin, timeline) for name, weekly in sums.arrays.items()})
             for column, sums in volumes.items()
         }
-        return cls(weeks=weeks, volumes=recent)
+        return cls(origin=origin, volumes=recent)
 
     def _clues(self, panel: Panel, timeline: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(series, clues), and each series' own sales and open periods, which its clues leave out."""
-        sold, periods = (_recent(weekly, self.weeks) for weekly in _weekly(panel, timeline).values())
+        sold, periods = (_recent(weekly, self.origin, timeline) for weekly in _weekly(panel, timeline).values())
         usual = float(ratio(self.volumes[CHAIN]["sold"], self.volumes[CHAIN]["open"])[0]) or 1
         prior = _PRIOR_SERIES * _RECENT_WEEKS * timeline.span(7)
         clues = [np.ones(len(panel))]

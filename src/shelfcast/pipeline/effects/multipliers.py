@@ -24,7 +24,9 @@ Centre = Callable[[str, np.ndarray], np.ndarray]
 
 
 def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
-    return origin >= timeline.per_year > 13
+    """Months and quarters have one only until two years can teach them a season."""
+    year = timeline.per_year
+    return origin >= year > 13 or 3 < year <= origin < 2 * round(year)
 
 
 def season_terms(timeline: Timeline, yearly: bool, series: int) -> list[Term]:

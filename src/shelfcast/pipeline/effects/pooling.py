@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.core.arrays import ratio, sum_by
+from shelfcast.core.arrays import bridge, ratio, sum_by
 from shelfcast.core.groups import CHAIN, ByGroup
-from shelfcast.pipeline.effects.terms import Slope, Term
+from shelfcast.pipeline.effects.terms import Factor, Slope, Term
 
 # An estimate further from its prior than this squared t statistic speaks for itself: real effects have heavy tails.
 _SURPRISE = 12.0
@@ -162,6 +162,10 @@ def learn_prior(
         mean = np.where(
             squares > (_SURPRISE if term.optional else _LEAST_EVIDENCE), estimate * (1 - 1 / np.maximum(squares, 1)), 0
         )
+
+    if isinstance(term, Factor) and term.fractions is not None:
+        # Past the knots on record, a curve keeps its last departure from the slope.
+        mean = np.nan_to_num(bridge(np.where(chain.whole()[1] > 0, mean, np.nan).astype(np.float32), True)).astype(float)
 
     offsets = {}
     once = term.explains and not isinstance(term, Slope)
