@@ -39,7 +39,7 @@ _STATES = (
         "traits",
         "What kind of series it is, and how it stood at the origin.",
         {
-            **_all("bool", "intermittent", "integer", "signed", "in_outage", "ended", "dormant"),
+            **_all("bool", "intermittent", "integer", "signed", "in_outage", "ended", "dormant", "reopens"),
             "silence": "int64",
             "survival": "float64",
             "closing_times": "bool[]",
@@ -53,7 +53,8 @@ _STATES = (
             **_all("float64[]", "coefficients/own/*", "coefficients/pooled/*"),
             **_all("float32", "coefficients/means/*", "coefficients/peak", "coefficients/high_season"),
             **_all("float32", "codings/*/usual", "codings/*/scale"),
-            **_all("float32[]", "coefficients/yearly", "driver_forecasts/*"),
+            **_all("float32[]", "coefficients/ahead/*", "driver_forecasts/*"),
+            "coefficients/occasions": "int16[]",
             **_all("bool", "exempt", "borrows_season"),
         },
     ),
@@ -89,8 +90,8 @@ _STATES = (
     ),
     Section(
         "",
-        "The training length, the share of recurring outliers, and a dormant series' sales a year ago.",
-        {"training_length": "int64", "outlier_share": "float64", "last_year": "float32[]"},
+        "The shift of level, the training length, the share of recurring outliers, and a dormant series' last year.",
+        {"training_length": "int64", "outlier_share": "float64", **_all("float32[]", "shift", "last_year")},
     ),
 )
 
@@ -104,19 +105,27 @@ _GLOBAL_MODEL = (
             "cycles/*/levels": "int64",
             **{f"{source}/{name}": kind for source in ("holidays", "events") for name, kind in _OCCASIONS.items()},
             "make_up_days": "int16[][]",
+            "candidates/titles": "text[]",
+            "candidates/share": "float32[]",
+            **_all(
+                "int32[]", *(f"candidates/{name}" for name in ("widths", "candidate", "occurrence", "unit", "units"))
+            ),
             "warnings": "text[]",
         },
     ),
     Section(
         "global_model/priors/sites",
-        "When each site was closed or down.",
-        {"origin": "int64", **_by_group("silences/*", arrays__closed="bool[][]", arrays__outage="bool[][]")},
+        "When each site was closed or down, and whether it has gone.",
+        {
+            "origin": "int64",
+            **_by_group("silences/*", **_all("bool[][]", "arrays__closed", "arrays__outage", "arrays__gone")),
+        },
     ),
     Section(
         "global_model/priors/cold_start",
         "What series with each id or attribute value sold lately, and how much that says of another.",
         {
-            "weeks": "int64",
+            "origin": "int64",
             **_by_group("volumes/*", arrays__sold="float64[]", arrays__open="float64[]"),
             **_all("float64[]", "weights", "bounds"),
             **_all("float64", "doubt", "amounts/*", "lift"),
@@ -124,13 +133,15 @@ _GLOBAL_MODEL = (
     ),
     Section(
         "global_model/priors/effects",
-        "Each term's coefficients for the chain and its groups, and their yearly shapes.",
+        "Each term's coefficients for the chain and its groups, their yearly shapes and found occasions.",
         {
             "priors/*/mean": "float64[]",
             **_by_group("priors/*/offsets/*", values="float64[][]"),
             **_all("float64", "priors/*/variance", "priors/*/inflation", "scales/*"),
             "shapes/chain": "float32[]",
             **_by_group("shapes/groups/*", values="float32[][]"),
+            **_by_group("occasions/logs/*", values="float32[][]"),
+            **_by_group("occasions/codes/*", values="int16[][]"),
             "seasonal": "bool",
         },
     ),

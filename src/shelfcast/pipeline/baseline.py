@@ -133,7 +133,9 @@ class Baseline:
     def sales(self) -> np.ndarray:
         sales = self.in_sales(self.adjusted, self.multiplier)
         if (dormant := self.state.traits.dormant).any():
-            sales[dormant] = self.possible(self.state.last_year * self.effects.season * self.state.traits.survival[:, None])[dormant]
+            sales[dormant] = self.possible(
+                self.state.last_year * self.effects.season * self.state.traits.survival[:, None]
+            )[dormant]
         return sales
 
     def forecast(self, doubt: np.ndarray | float) -> BlockForecast:

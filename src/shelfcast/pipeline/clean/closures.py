@@ -108,7 +108,9 @@ def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray)
                     if first < begin < origin:
                         # A silence that is still going on is compared as far as it has come.
                         until = begin + length if ends[k] == origin else origin
-                        shared = _overlap(begins[:count], np.minimum(ends[:count], until), begin, min(begin + length, origin))
+                        shared = _overlap(
+                            begins[:count], np.minimum(ends[:count], until), begin, min(begin + length, origin)
+                        )
                         years, matches, fit = years + 1, matches + (shared >= 0.5), fit + shared
                 chance = max(alike - matches - 1, 0) * length / (origin - first)
                 if matches and 2 * matches >= years and chance**matches < _COINCIDENCE and fit > best:

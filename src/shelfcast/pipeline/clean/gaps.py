@@ -17,8 +17,9 @@ from shelfcast.pipeline.job import Job
 _INTERMITTENT_ZERO_SHARE = 0.25
 _SIGNED_NEGATIVE_SHARE = 0.2
 _LEAST_ZEROS_IN_OUTAGE = 3
-# A slow seller's silences are part of how it sells, and a forecast that left them out would be too high.
-_HIGHEST_ZERO_CHANCE = 0.02
+# A slow seller's silences are part of how it sells, and a forecast that left them out would be too high. So an outage
+# needs a zero to be this unlikely. A zero on record is harder to overrule than an absent row.
+_ABSENT_CHANCE, _RECORDED_CHANCE = 0.02, 0.001
 # A freak is so many times the series' value of this rank from the top.
 _FREAK_RATIO, _FREAK_RANK = 100, 4
 
@@ -111,13 +112,16 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     if silent.any():
         gone = silence & (ended | dormant)[:, None]
         taken_as_given = absent & (settings.absent == "zero")
-        mark(sites.of(panel.groups, "outage") & ~(holidays | closed[:, :origin] | gone | taken_as_given), Change.MISSING)
+        mark(
+            sites.of(panel.groups, "outage") & ~(holidays | closed[:, :origin] | gone | taken_as_given), Change.MISSING
+        )
         closed |= weekly_closures(demand, timeline, periods) & ~signed[:, None]
         mark(closed[:, :origin] & silent & ~gone, Change.CLOSED)
         if settings.absent == "missing":
             mark(absent & ~gone, Change.MISSING)
         trading = np.where(holidays & silent | gone, np.nan, demand)
-        own = outages(trading, _units(demand, integer), _HIGHEST_ZERO_CHANCE) * ~(holidays | gone)
+        highest = np.where((absent & silent).any(axis=1), _ABSENT_CHANCE, _RECORDED_CHANCE)
+        own = outages(trading, _units(demand, integer), highest) * ~(holidays | gone)
         if settings.absent == "auto":
             mark(absent & (own > 0), Change.MISSING)
         if settings.cleans:

@@ -56,14 +56,14 @@ def _zero_chance(neighbours: np.ndarray, unit: float) -> float:
 
 
 @kernel
-def outages(counts: np.ndarray, units: np.ndarray, highest_chance: float) -> np.ndarray:
+def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray) -> np.ndarray:
     """(rows, periods): for each period of an outage, the number of its zeros; else 0. NaN is a period to pass over.
 
-    `units` has each row's smallest step. Where a zero is likelier than `highest_chance`, no run is an outage.
+    `units` has each row's smallest step. Where a zero is likelier than its `highest_chances`, no run is an outage.
     """
     lengths, found = np.zeros(counts.shape, np.int32), np.empty(2 * _NEIGHBOURS)
     for i in range(len(counts)):
-        y, t = counts[i], 0
+        y, t, highest_chance = counts[i], 0, highest_chances[i]
         while t < len(y):
             if y[t] != 0:
                 t += 1

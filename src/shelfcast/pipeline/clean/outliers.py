@@ -91,7 +91,9 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     centre = median(remainder)
     if len(rows := np.flatnonzero(tested & ~traits.intermittent & (centre > 0))):
         scale = centre[rows, None]
-        out, cleaned, limits = _two_stages(remainder[rows] / scale, scale, traits.integer[rows], effects.explained[rows], job)
+        out, cleaned, limits = _two_stages(
+            remainder[rows] / scale, scale, traits.integer[rows], effects.explained[rows], job
+        )
         normal[rows] = np.where(out, cleaned * scale, remainder[rows])
 
     excess = np.nan_to_num(remainder - normal)

@@ -55,12 +55,14 @@ class Sites:
             selling = np.where(telling, sums["selling"][:, :origin], np.nan).astype(np.float32)
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
-            down = outages(selling, np.ones(len(selling)), 1.0) > 0
+            down = outages(selling, *np.ones((2, len(selling)))) > 0
             latest = trailing(down | np.isnan(selling))
             gone = (down & (latest[:, None] > np.arange(origin)[::-1])).sum(axis=1) > longest_outage(timeline)
             down &= ~(gone[:, None] & (latest[:, None] > np.arange(origin)[::-1]))
             outage = down & ~np.isnan(selling) & (able > 1)
-            silences[column] = Sums(sums.ids, {"closed": closed, "outage": outage, "gone": (gone & (able[:, -1] > 1))[:, None]})
+            silences[column] = Sums(
+                sums.ids, {"closed": closed, "outage": outage, "gone": (gone & (able[:, -1] > 1))[:, None]}
+            )
         return cls(origin, silences)
 
     def of(self, groups: GroupIds, name: str, products: bool | None = None) -> np.ndarray:

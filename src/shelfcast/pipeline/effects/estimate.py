@@ -21,7 +21,7 @@ from shelfcast.pipeline.effects.recurring import SOURCE as OCCASIONS
 from shelfcast.pipeline.effects.recurring import Search
 from shelfcast.pipeline.effects.regression import PooledEffects, Regression
 from shelfcast.pipeline.effects.retracing import are_seasonal, least_agreement, retracing
-from shelfcast.pipeline.effects.terms import DRIVER, Factor, Slope, Term, multiplier
+from shelfcast.pipeline.effects.terms import DRIVER, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Years, are_strong
 from shelfcast.pipeline.job import Job
 
@@ -186,10 +186,6 @@ def regress(
             regression.try_in_full(shaped)
     steps = [regression.sweep(final=left == 1) for left in range(sweeps, 0, -1)]
 
-    # A bend and its slope hand each other their errors, and so settle slowly.
-    for term in regression.coefficients:
-        if isinstance(term, Factor) and term.optional:
-            unsettled |= np.ptp(regression.coefficients[term], axis=1) > _LARGE_STEP
     rows = np.flatnonzero((unsettled | (steps[-1] > _LARGE_STEP)) & (not careful))
     if pooled is None and len(rows) > series / 2:
         return regress(demand, terms, groups, None, scales, job, careful=True)

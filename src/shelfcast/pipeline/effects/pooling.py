@@ -165,7 +165,9 @@ def learn_prior(
 
     if isinstance(term, Factor) and term.fractions is not None:
         # Past the knots on record, a curve keeps its last departure from the slope.
-        mean = np.nan_to_num(bridge(np.where(chain.whole()[1] > 0, mean, np.nan).astype(np.float32), True)).astype(float)
+        mean = np.nan_to_num(bridge(np.where(chain.whole()[1] > 0, mean, np.nan).astype(np.float32), True)).astype(
+            float
+        )
 
     offsets = {}
     once = term.explains and not isinstance(term, Slope)

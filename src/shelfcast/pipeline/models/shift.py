@@ -59,7 +59,9 @@ def shift_factors(
 
     y, shape = sales[:, -window:], season[:, -window:]
     sold, exposure, lasted = _since(y), _since(shape), _since(known[:, -window:])
-    before = ratio(_since(sales[:, -2 * window :])[:, :window] - sold, _since(season[:, -2 * window :])[:, :window] - exposure)
+    before = ratio(
+        _since(sales[:, -2 * window :])[:, :window] - sold, _since(season[:, -2 * window :])[:, :window] - exposure
+    )
     # A spike among ordinary periods is no new level, so the scatter since a jump counts as noise too.
     scatter = ratio(_since(ratio(y**2, shape)) * ratio(exposure, sold) - sold, lasted - 1)
     noise = np.maximum(noise, scatter)
@@ -67,7 +69,9 @@ def shift_factors(
     # In units of the noise, sales are Poisson counts.
     sold, exposure = sold / noise, exposure / noise
     rate = ratio(_SHAPE, usual, empty=1)
-    jumped = gammaln(_SHAPE + sold) - gammaln(_SHAPE) + _SHAPE * np.log(rate) - (_SHAPE + sold) * np.log(rate + exposure)
+    jumped = (
+        gammaln(_SHAPE + sold) - gammaln(_SHAPE) + _SHAPE * np.log(rate) - (_SHAPE + sold) * np.log(rate + exposure)
+    )
     stayed = xlogy(sold, np.maximum(before, 0.01 * usual)) - before * exposure
     mu = predictions[:, -window:]
     followed = _since(xlogy(y, ratio(mu, shape, empty=1)) - mu) / noise

@@ -105,7 +105,11 @@ def _examples(
         # Errors count ever less past a spread, or the few largest would decide every split.
         spread = fold.forecast.spread
         error = spread * np.arcsinh(ratio(actuals.after(fold, until) - fold.forecast.mean, spread, np.nan))
-        own.append(ratio(np.nansum((actuals.after(fold, until) - fold.forecast.mean) * (unit > 0)), unit[~np.isnan(error)].sum()))
+        own.append(
+            ratio(
+                np.nansum((actuals.after(fold, until) - fold.forecast.mean) * (unit > 0)), unit[~np.isnan(error)].sum()
+            )
+        )
         usable = ~np.isnan(error) & (unit > 0)
         tables.append(fold.features.table[usable])
         errors.append(ratio(error, unit)[usable])
