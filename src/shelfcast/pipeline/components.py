@@ -91,7 +91,8 @@ def driver_effects(effects: Effects, driver: Driver) -> Iterator[tuple[str | Non
         found = effects.coefficients.own[DRIVER + driver.name]
     else:
         # The effect may bend, so this is its average over the middle half of the range.
-        low, high = effects.of_driver(driver, coding.usual[:, None] + np.float32([-0.5, 0.5]) * coding.scale[:, None]).T
+        ends = coding.usual[:, None] + np.outer(coding.scale, [-0.5, 0.5]).astype(np.float32)
+        low, high = effects.of_driver(driver, ends).T
         found = 100 * np.expm1(ratio(np.log(ratio(high, low, empty=1)), coding.scale).clip(max=50))[:, None]
     for value, column in zip(driver.levels or [None], found.T, strict=True):
         yield value, np.where(effects.exempt, 0, column.astype(float)) + 0

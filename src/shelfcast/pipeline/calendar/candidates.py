@@ -152,7 +152,7 @@ class Candidates:
         )
 
     def departures(self, origin: int, season: int) -> Self:
-        """For months and quarters, whose season has the usual part of each candidate: what each period has beyond it."""
+        """For months and quarters, whose season has the usual part of a candidate: what a period has beyond it."""
         shares = np.zeros((len(self.titles), len(self.units)), np.float32)
         np.add.at(shares, (self.candidate, self.unit), self.share)
         for phase in range(min(season, origin)):

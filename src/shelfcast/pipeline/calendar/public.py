@@ -31,7 +31,7 @@ def _named(book: Any) -> set[tuple[date, str]]:
 
 
 def public_holidays(code: str, years: range) -> PublicHolidays:
-    """Of a code such as `US` or `DE-BY`, or none for a blank. A whole country has those that most of its regions have."""
+    """Of a code such as `US` or `DE-BY`, or none for a blank. A country has those that most of its regions have."""
     if not code:
         return PublicHolidays()
     import holidays

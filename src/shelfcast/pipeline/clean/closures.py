@@ -82,7 +82,8 @@ def _overlap(begins: np.ndarray, ends: np.ndarray, begin: int, end: int) -> floa
 def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """The silences with a period `down` that came in most years, and their next return. (series, history and horizon)
 
-    `shifts` is (ways, years, history and horizon): each period's like in the other years, or -1. The first is a year on.
+    `shifts` is (ways, years, history and horizon): each period's like in the other years, or -1. Next year's is
+    first.
     """
     origin = selling.shape[1]
     closed = np.zeros((len(selling), shifts.shape[2]), np.bool_)
@@ -100,7 +101,7 @@ def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray)
         for k in range(count):
             length = ends[k] - begins[k]
             alike = (2 * (ends[:count] - begins[:count]) >= length).sum()
-            best, chosen = 0.0, np.int64(-1)
+            best, chosen = 0.0, -1
             for way in range(len(shifts)):
                 years, matches, fit = 0, 0, 0.0
                 for year in range(shifts.shape[1]):
@@ -118,10 +119,10 @@ def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray)
             if chosen >= 0:
                 closed[i, begins[k] : ends[k]] = True
                 again = shifts[chosen, 0, begins[k]]
-                if again >= 0 and ends[k] < origin:
-                    # Not if it has failed to begin.
-                    if again >= origin or not selling[i, origin - 1] or 2 * (origin - again) < length:
-                        closed[i, max(again, origin) : again + length] = True
+                # Not if it is well overdue.
+                due = again >= origin or not selling[i, origin - 1] or 2 * (origin - again) < length
+                if again >= 0 and ends[k] < origin and due:
+                    closed[i, max(again, origin) : again + length] = True
     return closed
 
 

@@ -1,7 +1,7 @@
 """Whether a run of zeros is chance or an outage, for a series' sales or for a site's count of selling series.
 
-The values around the run give the chance of a zero, as a mixture of Poisson counts. An outage is the likelier cause once
-that chance, over the whole run, falls below the prior chance of an outage so long.
+The values around the run give the chance of a zero, as a mixture of Poisson counts. An outage is the likelier cause
+once that chance, over the whole run, falls below the prior chance of an outage so long.
 """
 
 import numpy as np

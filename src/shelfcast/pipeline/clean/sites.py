@@ -18,8 +18,8 @@ from shelfcast.pipeline.clean.outages import outages
 
 # Small sites are many, so some would fall silent by chance. Their series are judged one by one.
 _LEAST_SERIES = 4
-# A machine that is silent is down, but a product that is silent everywhere has more likely been dropped. Only a column's
-# name tells the two apart.
+# A machine that is silent is down, but a product that is silent everywhere has more likely been dropped. Only a
+# column's name tells the two apart.
 _PRODUCT = re.compile("item|prod|arti[ck]|sku|ean|upc|gtin|plu|brand|categ|famil|material", re.IGNORECASE)
 
 

@@ -1,8 +1,8 @@
 """Occasions that nobody named: the calendar's candidates on which sales have departed again and again.
 
-They are looked for in the chain's sum, then in what that leaves of each group's, and last in each series. A candidate is
-judged by a Bayes factor. Without it, each occurrence's relative error follows Student's t with 3 degrees of freedom, so
-that a spike or two is no proof. With it, the errors lie about its effect, which differs somewhat each time.
+They are looked for in the chain's sum, then in what that leaves of each group's, and last in each series. A candidate
+is judged by a Bayes factor. Without it, each occurrence's relative error follows Student's t with 3 degrees of freedom,
+so that a spike or two is no proof. With it, the errors lie about its effect, which differs somewhat each time.
 """
 
 from collections.abc import Mapping

@@ -99,22 +99,18 @@ def _examples(
     folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """(features, scaled errors, weights), or None if there are too few."""
-    tables, errors, units, dates, own = [], [], [], [], []
-    for fold in folds:
-        unit = _unit(fold.forecast, fold.features, knows_outages)
-        # Errors count ever less past a spread, or the few largest would decide every split.
-        spread = fold.forecast.spread
-        error = spread * np.arcsinh(ratio(actuals.after(fold, until) - fold.forecast.mean, spread, np.nan))
-        own.append(
-            ratio(
-                np.nansum((actuals.after(fold, until) - fold.forecast.mean) * (unit > 0)), unit[~np.isnan(error)].sum()
-            )
-        )
-        usable = ~np.isnan(error) & (unit > 0)
+    tables, errors, units, dates, biases = [], [], [], [], []
+    for number, fold in enumerate(folds):
+        unit, spread = _unit(fold.forecast, fold.features, knows_outages), fold.forecast.spread
+        error = actuals.after(fold, until) - fold.forecast.mean
+        usable = ~np.isnan(error) & (unit > 0) & (spread > 0)
+        error, unit, spread = error[usable], unit[usable], spread[usable]
         tables.append(fold.features.table[usable])
-        errors.append(ratio(error, unit)[usable])
-        units.append(unit[usable])
-        dates.append(len(dates) * unit.shape[1] + np.nonzero(usable)[1])
+        # Errors count ever less past a spread, or the few largest would decide every split.
+        errors.append(spread * np.arcsinh(error / spread) / unit)
+        units.append(unit)
+        dates.append(number * usable.shape[1] + np.nonzero(usable)[1])
+        biases += [error.sum() / unit.sum()] if usable.any() else []
     if sum(map(len, errors)) < _LEAST_ROWS:
         return None
     # Large series count for more, as they do in the totals, but no giant outweighs the rest.
@@ -123,7 +119,7 @@ def _examples(
     weights /= weights.mean()
     damped = _without_shocks(np.concatenate(errors), weights, np.concatenate(dates))
     # Damping has moved the mean of skewed errors.
-    return np.concatenate(tables), damped - np.average(damped, weights=weights) + _bias(np.array(own)), weights
+    return np.concatenate(tables), damped - np.average(damped, weights=weights) + _bias(np.array(biases)), weights
 
 
 def _bias(means: np.ndarray) -> float:
