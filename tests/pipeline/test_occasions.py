@@ -116,7 +116,7 @@ def test_a_countrys_calendar_is_that_of_most_of_its_people():
 
     assert pd.Timestamp("2025-04-21") in named("GB", 2025) and pd.Timestamp("2025-08-25") in named("GB", 2025)
     assert pd.Timestamp("2025-05-19") in named("CA", 2025)
-    assert pd.Timestamp(easter(2024, EASTER_ORTHODOX)) in named("GR", 2024)
-    assert pd.Timestamp(easter(2024)) not in named("GR", 2024)
+    assert pd.Timestamp(easter(2024, EASTER_ORTHODOX)) in named("RU", 2024)
+    assert pd.Timestamp(easter(2024)) not in named("RU", 2024)
     assert "estimated" in str(holidays.country_holidays("MA", years=2032, language="en_US").values())
     assert set(named("MA", 2032).values()) <= set(named("MA", 2024).values()) | {"Unity Day"}

@@ -57,7 +57,7 @@ def public_holidays(code: str, years: range) -> PublicHolidays:
     # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
     christmases = [day for day, name in named if "Christmas" in name]
     if christmases and not any("Easter" in name for _, name in named):
-        method = EASTER_ORTHODOX if all(day.month == 1 for day in christmases) else EASTER_WESTERN
+        method = EASTER_ORTHODOX if any(day.month == 1 for day in christmases) else EASTER_WESTERN
         named |= {(easter(year, method), "Easter Sunday") for year in years}
     # Of two on one day, the one with more days stands: an Eid before a national day that it happens to meet.
     days = Counter(name for _, name in named)

@@ -19,7 +19,7 @@ _SIGNED_NEGATIVE_SHARE = 0.2
 _LEAST_ZEROS_IN_OUTAGE = 3
 # A slow seller's silences are part of how it sells, and a forecast that left them out would be too high. So an outage
 # needs a zero to be this unlikely. A zero on record is harder to overrule than an absent row.
-_ABSENT_CHANCE, _RECORDED_CHANCE = 0.02, 0.001
+_ABSENT_CHANCE, _RECORDED_CHANCE = 0.1, 0.001
 # A freak is so many times the series' value of this rank from the top.
 _FREAK_RATIO, _FREAK_RANK = 100, 4
 

@@ -32,7 +32,7 @@ _LEVEL_DAYS = 91
 _STRONG_EFFECT = np.log(1.15)
 _LEAST_PEAK = 3.0
 # Dividing by an effect below this share of the usual one would blow up the noise, so the rest of it is subtracted.
-_LEAST_DIVISOR = 0.5
+_LEAST_DIVISOR = 0.25
 _SEASONS_TO_STAND_ALONE = 4
 
 

@@ -31,7 +31,7 @@ def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
 
 def season_terms(timeline: Timeline, yearly: bool, series: int) -> list[Term]:
     # A season of a year of weeks would take the yearly shape's evidence, with two values to a level.
-    m = 1 if yearly and timeline.season > timeline.per_year / 2 else timeline.season
+    m = 1 if yearly and timeline.season > timeline.per_year / 2 > 7 else timeline.season
     return [shared_factor(SEASON, SEASON, timeline.slots % m, m, series)] if m > 1 else []
 
 

@@ -20,6 +20,8 @@ SOURCE = "yearly shape"
 
 # How far a period is believed to stray from the shape that it is compared with, as a variance of the log.
 _CHAIN_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
+# The same of one series, however large, about its group.
+_STRAYING = 0.02
 _SHARP_DAYS, _BROAD_DAYS = 2, 14
 # How much of a shape can come back.
 _SHARE = (0.0, 1.2)
@@ -106,7 +108,7 @@ class Years:
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the training sample."""
         # A series' say is capped, since a large one strays from its group by more than its noise.
-        say = 1 / (1 + 0.1 * self.expected.mean(axis=1, keepdims=True))
+        say = 1 / (1 + _STRAYING * self.expected.mean(axis=1, keepdims=True))
         reach = self.timeline.span(_SHARP_DAYS, 0)
         actual, expected = self.actual * say, self.expected * say
         chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
