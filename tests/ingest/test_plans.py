@@ -68,8 +68,7 @@ def assert_as_read(sales, plan, name="warmth", **options):
         ("promo", ["Yes", "no", ""], [1, 0, NAN]),
         ("promo", [True, False, None], [1, 0, NAN]),
         ("promo", ["1,00", "0,00", "-"], [1, 0, NAN]),
-        ("price", ["1,50 €", "0", "-2"], [1.5, NAN, NAN]),
-        ("price", [1, 1, 0], [1, 1, NAN]),
+        ("price", ["1,50 €", "", "2"], [1.5, NAN, 2]),
         ("warmth", [-1, 0, NAN], [-1, 0, NAN]),
         ("display", ["front", " front ", None], [1, 1, NAN]),
         ("open", ["no", "yes", ""], [0, 1, NAN]),
@@ -214,7 +213,8 @@ def test_a_row_without_a_date_is_rejected(run, saved):
 
 def test_columns_that_were_probably_meant_to_count_are_warned_of(run):
     (warning,) = plans(run, ahead(promo=1, prise=2, visits=3, comment="x")).warnings
-    assert "'price' by 'prise'" in warning and "'visits' is a --past driver" in warning and "comment" not in warning
+    assert "'price' by 'prise'" in warning and "'visits' is a --past driver" in warning
+    assert "and not prise, comment" in warning
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,8 @@ def test_columns_that_were_probably_meant_to_count_are_warned_of(run):
         (pd.DataFrame({"date": DAYS[::7], "warmth": range(6)}), "no value for warmth in the horizon"),
         (ahead(promo=None), "no value for promo in the horizon"),
         (ahead(promo=1)[:0], "no value for promo in the horizon"),
-        (pd.DataFrame({"store": ["a"], "price": [0]}), "no value for price in the horizon"),
+        (pd.DataFrame({"store": ["a"], "price": [0]}), "'price' is '0'. Write a price above zero"),
+        (ahead(price=["1", "-2,5", "1"]), "a price above zero"),
         (ahead(display=["front", "roof", ""]), "line 3: 'display' is 'roof'.*one of: aisle, front"),
         (ahead(promo=["yes", "no", "maybe"]), "line 4: 'promo' is 'maybe'.*yes or no"),
         (ahead(promo=[1, 0.5, 0]), r"'promo' is '0\.5'.*yes or no"),
@@ -236,7 +237,7 @@ def test_columns_that_were_probably_meant_to_count_are_warned_of(run):
         (ahead(warmth="yes"), "'warmth' is the text 'yes'"),
         (ahead("z", promo=1), "No row of joined table 1 matches a series"),
         (pd.DataFrame({"promo": [1]}), "cannot be joined"),
-        (ahead(promo=[0, 1, 0]).rename(columns={"date": "day"}), "call their column 'date'"),
+        (ahead(promo=[0, 1, 0]).rename(columns={"date": "day"}), "no column 'date'.*'day'"),
     ],
 )
 def test_a_fault_is_named(plan, message, run):

@@ -117,7 +117,7 @@ def test_events_take_the_values_of_the_keys(tmp_path):
         ({"known": "p", "join": [pd.DataFrame({"day": ALL, "p": 1})]}, "cannot be joined"),
         ({"known": "p", "join": [pd.DataFrame({"store": "a", "day": ALL, "p": range(45)})]}, "no column 'date'.*'day'"),
         ({"known": "p", "join": [pd.DataFrame({"store": "A1", "date": ALL, "p": 1})]}, "No row.*'A1'"),
-        ({"known": "p", "join": [shops(dates=ALL).set_axis(["extra", "date", "p"], axis=1)]}, "match on 'extra'"),
+        ({"known": "p", "join": [shops(["x", "y"], ALL).set_axis(["extra", "date", "p"], axis=1)]}, "match on 'extra'"),
         ({"attributes": "r", "join": [pd.DataFrame({"store": "a", "r": ["N", "S"]})]}, "'r' must be constant"),
         ({"events": pd.DataFrame({"date": DAYS})}, "date and event"),
     ],

@@ -79,7 +79,7 @@ def _fault(driver: Driver, cell: str) -> str:
             f"{driver.name!r} is {cell!r}, but the run knows it only as on or off. "
             "Write yes or no (or 1 or 0), or leave the cell empty."
         )
-    if driver.kind == "price":
+    if driver.kind == "price" and any(map(str.isdigit, cell)):
         return f"{driver.name!r} is {cell!r}. Write a price above zero, or leave the cell empty."
     return (
         f"{driver.name!r} is the text {cell!r}, but the run knows it as a number. "
