@@ -47,6 +47,20 @@ def test_a_shopify_order_is_cancelled_or_refunded_with_all_its_lines():
     assert any("partially_refunded" in warning for warning in chain.warnings)
 
 
+def test_an_unpaid_order_keeps_its_own_head():
+    status = np.select([ORDER % 10 == 3, ORDER % 10 == 4], ["voided", "pending"], "paid")
+    lines = LINES.assign(**{"Financial Status": status, "Paid at": LINES.date.where(status != "pending")})
+    chain = load(once(lines, "Financial Status", "Paid at", "store"))
+    assert total(chain) == LINES.sales[status != "voided"].sum() and set(chain.keys.store) == {"a", "b"}
+
+
+def test_what_only_web_orders_have_is_not_carried_to_other_sales():
+    web = LOG.index % 3 == 0
+    status = np.where(LOG.index % 9 == 0, "Cancelled", "Shipped")
+    orders = pd.DataFrame({"customer": "C" + LOG.index.astype(str), "status": status, "shipped": LOG.date})[web]
+    assert total(load(LOG.join(orders))) == LOG.sales[status != "Cancelled"].sum()
+
+
 def test_a_total_at_the_foot_takes_no_date():
     foot = pd.DataFrame({"item": ["Total", None], "sales": LINES.sales.sum()})
     assert total(load(pd.concat([once(LINES, "order", "date"), foot]), id="item")) == LINES.sales.sum()

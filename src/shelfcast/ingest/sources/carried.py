@@ -100,11 +100,14 @@ def _order(sample: Sample, blank: pd.DataFrame, ids: Sequence[str]) -> Carried |
     """The cells that only the first line of an order has."""
     worded = [name for name in blank if sample.kind(name) == "text" or name in ids]
     dates = [name for name in blank if sample.kind(name) == "date"]
-    for lead in (name for name in [*dates, *worded] if blank[name].any() and not blank[name].iloc[0]):
+    own_dates = [name for name in dates if name in ids or len(dates) == 1]
+    leads = (name for name in [*dates, *worded] if blank[name].any() and not blank[name].iloc[0])
+    # A column with more blanks is lacking in some first lines too, as the date of payment is.
+    for lead in sorted(leads, key=lambda name: blank[name].sum()):
         details = [name for name in worded if blank[name][blank[lead]].mean() < 0.5]
         details = [name for name in details if name in ids] or details
         follows = blank[lead] & ~blank[details].all(axis=1)
-        if follows.sum() < 3:
+        if follows.sum() < 3 or any(_days_differ(sample.text(name)[blank.index], follows) for name in own_dates):
             continue
         cells = [name for name in blank if blank[name][follows].all()]
         rows = follows | ~blank[lead]
@@ -121,6 +124,12 @@ def _order(sample: Sample, blank: pd.DataFrame, ids: Sequence[str]) -> Carried |
         if numbered:
             return Carried(lead=lead, cells=tuple(cells), details=tuple(details), dated=bool(set(cells) & set(dates)))
     return None
+
+
+def _days_differ(dates: pd.Series, follows: pd.Series) -> bool:
+    """Whether a new day often begins on a line that `follows`, as it would not within an order."""
+    days = dates[dates != ""].str.replace(r"[ T]\d\d?:\d\d.*", "", regex=True)
+    return follows[days.index][days != days.shift()].mean() > 0.1
 
 
 def _numbers_orders(texts: pd.Series, follows: pd.Series) -> bool:
