@@ -205,3 +205,26 @@ def test_a_fiscal_year_must_say_when_it_begins(read):
     assert read([header, ["2023/24", *range(12)], ["2024/25", *range(12)]]).timeline.label(23) == "2025-03-01"
     with pytest.raises(InputError, match="2023/2024 or 2022/2023"):
         read([header, [2023, *range(12)], [2024, *range(12)]])
+
+
+@pytest.mark.parametrize(
+    ("subtotal", "grand"), [("集計", "総計"), ("汇总", "总计"), ("요약", "총합계"), ("Summa", "Totalsumma")]
+)
+def test_totals_as_other_locales_name_them(subtotal, grand, saved):
+    rows = []
+    for region, group in SOLD.groupby(level=0):
+        rows += [[region, " ".join(path[1:]), *sold] for path, sold in group.iterrows()]
+        rows.append([f"{region} {subtotal}", "", *group.sum()])
+    table = pd.DataFrame([*rows, [grand, "", *SOLD.sum()]], columns=["region", "item", *HEADINGS])
+    assert total(load(saved(table.to_csv(index=False)), id="region,item", **UNNAMED)) == UNITS
+
+
+def test_several_values_are_not_added(saved):
+    units = pd.DataFrame(SOLD.to_numpy(), pd.Index(list("abcdef"), name="store"), HEADINGS)
+    fields = {"Sum of Qty": units, "Sum of Revenue": units * 2.5}
+    across = pd.concat(fields, axis=1)
+    down = pd.concat(fields, names=["Values"]).swaplevel().sort_index()
+    for table in (across, across.swaplevel(axis=1)[HEADINGS], down):
+        with pytest.raises(InputError, match=r"several values \(Sum of Qty, Sum of Revenue\)"):
+            load(saved(table.to_csv()), **UNNAMED)
+    assert total(load(saved(down.to_csv()), where="Values=Sum of Qty", **UNNAMED)) == UNITS

@@ -1,6 +1,7 @@
 """The words that mark a line of totals."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,35 @@ from shelfcast.ingest.parse.cells import text
 
 TOTAL = re.compile(
     r"\b(?:(?:sub|sous-|grand ?)?total(?:s|e|es|t)?(?: g[eé]n[eé]ral| geral| complessivo)?|(?:eind|sub)?totaal|sum"
-    r"|(?:zwischen)?summe|gesamt\w*|ergebnis|somme|suma|razem|(?:общий )?итого?)\b|[合总總小][计計]",
+    r"|(?:zwischen)?summe|gesamt\w*|ergebnis|somme|suma(?: końcowa)?|razem|(?:общий )?итого?"
+    r"|(?:total)?summa|totalsum|hovedtotal|(?:kaikki )?yhteensä|celkem|celkový součet|végösszeg|összesen?"
+    r"|(?:genel )?toplam|총?[합소]계|총계|요약)\b|[合总總総小集][计計]|汇总",
     re.IGNORECASE,
 )
 ALL = {"all", "(all)", "overall", "alle", "tous", "todos", "全部"}
 _GRAND = re.compile(
     r"grand ?total|total (?:g[eé]n[eé]ral|geral)|totale complessivo|gesamt(?:ergebnis|summe)|eindtotaal|общий итог"
-    r"|[总總][计計]",
+    r"|suma końcowa|totalsum(?:ma)?|hovedtotal|kaikki yhteensä|celkový součet|végösszeg|genel toplam|총합?계"
+    r"|[总總総][计計]",
     re.IGNORECASE,
 )
+_VALUE_FIELD = re.compile(
+    r"(?:(?:sum|count|counta|average) of|(?:summe|anzahl|mittelwert) von|(?:somme|suma|soma|moyenne|promedio) de"
+    r"|somma di|som van) .+|(?:求和|计数|平均值)项:.+|(?:合計|個数|平均) / .+",
+    re.IGNORECASE,
+)
+
+
+def value_fields(texts: Iterable[str]) -> list[str]:
+    """The distinct ones that name what a pivot table adds up, such as `Sum of Qty`."""
+    return [text for text in dict.fromkeys(texts) if _VALUE_FIELD.fullmatch(text)]
+
+
+def several_fields(file: str, fields: Sequence[str], remedy: str = "") -> InputError:
+    return InputError(
+        f"{file} is a pivot table of several values ({', '.join(fields[:5])}), which cannot be added. Export it with "
+        f"only the sales in its Values{remedy}."
+    )
 
 
 def names_a_total(texts: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.period_labels import is_within_year, is_year, period_text
-from shelfcast.ingest.parse.totals import TOTAL
+from shelfcast.ingest.parse.totals import TOTAL, several_fields, value_fields
 
 MAX_COLUMNS = 20_000
 HEAD_ROWS = 100
@@ -24,6 +24,11 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[str], file: str
     filled = [[cell.strip() for cell in cells if cell.strip()] for cells in rows]
     if not any(filled):
         raise InputError(f"{file} is empty: it needs a header and rows below it.")
+    for cells in rows[: 2 * _MOST_HEADER_ROWS]:
+        places = [place for place, cell in enumerate(cells) if value_fields([cell])]
+        # Side by side and once each, they are ordinary columns.
+        if places and 1 < len(fields := value_fields(cells)) <= places[-1] - places[0]:
+            raise several_fields(file, fields)
     if stacked := _stacked(rows):
         return stacked
     usual = Counter(len(cells) for cells in filled if cells).most_common(1)[0][0]

@@ -13,7 +13,7 @@ from shelfcast.ingest.parse.headings import fold, spelling
 from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.parse.period_labels import is_year
 from shelfcast.ingest.parse.sums import adds_up, depths_by_sums, heads
-from shelfcast.ingest.parse.totals import TOTAL, is_grand_total, total_labels
+from shelfcast.ingest.parse.totals import TOTAL, is_grand_total, several_fields, total_labels, value_fields
 from shelfcast.ingest.sources.carried import Carried, infer_carried
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.file_names import RESERVED, FileNames, infer_file_names
@@ -25,6 +25,7 @@ _ROW_LABELS = re.compile(
     r"row labels|zeilenbeschriftungen|[ée]tiquettes de lignes|etiquetas de fila|etichette di riga|rótulos de linha"
     r"|rijlabels|行标签|行ラベル"
 )
+_MOST_LABELS = 10
 _CALENDAR = re.compile(r"years?|quarters?|months?|week|weekday|day|hour|jahr|monat|kw|tag|année|mois|año|mes|年|月")
 
 
@@ -55,6 +56,7 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
     ids = sample.own([*(settings.id or ()), *_times(settings)])
     stated = {*ids, *sample.own([*settings.attributes, *_filtered(settings)])}
     drivers = sample.own(drivers)
+    _check_one_value(sample, [name for name in sample.columns[:_MOST_LABELS] if name not in values], settings)
     rest = [name for name in sample.columns if name not in values and not (spread and TOTAL.search(name))]
 
     # A number beside the labels may be an amount, and a driver's blank means that it has no value.
@@ -85,6 +87,17 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
         steps.add(named)
     layout = Layout(carried=tuple(carried), outline=outline, wide=wide, file_names=tuple(file_names))
     return layout, replace(settings, wide=wide is not None)
+
+
+def _check_one_value(sample: Sample, labels: Sequence[str], settings: Settings) -> None:
+    """A pivot table may have a row for each of its values, such as units and revenue."""
+    for name in labels:
+        if name in sample.own(_filtered(settings)) or sample.frame[name].dtype.kind in "iufbM":
+            continue
+        cells = sample.text(name).head(1000).unique()
+        if len(fields := value_fields(cells)) > 1:
+            alone = len(fields) == sum(map(bool, cells))
+            raise several_fields(sample.input.name, fields, f', or keep them with --where "{name}={fields[0]}"' * alone)
 
 
 def _file_names(table: Input, settings: Settings) -> list[FileNames]:
@@ -182,7 +195,7 @@ def _wide(sample: Sample, settings: Settings, drivers: Sequence[str]) -> Wide | 
         # It will say that no column is headed by a date.
         return Wide(across="period", heading="date", target=target) if settings.wide else None
     series = [name for name in sample.columns if name not in labels]
-    if not settings.wide and (len(series) < 2 or any(fold(name).startswith(("sum of", "count of")) for name in series)):
+    if not settings.wide and (len(series) < 2 or value_fields(series)):
         return None
     if not series:
         raise InputError(
