@@ -58,6 +58,13 @@ def test_one_time_without_a_zone_is_converted_only_on_request():
     assert history(load(sales, timezone="Asia/Shanghai")) == list(DAYS)
 
 
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "Asia/Kolkata"])
+def test_sparks_midnights_have_no_zone_in_parquet(zone, saved):
+    stored = shops(dates=utc(DAYS, zone)).to_parquet(use_deprecated_int96_timestamps=True)
+    chain = load(saved(stored, "sales.parquet"))
+    assert history(chain) == list(DAYS) and "--timezone" in chain.warnings[0]
+
+
 def test_closing_times_are_not_midnights():
     assert history(load(shops(dates=DAYS + pd.to_timedelta(22 + (DAYS.dayofweek > 3), "h")))) == list(DAYS)
 

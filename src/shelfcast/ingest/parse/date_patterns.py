@@ -16,8 +16,8 @@ _ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d
 _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%b %y", "%Y %b")
 _PATTERNS = (
     *(order.replace(" ", mark) for order in _ORDERS + _NAMED for mark in ("-", "/", ".", " ", "")),
-    *("%d. %m. %Y", "%Y. %m. %d.", "%d.%m.%Y.", "%d. %b %Y", "%Y年%m月%d日", "%Y年%m月", "%Y년 %m월 %d일", "%Y"),
-    *("%G-W%V", "%Y-Q%q", "%YM%m"),
+    *("%d. %m. %Y", "%Y. %m. %d.", "%Y. %m. %d", "%d.%m.%Y.", "%d. %b %Y"),
+    *("%Y年%m月%d日", "%Y年%m月", "%Y년 %m월 %d일", "%Y", "%G-W%V", "%Y-Q%q", "%YM%m"),
 )
 _SAMPLE = 200
 _NEARLY_ALL = 0.9

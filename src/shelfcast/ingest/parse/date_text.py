@@ -25,6 +25,9 @@ _REWRITES = {
     r"^((?:19|20)\d{6})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$": r"\1 \2:\3:\4\5",
     r"^(\S{5,}\d \d\d?)\.(\d\d)\.(\d\d)\b": r"\1:\2:\3",
     r"^(\S{5,}\d \d\d?)[.h](\d\d)\b": r"\1:\2",
+    # East Asian locales name the half of the day first: 2025/6/29 下午6:30:00.
+    r" ?(?:上午|午前|오전) ?(\d\d?:[\d:]+)$": r" \1 AM",
+    r" ?(?:下午|午後|오후) ?(\d\d?:[\d:]+)$": r" \1 PM",
     # The year after the time: Sun Jun 29 08:30:00 CEST 2025.
     r"^(\pL{3} \pL{3} +\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$": r"\1 \3 \2",
 }

@@ -1,5 +1,6 @@
 """A column of dates: its format is inferred once from the distinct values, and then holds for every part of it."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,16 @@ import pandas as pd
 from shelfcast.ingest.parse.cells import distinct
 from shelfcast.ingest.parse.date_format import TICKS_PER_SECOND, DateFormat, Written, as_numbers, typed
 from shelfcast.ingest.parse.date_patterns import are_days, infer_pattern
-from shelfcast.ingest.parse.date_text import DateTexts, days_of, parse
+from shelfcast.ingest.parse.date_text import WEEK_WORDS, DateTexts, days_of, parse
 from shelfcast.ingest.parse.zones import infer_clock
 
 EPOCH = "%s"
 """As `--date-format`, for numbers that count from 1970."""
 
 _SAMPLE = 200
+_WEEK_HEADING = re.compile(
+    rf"(?:(?:iso|cal|calendar|year|yr|jahr)[\W_]*)*(?:{WEEK_WORDS})(?:[\W_]*(?:id|no|nr))?", re.I
+)
 # From 1989 to 2033. A larger number is a date without separators, such as 2025062918.
 _EPOCH_SECONDS = 6e8, 2e9
 
@@ -50,10 +54,11 @@ def read_dates(
     sales: DateFormat | None = None,
     timezone: str | None = None,
     rows: np.ndarray | None = None,
+    parquet: bool = False,
 ) -> Dates:
     """`given` and `timezone` are the user's. `sales` is the format of the sales, if this is a table for them.
 
-    `rows` says how many rows each of the column's values stands for.
+    `rows` says how many rows each of the column's values stands for, and `parquet` whether they are from such a file.
     """
     codes, values = distinct(column)
     where = f"{file}, column {column.name!r}"
@@ -65,11 +70,18 @@ def read_dates(
         written = form.read(values)
     else:
         texts = DateTexts.of(values)
+        if names_weeks(str(column.name)) and texts.days.str.fullmatch(r"(?:19|20)\d{4}").mean() > 0.5:
+            # Only the heading tells 202506 from a month.
+            given = given or "%G%V"
         form = infer_pattern(texts.days, None if given == EPOCH else given, sales, where)
         written = form.read_texts(texts)
     counts = np.bincount(codes.astype(np.int64) % len(written.stamps), rows, len(written.stamps))
-    form, warning = infer_clock(form, written, counts, timezone, sales)
+    form, warning = infer_clock(form, written, counts, timezone, sales, parquet and stamps is not None)
     return _dates(codes, written, form)._replace(warnings=(f"{where} {warning}",) if warning else ())
+
+
+def names_weeks(heading: str) -> bool:
+    return bool(_WEEK_HEADING.fullmatch(heading))
 
 
 def _dates(codes: np.ndarray, written: Written, form: DateFormat) -> Dates:

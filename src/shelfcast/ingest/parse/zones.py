@@ -20,11 +20,12 @@ _FARTHEST_EAST = 11
 
 
 def infer_clock(
-    form: DateFormat, written: Written, rows: np.ndarray, shops: str | None, sales: DateFormat | None
+    form: DateFormat, written: Written, rows: np.ndarray, shops: str | None, sales: DateFormat | None, parquet: bool
 ) -> tuple[DateFormat, str | None]:
     """The format with its zones, and what the user must be told, to follow the name of the column.
 
     `rows` counts the rows of each stamp. `shops` is `--timezone`, and `sales` what a joined table is for.
+    Spark writes UTC to `parquet` without saying so.
     """
     read = written.stamps.notna()
     clock = written.stamps[read].tz_localize(None)
@@ -39,7 +40,7 @@ def infer_clock(
         return form, None
     if len(clock.normalize().unique()) < _NEARLY_ALL * len(clock) and not _one_a_day(clock):
         return form, None if sales else _busy_night(clock, rows[read], is_zoned)
-    return _as_midnights(form, clock, is_zoned, sales)
+    return _as_midnights(form, clock, is_zoned or parquet, sales)
 
 
 def _own_zone(written: Written, read: np.ndarray) -> tuple[str | None, bool]:

@@ -67,6 +67,7 @@ class Profile:
         self.name = scan.input.name
         self.time = time
         self.target = target
+        self._is_parquet = scan.input.sources[0].format == "parquet"
         self.rows = 0
         self.drivers = dict.fromkeys(drivers, pd.DataFrame({"rows": []}))
         self.hashes = np.empty(0, np.uint64)
@@ -130,9 +131,8 @@ class Profile:
     def dates(self, settings: Settings, sales: DateFormat | None = None) -> Dates:
         """With a code for each distinct value. `sales` is the format of the sales, if this is a table for them."""
         column = pd.Series(self._times.index, name=self.time)
-        return read_dates(
-            column, settings.date_format, self.name, sales, settings.timezone, self.dated_rows.astype(float)
-        )
+        rows = self.dated_rows.astype(float)
+        return read_dates(column, settings.date_format, self.name, sales, settings.timezone, rows, self._is_parquet)
 
     @property
     def dated_rows(self) -> np.ndarray:
