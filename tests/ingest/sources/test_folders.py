@@ -4,6 +4,7 @@ import gzip
 import shutil
 import sys
 
+import numpy as np
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from ingest.inputs import CLEAN, TEXT, assert_clean, load, of, shops, total
@@ -51,6 +52,29 @@ def test_a_files_own_column_wins_over_its_folders(tmp_path):
     (tmp_path / "STORE=all").mkdir()
     (tmp_path / "STORE=all/a.csv").write_text(TEXT)
     assert_clean(load(tmp_path))
+
+
+def in_folders(root, parts):
+    for folder, rows in parts.items():
+        (root / folder).mkdir()
+        rows.to_csv(root / folder / "a.csv", index=False)
+    return root
+
+
+def test_folders_of_overlapping_exports_are_no_series(tmp_path):
+    parts = {"export=1": CLEAN[CLEAN.date < "2025-02-01"], "export=2": CLEAN[CLEAN.date > "2025-01-15"]}
+    with pytest.raises(InputError, match=r"same sales for whole days.*folder"):
+        load(in_folders(tmp_path, parts), id=None)
+
+
+def test_folders_of_stores_that_often_agree_are_series(tmp_path):
+    sales = CLEAN.assign(sales=np.random.default_rng(0).poisson(0.3, len(CLEAN)))
+    assert load(by_store(tmp_path, "a.csv", sales), id=None).settings.id == ("store",)
+
+
+def test_folders_of_months_leave_the_dates_to_the_files(tmp_path):
+    parts = dict(list(CLEAN.groupby(CLEAN.date.dt.strftime("month=%Y-%m"))))
+    assert_clean(load(in_folders(tmp_path, parts), id=None, time=None))
 
 
 def test_files_are_told_by_their_content(saved, tmp_path):

@@ -42,3 +42,14 @@ def test_a_logs_store_numbers_are_not_passed_over():
 def test_a_code_or_a_price_is_not_taken_for_the_sales(name):
     with pytest.raises(InputError, match="--count"):
         load(LOG.rename(columns={"sales": name}), target=None)
+
+
+@pytest.mark.parametrize(
+    ("heading", "form", "freq"),
+    [("Week", "%G%V", "W-MON"), ("YearWeek", "%G%V", "W-MON"), ("month", "%Y%m", "MS"), ("Monat", "%m.%Y", "MS")],
+)
+@pytest.mark.parametrize("length", [10, 60])
+def test_numbered_periods_are_told_by_their_heading(heading, form, freq, length, saved):
+    dates = pd.date_range("2020-01-01", periods=length, freq=freq)
+    sales = shops(dates=dates.strftime(form)).rename(columns={"date": heading})
+    assert load(saved(sales.to_csv(index=False)), time=None).timeline.dates[:length].equals(dates)

@@ -29,6 +29,12 @@ def marked(heading, odd, usual, log=LOG):
         ("tipo", "Devolución", "Venta", SOLD - BACK),
         ("交易类型", "退货", "销售", SOLD - BACK),
         ("col7", "Return", "Sale", SOLD - BACK),
+        ("Movement", "Returns", "Sales", SOLD - BACK),
+        ("Transaction Type", "Refund - damaged", "Sale", SOLD - BACK),
+        ("move_type", "out_refund", "out_invoice", SOLD - BACK),
+        ("Entry", "Return", "Regular", SOLD - BACK),
+        ("Remarks", "Void (manager)", None, SOLD),
+        ("Billing Type", "Invoice Cancellation", "Invoice", SOLD),
         ("is_refund", 1, 0, SOLD - BACK),
         ("Void?", True, False, SOLD),
         ("isCancelled", "Y", None, SOLD),
@@ -90,6 +96,25 @@ def test_what_where_names_counts_as_it_is_written():
     log = marked("type", "Refund", "Order").assign(type=lambda rows: rows.type.mask(rows.index == 0, "Staff"))
     assert total(load(log, where="type=refund")) == BACK
     assert total(load(log, where="type!=staff")) == SOLD - BACK - LOG.sales[0]
+
+
+def test_refunds_that_where_keeps_beside_sales_are_subtracted():
+    assert total(load(marked("type", "Refund", "Order"), where=["type=Order", "type=Refund"])) == SOLD - BACK
+
+
+def test_a_column_of_sales_marks_refunds_past_the_sample(monkeypatch):
+    monkeypatch.setattr(steps, "SAMPLE_ROWS", 3)
+    assert total(load(marked("col7", "Refund", "Sale"))) == SOLD - BACK
+
+
+def test_a_transfer_among_ways_to_pay_is_a_sale():
+    assert total(load(LOG.assign(Type=["Cash", "Card", "Transfer", "Invoice"] * 150))) == SOLD + BACK
+
+
+@pytest.mark.parametrize("ids", [(), ("store",)])
+def test_a_column_that_marks_refunds_is_not_inferred_as_an_id(ids):
+    chain = load(marked("type", "Refund", "Sale")[[*ids, "date", "sales", "type"]], id=None)
+    assert chain.settings.id == ids and total(chain) == SOLD - BACK
 
 
 def test_rows_that_where_drops_shape_nothing():

@@ -9,7 +9,7 @@ _WORDS = {
     "void": r"void(?:ed)?|cancell?(?:ed|ation)?|storn(?:o|iert|ierung|ato)|annul(?:ee?|ation|lat[oa]|lamento|lerad)"
     r"|anulad[oa]|anulacion|anulowan[eyao]|cancelad[oa]|cancelacion|cancelamento|geannuleerd|makulerad|iptal"
     r"|отмен(?:а|ен[оа]?)|已?(?:取消|作废)|キャンセル|취소",
-    "refund": r"refund|return|credit (?:note|memo)|chargeback|(?:ruck)?erstattung|retoure?|ruckgabe|gutschrift"
+    "refund": r"refund|rfnd|return|rtn|credit (?:note|memo)|chargeback|(?:ruck)?erstattung|retoure?|ruckgabe|gutschrift"
     r"|remboursement|avoir|reembolso|devolucion|devolucao|estorno|nota de credito|rimborso|reso|terugbetaling"
     r"|creditnota|retur|zwrot|iade|возврат|退款|退货|退貨|返金|返品|환불|반품",
     "refunded": r"refunded|returned|(?:ruck)?erstattet|retourniert|remboursee?|retournee?|reembolsad[oa]|devuelt[oa]"
@@ -21,18 +21,19 @@ _WORDS = {
     "sale": r"sales?|sold|order|invoice|payment|receipt|verkauf|bestellung|rechnung|vente|commande|facture|venta"
     r"|pedido|factura|venda|vendita|ordine|verkoop|sprzedaz|продажа|销售|売上|販売|注文|판매",
     "done": r"completed?|paid|shipped|delivered|fulfilled|closed|done|approved|confirmed|settled|success(?:ful)?|ok"
-    r"|abgeschlossen|bezahlt|payee?|terminee?|pagad[oa]|completad[oa]|已完成",
+    r"|regular|normal|abgeschlossen|bezahlt|payee?|terminee?|pagad[oa]|completad[oa]|已完成",
 }
 _CELLS = {
     meaning: re.compile(
-        rf"(?:(?:sales?|customer|pos|order|item|line|full|fully|shipped|chargeback|a to z|wc|post) )?(?:{words})"
+        rf"(?:(?:sales?|customer|pos|order|invoice|item|line|full|fully|shipped|chargeback|a to z|wc|post|out) )?"
+        rf"(?:{words})"
         r"(?: (?:order|receipt|line|item|sale|transaction|(?:by|to) \w+))?"
     )
     for meaning, words in _WORDS.items()
 }
 _OF_A_SALE = (
     r"(?:(?:transaction|trans|txn|tx|event|document|doc|line|item line|record|row|entry|order|sales?|receipt|invoice"
-    r"|check|movement|operation|financial|payment|fulfill?ment|delivery) ?)?"
+    r"|check|billing|move(?:ment)?|operation|financial|payment|fulfill?ment|delivery) ?)?"
 )
 TYPE = re.compile(
     rf"{_OF_A_SALE}(?:type|kind)|transaction|action|operation|typ|(?:beleg|buchungs|vorgangs|transaktions)?(?:art|typ)"
@@ -45,6 +46,9 @@ STATUS = re.compile(
 )
 _OF_A_FLAG = re.compile(r"^(?:is|was|has|ist) | (?:flag|yn|y n|ind|indicator)$")
 _OF_A_STAMP = re.compile(r"^date (?:of )?| (?:at|on|date|time|am)$")
+_REASON = re.compile(r"(?: [-–] |: | ?\().*")
+# Beside these, a Transfer is a way to pay.
+PAID_BY = re.compile(r"cash|(?:credit |debit )?card|cheque|paypal|bar|efectivo|especes")
 # Beside these, a Return is a ticket.
 ONE_WAY = re.compile(r"single|one ?way|einfach|aller(?: simple)?|enkele?(?: reis)?|enkel")
 
@@ -61,6 +65,13 @@ def meaning(cell: str) -> str:
     """A key of `_WORDS`, `unknown`, or nothing for a blank. All the cell must say it: `Return ticket` does not."""
     words = plain(cell)
     return next((name for name, pattern in _CELLS.items() if pattern.fullmatch(words)), words and "unknown")
+
+
+def cell_meaning(cell: str) -> str:
+    """A cell may be in the plural, or add a reason. A heading such as `Returns` would be that of a quantity."""
+    kind = _REASON.sub("", cell)
+    found = (meaning(words) for words in (cell, kind, kind.removesuffix("s").removesuffix("S")))
+    return next((one for one in found if one not in ("", "unknown")), meaning(cell))
 
 
 def flag_meaning(heading: str) -> str:

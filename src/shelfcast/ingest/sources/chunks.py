@@ -48,6 +48,13 @@ class Source(Protocol):
         """These columns, a part of the rows at a time."""
 
 
+def layers(source: Source) -> Iterator[Source]:
+    """A source, and those that it wraps, as a filter of rows does."""
+    yield source
+    if inner := getattr(source, "source", None):
+        yield from layers(inner)
+
+
 @dataclass(frozen=True, eq=False)
 class Chunk:
     """Some rows of an input."""

@@ -9,7 +9,7 @@ import pandas as pd
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.grouping import group_by
 from shelfcast.ingest.parse.headings import fold, spelling
-from shelfcast.ingest.sources.chunks import Batch, Input, Source
+from shelfcast.ingest.sources.chunks import Batch, Input, Source, layers
 
 Parts = dict[str, str]
 """The column for each role: `date`, or `year` with `quarter`, `month`, `week` or `day`; `clock`, `hour`, `minute`."""
@@ -75,8 +75,4 @@ def with_parts(table: Input, parts: Parts, time: str) -> Input:
 
 def parts_of(table: Input) -> Parts:
     """Empty if the table has its dates in one column."""
-    source: Source | None = table.sources[0]
-    # Later steps, such as a filter of rows, wrap the source again.
-    while source is not None and not isinstance(source, DatePartsSource):
-        source = getattr(source, "source", None)
-    return source.parts if source else {}
+    return next((one.parts for one in layers(table.sources[0]) if isinstance(one, DatePartsSource)), {})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.ingest.parse.headings import fold, spelling
-from shelfcast.ingest.sources.chunks import Batch, Source
+from shelfcast.ingest.sources.chunks import Batch, Input, Source, layers
 from shelfcast.ingest.sources.files import File
 
 
@@ -58,3 +58,8 @@ class InFolders:
     def _column(self, name: str, codes: np.ndarray) -> pd.Categorical:
         texts = [self.values[name], "", name][: codes.max(initial=0) + 1]
         return pd.Categorical(texts).take(codes)
+
+
+def folder_columns(table: Input) -> set[str]:
+    """The columns that only its folders give."""
+    return {name for one in layers(table.sources[0]) if isinstance(one, InFolders) for name in one.values}

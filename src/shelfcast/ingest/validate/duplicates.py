@@ -123,8 +123,9 @@ class Duplicates:
             if shared.kinds[shared.echoed == shared.kinds].sum() >= max(_LEAST_ECHOES, shared.kinds.sum() / 2):
                 raise InputError(
                     f"Two files have the same sales for whole days ({' and '.join(examples['differing'])}), but differ "
-                    "in another column, such as a row number or the day of the export. Remove that column, and the "
-                    "overlap is counted once. If they are different sales, add them with --duplicates sum."
+                    "in another column, such as a row number, the day of the export or a folder like export=2. Remove "
+                    "that column, or the = from the folders' names, and the overlap is counted once. If they are "
+                    "different sales, add them with --duplicates sum."
                 )
         if counts["differing"] and (counts["overlap"] or not (counts["several in one file"] or counting)):
             places = " and ".join(examples["differing"])

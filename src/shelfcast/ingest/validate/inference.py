@@ -12,13 +12,15 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import sample, text
 from shelfcast.ingest.parse.date_format import TICKS_PER_SECOND, as_numbers
-from shelfcast.ingest.parse.dates import are_dates, epoch_unit
-from shelfcast.ingest.parse.grouping import group_by
+from shelfcast.ingest.parse.dates import are_dates, epoch_unit, names_weeks
+from shelfcast.ingest.parse.grouping import group_by, hash_texts
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.numbers import PRICE, count_numbers
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.date_parts import parts_of
+from shelfcast.ingest.sources.folder_columns import folder_columns
 from shelfcast.ingest.validate.columns import SHOWN, driver_columns
+from shelfcast.ingest.validate.marked_lines import MOST_KINDS, marks_lines
 from shelfcast.ingest.validate.time_columns import are_times_of_day, have_times, is_calendar_column
 
 _SALES_WORDS = {"sales", "quantity", "qty", "units", "demand"}
@@ -27,6 +29,7 @@ _CODE = re.compile(
     r"(?:^|[\W_])(?:store|shop|branch|machine|till|item|product|article|sku|ean|plu|receipt|ticket|invoice|order"
     r"|id|code|no|nr|nbr|(?<=\w[ _])number)\.?$|[编單单]号$"
 )
+_NUMBERED_PERIOD = re.compile(r"(?:19|20)\d\d[0-5]\d|\d\d\.(?:19|20)\d\d")
 _A_FEW = 10
 _SAMPLE_CELLS = 20_000_000
 
@@ -53,6 +56,29 @@ def _counts_time(column: pd.Series) -> bool:
     return 1 < last - first < 25 * 365
 
 
+def _numbers_periods(column: pd.Series) -> bool:
+    """Whether a column is headed as a date or a part of one, and holds such as `202506` or `06.2025`."""
+    heading = fold(str(column.name))
+    headed = heading in ("date", "yearmonth") or names_weeks(heading) or is_calendar_column(heading)
+    return headed and all(_NUMBERED_PERIOD.fullmatch(cell) for cell in sample(column) if cell)
+
+
+def _marks_lines(column: pd.Series) -> bool:
+    """Refunds and voids are no series of their own."""
+    return column.nunique() <= MOST_KINDS and marks_lines(pd.Series(text(column)).value_counts(normalize=True))
+
+
+def _has_copies(frame: pd.DataFrame, folder: str, time: str, target: str) -> bool:
+    """Whether folders such as export=2 have the same sales where they overlap, as two stores would not."""
+    sales = pd.Series(hash_texts(frame, [target]) >> 32)
+    days = sales.groupby([group_by(frame, [name])[0] for name in (time, folder)]).sum().groupby(level=0)
+    shared = days.agg(["size", "min", "max"]).query("size > 1")
+    equal = shared["min"][shared["min"] == shared["max"]]
+    # Any two stores agree in their usual sales, which may be none.
+    telling = len(equal) - equal.value_counts().head(1).sum()
+    return telling > _A_FEW * max(len(shared) - len(equal), 0.5)
+
+
 def has_dates(table: Input, names: Sequence[str]) -> bool:
     """Whether one of these columns holds whole dates."""
     frame = next(table.chunks(names)).frame
@@ -65,7 +91,7 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
     free = [name for name in dict.fromkeys(sales.columns) if name not in taken]
     if parts := parts_of(sales):
         free = [name for name in free if name not in parts.values() and not is_calendar_column(name)]
-    head, whole = sales.head([*free, *filter(None, [settings.time])], _SAMPLE_CELLS // (len(free) + 1))
+    head, whole = sales.head([*free, *filter(None, [settings.time, settings.target])], _SAMPLE_CELLS // (len(free) + 1))
     frame = head.frame
     if free and frame.empty:
         raise InputError(f"{sales.name} has no rows below its header.")
@@ -84,9 +110,15 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
         del kinds[names[0]]
         return names[0]
 
+    folders = folder_columns(sales)
     dated = [name for name in kinds if kinds[name] == "date"]
+    if settings.time or set(dated) - folders:
+        # A folder such as month=2025-06 only files the rows by their dates.
+        kinds = {name: kind for name, kind in kinds.items() if name not in folders or name not in dated}
+        dated = [name for name in dated if name in kinds]
     if not settings.time and not dated:
-        dated = [name for name in kinds if kinds[name] == "number" and _counts_time(frame[name])]
+        coded = (name for name in kinds if kinds[name] == "number")
+        dated = [name for name in coded if _counts_time(frame[name]) or _numbers_periods(frame[name])]
     time = settings.time or only("time", "which column has the dates", dated)
     if not settings.time and are_dates(np.array([time], object)):
         raise InputError(f"{sales.name} begins with a row of data ({time}): add a header that names its columns.")
@@ -96,6 +128,10 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
         likely = []
     what = "which column has the sales, with --wide that each is a series, or with --count that every row is one sale,"
     target = settings.target or (None if settings.count else only("target", what, likely))
+    if settings.id is None:
+        idle = [name for name in kinds if kinds[name] == "text" and _marks_lines(frame[name])]
+        idle += [name for name in folders & kinds.keys() if target and _has_copies(frame, name, time, target)]
+        kinds = {name: kind for name, kind in kinds.items() if name not in idle}
     ids = settings.id if settings.id is not None else _infer_ids(frame, time, kinds)
     # A column that the first rows do not need may tell later series apart.
     if ids is None or (settings.id is None and not whole and len(ids) < len(kinds)):

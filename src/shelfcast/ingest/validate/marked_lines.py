@@ -22,7 +22,7 @@ from shelfcast.ingest.validate.where import ANY, Condition
 _UNSOLD = ("void", "other", "refund", "refunded")
 # Databases write 1900-01-01 or 9999-12-31 for no date.
 _DATE = re.compile(r"(?<!\d)20\d\d|^\d\d?[-/.]\w+[-/.]\d\d\b")
-_MOST_KINDS = 40
+MOST_KINDS = 40
 _SAID = {
     "netted": "Subtracted {}, as refunds.",
     "left": "Left out {}, as no sales.",
@@ -49,7 +49,7 @@ class Mark:
                 [bool(_DATE.search(cell)) for cell in texts], marks.stamp_meaning(self.column), ""
             ).tolist()
         else:
-            found = [marks.meaning(cell) for cell in texts]
+            found = [marks.cell_meaning(cell) for cell in texts]
         # A type belongs to a line of its own, and a status to the sale.
         return np.array(["refund" if self.written_as == "type" and one == "refunded" else one for one in found], object)
 
@@ -135,8 +135,11 @@ def infer_marked_lines(
             reversed_units = np.abs(sales[refunds if meaning == "refunded" else rows & (sales < 0)]).sum()
             if meaning == "other" or reversed_units <= sales[rows & (sales > 0)].sum() / 2:
                 acts_on.append(meaning)
-        if stated.get(mark.column):
-            return replace(mark, acts_on=(), doubts=tuple(one for one in acts_on if one == "refund"))
+        if wanted := stated.get(mark.column):
+            # Refunds that are asked for alone are what is to be forecast. Beside sales, they are still refunds.
+            refund = tuple(one for one in acts_on if one == "refund")
+            alone = all(mark.meanings(np.array(wanted, object)) == "refund")
+            return replace(mark, acts_on=() if alone else refund, doubts=refund if alone else ())
         return replace(mark, acts_on=tuple(acts_on))
 
     return MarkedLines(marks=tuple(map(settled, found)), target=target)
@@ -154,14 +157,15 @@ def _mark(sample: Sample, name: str) -> Mark | None:
         # A date that most orders have is the last one on which they may be cancelled.
         rare = sample.text(name).str.contains(_DATE).mean() < 0.5
         return Mark(column=name, written_as="date", acts_on=(stamped,)) if rare else None
-    if sample.frame[name].dtype.kind in "iufbM" or sample.frame[name].nunique() > _MOST_KINDS:
+    if sample.frame[name].dtype.kind in "iufbM" or sample.frame[name].nunique() > MOST_KINDS:
         return None
     shares = sample.text(name).value_counts(normalize=True)
-    meant = shares.groupby(marks.meaning).sum()
+    meant = shares.groupby(marks.cell_meaning).sum()
     sold = meant.get("sale", 0) + meant.get("done", 0)
     is_type = bool(marks.TYPE.fullmatch(heading))
     is_status = bool(marks.STATUS.fullmatch(heading))
-    if not (is_type or is_status or (sold > 0.5 and any(map(_is_unsold, shares.index)))):
+    named = is_type or is_status
+    if not (named or sold > 0.5 or marks_lines(shares)):
         return None
     if any(marks.ONE_WAY.fullmatch(marks.plain(cell)) for cell in shares.index):
         return None
@@ -170,8 +174,8 @@ def _mark(sample: Sample, name: str) -> Mark | None:
             f"{sample.input.name} has a row for each sale as well as for its lines, so it would be counted twice. "
             f'Keep the lines with --where "{name}=Sale Line".'
         )
-    # Where the heading says `payment`, a transfer is a way to pay.
-    has_sales = sold > 0 and heading != "payment type"
+    ways_to_pay = heading == "payment type" or any(marks.PAID_BY.fullmatch(marks.plain(cell)) for cell in shares.index)
+    has_sales = sold > 0 and not ways_to_pay and (named or marks_lines(shares))
     return Mark(
         column=name,
         written_as="type" if is_type else "status",
@@ -180,8 +184,16 @@ def _mark(sample: Sample, name: str) -> Mark | None:
     )
 
 
+def marks_lines(shares: pd.Series) -> bool:
+    """Whether a column with these shares of its texts tells sales from refunds or voids, whatever its heading."""
+    meant = shares.groupby(marks.cell_meaning).sum()
+    # Remarks may be blank for a sale, if they say nothing but these words.
+    sold = meant.get("sale", 0) + meant.get("done", 0) + meant.get("", 0) * ("unknown" not in meant)
+    return sold > 0.5 and any(map(_is_unsold, shares.index))
+
+
 def _is_unsold(cell: str) -> bool:
-    return marks.meaning(cell) in ("void", "refund", "refunded")
+    return marks.cell_meaning(cell) in ("void", "refund", "refunded")
 
 
 def _quantities(column: pd.Series) -> np.ndarray:
