@@ -18,7 +18,7 @@ from shelfcast.ingest.sources.carried import Carried, infer_carried
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.file_names import RESERVED, FileNames, infer_file_names
 from shelfcast.ingest.sources.outline import Outline, infer_compact, infer_outline
-from shelfcast.ingest.sources.steps import Sample, Steps
+from shelfcast.ingest.sources.steps import Sample, Steps, where_columns
 from shelfcast.ingest.sources.wide import LEAST_PERIODS, Wide, month_columns, period_columns
 
 _ROW_LABELS = re.compile(
@@ -54,7 +54,7 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
     spread = _spread(sample, settings)
     values = set(spread or sample.own([settings.target]))
     ids = sample.own([*(settings.id or ()), *_times(settings)])
-    stated = {*ids, *sample.own([*settings.attributes, *_filtered(settings)])}
+    stated = {*ids, *sample.own([*settings.attributes, *where_columns(settings.where)])}
     drivers = sample.own(drivers)
     _check_one_value(sample, [name for name in sample.columns[:_MOST_LABELS] if name not in values], settings)
     rest = [name for name in sample.columns if name not in values and not (spread and TOTAL.search(name))]
@@ -92,7 +92,7 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
 def _check_one_value(sample: Sample, labels: Sequence[str], settings: Settings) -> None:
     """A pivot table may have a row for each of its values, such as units and revenue."""
     for name in labels:
-        if name in sample.own(_filtered(settings)) or sample.frame[name].dtype.kind in "iufbM":
+        if name in sample.own(where_columns(settings.where)) or sample.frame[name].dtype.kind in "iufbM":
             continue
         cells = sample.text(name).head(1000).unique()
         if len(fields := value_fields(cells)) > 1:
@@ -102,7 +102,7 @@ def _check_one_value(sample: Sample, labels: Sequence[str], settings: Settings) 
 
 def _file_names(table: Input, settings: Settings) -> list[FileNames]:
     """For `file` and `sheet` wherever a column can stand, or else for one id that no source has."""
-    wanted = dict.fromkeys([*(settings.id or ()), *settings.attributes, *_filtered(settings)])
+    wanted = dict.fromkeys([*(settings.id or ()), *settings.attributes, *where_columns(settings.where)])
     absent = [name for name in wanted if all(spelling(name, source.columns) is None for source in table.sources)]
     ids = [name for name in absent if name in (settings.id or ())]
     names = [name for name in absent if fold(name) in RESERVED] or ids[:1]
@@ -112,10 +112,6 @@ def _file_names(table: Input, settings: Settings) -> list[FileNames]:
 def _times(settings: Settings) -> list[str]:
     """The time column, or those that hold its parts."""
     return [settings.time, *settings.time.split(",")] if settings.time else []
-
-
-def _filtered(settings: Settings) -> list[str]:
-    return [condition.partition("=")[0].removesuffix("!").strip() for condition in settings.where]
 
 
 def _absent_id(sample: Sample, settings: Settings) -> str | None:
@@ -185,7 +181,7 @@ def _wide(sample: Sample, settings: Settings, drivers: Sequence[str]) -> Wide | 
     pivot = _ROW_LABELS.fullmatch(fold(sample.columns[0])) or is_grand_total(sample.columns[-1])
     if not (settings.wide or (pivot and not sample.own([settings.target]) and len(sample.columns) > 2)):
         return None
-    stated = sample.own([*(settings.id or ()), *_times(settings), *settings.attributes, *_filtered(settings)])
+    stated = sample.own([*(settings.id or ()), *_times(settings), *settings.attributes, *where_columns(settings.where)])
     labels = [
         name
         for name in sample.columns

@@ -17,6 +17,7 @@ from shelfcast.ingest.sources.delta import open_delta
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.folder_columns import InFolders
 from shelfcast.ingest.sources.listing import find_files
+from shelfcast.ingest.sources.steps import where_columns
 from shelfcast.ingest.sources.typed import Frame, ParquetFile
 from shelfcast.ingest.sources.workbook import is_workbook, open_sheets
 
@@ -54,9 +55,8 @@ def _open(items: list[Any], role: str, settings: Settings, named: list[str], she
 
 
 def _other_columns(settings: Settings) -> list[str]:
-    tested = (condition.partition("=")[0].removesuffix("!") for condition in settings.where)
     summed_by = (name for level in settings.totals for name in level)
-    return [*settings.known, *settings.past, *settings.attributes, *summed_by, *tested]
+    return [*settings.known, *settings.past, *settings.attributes, *summed_by, *where_columns(settings.where)]
 
 
 def _open_file(file: File, settings: Settings, named: list[str], sheet: str | None) -> Sequence[Source]:

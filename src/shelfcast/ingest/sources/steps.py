@@ -162,6 +162,11 @@ def _first_rows(read: Callable[[Sequence[str]], Iterator[Batch]], columns: Seque
     return frames[0] if len(frames) == 1 else stack_frames(frames or [pd.DataFrame(columns=names)])
 
 
+def where_columns(where: Iterable[str]) -> list[str]:
+    """The column of each `--where`."""
+    return [condition.partition("=")[0].removesuffix("!").strip() for condition in where]
+
+
 def read_with(source: Source, columns: Sequence[str], needed: Iterable[str]) -> Iterator[Batch]:
     """These columns, and those that a step `needed`, which it may spell as another source does."""
     own = {name: spelling(name, source.columns) for name in dict.fromkeys([*columns, *needed])}

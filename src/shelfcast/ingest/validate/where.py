@@ -10,7 +10,7 @@ import pandas as pd
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import NO, YES, distinct, normalized, tally, text_lookup
 from shelfcast.ingest.sources.chunks import Batch, Input, Source
-from shelfcast.ingest.sources.steps import Counts, Step, read_with
+from shelfcast.ingest.sources.steps import Counts, Step, read_with, where_columns
 from shelfcast.ingest.validate.columns import SHOWN, find
 
 ANY = "*"
@@ -71,9 +71,9 @@ class Where(Step):
 
 def read_where(where: Sequence[str], table: Input) -> Where | None:
     by_column: dict[str, tuple[list[str], list[str]]] = {}
-    for condition in where:
+    for column, condition in zip(where_columns(where), where, strict=True):
         name, _, value = condition.partition("=")
-        wanted, unwanted = by_column.setdefault(find("where", name.removesuffix("!").strip(), [table]), ([], []))
+        wanted, unwanted = by_column.setdefault(find("where", column, [table]), ([], []))
         (unwanted if name.endswith("!") else wanted).append(value.strip())
     conditions = tuple(
         Condition(column=name, wanted=tuple(wanted), unwanted=tuple(unwanted))
