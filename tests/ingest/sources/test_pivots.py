@@ -210,13 +210,16 @@ def test_a_fiscal_year_must_say_when_it_begins(read):
 @pytest.mark.parametrize(
     ("subtotal", "grand"), [("集計", "総計"), ("汇总", "总计"), ("요약", "총합계"), ("Summa", "Totalsumma")]
 )
-def test_totals_as_other_locales_name_them(subtotal, grand, saved):
+def test_totals_in_other_locales_and_over_a_missing_cell(subtotal, grand, saved):
     rows = []
     for region, group in SOLD.groupby(level=0):
         rows += [[region, " ".join(path[1:]), *sold] for path, sold in group.iterrows()]
         rows.append([f"{region} {subtotal}", "", *group.sum()])
     table = pd.DataFrame([*rows, [grand, "", *SOLD.sum()]], columns=["region", "item", *HEADINGS])
     assert total(load(saved(table.to_csv(index=False)), id="region,item", **UNNAMED)) == UNITS
+    table = table.astype(object)
+    table.iloc[0, 2] = "n/a"
+    assert total(load(saved(table.to_csv(index=False)), id="region,item", **UNNAMED)) == UNITS - SOLD.iloc[0, 0]
 
 
 def test_several_values_are_not_added(saved):

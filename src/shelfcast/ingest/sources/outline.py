@@ -122,7 +122,9 @@ def _values(frame: pd.DataFrame) -> np.ndarray:
 
 def _subtotals(names: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     """The rows that lack the inner labels or are called a total, and are empty or the sum of their group."""
+    written = names
     names = names.apply(lambda column: column.replace(total_labels(column.unique())))
+    called = (names != written).any(axis=1).to_numpy()
     depths = ((names != "").to_numpy() * np.arange(1, names.shape[1] + 1)).max(axis=1, initial=0)
     numbers = np.nan_to_num(values)
     found = np.zeros(len(names), bool)
@@ -134,7 +136,10 @@ def _subtotals(names: pd.DataFrame, values: np.ndarray) -> np.ndarray:
         sums = np.zeros((groups.max() + 1, values.shape[1]))
         np.add.at(sums, groups[parts], numbers[parts])
         sizes = np.bincount(groups[parts], minlength=len(sums))[groups[rows]]
-        equal = adds_up(numbers[rows], sums[groups[rows]], last_digit(numbers) * (sizes[:, None] + 1) / 2)
+        rounding = last_digit(numbers) * (sizes[:, None, None] + 1) / 2
+        cells = adds_up(numbers[rows, :, None], sums[groups[rows], :, None], rounding)
+        # What is called a total stays one where a few of its parts are n/a, or were corrected by hand.
+        equal = cells.all(axis=1) | called[rows] & ((cells & (numbers[rows] != 0)).sum(axis=1) > (~cells).sum(axis=1))
         # A row with no label at all may be a series that equals the only other one.
         found[rows] = (sizes > (depth == 0)) & (equal | np.isnan(values[rows]).all(axis=1))
     return found
