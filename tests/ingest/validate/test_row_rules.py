@@ -157,3 +157,12 @@ def test_different_units_are_not_added_in_silence():
         load(marked("UoM", "Case", "Each"))
     with pytest.raises(InputError, match="not a finite number"):
         load(written("k"))
+
+
+@pytest.mark.parametrize(
+    ("heading", "odd", "usual"), [("returned", 1, 0), ("Refund", 1, 0), ("event", "Cancelled", "")]
+)
+def test_a_table_of_totals_has_no_lines_to_mark(heading, odd, usual):
+    sales = shops()
+    chain = load(sales.assign(**{heading: np.where(sales.index % 10 == 3, odd, usual)}))
+    assert total(chain) == sales.sales.sum() and not chain.warnings

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from shelfcast.config.settings import Settings
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.sources.layout import Layout
-from shelfcast.ingest.sources.steps import Steps
+from shelfcast.ingest.sources.steps import Sample, Steps
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.marked_lines import MarkedLines, infer_marked_lines
 from shelfcast.ingest.validate.units import Units, infer_units
 from shelfcast.ingest.validate.where import Where
+
+_FILLED_SHARE = 0.75
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +34,28 @@ class Description:
     rows: RowRules
 
 
+def _are_totals(sample: Sample, settings: Settings) -> bool:
+    """One row for nearly every series and period. A column `returned` then counts something, and marks no line."""
+    names = sample.own([settings.time, *(settings.id or ())])
+    if not settings.target or len(names) <= len(settings.id or ()):
+        return False
+    keys = sample.frame[names]
+    (time,) = sample.own([settings.time])
+    dates = sample.text(time)
+    if keys.duplicated().any() or dates.str.extract(r"(\d\d?:\d\d)")[0].nunique() > 1:
+        return False
+    series = len(keys.drop(columns=time).drop_duplicates()) if settings.id else 1
+    return len(keys) > _FILLED_SHARE * series * dates.nunique()
+
+
 def infer_row_rules(steps: Steps, where: Where | None, settings: Settings) -> RowRules:
     """Apply the steps that follow `where`. They need to know each column's role."""
     ids = settings.id or ()
     units = infer_units(steps.sample, settings.target, ids)
     steps.add(units)
     taken = [*ids, str(settings.time), *settings.attributes, *driver_columns(settings)]
-    marked = infer_marked_lines(steps.sample, settings.target, taken, where.conditions if where else ())
+    marked = None
+    if not _are_totals(steps.sample, settings):
+        marked = infer_marked_lines(steps.sample, settings.target, taken, where.conditions if where else ())
     steps.add(marked)
     return RowRules(where=where, units=units, marked=marked)
