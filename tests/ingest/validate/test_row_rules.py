@@ -29,6 +29,12 @@ def marked(heading, odd, usual, log=LOG):
         ("tipo", "Devolución", "Venta", SOLD - BACK),
         ("交易类型", "退货", "销售", SOLD - BACK),
         ("col7", "Return", "Sale", SOLD - BACK),
+        ("Movement", "Returns", "Sales", SOLD - BACK),
+        ("Transaction Type", "Refund - damaged", "Sale", SOLD - BACK),
+        ("move_type", "out_refund", "out_invoice", SOLD - BACK),
+        ("Entry", "Return", "Regular", SOLD - BACK),
+        ("Remarks", "Void (manager)", None, SOLD),
+        ("Billing Type", "Invoice Cancellation", "Invoice", SOLD),
         ("is_refund", 1, 0, SOLD - BACK),
         ("Void?", True, False, SOLD),
         ("isCancelled", "Y", None, SOLD),
@@ -92,6 +98,25 @@ def test_what_where_names_counts_as_it_is_written():
     assert total(load(log, where="type!=staff")) == SOLD - BACK - LOG.sales[0]
 
 
+def test_refunds_that_where_keeps_beside_sales_are_subtracted():
+    assert total(load(marked("type", "Refund", "Order"), where=["type=Order", "type=Refund"])) == SOLD - BACK
+
+
+def test_a_column_of_sales_marks_refunds_past_the_sample(monkeypatch):
+    monkeypatch.setattr(steps, "SAMPLE_ROWS", 3)
+    assert total(load(marked("col7", "Refund", "Sale"))) == SOLD - BACK
+
+
+def test_a_transfer_among_ways_to_pay_is_a_sale():
+    assert total(load(LOG.assign(Type=["Cash", "Card", "Transfer", "Invoice"] * 150))) == SOLD + BACK
+
+
+@pytest.mark.parametrize("ids", [(), ("store",)])
+def test_a_column_that_marks_refunds_is_not_inferred_as_an_id(ids):
+    chain = load(marked("type", "Refund", "Sale")[[*ids, "date", "sales", "type"]], id=None)
+    assert chain.settings.id == ids and total(chain) == SOLD - BACK
+
+
 def test_rows_that_where_drops_shape_nothing():
     odd = pd.DataFrame({"store": "z", "date": ["soon", "2031-01-01"] * 9, "sales": "?", "till": 9, "live": False})
     sales = pd.concat([shops(list("abc")).assign(till=7, live=True), odd])
@@ -132,3 +157,12 @@ def test_different_units_are_not_added_in_silence():
         load(marked("UoM", "Case", "Each"))
     with pytest.raises(InputError, match="not a finite number"):
         load(written("k"))
+
+
+@pytest.mark.parametrize(
+    ("heading", "odd", "usual"), [("returned", 1, 0), ("Refund", 1, 0), ("event", "Cancelled", "")]
+)
+def test_a_table_of_totals_has_no_lines_to_mark(heading, odd, usual):
+    sales = shops()
+    chain = load(sales.assign(**{heading: np.where(sales.index % 10 == 3, odd, usual)}))
+    assert total(chain) == sales.sales.sum() and not chain.warnings

@@ -13,18 +13,19 @@ from shelfcast.ingest.parse.headings import fold, spelling
 from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.parse.period_labels import is_year
 from shelfcast.ingest.parse.sums import adds_up, depths_by_sums, heads
-from shelfcast.ingest.parse.totals import TOTAL, is_grand_total, total_labels
+from shelfcast.ingest.parse.totals import TOTAL, is_grand_total, several_fields, total_labels, value_fields
 from shelfcast.ingest.sources.carried import Carried, infer_carried
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.file_names import RESERVED, FileNames, infer_file_names
 from shelfcast.ingest.sources.outline import Outline, infer_compact, infer_outline
-from shelfcast.ingest.sources.steps import Sample, Steps
+from shelfcast.ingest.sources.steps import Sample, Steps, where_columns
 from shelfcast.ingest.sources.wide import LEAST_PERIODS, Wide, month_columns, period_columns
 
 _ROW_LABELS = re.compile(
     r"row labels|zeilenbeschriftungen|[ée]tiquettes de lignes|etiquetas de fila|etichette di riga|rótulos de linha"
     r"|rijlabels|行标签|行ラベル"
 )
+_MOST_LABELS = 10
 _CALENDAR = re.compile(r"years?|quarters?|months?|week|weekday|day|hour|jahr|monat|kw|tag|année|mois|año|mes|年|月")
 
 
@@ -53,8 +54,9 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
     spread = _spread(sample, settings)
     values = set(spread or sample.own([settings.target]))
     ids = sample.own([*(settings.id or ()), *_times(settings)])
-    stated = {*ids, *sample.own([*settings.attributes, *_filtered(settings)])}
+    stated = {*ids, *sample.own([*settings.attributes, *where_columns(settings.where)])}
     drivers = sample.own(drivers)
+    _check_one_value(sample, [name for name in sample.columns[:_MOST_LABELS] if name not in values], settings)
     rest = [name for name in sample.columns if name not in values and not (spread and TOTAL.search(name))]
 
     # A number beside the labels may be an amount, and a driver's blank means that it has no value.
@@ -87,9 +89,20 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
     return layout, replace(settings, wide=wide is not None)
 
 
+def _check_one_value(sample: Sample, labels: Sequence[str], settings: Settings) -> None:
+    """A pivot table may have a row for each of its values, such as units and revenue."""
+    for name in labels:
+        if name in sample.own(where_columns(settings.where)) or sample.frame[name].dtype.kind in "iufbM":
+            continue
+        cells = sample.text(name).head(1000).unique()
+        if len(fields := value_fields(cells)) > 1:
+            alone = len(fields) == sum(map(bool, cells))
+            raise several_fields(sample.input.name, fields, f', or keep them with --where "{name}={fields[0]}"' * alone)
+
+
 def _file_names(table: Input, settings: Settings) -> list[FileNames]:
     """For `file` and `sheet` wherever a column can stand, or else for one id that no source has."""
-    wanted = dict.fromkeys([*(settings.id or ()), *settings.attributes, *_filtered(settings)])
+    wanted = dict.fromkeys([*(settings.id or ()), *settings.attributes, *where_columns(settings.where)])
     absent = [name for name in wanted if all(spelling(name, source.columns) is None for source in table.sources)]
     ids = [name for name in absent if name in (settings.id or ())]
     names = [name for name in absent if fold(name) in RESERVED] or ids[:1]
@@ -99,10 +112,6 @@ def _file_names(table: Input, settings: Settings) -> list[FileNames]:
 def _times(settings: Settings) -> list[str]:
     """The time column, or those that hold its parts."""
     return [settings.time, *settings.time.split(",")] if settings.time else []
-
-
-def _filtered(settings: Settings) -> list[str]:
-    return [condition.partition("=")[0].removesuffix("!").strip() for condition in settings.where]
 
 
 def _absent_id(sample: Sample, settings: Settings) -> str | None:
@@ -172,7 +181,7 @@ def _wide(sample: Sample, settings: Settings, drivers: Sequence[str]) -> Wide | 
     pivot = _ROW_LABELS.fullmatch(fold(sample.columns[0])) or is_grand_total(sample.columns[-1])
     if not (settings.wide or (pivot and not sample.own([settings.target]) and len(sample.columns) > 2)):
         return None
-    stated = sample.own([*(settings.id or ()), *_times(settings), *settings.attributes, *_filtered(settings)])
+    stated = sample.own([*(settings.id or ()), *_times(settings), *settings.attributes, *where_columns(settings.where)])
     labels = [
         name
         for name in sample.columns
@@ -182,7 +191,7 @@ def _wide(sample: Sample, settings: Settings, drivers: Sequence[str]) -> Wide | 
         # It will say that no column is headed by a date.
         return Wide(across="period", heading="date", target=target) if settings.wide else None
     series = [name for name in sample.columns if name not in labels]
-    if not settings.wide and (len(series) < 2 or any(fold(name).startswith(("sum of", "count of")) for name in series)):
+    if not settings.wide and (len(series) < 2 or value_fields(series)):
         return None
     if not series:
         raise InputError(
