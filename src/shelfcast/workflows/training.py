@@ -59,7 +59,8 @@ def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
     most = max(_FOLD_CELLS // job.settings.horizon, _LEAST_FOLD_SERIES)
     # Where the fold is the whole sample, its fit learns the pooled effects on the way.
     model = GlobalModel(priors_at(sample, totals, job, origin) if len(rows) > most else totals.at(origin, job))
-    block = _by_sales(sample, rows[:most], origin)
+    # Each fold takes other series, so that the forest sees the whole sample.
+    block = _by_sales(sample, np.random.default_rng(origin).permutation(rows)[:most], origin)
     fitted = fit(block, model, job)
     prediction = predict(fitted.state, fitted.future, model, job)
     assert prediction.features
