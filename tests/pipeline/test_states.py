@@ -52,6 +52,26 @@ def test_a_break_that_came_every_year_comes_again(seed):
     assert ahead(result, "s0") == pytest.approx(truth(days) * ~closed(days), rel=0.1)
 
 
+def test_a_closure_does_not_take_in_the_sunday_beside_it_and_comes_every_year():
+    sales = chain(dates=pd.date_range("2021-11-01", "2024-12-22"))
+    shut = (sales.day.dt.dayofweek == 6) | ((sales.day.dt.month == 12) & sales.day.dt.day.isin([25, 26]))
+    found = ahead(quick(sales[~shut], horizon=370), "s0")
+    assert list(found[:5] > 0) == list(found[365:] > 0) == [True, True, False, False, True]
+
+
+def test_two_stock_outs_a_year_apart_are_no_closure():
+    sales = chain(dates=pd.date_range("2023-01-01", "2025-03-02"))
+    out = (sales.shop == "s0") & (sales.day.dt.month == 3) & sales.day.dt.day.between(4, 8)
+    assert ahead(quick(sales[~out]), "s0").min() > 60
+
+
+def test_a_product_of_one_christmas_in_under_a_year_of_history_waits_for_the_next():
+    dates = pd.date_range("2024-10-01", "2025-04-15")
+    rates = [np.full(len(dates), 20), 40 * ((dates >= "2024-11-15") & (dates < "2024-12-25"))]
+    found = ahead(quick(counts(rates, dates=dates).query("units > 0"), horizon=250), "s1")
+    assert not found[:200].any() and found[-20:].min() > 12
+
+
 def test_a_break_that_came_once_is_an_outage():
     sales = chain(dates=pd.date_range("2023-01-01", "2025-07-27"))
     result = quick(sales[~sales.day.between("2024-08-01", "2024-08-21")], horizon=14)

@@ -89,7 +89,7 @@ def test_an_outage_is_a_run_that_chance_explains_worse_than_a_fault(draw):
             chance = np.exp(-around[around > 0]).mean()
             among_few = length < 3 and begin > 0 and end < len(y) and max(y[begin - 1], y[end]) <= 2
             lengths[begin:end] = length * (chance < 0.02 and chance**length < 0.005 / length**2 and not among_few)
-    assert wanted.any() and (outages(counts, np.ones(40), np.full(40, 0.02)) == wanted).all()
+    assert wanted.any() and (outages(counts, np.ones(40), np.full(40, 0.02), False) == wanted).all()
 
 
 def test_closing_times_are_the_weekdays_that_were_skipped_for_weeks_running(draw):
@@ -102,13 +102,13 @@ def test_closing_times_are_the_weekdays_that_were_skipped_for_weeks_running(draw
 
 
 def test_only_an_outage_that_came_in_most_years_recurs(draw):
-    year, periods = 50, np.arange(230)
-    shifts = np.array([[periods + year * count for count in (1, 2, 3, 4, -4, -3, -2, -1)]], np.int32)
-    shifts[(shifts < 0) | (shifts >= 230)] = -1
+    year, periods = 50, np.arange(200)
+    likes = np.array([periods + year * count for count in (-1, -2, -3, 1, 2, 3)], np.int32)
+    likes[(likes < 0) | (likes >= 200)] = -1
     first = draw.integers(3, 15)
     yearly, once = np.isin(periods % year, range(first, first + 6)), (periods >= 80) & (periods < 83)
-    down = np.array([yearly | once, once])[:, :200]
-    assert (recurring_outages(~down, down, shifts) == [yearly, 0 * once]).all()
+    down = np.array([yearly | once, once])
+    assert (recurring_outages(~down, down, down, likes, 10)[0] == [yearly, 0 * once]).all()
 
 
 def test_an_occasion_is_kept_where_its_bayes_factor_passes(draw):

@@ -72,9 +72,10 @@ def level_shift(cleaned: Cleaned, effects: EffectsFit, models: EnsembleFit, job:
     if effects.effects:
         season = np.where(effects.effects.borrows_season[:, None], season, effects.past.season)
     errors = models.errors[:, timeline.slots[: season.shape[1]]] if timeline.clock_changes else models.errors
-    level = models.ensemble.forecast(np.arange(timeline.season))[0].mean(axis=1)
-    level = ratio(level, season[:, -timeline.season :].mean(axis=1)) * ~cleaned.gaps.traits.signed
-    return shift_factors(cleaned.adjusted, errors, season, level, timeline, horizon)
+    m = min(timeline.season, season.shape[1])
+    forecast = models.forecast * ~cleaned.gaps.traits.signed[:, None]
+    ahead = season[:, -m:][:, models.steps % m]
+    return shift_factors(cleaned.adjusted, errors, season, ratio(ahead, forecast.clip(0)), timeline)
 
 
 def dormant_last_year(gaps: Gaps, job: Job) -> np.ndarray:
@@ -86,7 +87,8 @@ def dormant_last_year(gaps: Gaps, job: Job) -> np.ndarray:
         reach = job.timeline.span(3.4, 0)
         year = round(job.timeline.per_year)
         smooth = ratio(window_sums(sales, reach), window_sums(np.ones_like(sales), reach))
-        last_year[rows] = smooth[:, sales.shape[1] - year + np.arange(horizon) % year]
+        smooth = np.pad(smooth[:, -year:], ((0, 0), (max(year - sales.shape[1], 0), 0)))
+        last_year[rows] = smooth[:, np.arange(horizon) % year]
     return last_year
 
 

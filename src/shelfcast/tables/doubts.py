@@ -33,7 +33,8 @@ def _never_seen(job: Job) -> Iterator[str]:
     names = []
     for local in job.calendar.occasions.values() if job.settings.effects else ():
         codes = local.occasions.codes[:, end : end + horizon][local.occasions.unseen(end)[:, :horizon]]
-        names += [repr(local.occasions.titles[code]) for code in dict.fromkeys(codes.tolist())]
+        titles = (local.occasions.titles[code] for code in dict.fromkeys(codes.tolist()))
+        names += [repr(title) for title in titles if "(observed" not in title]
     if names:
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         yield (

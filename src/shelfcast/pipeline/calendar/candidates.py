@@ -22,7 +22,7 @@ _WINDOWS = (
     (-7, 7),
 )
 _NEAR, _NEAR_EASTER = range(-10, 8), range(-52, 61)
-_STRETCHES = (3, 7, 14, 28)
+_STRETCHES = (7, 14, 28)
 _PAY_DAYS = (10, 15, 20, 25)
 _ORDINALS = ("first", "second", "third", "fourth", "last")
 
@@ -38,17 +38,31 @@ class _Days(NamedTuple):
     width: int = 1
 
 
-def _dates(days: pd.DatetimeIndex) -> Iterator[_Days]:
+def _running(first: _Days, width: int, days: int) -> _Days:
+    """So many days from each of these on."""
+    candidate, occurrence = (np.repeat(np.asarray(one), width) for one in (first.candidate, first.occurrence))
+    day = (first.day[:, None] + np.arange(width)).ravel()
+    titles = [f"{width} days from {title}" for title in first.titles]
+    return _Days(titles, candidate[day < days], occurrence[day < days], day[day < days], width)
+
+
+def _dates(days: pd.DatetimeIndex, by_day: bool) -> Iterator[_Days]:
     every, year, month = np.arange(len(days)), days.year.to_numpy(), days.month.to_numpy() - 1
     titles = [f"{day} {name}" for name in calendar.month_name[1:] for day in range(1, 32)]
-    yield _Days(titles, 31 * month + days.day - 1, year, every)
+    yield (dates := _Days(titles, 31 * month + days.day - 1, year, every))
+    yield from (_running(dates, width, len(days)) for width in (2, 3) if by_day)
 
     titles = [
         f"{n} {day} of {name}" for name in calendar.month_name[1:] for n in _ORDINALS for day in calendar.day_name
     ]
     nth, last = (days.day - 1) // 7, days.day > days.days_in_month - 7
     for place, chosen in ((nth, nth < 4), (4, last)):
-        yield _Days(titles, (35 * month + 7 * place + days.dayofweek)[chosen], year[chosen], every[chosen])
+        code = 35 * month + 7 * place + days.dayofweek
+        yield _Days(titles, code[chosen], year[chosen], every[chosen])
+        # A weekend, from its Saturday or its Friday.
+        for width in (2, 3) if by_day else ():
+            start = chosen & (days.dayofweek == 7 - width)
+            yield _running(_Days(titles, code[start], year[start], every[start]), width, len(days))
 
     for width in _STRETCHES:
         for shift in sorted({width * part // 3 for part in range(3)}):
@@ -128,7 +142,11 @@ class Candidates:
             found = [*_feasts(days, feasts, single_days=False), *_weekday_counts(days, days_off)]
         else:
             # Of two that have had the same days so far the first is taken, and a feast is the likelier cause.
-            found = [*_feasts(days, feasts, single_days=True), *_dates(days), *_monthly(days, days_off)]
+            found = [
+                *_feasts(days, feasts, single_days=True),
+                *_dates(days, timeline.days <= 1),
+                *_monthly(days, days_off),
+            ]
 
         first = np.cumsum([0, *(len(some.titles) for some in found)])
         candidate = np.concatenate(

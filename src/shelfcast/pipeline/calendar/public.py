@@ -27,7 +27,21 @@ class PublicHolidays:
 
 def _named(book: Any) -> set[tuple[date, str]]:
     """The package joins the names of two holidays of one day, and marks dates that are not yet confirmed."""
-    return {(day, _ESTIMATED.sub("", name)) for day in book for name in book.get_list(day)}
+    return {
+        (day, _ESTIMATED.sub("", name).partition(" (substituted")[0]) for day in book for name in book.get_list(day)
+    }
+
+
+def _easter_sundays(named: set[tuple[date, str]], years: range) -> set[tuple[date, str]]:
+    """Those that the calendar lacks. They are Orthodox where its days of Easter are, or else its Christmas."""
+    kept = [day for day, name in named if "Easter" in name or "Good Friday" in name]
+    western, orthodox = (
+        sum(abs((day - easter(day.year, method)).days) <= 2 for day in kept)
+        for method in (EASTER_WESTERN, EASTER_ORTHODOX)
+    )
+    late_christmas = any("Christmas" in name and (day.month, day.day) == (1, 7) for day, name in named)
+    method = EASTER_ORTHODOX if (orthodox > western if kept else late_christmas) else EASTER_WESTERN
+    return {(easter(year, method), "Easter Sunday") for year in years if easter(year, method) not in kept}
 
 
 def public_holidays(code: str, years: range) -> PublicHolidays:
@@ -55,10 +69,8 @@ def public_holidays(code: str, years: range) -> PublicHolidays:
         votes = Counter(holiday for part in regions for holiday in _named(book_of(part)))
         named |= {holiday for holiday, count in votes.items() if count > len(regions) / 2}
     # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
-    christmases = [day for day, name in named if "Christmas" in name]
-    if christmases and not any("Easter" in name for _, name in named):
-        method = EASTER_ORTHODOX if any(day.month == 1 for day in christmases) else EASTER_WESTERN
-        named |= {(easter(year, method), "Easter Sunday") for year in years}
+    if any("Christmas" in name for _, name in named):
+        named |= _easter_sundays(named, years)
     # Of two on one day, the one with more days stands: an Eid before a national day that it happens to meet.
     days = Counter(name for _, name in named)
     ordered = sorted(named, key=lambda holiday: (days[holiday[1]], holiday[1]))

@@ -12,8 +12,10 @@ from shelfcast.core.timeline import Timeline
 
 _IMPROBABLE = np.log(1e-4)
 _LEAST_CLOSED_WEEKS = 3
-# Of the outages that come at the same time of two years, no more than this share may do so by chance.
-_COINCIDENCE = 0.02
+# The most that chance may explain of a series' outages meeting at one time of the year.
+_COINCIDENCE = 0.05
+# A break so long is seldom an accident.
+_LONG_DAYS = 10
 
 
 @kernel
@@ -78,66 +80,96 @@ def _overlap(begins: np.ndarray, ends: np.ndarray, begin: int, end: int) -> floa
     return most
 
 
-@kernel
-def recurring_outages(selling: np.ndarray, down: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """The silences with a period `down` that came in most years, and their next return. (series, history and horizon)
+@inner
+def _stretches(selling: np.ndarray, down: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each outage begins and ends. Closed days within it do not break it."""
+    begins, ends = np.empty(len(down), np.int64), np.empty(len(down), np.int64)
+    count, within = 0, False
+    for t in range(len(down)):
+        if down[t]:
+            if not within:
+                begins[count] = t
+                count += 1
+            ends[count - 1] = t + 1
+        within = (within or down[t]) and not selling[t]
+    return begins[:count], ends[:count]
 
-    `shifts` is (ways, years, history and horizon): each period's like in the other years, or -1. Next year's is
-    first.
+
+@kernel
+def recurring_outages(
+    selling: np.ndarray, down: np.ndarray, shared: np.ndarray, likes: np.ndarray, long: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The outages that came in most years, and (series,) how well they overlap in all.
+
+    `likes` is (years, periods): each period's like in the other years, or -1. Two years suffice only for an outage that
+    is `long`, or that the series' site `shared`.
     """
     origin = selling.shape[1]
-    closed = np.zeros((len(selling), shifts.shape[2]), np.bool_)
-    begins, ends = np.empty(origin, np.int64), np.empty(origin, np.int64)
+    recurring, fits = np.zeros(selling.shape, np.bool_), np.zeros(len(selling))
     for i in range(len(selling)):
-        count, since, marked, first = 0, 0, False, selling[i].argmax()
-        for t in range(first, origin + 1):
-            if t == origin or selling[i, t]:
-                if marked:
-                    begins[count], ends[count] = since, t
-                    count += 1
-                since, marked = t + 1, False
-            else:
-                marked |= down[i, t]
-        for k in range(count):
-            length = ends[k] - begins[k]
-            alike = (2 * (ends[:count] - begins[:count]) >= length).sum()
-            best, chosen = 0.0, -1
-            for way in range(len(shifts)):
-                years, matches, fit = 0, 0, 0.0
-                for year in range(shifts.shape[1]):
-                    begin = shifts[way, year, begins[k]]
-                    if first < begin < origin:
-                        # A silence that is still going on is compared as far as it has come.
-                        until = begin + length if ends[k] == origin else origin
-                        shared = _overlap(
-                            begins[:count], np.minimum(ends[:count], until), begin, min(begin + length, origin)
-                        )
-                        years, matches, fit = years + 1, matches + (shared >= 0.5), fit + shared
-                chance = max(alike - matches - 1, 0) * length / (origin - first)
-                if matches and 2 * matches >= years and chance**matches < _COINCIDENCE and fit > best:
-                    best, chosen = fit, way
-            if chosen >= 0:
-                closed[i, begins[k] : ends[k]] = True
-                again = shifts[chosen, 0, begins[k]]
-                # Not if it is well overdue.
-                due = again >= origin or not selling[i, origin - 1] or 2 * (origin - again) < length
-                if again >= 0 and ends[k] < origin and due:
-                    closed[i, max(again, origin) : again + length] = True
-    return closed
+        first = selling[i].argmax()
+        begins, ends = _stretches(selling[i], down[i])
+        for k in range(len(begins)):
+            begin, end = begins[k], ends[k]
+            length, going_on = end - begin, not selling[i, end:].any()
+            years, matches, fit = 0, 0, 0.0
+            for year in range(len(likes)):
+                then = likes[year, begin]
+                if first < then < origin:
+                    # One that is still going on is compared as far as it has come.
+                    until = then + length if going_on else origin
+                    overlap = _overlap(begins, np.minimum(ends, until), then, min(then + length, origin))
+                    years, matches, fit = years + 1, matches + (overlap >= 0.5), fit + overlap
+            others = max((2 * (ends - begins) >= length).sum() - matches - 1, 0)
+            chance = len(begins) * (others * length / (origin - first)) ** matches
+            enough = matches > 1 or length >= long or shared[i, begin:end].any()
+            if matches and 2 * matches >= years and enough and chance < _COINCIDENCE:
+                recurring[i, begin:end] = True
+                fits[i] += fit
+    return recurring, fits
 
 
-def yearly_closures(sales: np.ndarray, down: np.ndarray, timeline: Timeline, periods: int) -> np.ndarray:
-    """See `recurring_outages`. A closure keeps either its dates or its weekdays."""
-    closed = np.zeros((len(sales), periods), bool)
-    years = int(sales.shape[1] / timeline.per_year)
-    if not years or timeline.per_year < 4 or not len(rows := np.flatnonzero(down.any(axis=1))):
-        return closed
+def _likes(timeline: Timeline, periods: int, by_weekday: bool) -> np.ndarray:
+    """(years, periods): each one's like a year before, two years before and so on, and then after; or -1."""
     starts, half = timeline.starts[:periods], pd.Timedelta(min(timeline.days, 20) / 2, "D")
-    shifts = np.empty((2, 2 * years, periods), np.int32)
-    for place, count in enumerate([*range(1, years + 1), *range(-years, 0)]):
-        days = starts + pd.DateOffset(years=count), starts + pd.Timedelta(weeks=round(count * 365.25 / 7))
-        for way, then in enumerate(days):
-            found = starts.searchsorted(then - half)
-            shifts[way, place] = np.where((found < periods) & (then + half >= starts[0]), found, -1)
-    closed[rows] = recurring_outages(sales[rows] > 0, down[rows], shifts)
+    years = int(periods / timeline.per_year)
+    likes = np.empty((2 * years, periods), np.int32)
+    for place, count in enumerate([*range(-1, -years - 1, -1), *range(1, years + 1)]):
+        then = starts + (pd.Timedelta(weeks=round(count * 365.25 / 7)) if by_weekday else pd.DateOffset(years=count))
+        found = starts.searchsorted(then - half)
+        likes[place] = np.where((found < periods) & (then + half >= starts[0]), found, -1)
+    return likes
+
+
+def _returns(recurring: np.ndarray, selling: np.ndarray, likes: np.ndarray, week: int) -> np.ndarray:
+    """(series, history and horizon): the closures, and their likes ahead that sold nothing in the last two years."""
+    origin, periods = recurring.shape[1], likes.shape[1]
+    first = max(origin - week, 0)
+    due, sold, seen = *np.zeros((2, len(selling), periods - first), bool), np.zeros(periods - first, int)
+    for then in likes[: len(likes) // 2, first:]:
+        known = (then >= 0) & (then < origin)
+        due |= recurring[:, np.where(known, then, 0)] & known
+        sold |= selling[:, np.where(known, then, 0)] & known & (seen < 2)
+        seen += known
+    lately, ahead = np.split(due & ~sold, [origin - first], axis=1)
+    # One that is a week overdue has been given up.
+    overdue = lately.all(axis=1) & selling[:, first + week // 2 :].any(axis=1)
+    return np.hstack([recurring, ahead & ~(np.logical_and.accumulate(ahead, axis=1) & overdue[:, None])])
+
+
+def yearly_closures(
+    sales: np.ndarray, down: np.ndarray, shared: np.ndarray, timeline: Timeline, periods: int
+) -> np.ndarray:
+    """(series, periods). A series' closures keep either their dates or their weekdays."""
+    closed = np.zeros((len(sales), periods), bool)
+    rows = np.flatnonzero(down.any(axis=1))
+    if not (4 <= timeline.per_year < sales.shape[1] and len(rows)):
+        return closed
+    selling, best = sales[rows] > 0, np.zeros(len(rows))
+    for by_weekday in (False, True):
+        likes = _likes(timeline, periods, by_weekday)
+        recurring, fits = recurring_outages(selling, down[rows], shared[rows], likes, timeline.span(_LONG_DAYS))
+        better = fits > best
+        closed[rows[better]] = _returns(recurring[better], selling[better], likes, timeline.span(7))
+        best = np.maximum(best, fits)
     return closed

@@ -109,26 +109,25 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     site_gone = sites.of(panel.groups, "gone")[:, 0] & silence.any(axis=1) & ~signed
     ended, returning = long_silences(demand, silence.sum(axis=1), site_gone, timeline)
     dormant = returning > 0
+    site_down = sites.of(panel.groups, "outage")
     if silent.any():
         gone = silence & (ended | dormant)[:, None]
         taken_as_given = absent & (settings.absent == "zero")
-        mark(
-            sites.of(panel.groups, "outage") & ~(holidays | closed[:, :origin] | gone | taken_as_given), Change.MISSING
-        )
+        mark(site_down & ~(holidays | closed[:, :origin] | gone | taken_as_given), Change.MISSING)
         closed |= weekly_closures(demand, timeline, periods) & ~signed[:, None]
         mark(closed[:, :origin] & silent & ~gone, Change.CLOSED)
         if settings.absent == "missing":
             mark(absent & ~gone, Change.MISSING)
         trading = np.where(holidays & silent | gone, np.nan, demand)
         highest = np.where((absent & silent).any(axis=1), _ABSENT_CHANCE, _RECORDED_CHANCE)
-        own = outages(trading, _units(demand, integer), highest) * ~(holidays | gone)
+        own = outages(trading, _units(demand, integer), highest, False) * ~(holidays | gone)
         if settings.absent == "auto":
             mark(absent & (own > 0), Change.MISSING)
         if settings.cleans:
             # So many zeros would widen the lower dispersion until it hid them.
             mark(silent & ~absent & (own >= _LEAST_ZEROS_IN_OUTAGE) & ~signed[:, None], Change.OUTLIER)
         down = silent & (changes != Change.CLOSED) & ((changes != Change.NONE) | (own > 0)) & ~signed[:, None]
-        yearly = yearly_closures(sales, down & (settings.absent != "missing"), timeline, periods)
+        yearly = yearly_closures(sales, down & (settings.absent != "missing"), site_down, timeline, periods)
         yearly[dormant, origin:] = False
         shut = yearly[:, :origin] & silent & ~gone
         changes[shut], demand[shut] = Change.CLOSED, np.nan
@@ -140,8 +139,8 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     zeros = mean(np.where(np.isnan(demand), np.nan, demand == 0).astype(np.float32)[:, -timeline.span(365, 24) :])
     silence &= changes != Change.CLOSED
     outage = (silence & (changes != Change.NONE)).sum(axis=1) * ~(ended | dormant)
-    latest = [(sites.of(panel.groups, "outage", products) & silence).sum(axis=1) for products in (True, False)]
-    dropped = latest[0] > latest[1]
+    of_product, of_place = ((down & silence).sum(axis=1) for down in sites.outages_by_kind(panel.groups))
+    dropped = of_product > of_place
     surviving = survival(outage * (settings.absent != "missing"), np.where(dropped, longest // 2, longest))
     traits = Traits(
         intermittent=(zeros >= _INTERMITTENT_ZERO_SHARE) & ~signed,
@@ -153,7 +152,7 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
         ended=ended,
         dormant=dormant,
         closing_times=closed[:, origin:].copy(),
-        reopens=~(closed[:, :origin] & silent & panel.opened[:, :origin])[:, -longest:].any(axis=1),
+        reopens=~(closed[:, :origin] & silent & panel.opened[:, :origin])[:, -timeline.span(365) :].any(axis=1),
     )
     return Gaps(demand=demand, changes=changes, actual=actual, traits=traits)
 

@@ -56,7 +56,7 @@ def _zero_chance(neighbours: np.ndarray, unit: float) -> float:
 
 
 @kernel
-def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray) -> np.ndarray:
+def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray, with_strays: bool) -> np.ndarray:
     """(rows, periods): for each period of an outage, the number of its zeros; else 0. NaN is a period to pass over.
 
     `units` has each row's smallest step. Where a zero is likelier than its `highest_chances`, no run is an outage.
@@ -74,7 +74,7 @@ def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray) 
                 t = end
                 continue
             strays = 0
-            while end < len(y) and length >= 2 and highest_chance == 1:  # Step over a technician's test sale.
+            while end < len(y) and length >= 2 and with_strays:  # Step over a technician's test sale.
                 further, more = _run_end(y, end + 1)
                 if more < 2 or length + more < 7:
                     break

@@ -1,6 +1,7 @@
 """When a whole store, machine or file is silent: its closing times and its outages."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +21,11 @@ from shelfcast.pipeline.clean.outages import outages
 _LEAST_SERIES = 4
 # A machine that is silent is down, but a product that is silent everywhere has more likely been dropped. Only a
 # column's name tells the two apart.
-_PRODUCT = re.compile("item|prod|arti[ck]|sku|ean|upc|gtin|plu|brand|categ|famil|material", re.IGNORECASE)
+_PRODUCT = re.compile(
+    r"produ[ckit]|prodott|art[ií][ck]|商品|产品|品名|товар"
+    r"|(?<![a-z])(?:item|sku|ean|upc|gtin|plu|brand|category|family|material|drink|dish)s?(?:id|no|name|code)?(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:
@@ -55,7 +60,7 @@ class Sites:
             selling = np.where(telling, sums["selling"][:, :origin], np.nan).astype(np.float32)
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
-            down = outages(selling, *np.ones((2, len(selling)))) > 0
+            down = outages(selling, *np.ones((2, len(selling))), True) > 0
             latest = trailing(down | np.isnan(selling))
             gone = (down & (latest[:, None] > np.arange(origin)[::-1])).sum(axis=1) > longest_outage(timeline)
             down &= ~(gone[:, None] & (latest[:, None] > np.arange(origin)[::-1]))
@@ -65,11 +70,17 @@ class Sites:
             )
         return cls(origin, silences)
 
-    def of(self, groups: GroupIds, name: str, products: bool | None = None) -> np.ndarray:
-        """For each series, from any site that it belongs to, or from the `products` or the others alone."""
+    def outages_by_kind(self, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
+        """For each series: those of its product, and those of its other sites."""
+        products = [column for column in self.silences if _PRODUCT.search(column)]
+        others = [column for column in self.silences if column not in products]
+        return self.of(groups, "outage", products), self.of(groups, "outage", others)
+
+    def of(self, groups: GroupIds, name: str, columns: Collection[str] | None = None) -> np.ndarray:
+        """For each series, from any site that it belongs to."""
         found = np.zeros((len(groups[CHAIN]), self.silences[CHAIN][name].shape[1]), bool)
         for column, sums in self.silences.items():
-            if products in (None, bool(_PRODUCT.search(column))):
+            if columns is None or column in columns:
                 rows = places(sums.ids, groups[column])
                 found |= sums[name][rows] & (rows >= 0)[:, None]
         return found

@@ -37,14 +37,14 @@ def shift_factors(
     sales: np.ndarray,
     errors: np.ndarray,
     season: np.ndarray,
-    level: np.ndarray,
+    shape: np.ndarray,
     timeline: Timeline,
-    horizon: int,
 ) -> np.ndarray:
-    """(series, horizon): what to multiply the models' forecast by, whose `level` is (series,).
+    """(series, horizon): what to multiply the models' forecast by. `shape` is the season over that forecast, or 0.
 
     The history's `sales`, the models' one-step `errors` and the `season`'s multiplier are (series, periods).
     """
+    horizon = shape.shape[1]
     window, year = timeline.span(_WINDOW_DAYS, 4), timeline.span(365, 24)
     if sales.shape[1] < 3 * window:
         return np.ones((len(sales), horizon), np.float32)
@@ -57,13 +57,13 @@ def shift_factors(
     past = sales[:, :-window], season[:, :-window]
     noise = np.max([*(_dispersion(*past, width) for width in (1, window // 2)), 1e-5 * usual + 1e-30], axis=0)
 
-    y, shape = sales[:, -window:], season[:, -window:]
-    sold, exposure, lasted = _since(y), _since(shape), _since(known[:, -window:])
+    y, lately = sales[:, -window:], season[:, -window:]
+    sold, exposure, lasted = _since(y), _since(lately), _since(known[:, -window:])
     before = ratio(
         _since(sales[:, -2 * window :])[:, :window] - sold, _since(season[:, -2 * window :])[:, :window] - exposure
     )
     # A spike among ordinary periods is no new level, so the scatter since a jump counts as noise too.
-    scatter = ratio(_since(ratio(y**2, shape)) * ratio(exposure, sold) - sold, lasted - 1)
+    scatter = ratio(_since(ratio(y**2, lately)) * ratio(exposure, sold) - sold, lasted - 1)
     noise = np.maximum(noise, scatter)
 
     # In units of the noise, sales are Poisson counts.
@@ -74,14 +74,15 @@ def shift_factors(
     )
     stayed = xlogy(sold, np.maximum(before, 0.01 * usual)) - before * exposure
     mu = predictions[:, -window:]
-    followed = _since(xlogy(y, ratio(mu, shape, empty=1)) - mu) / noise
+    followed = _since(xlogy(y, ratio(mu, lately, empty=1)) - mu) / noise
     odds = jumped - np.maximum(stayed, followed) + np.log(timeline.days / _DAYS_BETWEEN_JUMPS)
 
     # One period alone is an outlier, and a series needs a past to depart from.
-    possible = (lasted > 1) & (known[:, :-window].sum(axis=1, keepdims=True) >= window) & (level > 0)[:, None]
+    possible = (lasted > 1) & (known[:, :-window].sum(axis=1, keepdims=True) >= window)
     chances = softmax(np.pad(np.where(possible & (usual > 0), odds, -np.inf), ((0, 0), (0, 1))), axis=1)[:, :-1]
-    moves = chances * (ratio((_SHAPE + sold) / (rate + exposure), level[:, None], empty=1) - 1)
+    levels = (_SHAPE + sold) / (rate + exposure)
     ages = np.arange(window, 0, -1)[:, None]
     brief = timeline.span(_BRIEF_DAYS, 4)
     lasting = ages**2 / (ages**2 + brief * np.minimum(np.arange(1, horizon + 1) + brief / 2, 2 * brief))
-    return (1 + np.einsum("sw,wh->sh", moves, lasting)).astype(np.float32)
+    moved, new = (np.einsum("sw,wh->sh", weights, lasting) for weights in (chances, chances * levels))
+    return np.where(shape > 0, 1 - moved + new * shape, 1).astype(np.float32)
