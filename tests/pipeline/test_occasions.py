@@ -32,7 +32,7 @@ def test_a_peak_on_any_date_comes_again_and_is_named(seed):
     assert f"{day.day} {day.month_name()}" in set(result.components.component)
 
 
-@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize("width", [2, 3, 5])
 def test_a_peak_of_several_days_is_not_smeared(width):
     dates = pd.date_range("2021-10-01", "2024-11-17")
     peak = (dates.month == 11) & (dates.day >= 11) & (dates.day < 11 + width)

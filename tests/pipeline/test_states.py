@@ -55,8 +55,8 @@ def test_a_break_that_came_every_year_comes_again(seed):
 def test_a_closure_does_not_take_in_the_sunday_beside_it_and_comes_every_year():
     sales = chain(dates=pd.date_range("2021-11-01", "2024-12-22"))
     shut = (sales.day.dt.dayofweek == 6) | ((sales.day.dt.month == 12) & sales.day.dt.day.isin([25, 26]))
-    found = ahead(quick(sales[~shut], horizon=370), "s0")
-    assert list(found[:5] > 0) == list(found[365:] > 0) == [True, True, False, False, True]
+    found = ahead(quick(sales[~shut], horizon=371), "s0")
+    assert list(found[1:6] > 0) == list(found[366:] > 0) == [True, True, False, False, True]
 
 
 def test_two_stock_outs_a_year_apart_are_no_closure():

@@ -23,6 +23,8 @@ _WINDOWS = (
 )
 _NEAR, _NEAR_EASTER = range(-10, 8), range(-52, 61)
 _STRETCHES = (7, 14, 28)
+# The weekday that each is counted by, its days, and how many of them come before that.
+_WEEKENDS = (5, 2, 0), (5, 3, 1), (4, 3, 0)
 _PAY_DAYS = (10, 15, 20, 25)
 _ORDINALS = ("first", "second", "third", "fourth", "last")
 
@@ -38,19 +40,20 @@ class _Days(NamedTuple):
     width: int = 1
 
 
-def _running(first: _Days, width: int, days: int) -> _Days:
-    """So many days from each of these on."""
-    candidate, occurrence = (np.repeat(np.asarray(one), width) for one in (first.candidate, first.occurrence))
-    day = (first.day[:, None] + np.arange(width)).ravel()
-    titles = [f"{width} days from {title}" for title in first.titles]
-    return _Days(titles, candidate[day < days], occurrence[day < days], day[day < days], width)
+def _running(anchors: _Days, width: int, days: int, before: int = 0) -> _Days:
+    """So many days on end at each of these, of which some may come `before` it."""
+    candidate, occurrence = (np.repeat(np.asarray(one), width) for one in (anchors.candidate, anchors.occurrence))
+    day = (anchors.day[:, None] + np.arange(width) - before).ravel()
+    titles = [f"{width} days {'around' if before else 'from'} {title}" for title in anchors.titles]
+    inside = (day >= 0) & (day < days)
+    return _Days(titles, candidate[inside], occurrence[inside], day[inside], width)
 
 
 def _dates(days: pd.DatetimeIndex, by_day: bool) -> Iterator[_Days]:
     every, year, month = np.arange(len(days)), days.year.to_numpy(), days.month.to_numpy() - 1
     titles = [f"{day} {name}" for name in calendar.month_name[1:] for day in range(1, 32)]
     yield (dates := _Days(titles, 31 * month + days.day - 1, year, every))
-    yield from (_running(dates, width, len(days)) for width in (2, 3) if by_day)
+    yield from (_running(dates, width, len(days)) for width in (2, 3, 5) if by_day)
 
     titles = [
         f"{n} {day} of {name}" for name in calendar.month_name[1:] for n in _ORDINALS for day in calendar.day_name
@@ -59,10 +62,9 @@ def _dates(days: pd.DatetimeIndex, by_day: bool) -> Iterator[_Days]:
     for place, chosen in ((nth, nth < 4), (4, last)):
         code = 35 * month + 7 * place + days.dayofweek
         yield _Days(titles, code[chosen], year[chosen], every[chosen])
-        # A weekend, from its Saturday or its Friday.
-        for width in (2, 3) if by_day else ():
-            start = chosen & (days.dayofweek == 7 - width)
-            yield _running(_Days(titles, code[start], year[start], every[start]), width, len(days))
+        for weekday, width, before in _WEEKENDS if by_day else ():
+            start = chosen & (days.dayofweek == weekday)
+            yield _running(_Days(titles, code[start], year[start], every[start]), width, len(days), before)
 
     for width in _STRETCHES:
         for shift in sorted({width * part // 3 for part in range(3)}):
@@ -159,10 +161,13 @@ class Candidates:
         cells, counts = np.unique(cells, return_counts=True)
         candidate, occurrence, unit = (part.astype(np.int32) for part in np.unravel_index(cells, shape))
         length = max(timeline.days, 1)
+        titles = [title for some in found for title in some.titles]
+        widths = np.array([max(round(some.width / length), 1) for some in found for _ in some.titles], np.int32)
+        used, candidate = np.unique(candidate, return_inverse=True)
         return cls(
-            titles=tuple(title for some in found for title in some.titles),
-            widths=np.array([max(round(some.width / length), 1) for some in found for _ in some.titles], np.int32),
-            candidate=candidate,
+            titles=tuple(titles[one] for one in used),
+            widths=widths[used],
+            candidate=candidate.astype(np.int32),
             occurrence=occurrence,
             unit=unit,
             share=(counts / length).astype(np.float32),
