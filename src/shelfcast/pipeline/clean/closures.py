@@ -153,8 +153,8 @@ def _returns(recurring: np.ndarray, selling: np.ndarray, likes: np.ndarray, week
         seen += known
     lately, ahead = np.split(due & ~sold, [origin - first], axis=1)
     # One that is a week overdue has been given up.
-    overdue = lately.all(axis=1) & selling[:, first + week // 2 :].any(axis=1)
-    return np.hstack([recurring, ahead & ~(np.logical_and.accumulate(ahead, axis=1) & overdue[:, None])])
+    overdue = lately.all(axis=1, keepdims=True) & selling[:, first + week // 2 :].any(axis=1, keepdims=True)
+    return np.hstack([recurring, ahead & ~(np.logical_and.accumulate(ahead, axis=1) & overdue)])
 
 
 def yearly_closures(

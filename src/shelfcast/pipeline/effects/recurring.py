@@ -89,11 +89,19 @@ def pursue(
     history = sales.shape[1]
     multipliers, codes = np.ones((len(sales), units), np.float32), np.full((len(sales), units), -1, np.int16)
     errors, variances = np.empty(len(unit)), np.empty(len(unit))
+    # Only those that have come twice.
+    tried = []
+    for c in range(len(classes)):
+        begin, end = bounds[c], bounds[c + 1]
+        while end > begin and unit[end - 1] >= history:
+            end -= 1
+        if end > begin and occurrence[begin] != occurrence[end - 1]:
+            tried.append(c)
     for i in range(len(sales)):
         y, mu, taken = sales[i], expected[i].copy(), np.zeros(len(classes), np.bool_)
         for _ in range(_MOST_OCCASIONS):
             best, best_effect, best_gain = -1, 0.0, 0.0
-            for c in range(len(classes)):
+            for c in tried:
                 count, score, information, size = 0, 0.0, 0.0, 0.0
                 for k in range(bounds[c], bounds[c + 1]):
                     if unit[k] < history:
