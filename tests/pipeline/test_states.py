@@ -111,7 +111,7 @@ def test_a_plan_opens_a_day_unless_it_was_open_and_sold_nothing_before(was_open)
         assert ahead(quick(sales).predict(open="open", join=[plan]), "s0")[2] == pytest.approx(wanted, rel=0.1)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(12))
 def test_steady_growth_over_few_years_goes_on(seed):
     years = pd.date_range("2016-01-01", periods=9, freq="YS")
     sales = series("s0", (1000 + 100 * np.arange(9)) * random(seed).normal(1, 0.005, 9), years)

@@ -82,6 +82,10 @@ class _Search:
         self.start = self.x.copy()
         self.start[:, [ALPHA, BETA, GAMMA, PHI]] = 0.15, 0.02, 0.03, 0.95
         self.start[:, LEVEL] = level + slope * np.minimum(history.observed, span) / 2
+        # Where the opening line spans most of a history, a trend starts on it: from a flat start, a steep one is lost.
+        self.sloped = self.start.copy()
+        short = history.observed <= 2 * span
+        self.sloped[short, LEVEL], self.sloped[short, TREND] = level[short], slope[short]
 
     def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Gives the parameters, and the loss at them."""
@@ -132,7 +136,7 @@ class Ets(Model):
         # A trend seldom changes which season is best, and an undamped one can win only where damping is at its least.
         chosen = search.season.copy()
         for place, season in enumerate(SEASONS):
-            x, loss = search.attempt("Ad", season, eligible[season] & (chosen == place), search.start)
+            x, loss = search.attempt("Ad", season, eligible[season] & (chosen == place), search.sloped)
             promising = search.score("A", season, loss) < search.scores
             search.attempt("A", season, promising & (x[:, PHI] >= _MOST_PHI), x)
         return search.best(FittedEts)
