@@ -9,6 +9,7 @@ import shelfcast
 from shelfcast import InputError
 from shelfcast.cli import main
 from shelfcast.new_products.holdout import latest_season
+from shelfcast.new_products.learners import draw_folds
 
 
 def garments(count, seed=0):
@@ -193,3 +194,9 @@ def test_a_block_of_new_series_is_empty_in_the_backtest_at_any_length_of_history
     sales, plan = chain(3, pd.date_range(end=DAYS[-1], periods=days)), pd.DataFrame({"shop": ["soon"]})
     result = forecast(sales, join=[plan], new_series=True, backtest=1, correct=False)
     assert error(ahead(result, "soon"), truth(AHEAD, 120)) < 0.2 and of(result.backtest, "soon").empty
+
+
+def test_folds_keep_a_seasons_products_together_unless_there_are_too_few_seasons():
+    seasons = np.repeat(["SS17", "AW17", "SS18"], 20)
+    assert pd.Series(draw_folds(60, seasons, 0)).groupby(seasons).nunique().eq(1).all()
+    assert len(set(draw_folds(40, seasons[:40], 0))) == 10

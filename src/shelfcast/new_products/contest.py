@@ -10,7 +10,17 @@ import pandas as pd
 from shelfcast.core.arrays import ratio
 from shelfcast.new_products.encoding import Encoding
 from shelfcast.new_products.holdout import LEAST_TRAINING
-from shelfcast.new_products.learners import GRIDS, Blocks, Recipe, cross_validate, deviance, deviances, search, take
+from shelfcast.new_products.learners import (
+    GRIDS,
+    Blocks,
+    Recipe,
+    cross_validate,
+    deviance,
+    deviances,
+    draw_folds,
+    search,
+    take,
+)
 
 BLEND, AVERAGE = "blend", "average product"
 _RESAMPLES = 10
@@ -60,12 +70,15 @@ def _is_clear(gains: np.ndarray, standard_errors: float) -> bool:
     return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
 
 
-def choose(attributes: pd.DataFrame, sold: np.ndarray, seed: int, map_recipes: MapRecipes) -> Choice:
+def choose(
+    attributes: pd.DataFrame, sold: np.ndarray, seasons: np.ndarray | None, seed: int, map_recipes: MapRecipes
+) -> Choice:
     rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
     attributes, sold = attributes.iloc[rows], sold[rows]
     blocks = _blocks(Encoding(attributes, sold), attributes)
     features = list(attributes) if len(sold) >= LEAST_TRAINING else []
-    best = search(features, sold, lambda recipes: map_recipes(cross_validate, recipes, (blocks, sold, seed)))
+    folds = draw_folds(len(sold), None if seasons is None else seasons[rows], seed)
+    best = search(features, sold, lambda recipes: map_recipes(cross_validate, recipes, (blocks, sold, folds, seed)))
     members = {AVERAGE: [Recipe(learner=AVERAGE, parameters=())], **{name: [best[name].recipe] for name in GRIDS}}
     members[BLEND] = [trial.recipe for trial in best.values()]
     predicted = {name: trial.predicted for name, trial in best.items()}
@@ -119,7 +132,8 @@ class Forecaster:
         """The chosen model's forecasts of past products, on other folds than it was chosen on, and their sales."""
         name = self.choice.chosen
         rows = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED]
-        arguments = take(self.blocks, rows), self.sold[rows], (self.seed + 1) % 2**32
+        seed = (self.seed + 1) % 2**32
+        arguments = take(self.blocks, rows), self.sold[rows], draw_folds(len(rows), None, seed), seed
         predictions = self.map_recipes(cross_validate, self.choice.members[name], arguments)
         return self._expected(name, predictions), self.sold[rows]
 

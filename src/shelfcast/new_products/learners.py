@@ -67,9 +67,15 @@ def take(blocks: Blocks, rows: np.ndarray) -> Blocks:
     return {name: values[rows] for name, values in blocks.items()}
 
 
-def cross_validate(recipe: Recipe, blocks: Blocks, y: np.ndarray, seed: int) -> np.ndarray:
+def draw_folds(count: int, seasons: np.ndarray | None, seed: int) -> np.ndarray:
+    """Each product's fold. A season's products stay together, since the new ones have no season in common with any."""
+    if seasons is not None and len(sizes := np.unique(seasons, return_counts=True)[1]) > 2 and 2 * sizes.max() < count:
+        return np.unique(seasons, return_inverse=True)[1] % FOLDS
+    return np.random.default_rng(seed).permutation(count) % FOLDS
+
+
+def cross_validate(recipe: Recipe, blocks: Blocks, y: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:
     """Each product's prediction by a fit to the other folds."""
-    folds = np.random.default_rng(seed).permutation(len(y)) % FOLDS
     predicted = np.empty(len(y))
     for fold in np.unique(folds):
         out = folds == fold

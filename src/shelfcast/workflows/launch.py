@@ -120,7 +120,8 @@ def _warnings(products: Products, trained: int, choice: Choice, better: bool, us
 def _launch(products: Products, map_recipes: MapRecipes) -> tuple[dict[str, pd.DataFrame], dict[str, Any], list[str]]:
     settings, past, sold = products.settings, products.past, products.sold
     tested, season = _test(products)
-    choice = choose(past[~tested], sold[~tested], settings.seed, map_recipes)
+    seasons = None if products.seasons is None else products.seasons[~tested]
+    choice = choose(past[~tested], sold[~tested], seasons, settings.seed, map_recipes)
     final = Forecaster(choice, past, sold, settings.seed, map_recipes)
     samples = [final.validated()]
     scores = pd.DataFrame()
