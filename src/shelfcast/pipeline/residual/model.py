@@ -18,6 +18,8 @@ _VALIDATED_SHARE = 0.3
 # Older errors come from shorter histories, and would make the quantiles too wide.
 _CALIBRATION_FOLDS = 18
 _USUAL_WEIGHT = 0.8
+# Of the squared errors that it has not seen.
+_TRUSTED_SHARE = 0.25
 # The squared t statistic from which a bias is corrected. Neighbouring folds overlap, so it overstates the evidence.
 _BIAS_EVIDENCE = 16.0
 # In standard deviations of the error that all series share on a date.
@@ -96,9 +98,12 @@ class ResidualModel:
 
 
 def _examples(
-    folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None
+    folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None, distrust: float = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """(features, scaled errors, weights), or None if there are too few."""
+    """(features, scaled errors, weights), or None if there are too few.
+
+    Of the error that all of a fold's series share, so much `distrust` is taken out.
+    """
     tables, errors, units, dates, biases = [], [], [], [], []
     for number, fold in enumerate(folds):
         unit, spread = _unit(fold.forecast, fold.features, knows_outages), fold.forecast.spread
@@ -107,7 +112,9 @@ def _examples(
         error, unit, spread = error[usable], unit[usable], spread[usable]
         tables.append(fold.features.table[usable])
         # Errors count ever less past a spread, or the few largest would decide every split.
-        errors.append(spread * np.arcsinh(error / spread) / unit)
+        damped = spread * np.arcsinh(error / spread)
+        shared = ratio(damped.sum(), spread.sum()) * (1 - 1 / max(usable.any(axis=1).sum(), 1))
+        errors.append((damped - distrust * shared * spread) / unit)
         units.append(unit)
         dates.append(number * usable.shape[1] + np.nonzero(usable)[1])
         biases += [error.sum() / unit.sum()] if usable.any() else []
@@ -163,7 +170,14 @@ def learn_residuals(
     weight = choose_weight(errors, moves, units, _USUAL_WEIGHT)
     forecasts[split:] = [fold.forecast.moved(weight * move) for fold, move in zip(later, moves, strict=True)]
 
-    examples = _examples(folds, actuals, knows_outages) or examples
+    # A fold's shared error is one observation, and the forest would find a cause for each. In a large chain that moves
+    # the total more than it helps, unless the forest has shown that it explains much.
+    before = sum(np.nansum(ratio(error**2, unit)) for error, unit in zip(errors, units, strict=True))
+    after = sum(
+        np.nansum(ratio((e - weight * move) ** 2, unit)) for e, move, unit in zip(errors, moves, units, strict=True)
+    )
+    distrust = float(np.clip(1 - (1 - ratio(after, before, empty=1)) / _TRUSTED_SHARE, 0, 1))
+    examples = _examples(folds, actuals, knows_outages, distrust=distrust) or examples
     regressor = train_forest(*examples, _TREES, settings)
     model = ResidualModel(
         forest=Forest.of(regressor),
