@@ -26,7 +26,8 @@ def _since(values: np.ndarray) -> np.ndarray:
 def _dispersion(sales: np.ndarray, season: np.ndarray, width: int) -> np.ndarray:
     """(series, 1): variance over mean, from how much neighbouring stretches of this width differ."""
     sold, exposure = (
-        np.nan_to_num(x[:, x.shape[1] % width :]).reshape(len(x), -1, width).sum(axis=2) for x in (sales, season)
+        np.nan_to_num(x[:, x.shape[1] % width :]).reshape(len(x), x.shape[1] // width, width).sum(axis=2)
+        for x in (sales, season)
     )
     share = ratio(exposure[:, 1:], exposure[:, 1:] + exposure[:, :-1])
     both = sold[:, 1:] + sold[:, :-1]
