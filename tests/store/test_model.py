@@ -26,7 +26,8 @@ def folders(tmp_path_factory):
     days = pd.date_range(end="2024-06-30", periods=420 + HORIZON)
     sales = chain(8, days).assign(region=lambda t: t.shop < "s4", area=lambda t: 10 + t.shop.str[1].astype(int))
     sales = sales.assign(warmth=random(1).normal(size=len(sales)), visits=sales.units, kind=sales.day.dt.day_name())
-    sales["units"] = sales.units.mask(sales.day >= days[-HORIZON])
+    paid = sales.day.isin(pd.date_range(days[0], days[-1], freq="BME"))
+    sales["units"] = (sales.units * (1 + paid)).mask(sales.day >= days[-HORIZON])
     events = pd.DataFrame({"date": days[[20, -3]], "event": "fair/50%"})
     rich = {"known": ["warmth", "kind"], "past": "visits", "country": "CN", "events": events, "totals": "region"}
     folder = tmp_path_factory.mktemp("models")

@@ -99,8 +99,8 @@ def test_a_plan_closes_a_shop_that_never_had_a_flag(result):
     assert other.predict(join=[closed.assign(trading="yes")]).forecast.equals(result.forecast)
 
 
-def test_a_plan_that_opens_a_day_on_which_nothing_sells_says_so():
-    result = quick(shop("a").query("day.dt.dayofweek != 2"))
+def test_a_plan_that_opens_a_day_that_was_open_and_sold_nothing_says_so():
+    result = quick(shop("a").query("day.dt.dayofweek != 2"), open="open", join=[pd.DataFrame({"day": DAYS, "open": 1})])
     other = result.predict(join=[pd.DataFrame({"day": AHEAD, "open": 1})], open="open")
     assert other.difference.empty and "stay at 0" in other.warnings[-1]
 
