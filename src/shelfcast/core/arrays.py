@@ -25,6 +25,12 @@ def median(values: np.ndarray) -> np.ndarray:
     return (ordered[rows, np.maximum(count - 1, 0) // 2] + ordered[rows, count // 2]) / 2
 
 
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray, probabilities: np.ndarray | float) -> np.ndarray:
+    order = np.argsort(values)
+    below = np.cumsum(weights[order]) - weights[order] / 2
+    return np.interp(probabilities, below / weights.sum(), values[order])
+
+
 @kernel
 def recent_mean(values: np.ndarray, count: int) -> np.ndarray:
     """The mean of each row's last `count` known values; 0 if there is none."""

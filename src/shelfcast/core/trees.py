@@ -1,8 +1,8 @@
 """Arrays by their names, in frozen dataclasses and dicts that may hold further ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -24,16 +24,22 @@ def leaves(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, .
         yield path, tree
 
 
-def _mapped(function: Callable[[np.ndarray], np.ndarray], tree: Any) -> Any:
+def mapped(function: Callable[..., np.ndarray], tree: Tree, *others: Tree) -> Tree:
+    """The function of each array, and of its like in other trees of the same shape."""
     if (branches := _branches(tree)) is None:
-        return None if tree is None else function(tree)
-    mapped = {name: _mapped(function, branch) for name, branch in branches.items()}
-    return mapped if isinstance(tree, dict) else replace(tree, **mapped)
+        return tree if tree is None else cast(Tree, function(tree, *others))
+    rest = [_branches(other) or {} for other in others]
+    found = {name: mapped(function, branch, *(one[name] for one in rest)) for name, branch in branches.items()}
+    return cast(Tree, found if isinstance(tree, dict) else replace(cast(Any, tree), **found))
 
 
 def take_rows(tree: Tree, rows: np.ndarray) -> Tree:
     """Some series of a tree whose arrays all have a row for each."""
-    return _mapped(lambda values: values[rows], tree)
+    return mapped(lambda values: values[rows], tree)
+
+
+def stack_rows(trees: Sequence[Tree]) -> Tree:
+    return mapped(lambda *arrays: np.concatenate(arrays), *trees)
 
 
 def put_rows(tree: Tree, rows: np.ndarray, some: Tree) -> None:

@@ -20,6 +20,9 @@ from shelfcast.pipeline.models.shift import shift_factors
 from shelfcast.pipeline.models.window import latest, window_lengths
 from shelfcast.pipeline.state import Future, State
 
+# The standard deviation of a holiday that the history has not had, as a share of the forecast.
+_DOUBT_OF_UNSEEN = 0.3
+
 
 def _effects_ahead(
     effects: Effects | None, future: Future, groups: GroupIds, job: Job, origin: int
@@ -101,6 +104,8 @@ class Baseline:
     multiplier: np.ndarray
     """What was divided out before the models."""
     closed: np.ndarray
+    unseen: np.ndarray
+    """The holidays and events that the history has not had."""
     adjusted: np.ndarray
     """The average of the models after any shift of level, without the multiplier."""
     members: dict[str, np.ndarray]
@@ -113,7 +118,13 @@ class Baseline:
         adjusted = adjusted * state.shift
         closed = state.traits.closed(future.opened) | future.closed
         return cls(
-            state=state, effects=effects, multiplier=multiplier, closed=closed, adjusted=adjusted, members=members
+            state=state,
+            effects=effects,
+            multiplier=multiplier,
+            closed=closed,
+            unseen=job.calendar.unseen(state.groups, origin, job.settings.horizon),
+            adjusted=adjusted,
+            members=members,
         )
 
     @property
@@ -140,17 +151,22 @@ class Baseline:
             )[dormant]
         return sales
 
+    @property
+    def untried(self) -> np.ndarray:
+        """The deviation that no past error can show: of a young or new series, and of a holiday that is new."""
+        cold_start = self.state.cold_start
+        young = np.hypot(cold_start.doubt, cold_start.noise)[:, None]
+        return np.hypot(young, _DOUBT_OF_UNSEEN * self.unseen) * np.abs(self.sales)
+
     def forecast(self, doubt: np.ndarray | float) -> BlockForecast:
         """With the `doubt` that other forecasts and strong effects cast on it."""
-        traits, cold_start = self.state.traits, self.state.cold_start
-        level_doubt = np.hypot(cold_start.doubt, np.sqrt(1 / traits.survival - 1))
-        untried = np.hypot(level_doubt, cold_start.noise)[:, None] * self.sales
+        traits = self.state.traits
         return BlockForecast(
             mean=self.sales,
             uncorrected=self.sales,
             structural_zero=self.structural_zero,
-            noise=Noise.of(self.state.ensemble, np.hypot(doubt, untried)),
-            level_doubt=level_doubt,
+            noise=Noise.of(self.state.ensemble, np.hypot(doubt, self.untried)),
+            survival=traits.survival,
             integer=traits.integer,
             signed=traits.signed,
             in_outage=traits.in_outage,

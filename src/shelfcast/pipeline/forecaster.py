@@ -5,7 +5,7 @@
     fitted     = fit(block, model, job)                  for each block: cleaning, effects, models
     prediction = predict(fitted.state, future, model, job)
 
-`hierarchy.reconcile` then moves the series towards their totals. A fold is `fit` and `predict` on the sample at an
+`hierarchy.reconcile` then moves the series towards their totals, and the result's `Distribution` gives quantiles, cover and orders. A fold is `fit` and `predict` on the sample at an
 earlier origin: `workflows/training.py` chooses both. Nothing here reads sales from the origin on.
 """
 
@@ -24,7 +24,11 @@ from shelfcast.pipeline.hierarchy.reconcile import learn_level_weights
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.priors import Priors
 from shelfcast.pipeline.residual.features import features_of
-from shelfcast.pipeline.residual.model import Actuals, Features, Fold, calibrate, learn_residuals
+from shelfcast.pipeline.residual.examples import Actuals, Features, Fold
+from shelfcast.pipeline.residual.model import learn_residuals, tested
+from shelfcast.pipeline.risks import risks_of
+from shelfcast.pipeline.distribution.calibration import Risks, calibrate
+from shelfcast.pipeline.distribution.past import PastErrors
 from shelfcast.pipeline.residual.recent import RecentSales
 from shelfcast.pipeline.stages import Shared
 from shelfcast.pipeline.state import Fit, Future, GlobalModel, State
@@ -51,7 +55,7 @@ def learn(sample: Panel, priors: Priors, folds: Sequence[Fold], job: Job) -> Glo
     return GlobalModel(
         priors=priors,
         residual=residual,
-        calibration=calibrate(folds, forecasts, actuals),
+        calibration=calibrate(tested(folds, forecasts, actuals)),
         level_weights=learn_level_weights(folds, forecasts, actuals),
     )
 
@@ -79,6 +83,7 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
         cold_start=cold_start(block, cleaned, effects, priors.cold_start, job),
         last_year=dormant_last_year(gaps, job),
         recent=RecentSales.of(cleaned, effects, job) if settings.learns_errors else None,
+        past_errors=PastErrors.of(models, cleaned.adjusted, effects.past, job.timeline) if settings.learns_errors else None,
     )
     return Fit(state=state, future=future, effects=effects, outliers=outliers, cleaned=cleaned, ensemble_fit=models)
 
@@ -88,6 +93,7 @@ class Prediction:
     forecast: BlockForecast
     baseline: Baseline
     features: Features | None
+    risks: Risks | None
 
 
 def predict(state: State, future: Future, model: GlobalModel, job: Job) -> Prediction:
@@ -95,6 +101,8 @@ def predict(state: State, future: Future, model: GlobalModel, job: Job) -> Predi
     baseline = Baseline.of(state, future, job, model.origin)
     features = features_of(baseline, job, model.origin)
     forecast = baseline.forecast(doubt=features.doubt if features else 0.0)
+    if risks := risks_of(baseline, forecast, job, model.origin):
+        forecast = model.calibration.applied(forecast, risks)
     if model.residual and features:
         forecast = model.residual.correct(forecast, features)
-    return Prediction(forecast=forecast, baseline=baseline, features=features)
+    return Prediction(forecast=forecast, baseline=baseline, features=features, risks=risks)

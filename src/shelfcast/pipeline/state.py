@@ -12,7 +12,8 @@ from shelfcast.pipeline.clean.cleaned import Cleaned
 from shelfcast.pipeline.clean.gaps import Traits
 from shelfcast.pipeline.clean.outliers import Outliers
 from shelfcast.pipeline.coldstart.shrinkage import ColdStart
-from shelfcast.pipeline.distribution.quantiles import Calibration
+from shelfcast.pipeline.distribution.calibration import Calibration
+from shelfcast.pipeline.distribution.past import PastErrors
 from shelfcast.pipeline.effects.drivers import lead_in
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.effects.multipliers import Effects
@@ -29,7 +30,7 @@ class GlobalModel:
 
     priors: Priors
     residual: ResidualModel | None = None
-    calibration: Calibration = field(default_factory=Calibration.empty)
+    calibration: Calibration = field(default_factory=Calibration.usual)
     level_weights: dict[str, float] = field(default_factory=dict)
     """How far series are moved towards the direct forecasts of each level of totals."""
 
@@ -56,7 +57,8 @@ class State:
     last_year: np.ndarray
     """(series, horizon): what a dormant series sold then, without its season. 0 for the rest."""
     recent: RecentSales | None
-    """None where neither the forest nor the quantiles are wanted."""
+    past_errors: PastErrors | None
+    """Both are None where neither the forest nor the quantiles are wanted."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from shelfcast.pipeline.hierarchy.totals import Direct, LevelModel, level_groups
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.origins import training_origins
 from shelfcast.pipeline.priors import GroupTotals, Priors
-from shelfcast.pipeline.residual.model import Fold
+from shelfcast.pipeline.residual.examples import Fold
 from shelfcast.pipeline.state import GlobalModel
 from shelfcast.store.history import Block, open_block
 
@@ -64,6 +64,7 @@ def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
     fitted = fit(block, model, job)
     prediction = predict(fitted.state, fitted.future, model, job)
     assert prediction.features
+    assert prediction.risks
     groups = level_groups(block.groups, job.settings.totals) if job.settings.correct and len(block) > 1 else {}
     sums = sum_histories(fitted.cleaned, prediction.baseline, prediction.forecast, groups)
     return Fold(
@@ -71,6 +72,7 @@ def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
         hashes=block.hashes,
         forecast=prediction.forecast,
         features=prediction.features,
+        risks=prediction.risks,
         groups=groups,
         direct={level: Direct.of(summed, job).forecast for level, summed in sums.items()},
     )
@@ -102,7 +104,7 @@ def learning_tasks(
 def learning_warnings(model: GlobalModel, settings: Settings) -> Iterator[str]:
     if settings.correct and not model.residual:
         yield "There are too few past errors to train the forest, so its weight is 0."
-    if settings.quantiles and not model.calibration.suffices:
+    if settings.quantiles and not model.calibration.steps:
         yield "There are too few past errors for the quantiles, so they come from the models' residuals."
 
 

@@ -5,8 +5,26 @@ from typing import Self
 
 import numpy as np
 
+from shelfcast.core.arrays import ratio
+from shelfcast.pipeline.distribution.distribution import Outlook
+from shelfcast.pipeline.distribution.marginal import AMOUNTS, COUNTS, SIGNED
 from shelfcast.pipeline.distribution.noise import Noise
-from shelfcast.pipeline.distribution.quantiles import ErrorQuantiles, covered
+
+# A forecast near 0 with a wide spread would be a tiny chance of a vast sale. So its variance over its mean is held to
+# so many times the series' own, beside a standard deviation of so many means.
+_MOST_LUMPS, _MOST_NOISE = 3, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """What calibration makes of a forecast's risks. It holds when the mean is moved."""
+
+    factor: np.ndarray
+    """(series, horizon): the standard deviation over the spread."""
+    persistence: np.ndarray
+    other: np.ndarray
+    chance: np.ndarray
+    """As in `Outlook`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +36,12 @@ class BlockForecast:
     structural_zero: np.ndarray
     """(series, horizon): closed or ended, so that nothing can be sold."""
     noise: Noise
-    level_doubt: np.ndarray
-    """(series,): a relative error that all periods share, of a series that is young or may have stopped."""
+    survival: np.ndarray
     integer: np.ndarray
     signed: np.ndarray
     in_outage: np.ndarray
+    uncertainty: Uncertainty | None = None
+    """None where no errors were measured."""
 
     @property
     def spread(self) -> np.ndarray:
@@ -32,16 +51,18 @@ class BlockForecast:
         mean = self.mean + by
         return replace(self, mean=np.where(self.signed[:, None], mean, np.maximum(mean, 0)))
 
-    def quantiles(self, errors: ErrorQuantiles) -> np.ndarray:
-        """(quantiles, series, horizon)"""
-        return self._possible(errors.around(self.mean, self.spread))
-
-    def cover(self, periods: tuple[int, int], errors: ErrorQuantiles) -> tuple[np.ndarray, np.ndarray]:
-        """The demand over these periods together, (series,), and its (quantiles, series)."""
-        demand = covered(self.mean, periods)
-        spread = np.hypot(np.sqrt(covered(self.spread**2, periods)), demand * self.level_doubt[:, None])
-        return demand[:, 0], self._possible(errors.around(demand, spread))[..., 0]
-
-    def _possible(self, quantiles: np.ndarray) -> np.ndarray:
-        quantiles = np.where(self.signed[:, None], quantiles, np.maximum(quantiles, 0))
-        return np.where(self.integer[:, None], np.rint(quantiles) + 0, quantiles)
+    @property
+    def outlook(self) -> Outlook:
+        assert self.uncertainty
+        risk, mean, signed = self.uncertainty, np.abs(self.mean), self.signed[:, None]
+        lump = np.maximum(ratio(self.noise.deviation**2, self.noise.size), self.integer[:, None])
+        widest = np.where(signed, np.inf, np.sqrt(mean * (_MOST_LUMPS * lump + _MOST_NOISE**2 * mean)))
+        return Outlook(
+            mean=self.mean,
+            deviation=np.minimum(self.spread * risk.factor, widest),
+            other=risk.other,
+            chance=risk.chance,
+            survival=np.where(self.signed, 1, self.survival),
+            persistence=risk.persistence,
+            kind=np.select([self.signed, self.integer], [SIGNED, COUNTS], AMOUNTS).astype(np.int8),
+        )

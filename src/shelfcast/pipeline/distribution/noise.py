@@ -1,4 +1,4 @@
-"""The spread of a forecast: the standard deviation that its quantiles are measured in."""
+"""The spread of a forecast: a first guess at its standard deviation, which calibration then refines."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,12 @@ from shelfcast.core.arrays import ratio
 from shelfcast.pipeline.models.ensemble import Ensemble
 
 # Sales' variance grows faster than their mean (Poisson) and slower than its square: Taylor's law.
-_SPREAD_POWER = 0.7
+SPREAD_POWER = 0.7
+
+
+def noisiness(forecast: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The log of the coefficient of variation."""
+    return np.log(ratio(deviation, np.abs(forecast), empty=100).clip(1e-3, 100))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,12 @@ class Noise:
         size = np.maximum(ensemble.size[:, None], 0.1 * deviation)
         return cls(deviation=deviation, size=size, doubt=0 * deviation if doubt is None else doubt)
 
+    def relative_size(self, forecast: np.ndarray) -> np.ndarray:
+        return ratio(np.abs(forecast) + 0.1 * self.size, 1.1 * self.size, 1)
+
+    def scaled(self, forecast: np.ndarray) -> np.ndarray:
+        """The one-step deviation to expect at these sales."""
+        return self.deviation * self.relative_size(forecast) ** SPREAD_POWER
+
     def spread(self, forecast: np.ndarray) -> np.ndarray:
-        """The deviation to expect at these sales."""
-        scaled = self.deviation * ratio(np.abs(forecast) + 0.1 * self.size, 1.1 * self.size, 1) ** _SPREAD_POWER
-        return np.hypot(scaled, self.doubt)
+        return np.hypot(self.scaled(forecast), self.doubt)

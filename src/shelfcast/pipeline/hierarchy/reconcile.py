@@ -8,7 +8,7 @@ import numpy as np
 from shelfcast.core.arrays import ratio
 from shelfcast.core.groups import ByGroup, Sums
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.residual.model import Actuals, Fold, validation_start
+from shelfcast.pipeline.residual.examples import Actuals, Fold, validation_start
 from shelfcast.pipeline.residual.weight import choose_weight
 
 _LARGEST_MOVE = 0.3

@@ -17,7 +17,7 @@ from shelfcast.pipeline.clean.cleaned import Cleaned
 from shelfcast.pipeline.coldstart.shrinkage import USUAL_NOISE
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.noise import Noise
-from shelfcast.pipeline.distribution.quantiles import Calibration
+from shelfcast.pipeline.hierarchy.quantiles import SumErrors
 from shelfcast.pipeline.hierarchy.reconcile import give, pull
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
@@ -25,7 +25,8 @@ from shelfcast.pipeline.models.ets import Ets
 from shelfcast.pipeline.models.sarima import Sarima
 from shelfcast.pipeline.origins import training_origins
 
-TOTAL = "total"
+TOTAL, SERIES, COVER = "total", "series", "cover"
+"""The levels that are not named by key columns."""
 
 _MODELS = {model.name: model for model in (Ets(), Sarima())}
 _ROLLING_ORIGINS, _ROLLING_SUMS = 16, 64
@@ -36,7 +37,7 @@ _LEAST_EXPOSURE = 0.3
 def levels(totals: Sequence[Sequence[str]]) -> dict[str, tuple[str, ...]]:
     """The key columns of each level, by its name."""
     named = {"/".join(columns): tuple(columns) for columns in totals if columns}
-    return {TOTAL: ()} | {name + "_" * (name in (TOTAL, "series")): columns for name, columns in named.items()}
+    return {TOTAL: ()} | {name + "_" * (name in (TOTAL, SERIES, COVER)): columns for name, columns in named.items()}
 
 
 def level_groups(groups: GroupIds, totals: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
@@ -83,11 +84,11 @@ class Direct:
         fit = fit_ensemble(_MODELS, adjusted, job.timeline, job.settings.horizon)
         return cls(adjusted=adjusted, fit=fit, forecast=fit.forecast * ahead)
 
-    def calibration(self, job: Job) -> Calibration:
+    def errors(self, job: Job) -> SumErrors:
         """From rolling forecasts of some of the sums. All origins are fitted in one batch, aligned at their ends."""
         horizon, origin = job.settings.horizon, self.adjusted.shape[1]
         if not (origins := training_origins(origin, horizon, job.timeline, _ROLLING_ORIGINS)):
-            return Calibration.empty()
+            return SumErrors.empty()
         padded = np.pad(self.adjusted[:_ROLLING_SUMS], ((0, 0), (origin, horizon)), constant_values=np.nan)
         windows = np.vstack([padded[:, earlier : earlier + origin + horizon] for earlier in origins])
         past, actual = windows[:, :origin], windows[:, origin:]
@@ -96,7 +97,7 @@ class Direct:
         spread = Noise.of(fit.ensemble).spread(forecast)
         # The quantiles go around the series' sum, which does not share these forecasts' bias: each error counts both
         # ways.
-        return Calibration(
+        return SumErrors(
             actual=np.vstack([actual, 2 * forecast - actual]),
             forecast=np.vstack([forecast, forecast]),
             spread=np.vstack([spread, spread]),
@@ -112,7 +113,7 @@ class LevelModel:
     signed: np.ndarray
     scale: np.ndarray
     """MASE's unit."""
-    calibration: Calibration
+    errors: SumErrors
 
     @classmethod
     def of(cls, sums: Sums, job: Job, weight: float, calibrated: bool) -> Self:
@@ -122,7 +123,7 @@ class LevelModel:
             noise=Noise.of(direct.fit.ensemble, sums["doubt"]),
             signed=(direct.adjusted < 0).mean(axis=1) > 0.1,
             scale=naive_scale(sums["sales"], job.timeline.season),
-            calibration=direct.calibration(job) if calibrated else Calibration.empty(),
+            errors=direct.errors(job) if calibrated else SumErrors.empty(),
         )
 
     def spread(self, ids: np.ndarray, forecast: np.ndarray) -> np.ndarray:
@@ -136,24 +137,23 @@ class LevelModel:
         return self._around(forecast, self.spread(ids, forecast), signed, probabilities)
 
     def quantiles_of_parts(
-        self, total: Sums, parts: Sums, series: Calibration, probabilities: Sequence[float]
+        self, total: Sums, parts: Sums, probabilities: Sequence[float]
     ) -> np.ndarray:
         """For a level that has no model, from this one of the grand total.
 
-        The sums have the series' `forecast`, `spread` and its square, the `variance`. Any two series are taken to have
+        The sums have the series' `forecast`, `deviation` and its square, the `variance`. Any two series are taken to have
         one correlation: that which gives the total its own spread.
         """
         spread = self.spread(total.ids, total["forecast"])
-        in_series_spreads = spread * self.calibration.typical_error / series.typical_error
-        apart, together = total["variance"], total["spread"] ** 2
-        correlation = ratio(in_series_spreads**2 - apart, together - apart).clip(0, 1)
+        apart, together = total["variance"], total["deviation"] ** 2
+        correlation = ratio((spread * self.errors.typical_error) ** 2 - apart, together - apart).clip(0, 1)
         of_parts, of_total = (
-            (1 - correlation) * sums["variance"] + correlation * sums["spread"] ** 2 for sums in (parts, total)
+            (1 - correlation) * sums["variance"] + correlation * sums["deviation"] ** 2 for sums in (parts, total)
         )
         return self._around(parts["forecast"], spread * np.sqrt(ratio(of_parts, of_total)), self.signed, probabilities)
 
     def _around(
         self, forecast: np.ndarray, spread: np.ndarray, signed: np.ndarray, probabilities: Sequence[float]
     ) -> np.ndarray:
-        quantiles = self.calibration.quantiles(probabilities, forecast.shape[1]).around(forecast, spread)
+        quantiles = self.errors.quantiles(probabilities, forecast.shape[1]).around(forecast, spread)
         return np.where(signed | (forecast < 0), quantiles, np.maximum(quantiles, 0))

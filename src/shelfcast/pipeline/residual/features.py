@@ -10,12 +10,11 @@ from shelfcast.core.arrays import ratio
 from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.calendar.terms import MAKE_UP_DAYS
 from shelfcast.pipeline.job import Job
-from shelfcast.pipeline.residual.model import Features
+from shelfcast.pipeline.residual.examples import Features
 from shelfcast.pipeline.residual.recent import RecentSales, without_yearly_shape
 
 _LEAST_SHAPE = 0.3
 _DOUBT_OF_RIVALS, _DOUBT_OF_EFFECTS = 0.7, 0.15
-_DOUBT_OF_UNSEEN = 0.3
 
 
 def _rivals(baseline: Baseline, recent: RecentSales, unit: np.ndarray) -> dict[str, np.ndarray]:
@@ -66,7 +65,6 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
     # The means of the last one and three periods are mostly noise, which the spread has already.
     disagreement = np.mean([distance**2 for distance in list(distances.values())[2:]], axis=0)
     strength = base * np.log(effects.total.clip(0.2, 5))
-    unseen = base * job.calendar.unseen(state.groups, origin, horizon)
 
     table = np.empty((len(columns), *base.shape), np.float32)
     for layer, values in zip(table, columns.values(), strict=True):
@@ -76,7 +74,5 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
         table=np.moveaxis(table.clip(-1e6, 1e6), 0, -1),
         unit=np.where(baseline.structural_zero, 0, unit),
         doubt=unit
-        * np.sqrt(
-            _DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2 + (_DOUBT_OF_UNSEEN * unseen) ** 2
-        ),
+        * np.sqrt(_DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2),
     )

@@ -1,4 +1,4 @@
-"""Quantiles from out-of-sample errors, each in units of its own series' spread."""
+"""The quantiles of totals, from their out-of-sample errors, each in units of its own spread."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,10 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import ratio
+from shelfcast.pipeline.distribution.noise import noisiness
 
 _LEAST_ERRORS, _LEAST_ROWS = 40, 4
 _ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 10
-
-
-def _noisiness(forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return np.log(ratio(spread, np.abs(forecast), empty=100).clip(1e-3, 100))
 
 
 def _normal(probabilities: Iterable[float]) -> np.ndarray:
@@ -57,22 +54,16 @@ class ErrorQuantiles:
     def around(self, forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """(quantiles, series, horizon)"""
         classes = len(self.noisiness)
-        place = np.interp(_noisiness(forecast, spread), self.noisiness, np.arange(classes))
+        place = np.interp(noisiness(forecast, spread), self.noisiness, np.arange(classes))
         below = place.astype(int)
         steps = np.arange(forecast.shape[1])
         low, high = self.offsets[:, steps, below], self.offsets[:, steps, np.minimum(below + 1, classes - 1)]
         return forecast + spread * (low + (high - low) * (place - below))
 
 
-def covered(values: np.ndarray, cover: tuple[int, int]) -> np.ndarray:
-    """(rows, 1): the sum over these periods of the horizon."""
-    first, last = cover
-    return values[:, first - 1 : last].sum(axis=1, keepdims=True)
-
-
 @dataclass(frozen=True, eq=False)
-class Calibration:
-    """Past forecasts and their outcomes, (rows, horizon) each, which give any quantile of any range of periods."""
+class SumErrors:
+    """Past forecasts and their outcomes, (rows, horizon) each, which give any quantile."""
 
     actual: np.ndarray
     """NaN where it is not known."""
@@ -101,11 +92,6 @@ class Calibration:
         """Their root mean square; 1 if there are too few."""
         return float(np.sqrt(np.mean(self.errors**2))) or 1 if self.suffices else 1
 
-    def summed(self, cover: tuple[int, int]) -> Self:
-        """Of the demand over these periods together."""
-        spread = np.sqrt(covered(self.spread**2, cover))
-        return type(self)(actual=covered(self.actual, cover), forecast=covered(self.forecast, cover), spread=spread)
-
     def quantiles(self, probabilities: Sequence[float], horizon: int) -> ErrorQuantiles:
         """In ascending order."""
         probabilities = sorted(probabilities)
@@ -113,12 +99,12 @@ class Calibration:
             return ErrorQuantiles.normal(probabilities, horizon)
         usable, errors = self._usable, self.errors
         steps = np.nonzero(usable)[1]
-        noisiness = _noisiness(self.forecast[usable], self.spread[usable])
+        noisy = noisiness(self.forecast[usable], self.spread[usable])
         classes = np.clip(len(errors) // _ERRORS_PER_CLASS, 1, _MOST_CLASSES)
-        members = np.searchsorted(np.quantile(noisiness, np.arange(1, classes) / classes), noisiness)
+        members = np.searchsorted(np.quantile(noisy, np.arange(1, classes) / classes), noisy)
         centres, offsets = [], []
         for rows in (members == member for member in np.unique(members)):
             growth = _growth(errors[rows], steps[rows], horizon)
-            centres.append(np.median(noisiness[rows]))
+            centres.append(np.median(noisy[rows]))
             offsets.append(np.outer(_quantiles(errors[rows] / growth[steps[rows]], probabilities), growth))
         return ErrorQuantiles(noisiness=np.array(centres), offsets=np.stack(offsets, axis=-1))

@@ -1,0 +1,120 @@
+"""The joint distribution of a block's coming sales. Quantiles, cover and orders are all views of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from shelfcast.core.trees import take_rows
+from shelfcast.pipeline.distribution import copula
+from shelfcast.pipeline.distribution.copula import FATES, PATHS, PERSISTENCES
+from shelfcast.pipeline.distribution.marginal import mixed_quantiles, sales_at
+from shelfcast.pipeline.distribution.noise import SPREAD_POWER, noisiness
+
+NOMINAL = np.linspace(-4, 4, 81)
+"""The normal scores at which a `Shape` is known."""
+
+_EVENLY = (np.arange(PATHS) + 0.5) / PATHS
+# So many periods of paths fit a core's cache.
+_CELLS_AT_ONCE = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What all of a chain's series share: how past errors departed from their families, and how long they lasted."""
+
+    noisiness: np.ndarray
+    """(classes,), ascending"""
+    scores: np.ndarray
+    """(classes, nominal scores): the scores that sales had in fact."""
+    decay: float
+    """The share of a level's error that is left a period later."""
+
+    def sales(self, mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """(cells, probabilities), for ascending ones. The rest are (cells,)."""
+        nominal = ndtri(probabilities)
+        z = np.array([nominal + np.interp(nominal, NOMINAL, scores - NOMINAL) for scores in self.scores])
+        places = np.interp(noisiness(mean, deviation), self.noisiness, np.arange(len(z)))
+        return sales_at(mean.astype(float), deviation.astype(float) ** 2, kind, places, z, ndtr(z))
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """Each series' own part of the distribution. The arrays are (series, horizon) unless they say otherwise."""
+
+    mean: np.ndarray
+    """Over all outcomes."""
+    deviation: np.ndarray
+    """Of sales with that mean, within one outcome."""
+    other: np.ndarray
+    chance: np.ndarray
+    """A second outcome, as a multiple of the mean, and its chance: a peak or slump that was seen once stays away."""
+    survival: np.ndarray
+    """(series,): the chance that it sells at all."""
+    persistence: np.ndarray
+    """(series,): the share of its errors that carries over from period to period."""
+    kind: np.ndarray
+    """(series,): counts, amounts or signed, as `marginal` codes them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    outlook: Outlook
+    shape: Shape
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(take_rows(self.outlook, rows), self.shape)
+
+    def _outcome(self, rows: np.ndarray, steps: np.ndarray, probabilities: np.ndarray, other: bool) -> np.ndarray:
+        """(cells, probabilities) in the likelier outcome or in the `other`, if the series goes on."""
+        own = self.outlook
+        multiple, chance = own.other[rows, steps], own.chance[rows, steps]
+        factor = (multiple if other else (1 - chance * multiple) / (1 - chance)) / own.survival[rows]
+        mean, deviation = own.mean[rows, steps] * factor, own.deviation[rows, steps] * factor**SPREAD_POWER
+        return self.shape.sales(mean, deviation, own.kind[rows], probabilities)
+
+    def quantiles(self, probabilities: Sequence[float]) -> np.ndarray:
+        """(quantiles, series, horizon), in ascending order."""
+        own, wanted = self.outlook, np.sort(probabilities)
+        rows, steps = np.indices(own.mean.shape).reshape(2, -1)
+        found = self._outcome(rows, steps, wanted, other=False)
+        mixed = np.flatnonzero((own.chance > 0) | (own.survival < 1)[:, None])
+        for cells in np.array_split(mixed, -(-len(mixed) // _CELLS_AT_ONCE)) if len(mixed) else ():
+            at = rows[cells], steps[cells]
+            first, second = (self._outcome(*at, _EVENLY, other) for other in (False, True))
+            chance, survival = own.chance[at].astype(float), own.survival[at[0]].astype(float)
+            found[cells] = mixed_quantiles(first, second, chance, survival, wanted)
+        return found.T.reshape(len(wanted), *own.mean.shape) + 0
+
+    def paths(self, length: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some rows at a time, with their (rows, length, paths) sales over the first periods."""
+        own = self.outlook
+        classes = np.abs(own.persistence[:, None] - PERSISTENCES).argmin(axis=1)
+        at_once = max(_CELLS_AT_ONCE // length, 1)
+        for alike in np.unique(classes):
+            ranks = copula.ranks(PERSISTENCES[alike], self.shape.decay, length)
+            members = np.flatnonzero(classes == alike)
+            for rows in np.split(members, range(at_once, len(members), at_once)):
+                paths = self._paths(rows, ranks, other=False)
+                if (chance := own.chance[rows, :length, None]).any():
+                    paths = np.where(FATES[0] < chance, self._paths(rows, ranks, other=True), paths)
+                if (survival := own.survival[rows, None, None]).min() < 1:
+                    paths *= FATES[1] < survival
+                yield rows, paths
+
+    def _paths(self, rows: np.ndarray, ranks: np.ndarray, other: bool) -> np.ndarray:
+        length = len(ranks)
+        draws = self._outcome(rows.repeat(length), np.tile(np.arange(length), len(rows)), _EVENLY, other)
+        return copula.arrange(draws.reshape(len(rows), length, PATHS), ranks)
+
+    def cover(self, covered: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
+        """(quantiles, series), in ascending order: of the sum over the periods that are `covered`, (series, steps)."""
+        if (covered.any(axis=0).sum() <= 1) or not len(probabilities):
+            return (self.quantiles(probabilities)[..., : covered.shape[1]] * covered).sum(axis=2) + 0
+        found = np.empty((len(probabilities), len(covered)))
+        places = np.ceil(np.sort(probabilities) * PATHS).astype(int) - 1
+        for rows, paths in self.paths(covered.shape[1]):
+            found[:, rows] = np.sort(paths.sum(axis=1, where=covered[rows, :, None]))[:, places].T
+        return found + 0

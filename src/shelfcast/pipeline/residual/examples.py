@@ -1,0 +1,117 @@
+"""The training sample's forecasts from earlier origins, and their errors as the forest is shown them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio
+from shelfcast.pipeline.distribution.calibration import Risks
+from shelfcast.pipeline.distribution.forecast import BlockForecast
+
+_LEAST_ROWS = 200
+_VALIDATED_SHARE = 0.3
+# The squared t statistic from which a bias is corrected. Neighbouring folds overlap, so it overstates the evidence.
+_BIAS_EVIDENCE = 16.0
+# In standard deviations of the error that all series share on a date.
+_LARGEST_SHOCK = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    names: tuple[str, ...]
+    table: np.ndarray
+    """(series, horizon, features) float32"""
+    unit: np.ndarray
+    """(series, horizon): the sales that an error of 1 stands for. 0 where there is nothing to correct."""
+    doubt: np.ndarray
+    """(series, horizon), in sales: large where other forecasts disagree, or a strong effect is at work."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The training sample's forecasts from an earlier origin. It holds nothing of what happened next."""
+
+    origin: int
+    hashes: np.ndarray
+    forecast: BlockForecast
+    features: Features
+    risks: Risks
+    groups: dict[str, np.ndarray]
+    direct: dict[str, np.ndarray]
+    """By level of totals: each series' group, and the direct forecasts of the groups' sums."""
+
+
+@dataclass(frozen=True, eq=False)
+class Actuals:
+    """The training sample's sales up to an origin, so that later ones cannot be seen from there."""
+
+    hashes: np.ndarray
+    sales: np.ndarray
+
+    def after(self, fold: Fold, until: int | None = None) -> np.ndarray:
+        """(series, horizon): what was sold, as far as it is known before the period `until`."""
+        outcome: np.ndarray = np.full(fold.forecast.mean.shape, np.nan)
+        known = self.sales[:, :until][:, fold.origin : fold.origin + outcome.shape[1]]
+        outcome[:, : known.shape[1]] = known[np.searchsorted(self.hashes, fold.hashes)]
+        return outcome
+
+
+def error_unit(forecast: BlockForecast, features: Features, knows_outages: bool) -> np.ndarray:
+    return features.unit if knows_outages else features.unit * ~forecast.in_outage[:, None]
+
+
+def examples_of(
+    folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None, distrust: float = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """(features, scaled errors, weights), or None if there are too few.
+
+    Of the error that all of a fold's series share, so much `distrust` is taken out.
+    """
+    tables, errors, units, dates, biases = [], [], [], [], []
+    for number, fold in enumerate(folds):
+        unit, spread = error_unit(fold.forecast, fold.features, knows_outages), fold.forecast.spread
+        error = actuals.after(fold, until) - fold.forecast.mean
+        usable = ~np.isnan(error) & (unit > 0) & (spread > 0)
+        error, unit, spread = error[usable], unit[usable], spread[usable]
+        tables.append(fold.features.table[usable])
+        # Errors count ever less past a spread, or the few largest would decide every split.
+        damped = spread * np.arcsinh(error / spread)
+        shared = ratio(damped.sum(), spread.sum()) * (1 - 1 / max(usable.any(axis=1).sum(), 1))
+        errors.append((damped - distrust * shared * spread) / unit)
+        units.append(unit)
+        dates.append(number * usable.shape[1] + np.nonzero(usable)[1])
+        biases += [error.sum() / unit.sum()] if usable.any() else []
+    if sum(map(len, errors)) < _LEAST_ROWS:
+        return None
+    # Large series count for more, as they do in the totals, but no giant outweighs the rest.
+    weights = np.concatenate(units, dtype=float)
+    weights = np.minimum(weights, min(np.quantile(weights, 0.95), 30 * np.quantile(weights, 0.75)))
+    weights /= weights.mean()
+    damped = _without_shocks(np.concatenate(errors), weights, np.concatenate(dates))
+    # Damping has moved the mean of skewed errors.
+    return np.concatenate(tables), damped - np.average(damped, weights=weights) + _bias(np.array(biases)), weights
+
+
+def _bias(means: np.ndarray) -> float:
+    """As much of the folds' mean errors as they agree on."""
+    bias, variance = means.mean(), means.var() / max(len(means) - 1, 1)
+    return float(bias * np.clip(1 - _BIAS_EVIDENCE * ratio(variance, bias**2), 0, 1))
+
+
+def _without_shocks(errors: np.ndarray, weights: np.ndarray, dates: np.ndarray) -> np.ndarray:
+    """Less the rare part of what all series shared on one date. It happened once, however many rows tell of it."""
+    places = np.unique(dates, return_inverse=True)[1]
+    totals = np.bincount(places, weights)
+    shared = np.bincount(places, weights * errors) / totals
+    chance = np.sqrt(np.bincount(places, weights**2) * np.average(errors**2, weights=weights)) / totals
+    usual = np.median(shared)
+    limit = _LARGEST_SHOCK * np.maximum(1.5 * np.median(np.abs(shared - usual)), chance)
+    return errors - (shared - shared.clip(usual - limit, usual + limit))[places]
+
+
+def validation_start(folds: Sequence[Fold]) -> int:
+    """The folds from this one on judge what is learned from those before."""
+    return int(len(folds) * (1 - _VALIDATED_SHARE))
+
+

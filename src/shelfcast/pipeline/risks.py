@@ -1,0 +1,69 @@
+"""What may make a forecast miss by more than its spread, or by less, and what else may happen."""
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.arrays import mean, ratio, window_sums
+from shelfcast.pipeline.baseline import Baseline
+from shelfcast.pipeline.distribution.calibration import USUAL_COEFFICIENTS, Risks
+from shelfcast.pipeline.distribution.forecast import BlockForecast
+from shelfcast.pipeline.distribution.noise import noisiness
+from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
+from shelfcast.pipeline.job import Job
+
+NOTABLE = 1.25
+"""A departure by this factor is a peak or a slump."""
+# The chance that one which was seen once stays away: on any date, and within so many days of a holiday or event.
+_ONE_OFF, _ONE_OFF_AT_A_HOLIDAY, _NEAR_DAYS = 0.2, 0.05, 7
+
+
+def _seen_once(baseline: Baseline, days_off: np.ndarray, job: Job, origin: int) -> tuple[np.ndarray, np.ndarray]:
+    """(series, horizon) each: the forecast's multiple if a peak or slump stays away, and the chance of that."""
+    timeline, shape, past = job.timeline, baseline.effects.calendar.get(YEARLY), baseline.state.past_errors
+    if shape is None or past is None or origin >= 2 * round(timeline.per_year):
+        return np.ones(days_off.shape, np.float32), np.zeros(days_off.shape, np.float32)
+    periods = origin + np.arange(shape.shape[1])
+    other = ratio(shape.clip(past.yearly.min(axis=1)[:, None], past.yearly.max(axis=1)[:, None]), shape, empty=1)
+    once = (np.abs(np.log(other.clip(1e-3))) > np.log(NOTABLE)) & (periods < 2 * round(timeline.per_year))
+    once &= ~(baseline.state.traits.signed | baseline.state.traits.dormant)[:, None]
+    starts = timeline.starts[periods]
+    christmas = (starts + pd.Timedelta(timeline.days / 2, "D")).strftime("%m%d") >= "1210"
+    holiday = christmas | (window_sums(days_off.astype(np.float32), timeline.span(_NEAR_DAYS, 0)) > 0)
+    # The outcomes must average to the forecast, so the other one can hold no more than half of it.
+    chance = np.minimum(np.where(holiday, _ONE_OFF_AT_A_HOLIDAY, _ONE_OFF), ratio(0.5, other, empty=1))
+    return np.where(once, other, 1).astype(np.float32), (chance * once).astype(np.float32)
+
+
+def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int) -> Risks | None:
+    """Of the forecast before its correction. None for a state that was fitted with no use for them."""
+    if (past := baseline.state.past_errors) is None:
+        return None
+    sales, noise, horizon = np.abs(forecast.mean), forecast.noise, job.settings.horizon
+    spread, own, steps = noise.spread(sales), noise.scaled(sales), np.arange(horizon)
+    days_off = job.calendar.days_off(baseline.state.groups, origin + horizon)[:, origin:]
+    members = np.stack(list(baseline.members.values()))
+    disagreement = np.sqrt(mean((members - mean(members, axis=0)) ** 2, axis=0)) * baseline.multiplier
+    columns = past.sizes | {
+        "any forecast": 1,
+        "periods ahead": np.log1p(steps),
+        "wandering level": np.log1p(steps * past.smoothing[:, None] ** 2) / 2,
+        "doubt": np.log(ratio(spread, own, empty=1)).clip(0, 4),
+        "models disagree": np.log1p(ratio(disagreement, spread)).clip(max=3),
+        "strong effects": np.log1p(ratio(sales * np.abs(np.log(baseline.multiplier.clip(0.1, 10))), spread)),
+        "holiday": days_off,
+        "above the usual": np.log(noise.relative_size(sales)),
+        "noisiness": noisiness(sales, spread).clip(max=2.3),
+        "size": np.log(sales + 0.1 * noise.size + 1e-6),
+    }
+    table = np.empty((len(USUAL_COEFFICIENTS), *sales.shape), np.float32)
+    for layer, name in zip(table, USUAL_COEFFICIENTS, strict=True):
+        layer[:] = columns[name]
+    other, chance = _seen_once(baseline, days_off, job, origin)
+    young = baseline.state.cold_start.doubt * sales.mean(axis=1)
+    return Risks(
+        table=np.moveaxis(table, 0, -1),
+        tried=1 - ratio(baseline.untried**2, spread**2).clip(max=1).astype(np.float32),
+        shared=ratio(young**2, (spread**2).mean(axis=1)).clip(max=1),
+        other=other,
+        chance=chance,
+    )
