@@ -8,11 +8,11 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
-from shelfcast.config import settings
+from shelfcast.config import ordering, settings
 from shelfcast.config.options import flag, shown_default
 from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
 from shelfcast.core import model_schema
-from shelfcast.core.schema import COLUMNS, EXPORTS, IDS, METRICS, QUANTILES, TIME, VARIED
+from shelfcast.core.schema import COLUMNS, EXPORTS, IDS, METRICS, ORDER_TABLES, QUANTILES, TIME, VARIED
 
 PAGE = Path(__file__).with_suffix(".md")
 SOURCE = Path(__file__).parents[1] / "src/shelfcast"
@@ -42,6 +42,8 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shelfcast.api import Comparison, Launch, Result'''
 
 # By metavar: the values that may be given in more forms than the type that they are held in suggests.
@@ -103,8 +105,9 @@ def page():
     for title, declared in sections.items():
         parts += [f"### {title.capitalize()}", options(declared, varied=True)]
     parts += ["## Options of predict", options(fields(PredictSettings), varied=False)]
+    parts += ["## Options of order", options(fields(ordering.OrderSettings), varied=False)]
     parts += ["## Options of launch", options(fields(LaunchSettings), varied=False)]
-    for command, tables in EXPORTS.items():
+    for command, tables in (EXPORTS | {"order": ORDER_TABLES}).items():
         parts.append(f"## Tables of {command}")
         for name, declared in tables.items():
             parts += table(name, declared) if command == "forecast" or name != "rejected" else []
@@ -153,18 +156,20 @@ def meaning(one):
     return f"{one.name}: {' '.join(sentences)}"
 
 
+def parameter(one, default):
+    return ast.unparse(one) + (f" = {ast.unparse(default)}" if default else "")
+
+
 def twin(function, name, kind):
     """The source of `function` with the fields of `kind` in place of `**options`, and with no body."""
     own = function.args
+    positional = [*own.posonlyargs, *own.args]
     parameters = [
-        *map(ast.unparse, [*own.posonlyargs, *own.args]),
+        *map(parameter, positional, [None] * (len(positional) - len(own.defaults)) + own.defaults),
         "*",
-        *(
-            ast.unparse(one) + (f" = {ast.unparse(default)}" if default else "")
-            for one, default in zip(own.kwonlyargs, own.kw_defaults, strict=True)
-        ),
+        *map(parameter, own.kwonlyargs, own.kw_defaults),
         "config: str | os.PathLike[str] | None = None",
-        *map(keyword, fields(kind)),
+        *(keyword(one) for one in fields(kind) if one.name not in [given.arg for given in positional]),
     ]
     docstring = ast.get_docstring(function, clean=False).rstrip()
     meanings = ["config: A TOML file of options, over which keywords win.", *map(meaning, fields(kind))]
@@ -191,7 +196,7 @@ def signatures(source=SOURCE):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             for decorator in getattr(node, "decorator_list", ()):
                 if found := re.fullmatch(r"takes\((\w+), signatures\.(\w+)\)", ast.unparse(decorator)):
-                    parts.append(twin(node, found[2], getattr(settings, found[1])))
+                    parts.append(twin(node, found[2], (vars(settings) | vars(ordering))[found[1]]))
     return "\n\n\n".join(parts) + "\n"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shelfcast.config.options import Options, flag, shown_default
+from shelfcast.config.ordering import OrderSettings
 from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
 from shelfcast.config.synonyms import hint
 from shelfcast.core.errors import InputError
@@ -27,6 +28,16 @@ Ask a stored run for its forecast with another plan, other quantiles or other to
   shelfcast predict run --join plan.csv --out what-if
 
 The plan has the run's time column, any of its ids or attributes, and known drivers. difference.csv lists what changes.
+"""
+_ORDER = """\
+Say what to order, from a stored run and the stock on hand. Nothing is fitted. For example:
+
+  shelfcast order run --stock stock.csv --lead-time 2 --review 7 --service 0.95 --out orders.csv
+
+The stock table has the run's ids and on_hand. Each term, from --lead-time to --capacity, can also be a column of it.
+To see how such orders would have done in the backtest:
+
+  shelfcast order run --replay --lead-time 2 --review 7 --service 0.95
 """
 _COMPARE = """\
 Backtest every combination of some options on the same windows, and say which is best. For example:
@@ -94,6 +105,19 @@ def _parser() -> argparse.ArgumentParser:
     predict = _add_run(commands, "predict", about, "RUN [--join PLAN]", _PREDICT)
     predict.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
     _add_options(predict, PredictSettings)
+
+    order = commands.add_parser(
+        "order",
+        help="say what to order, from a stored run and the stock on hand",
+        usage="shelfcast order RUN (--stock FILE --out FILE | --replay) [options]",
+        description=_ORDER,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    order.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
+    about = "A .csv or .parquet file, with a load list to print beside it; an .xlsx workbook; or the .html list alone."
+    order.add_argument("--out", metavar="FILE", help=about)
+    _add_options(order, OrderSettings)
 
     about = "show how a table of sales is understood, and the command that forecasts it"
     usage = "shelfcast check INPUT... [--out FILE] [options]"

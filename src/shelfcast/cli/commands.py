@@ -9,14 +9,17 @@ from typing import Any
 from shelfcast import api
 from shelfcast.cli.terminal import command_line
 from shelfcast.config.options import flag
+from shelfcast.config.ordering import OrderSettings
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate, make_folder, shown, writing, written
 from shelfcast.core.schema import EXPORTS
 from shelfcast.store.folder import check_run
+from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored
 from shelfcast.workflows import synthetic as simulation
 from shelfcast.workflows.check import check_tidy_path, findings, write_tidy
+from shelfcast.workflows.order import order as run_order
 from shelfcast.workflows.start import started
 
 _DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
@@ -57,6 +60,18 @@ def _load_forecast(folder: str) -> api.Result:
 
 def predict(folder: str, out: str, **options: Any) -> None:
     _tell(_load_forecast(folder).predict(out=out, **options), out)
+
+
+def order(folder: str, out: str | None, **options: Any) -> None:
+    asked = OrderSettings.of(options)
+    if not (out or asked.replay):
+        raise InputError("--out is required: the file for the orders, such as orders.csv or orders.xlsx.")
+    result = _load_forecast(folder)
+    answer = run_order(StoredRun(result.tables, result.info), asked, locate(out) if out else None)
+    _warn(answer.warnings)
+    print(answer.summary)
+    if answer.files:
+        print(f"{'Wrote':10}{' and '.join(map(shown, answer.files))}")
 
 
 def explain(folder: str, series: str, out: str) -> None:

@@ -45,6 +45,27 @@ def between(low: float, high: float) -> Parser:
     return parse
 
 
+def _number(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def amount(value: Any) -> float:
+    if not 0 <= (number := _number(value)) < math.inf:
+        raise ValueError("a number from 0 up")
+    return number
+
+
+def share(value: Any) -> float:
+    """0.95, 95 and 95% are the same. From 1 to 10, a number is more likely a safety factor than a percentage."""
+    number = _number(value.strip().removesuffix("%") if isinstance(value, str) else value)
+    if not (0 < number < 1 or 10 <= number < 100):
+        raise ValueError("a share above 0 and below 1, such as 0.95 or 95%")
+    return number if number < 1 else number / 100
+
+
 def one_of(*choices: str) -> Parser:
     def parse(value: Any) -> str:
         if value not in choices:
@@ -168,7 +189,7 @@ def from_file(path: Any) -> dict[str, Any]:
         return file if "://" in str(file) else str(Path(path).parent / Path(str(file)).expanduser())
 
     options = {name.replace("-", "_"): value for name, value in found.items()}
-    files = [name for name in ("join", "events", "new") if name in options]
+    files = [name for name in ("join", "events", "new", "stock", "arrivals") if name in options]
     return options | {name: list(repeated(beside)(options[name])) for name in files}
 
 

@@ -311,7 +311,7 @@ class Settings(Options):
             raise InputError("--models is empty: name at least one model, such as auto.")
 
 
-def _as_in_forecast(name: str) -> Any:
+def as_in_forecast(name: str) -> Any:
     return copy(Settings.__dataclass_fields__[name])
 
 
@@ -339,11 +339,11 @@ class PredictSettings(Options):
     totals: tuple[tuple[str, ...], ...] | None = _unless_stored("totals", "Give sums by these id or attribute columns.")
     components: bool | None = _unless_stored("components", "Also export each forecast's components.")
     format: str | None = _unless_stored("format", "The format of the result tables.")
-    encoding: str | None = _as_in_forecast("encoding")
-    date_format: str | None = _as_in_forecast("date_format")
-    decimal: str | None = _as_in_forecast("decimal")
-    workers: int | None = _as_in_forecast("workers")
-    scheduler: str | None = _as_in_forecast("scheduler")
+    encoding: str | None = as_in_forecast("encoding")
+    date_format: str | None = as_in_forecast("date_format")
+    decimal: str | None = as_in_forecast("decimal")
+    workers: int | None = as_in_forecast("workers")
+    scheduler: str | None = as_in_forecast("scheduler")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -365,11 +365,11 @@ class LaunchSettings(Options):
     curve: tuple[str, ...] = option(
         (), take.list_of(take.text), "COLS", "Columns of past sales by week, such as 'week_*', to spread forecasts by."
     )
-    quantiles: tuple[float, ...] = _as_in_forecast("quantiles")
-    format: str | None = _as_in_forecast("format")
-    encoding: str | None = _as_in_forecast("encoding")
-    decimal: str | None = _as_in_forecast("decimal")
-    sheet: str | None = _as_in_forecast("sheet")
-    seed: int = _as_in_forecast("seed")
-    workers: int | None = _as_in_forecast("workers")
-    scheduler: str | None = _as_in_forecast("scheduler")
+    quantiles: tuple[float, ...] = as_in_forecast("quantiles")
+    format: str | None = as_in_forecast("format")
+    encoding: str | None = as_in_forecast("encoding")
+    decimal: str | None = as_in_forecast("decimal")
+    sheet: str | None = as_in_forecast("sheet")
+    seed: int = as_in_forecast("seed")
+    workers: int | None = as_in_forecast("workers")
+    scheduler: str | None = as_in_forecast("scheduler")

@@ -11,6 +11,8 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shelfcast.api import Comparison, Launch, Result
 
 
@@ -360,6 +362,67 @@ def predict(
         totals: Give sums by these id or attribute columns. Default: the run's. A list gives several.
         components: Also export each forecast's components. Default: the run's.
         format: The format of the result tables. Default: the run's. One of "csv", "xlsx", "parquet".
+        encoding: The encoding of a text file, such as gbk. Default: inferred.
+        date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
+        decimal: The decimal mark. Default: inferred. One of ".", ",".
+        workers: How many cores to use. Default: all.
+        scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
+    """
+    raise NotImplementedError
+
+
+def order(
+    self: Any,
+    stock: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    arrivals: Any = None,
+    lead_time: int | None = 0,
+    review: int | None = None,
+    service: float | None = None,
+    fill_rate: float | None = None,
+    shortage_cost: float | None = None,
+    holding_cost: float | None = None,
+    waste_cost: float | None = None,
+    shelf_life: int | None = None,
+    pack: float | None = 1,
+    min_order: float | None = 0,
+    capacity: float | None = None,
+    replay: bool | None = False,
+    site: str | Iterable[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> pd.DataFrame:
+    """What to order for each series of `stock`, sorted by site. With `replay`, a row for each way to order.
+
+        orders = result.order(stock, lead_time=2, review=7, service=0.95)
+
+    Nothing is fitted. What needs a look is told through `warnings.warn`.
+
+    Args:
+        out: A .csv, .xlsx, .parquet or .html file to write, as the command does.
+        config: A TOML file of options, over which keywords win.
+        stock: The series to order for: their ids and on_hand. A column named like a term, such as pack, wins over it.
+        arrivals: Open orders: the ids, the date of arrival and quantity.
+        lead_time: How many periods pass before the order is on the shelf. Default: 0.
+        review: How many periods it must last, until the next. Default: the rest of the horizon.
+        service: Aim at this chance of no lost sale in those periods. Default: 0.95, if no other aim is given.
+        fill_rate: Aim at meeting this share of their demand.
+        shortage_cost: Aim at the least expected cost, with this for each unit of demand that is lost.
+        holding_cost: The cost of a unit left at a period's end.
+        waste_cost: The cost of a unit that expires.
+        shelf_life: How many periods a unit can be sold for, the oldest first. Default: it keeps.
+        pack: An order is whole packs of this size. Default: 1.
+        min_order: An order is 0, or at least this. Default: 0.
+        capacity: The most that the shelf holds, with the order on it. Default: no limit.
+        replay: Do not order: replay these terms over the backtest, beside two simple rules. Default: False.
+        site: The id column of the site, by which orders are sorted. Default: inferred.
+        sheet: The workbook's sheet of stock, or '*' for all. Default: the one with on_hand.
         encoding: The encoding of a text file, such as gbk. Default: inferred.
         date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
         decimal: The decimal mark. Default: inferred. One of ".", ",".

@@ -165,6 +165,34 @@ _LAUNCHED = {
 EXPORTS = {"forecast": TABLES, "compare": _COMPARED, "launch": _LAUNCHED}
 """By command."""
 
+ORDER_TABLES = {
+    "orders": _described(
+        "a series of the stock table, by site",
+        {
+            "order": "The units to order now.",
+            "demand": "The expected demand in the periods that the order serves.",
+            "service": "The chance of no lost sale in those periods, with the order.",
+            "fill_rate": "The share of their demand that is expected to be met, with the order.",
+            "runs_out": "The period in which stock is expected to run out without the order. Empty if it outlasts the "
+            "horizon.",
+            "limit": "The term that bound the order, if any: `pack`, `min_order` or `capacity`.",
+        },
+        (IDS,),
+    ),
+    "replay": _described(
+        "a way to order, replayed over the backtest",
+        {
+            "policy": "`shelfcast`, or a rule that goes by the `last period's sales` or a `recent mean`.",
+            "fill_rate": "The share of demand that was met.",
+            "service": "The share of orders that lasted with no lost sale.",
+            "stock": "The mean units left at a period's end, over all series together.",
+            "waste": "The units that expired.",
+            "cost": "Of lost sales, holding and waste. Empty if no cost is given.",
+        },
+    ),
+}
+"""What `order` gives. They are no part of a run."""
+
 
 def quantile_names(probabilities: Sequence[float]) -> list[str]:
     """In ascending order: 0.975 is `p97.5`."""

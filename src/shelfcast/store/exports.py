@@ -2,7 +2,8 @@
 
 import codecs
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any
 
@@ -70,46 +71,53 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, style: Any) -> No
         sheet.write_string(row, column, value, style)
 
 
-def _write_xlsx(parts: Iterable[pd.DataFrame], name: str, file: IO[bytes]) -> None:
-    """Rows beyond a sheet's last go on to another."""
+@contextmanager
+def workbook(file: IO[bytes]) -> Iterator[Any]:
     import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
 
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        bold = book.add_format({"bold": True})
-        days, moments = (book.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm"))
+    try:
+        with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+            yield book
+    except FileCreateError as error:
+        # It wraps the system's error, such as a full disk, in a class that is no OSError.
+        raise error.args[0] from None
 
-        def new_sheet(columns: pd.Index) -> Any:
-            sheet = book.add_worksheet(f"{name} {len(book.worksheets()) + 1}" if book.worksheets() else name)
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(columns) - 1, 16)
-            for place, title in enumerate(columns):
-                _write_cell(sheet, 0, place, title, bold)
-            return sheet
 
-        sheet, row = None, 0
-        for part in parts:
-            sheet = sheet or new_sheet(part.columns)
-            styles = [
-                None if values.dtype.kind != "M" else days if (values == values.dt.normalize()).all() else moments
-                for _, values in part.items()
-            ]
-            for cells in zip(*(_cells(values) for _, values in part.items()), strict=True):
-                sheet, row = (new_sheet(part.columns), 1) if row == SHEET_ROWS else (sheet, row + 1)
-                for place, value in enumerate(cells):
-                    _write_cell(sheet, row, place, value, styles[place])
+def add_sheets(book: Any, parts: Iterable[pd.DataFrame], name: str) -> None:
+    """Rows beyond a sheet's last go on to another."""
+    earlier = len(book.worksheets())
+    bold = book.add_format({"bold": True})
+    days, moments = (book.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm"))
+
+    def new_sheet(columns: pd.Index) -> Any:
+        number = len(book.worksheets()) - earlier + 1
+        sheet = book.add_worksheet(f"{name} {number}" if number > 1 else name)
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(columns) - 1, 16)
+        for place, title in enumerate(columns):
+            _write_cell(sheet, 0, place, title, bold)
+        return sheet
+
+    sheet, row = None, 0
+    for part in parts:
+        sheet = sheet or new_sheet(part.columns)
+        styles = [
+            None if values.dtype.kind != "M" else days if (values == values.dt.normalize()).all() else moments
+            for _, values in part.items()
+        ]
+        for cells in zip(*(_cells(values) for _, values in part.items()), strict=True):
+            sheet, row = (new_sheet(part.columns), 1) if row == SHEET_ROWS else (sheet, row + 1)
+            for place, value in enumerate(cells):
+                _write_cell(sheet, row, place, value, styles[place])
 
 
 def write_frames(parts: Iterable[pd.DataFrame], name: str, form: str, file: IO[bytes]) -> None:
     if form == "csv":
         _write_csv(parts, file)
     elif form == "xlsx":
-        from xlsxwriter.exceptions import FileCreateError
-
-        try:
-            _write_xlsx(parts, name, file)
-        except FileCreateError as error:
-            # It wraps the system's error, such as a full disk, in a class that is no OSError.
-            raise error.args[0] from None
+        with workbook(file) as book:
+            add_sheets(book, parts, name)
     else:
         _write_parquet(map(to_arrow, parts), file)
 

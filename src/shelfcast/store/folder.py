@@ -59,6 +59,13 @@ def _file_names(tables: Iterable[str], form: str) -> list[str]:
     return [*(f"{name}.{form}" for name in tables), _REPORT, _RECORD]
 
 
+def belongs_to_a_run(file: Path) -> bool:
+    """Whether a run has this file, or a later one in its folder may write it."""
+    names = {name for tables in EXPORTS.values() for form in FORMATS for name in _file_names(tables, form)}
+    file = file.resolve() if is_local(file) else file
+    return _STORE in file.parts or (file.name.lower() in names and (file.parent / _STORE).exists())
+
+
 def check_run(folder: Path, command: str, form: str, tables: Iterable[str] | None = None) -> None:
     """Refuse a folder in which these exports, or all the command's, would replace more than a run of its kind."""
     check_folder(folder, _file_names(EXPORTS[command] if tables is None else tables, form))

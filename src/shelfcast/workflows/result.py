@@ -1,12 +1,14 @@
 """The result of a forecast."""
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from shelfcast.config import signatures
 from shelfcast.config.keywords import takes
+from shelfcast.config.ordering import OrderSettings
 from shelfcast.config.settings import PredictSettings
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.paths import locate
@@ -18,6 +20,7 @@ from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.explain import explain
 from shelfcast.workflows.lookup import Lookup
+from shelfcast.workflows.order import order
 from shelfcast.workflows.predict import predicted, settings_for
 from shelfcast.workflows.runner import check_exports, running
 from shelfcast.workflows.stored import component_table
@@ -79,6 +82,22 @@ class Result(Stored):
             if folder:
                 result.commit(folder, runner.space.run)
         return result
+
+    @takes(OrderSettings, signatures.order)
+    def order(self, stock: Any = None, *, out: str | os.PathLike[str] | None = None, **options: Any) -> pd.DataFrame:
+        """What to order for each series of `stock`, sorted by site. With `replay`, a row for each way to order.
+
+            orders = result.order(stock, lead_time=2, review=7, service=0.95)
+
+        Nothing is fitted. What needs a look is told through `warnings.warn`.
+
+        Args:
+            out: A .csv, .xlsx, .parquet or .html file to write, as the command does.
+        """
+        answer = order(self._run, OrderSettings.of(options | {"stock": stock}), None if out is None else locate(out))
+        for warning in answer.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return answer.table
 
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""

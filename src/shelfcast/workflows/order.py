@@ -1,0 +1,162 @@
+"""`order`: what to order from a stored run, or how such orders would have done in its backtest. Nothing is fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.ordering import OrderSettings
+from shelfcast.core.errors import InputError
+from shelfcast.core.paths import is_path
+from shelfcast.core.schema import our_columns
+from shelfcast.core.trees import take_rows
+from shelfcast.core.words import count, period_name
+from shelfcast.execution.scheduler import datum, task
+from shelfcast.ingest import DateFormat, Diagnostics, StockTable, describe, read_arrivals, read_stock, spelling
+from shelfcast.ingest.sources.listing import find_files
+from shelfcast.ordering.policy import Orders, choose_orders
+from shelfcast.ordering.replay import replay
+from shelfcast.ordering.settle import settle
+from shelfcast.ordering.terms import Stock, Terms
+from shelfcast.pipeline.job import Job
+from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
+from shelfcast.store import orders as files
+from shelfcast.store.history import StoredBlock, open_block
+from shelfcast.store.model import StoredModel, read_state
+from shelfcast.store.parts import Part
+from shelfcast.store.run import StoredRun
+from shelfcast.tables.orders import LoadList, infer_site, policy_table, rounded
+from shelfcast.workflows.runner import running
+from shelfcast.workflows.stored import block_arguments, stored_forecast, stored_future
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    table: pd.DataFrame
+    summary: str
+    warnings: list[str]
+    files: list[Path]
+
+
+def _order(
+    block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray, terms: Terms, stock: Stock
+) -> Orders:
+    forecast = stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)[0]
+    return choose_orders(take_rows(forecast, rows), stock, terms)
+
+
+def _past(block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray) -> Any:
+    """What the backtest forecast for these rows of a block, and what they sold."""
+    return None
+
+
+def _replay(
+    block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray, terms: Terms
+) -> dict[str, np.ndarray]:
+    return replay(_past(block, stored, model, job, rows), terms, job.timeline)
+
+
+def _by_block(
+    function: Callable[..., Any], run: StoredRun, asked: OrderSettings, series: np.ndarray, *trees: Any
+) -> list[Any]:
+    """For each block that has any of `series`, which ascend. The `trees` have a row for each of those."""
+    settings = replace(run.settings, workers=asked.workers, scheduler=asked.scheduler)
+    common = datum(run.model), datum(run.job(settings))
+    edges = pairwise(accumulate(map(len, run.blocks), initial=0))
+    tasks = []
+    with running(settings, None) as runner:
+        for (block, state, *_), (first, stop) in zip(block_arguments(run, runner), edges, strict=True):
+            if len(own := np.arange(*np.searchsorted(series, [first, stop]))):
+                parts = [series[own] - first, *(take_rows(tree, own) for tree in trees)]
+                tasks.append(task(function, block, state, *common, *map(datum, parts)))
+        return runner.scheduler.run(function.__name__.strip("_"), tasks)
+
+
+def _check_run(run: StoredRun, asked: OrderSettings) -> None:
+    run.check_model()
+    if not run.settings.learns_errors:
+        raise InputError(
+            "The run was made with no quantiles and --no-correct, so it has not measured how far demand may stray from "
+            "the forecast, which an order must allow for. Run forecast again with --quantiles."
+        )
+    if asked.replay and not run.info["backtest"]:
+        raise InputError(
+            "The run has no backtest to replay: its history is too short, or it was made with --backtest 0. "
+            "Run forecast again with one."
+        )
+
+
+def _site(asked: OrderSettings, ids: list[str]) -> list[str]:
+    if asked.site is None:
+        return infer_site(ids)
+    for name in asked.site:
+        if spelling(name, ids) is None:
+            raise InputError(f"--site: the run has no id {name!r}. It has: {', '.join(ids) or 'none'}.")
+    site = list(dict.fromkeys(str(spelling(name, ids)) for name in asked.site))
+    # With no id left for the product, each page would have one line.
+    return site if len(site) < len(ids) else []
+
+
+def _input_files(asked: OrderSettings) -> list[Path]:
+    tables = (asked.stock, asked.arrivals)
+    given = (item for table in tables for item in (table if isinstance(table, list | tuple) else [table]))
+    return [file.path for file in find_files(list(filter(is_path, given)), ())]
+
+
+def _listed(run: StoredRun, asked: OrderSettings, keys: pd.DataFrame, diagnostics: Diagnostics) -> StockTable:
+    if asked.stock is None:
+        return StockTable(series=np.arange(len(keys)), on_hand=np.empty(0), terms={})
+    series, ids = run.tables["series"], list(keys)
+    return read_stock(asked, keys, series.loc[our_columns(series, ids).model != "zero", ids], diagnostics)
+
+
+def _write(load: LoadList, out: Path, warnings: list[str]) -> list[Path]:
+    table = load.table(for_people=files.form_of(out) != "parquet")
+    if page := files.page_of(out):
+        files.write_page(load_list(load, warnings), page, table, out)
+        return list(dict.fromkeys([out, page]))
+    starts = (np.flatnonzero(np.diff(load.sites)) + 1).tolist()
+    if len(starts) > files.MOST_PAGE_BREAKS:
+        warnings.append(
+            f"Excel can print only the first {count(files.MOST_PAGE_BREAKS, 'site')} on pages of their own."
+        )
+    files.write_workbook(table, load.product_table(), len(load.keys.columns), starts, out)
+    return [out]
+
+
+def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
+    _check_run(run, asked)
+    ids, timeline, diagnostics = list(run.settings.id or ()), run.timeline, Diagnostics()
+    site, warnings = _site(asked, ids), diagnostics.warnings
+    if out:
+        files.check_out(out, _input_files(asked), run.info["input"]["source"], asked.replay)
+    listed = _listed(run, asked, run.keys[ids], diagnostics)
+    keys = run.keys[ids].take(listed.series)
+    settled = settle(listed.terms, len(keys), asked, run.settings.horizon, lambda row: describe(keys, row, ids))
+    warnings += settled.warnings
+
+    if asked.replay:
+        if asked.arrivals is not None:
+            warnings.append("The arrivals are not used: a replay places its own orders.")
+        blocks = _by_block(_replay, run, asked, listed.series, settled.terms)
+        sums = {name: np.hstack([block[name] for block in blocks]) for name in blocks[0]}
+        policies = policy_table(sums, settled.shortage_price)
+        if out:
+            files.write_table(policies if files.form_of(out) == "parquet" else rounded(policies), "replay", out)
+        return Answer(policies, summarise_replay(policies, len(keys), run.info), warnings, [out] if out else [])
+
+    if timeline.end in timeline.partial:
+        warnings.append(
+            f"The sales end part of the way through a {period_name(timeline.freq)}, and the orders count all of its "
+            f"demand as still to come. Give on_hand as it was on {timeline.starts[timeline.end].date()}."
+        )
+    dates = DateFormat.of(run.info["input"]["description"]["dates"])
+    arrivals = read_arrivals(asked, run.settings, run.keys[ids], listed.series, timeline, dates, diagnostics)
+    blocks = _by_block(_order, run, asked, listed.series, settled.terms, Stock(listed.on_hand, arrivals))
+    orders = Orders(*(np.concatenate([getattr(block, one.name) for block in blocks]) for one in fields(Orders)))
+    load = LoadList.of(keys, site, orders, settled.terms, timeline)
+    return Answer(load.table(), summarise_orders(load), warnings, _write(load, out, warnings) if out else [])
