@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from shops import AHEAD, chain, forecast, quick, shop
+from shops import AHEAD, DAYS, chain, forecast, quick, shop
 
 import shelfcast
 from shelfcast import InputError
@@ -94,6 +94,13 @@ def test_a_workbook_prints_a_page_for_each_site(command):
     sums = pd.DataFrame(list(orders.values)[1:]).groupby(0)[2].sum()
     wanted = [(item, sums[item], sites) for item, sites in (("007", 3), ("12", 2), ("100", 3))]
     assert list(products.values) == [("item", "order", "sites"), *wanted]
+
+
+def test_there_may_be_nothing_to_load(result, stock, tmp_path):
+    for name in ("orders.csv", "orders.xlsx"):
+        result.order(stock.assign(on_hand=9000), out=tmp_path / name)
+    assert "nothing to load" in (tmp_path / "orders.html").read_text("utf-8")
+    assert [len(sheet) for sheet in pd.read_excel(tmp_path / "orders.xlsx", None).values()] == [9, 0]
 
 
 def test_a_long_load_list_stops_after_a_whole_site_and_says_so(result, stock, tmp_path, monkeypatch):
@@ -191,6 +198,12 @@ def test_each_series_of_many_blocks_gets_its_own_order(monkeypatch):
     assert list(orders.demand) == pytest.approx(
         list(result.forecast.groupby("order").forecast.sum()[[0, 3, 6]]), rel=0.05
     )
+
+
+def test_a_week_that_has_begun_is_pointed_out():
+    result = forecast(shop("a")[:-3], freq="W-SUN", horizon=3, **SIMPLE)
+    with pytest.warns(UserWarning, match=f"part of the way through a week.* as it was on {DAYS[-7].date()}"):
+        result.order(pd.DataFrame({"shop": ["a"], "on_hand": 0}))
 
 
 def test_a_run_that_cannot_say_is_refused(tmp_path):

@@ -11,7 +11,7 @@ from shelfcast.core.words import amount, count, names, percent, period_name, tes
 from shelfcast.report.pages import render
 from shelfcast.tables.orders import LoadList
 
-# About 500 printed pages. A browser takes minutes to lay out many more.
+# Some hundreds of printed pages, which is more than anyone prints at once.
 MOST_LINES, MOST_SITES, MOST_PRODUCTS = 10_000, 500, 2_000
 
 
@@ -26,9 +26,8 @@ def _span(first: str, last: str) -> str:
 
 def _dates(delivery: pd.DataFrame) -> str:
     first, last = delivery["first"], delivery["last"]
-    if first.nunique() == last.nunique() == 1:
-        return f"on the shelf on {first.min()}, to last through {last.max()}"
-    return f"on the shelf {_span(first.min(), first.max())}, to last through {_span(last.min(), last.max())}"
+    arrives = f"on {first.min()}" if first.nunique() == 1 else f"between {first.min()} and {first.max()}"
+    return f"on the shelf {arrives}, to last through {last.max()}" + " at most" * (last.nunique() > 1)
 
 
 def _size(load: LoadList) -> str:
