@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from shelfcast.pipeline.distribution.quantiles import Calibration
 from shops import AHEAD, DAYS, ahead, chain, error, forecast, random, series, shop, truth
 
 from shelfcast.core.groups import Sums
 from shelfcast.execution.scheduler import Scheduler, task
 from shelfcast.pipeline.distribution.noise import Noise
-from shelfcast.pipeline.distribution.quantiles import Calibration
 from shelfcast.pipeline.hierarchy.reconcile import give, pull
 from shelfcast.pipeline.residual.forest import Forest
 from shelfcast.pipeline.residual.weight import choose_weight

@@ -31,7 +31,7 @@ _OCCASIONS = {
     "occasions/titles": "text[]",
     "occasions/offsets": "int64[]",
 }
-_CALIBRATION = _all("float64[][]", "actual", "forecast", "spread")
+_SHAPE = {"noisiness": "float64[]", "scores": "float64[][]", "decay": "float64"}
 
 _STATES = (
     Section("groups", "A hash of the series' value in each key column.", {"*": "uint64"}),
@@ -84,9 +84,14 @@ _STATES = (
         "recent",
         "What the forest is told of the history.",
         {
-            **_all("float32", "size", "zero_share", "zero_share_lately", "means/*", "last_year/growth"),
+            **_all("float32", "size", "change", "zero_share", "zero_share_lately", "means/*", "last_year/growth"),
             **_all("float32[]", "same_phase/*", "last_year/sharp", "last_year/smooth"),
         },
+    ),
+    Section(
+        "past_errors",
+        "What the history says of the size of the coming errors.",
+        {"smoothing": "float32", **_all("float32[]", "sizes/*", "yearly")},
     ),
     Section(
         "",
@@ -152,13 +157,24 @@ _GLOBAL_MODEL = (
             **_all("int32[]", "forest/roots", "forest/feature"),
             **_all("float64[]", "forest/threshold", "forest/value"),
             "forest/children": "int32[][]",
-            **_all("float64", "weight", "importances/*", "oob_score"),
+            **_all("float64", "weight", "least_change", "importances/*", "oob_score"),
             "knows_outages": "bool",
         },
     ),
     Section(
-        "global_model/calibration", "The training forecasts that quantiles come from, and their outcomes.", _CALIBRATION
+        "global_model/calibration",
+        "How each risk bears on the distribution's width and persistence, its shape, and how far ahead it was tested.",
+        {
+            **{
+                f"{trend}/{name}": "float64[]"
+                for trend in ("width", "persistence")
+                for name in ("lowest", "highest", "coefficients")
+            },
+            **{f"shape/{name}": kind for name, kind in _SHAPE.items()},
+            "steps": "int64",
+        },
     ),
+    Section("window_shapes/*", "By the period at which a window of the backtest begins: its shape.", _SHAPE),
     Section(
         "levels/*",
         "For each sum of a level: how its series are moved, and its own errors.",
@@ -166,7 +182,7 @@ _GLOBAL_MODEL = (
             **_by_group("pulls", values="float64[][]"),
             **_all("float64[][]", "noise/deviation", "noise/size", "noise/doubt", "scale"),
             "signed": "bool[]",
-            **{f"calibration/{name}": kind for name, kind in _CALIBRATION.items()},
+            **_all("float64[][]", "errors/actual", "errors/forecast", "errors/spread"),
         },
     ),
     Section(
@@ -174,8 +190,21 @@ _GLOBAL_MODEL = (
     ),
 )
 
+_WINDOWS = (
+    Section(
+        "",
+        "The distribution that each window of the backtest gave, by window and period. Orders are replayed on it.",
+        {
+            **_all("float32[][]", "mean", "deviation", "other", "chance"),
+            **_all("float32[]", "survival", "persistence"),
+            "kind": "int8[]",
+        },
+    ),
+)
+
 MODEL_TABLES = {
     "states": ("a series, in the order of `history`", _STATES),
+    "windows": ("a series, in the order of `history`", _WINDOWS),
     "model": ("the whole chain", _GLOBAL_MODEL),
 }
 """What a row is, and the sections."""

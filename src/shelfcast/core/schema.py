@@ -19,9 +19,10 @@ IDS, TIME, QUANTILES = "<ids>", "<time>", "<quantiles>"
 
 COLUMNS = {
     "forecast": "The expected sales. Those of series add up to those of totals.",
-    "level": "What is summed: `total`, or the columns of `totals` joined by `/`. In `accuracy` also `series`.",
+    "level": "What is summed: `total`, or the columns of `totals` joined by `/`. In `accuracy` and "
+    "`calibration` also `series`, and `cover` for each series' sum over the periods of `cover`.",
     "status": "`ok`; `fallback` to a simpler model; `ended`, and forecast as 0; or `new`, with no history.",
-    "reason": "Why the series is not `ok`.",
+    "reason": "Why the series is not `ok`, or when it is taken to be closed.",
     "model": "The models that were averaged, as fitted.",
     "filled": "How many missing, sold-out or partly recorded periods were filled in.",
     "outliers": "How many values were replaced as outliers.",
@@ -39,6 +40,7 @@ COLUMNS = {
     "mase": "Mean absolute error over that of repeating the last season, before the window.",
     "mape_skipped": "How many zero actuals `mape` left out.",
     "coverage": "The percentage of actuals from the lowest quantile to the highest.",
+    "wql": "Weighted quantile loss: twice the mean pinball loss of the run's quantiles, in percent of sales.",
     "stage": "`effects` or `forest`.",
     "feature": "A driver, a part of the calendar, or one of the forest's inputs.",
     "importance": "For an effect, how far it typically moves sales, in percent. For the forest, percent of its gain.",
@@ -66,7 +68,16 @@ TABLES = {
     "totals": TableSpec("a sum and future period", ("level", IDS, TIME, "forecast", QUANTILES)),
     "series": TableSpec("a series", (IDS, "status", "reason", "model", "filled", "outliers", *METRICS)),
     "backtest": TableSpec("a series and backtest period", (IDS, "origin", TIME, "actual", "forecast", QUANTILES)),
-    "accuracy": TableSpec("a level and method", ("level", "method", *METRICS, "coverage")),
+    "accuracy": TableSpec("a level and method", ("level", "method", *METRICS, "coverage", "wql")),
+    "calibration": _described(
+        "a level and quantile",
+        {
+            "quantile": "Its probability, such as 0.9.",
+            "below": "The percentage of the backtest's actuals that lay below it.",
+            "at_or_below": "The same with those that equal it. It keeps its promise if that lies between the two.",
+        },
+        ("level",),
+    ),
     "changes": TableSpec(
         "a past value that the fit did not use as recorded",
         (IDS, TIME, "recorded", "used", "reason"),

@@ -43,7 +43,7 @@ def names(keys: pd.DataFrame, width: int = 120) -> list[str]:
 
 
 def level_title(level: str) -> str:
-    return {"series": "per series", "total": "total"}.get(level, f"by {printable(level)}")
+    return {"series": "per series", "cover": "per cover", "total": "total"}.get(level, f"by {printable(level)}")
 
 
 def period_name(freq: str) -> str:

@@ -1,17 +1,18 @@
 """The backtest of one block, for one or several variants of the options, and its scores."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from shelfcast.core.arrays import naive_scale
 from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
 from shelfcast.core.panel import Panel
-from shelfcast.core.trees import take_rows
-from shelfcast.evaluate.metrics import Tally, pool, tally, wins
+from shelfcast.core.trees import mapped, take_rows
+from shelfcast.evaluate.metrics import Quantiles, Tally, pool, tally, wins
 from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.sites import Sites
+from shelfcast.pipeline.distribution.distribution import Distribution, Outlook
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.forecaster import fit, predict
 from shelfcast.pipeline.hierarchy.reconcile import reconcile
@@ -60,6 +61,8 @@ class Scores:
     """Over the scored rows: their `count`, the `actual` sales, and each method's forecasts."""
     by_step: np.ndarray
     """(methods, horizon): the absolute errors. A last row has the sales."""
+    cover: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By method, as `tallies`, if there is a cover."""
 
     @classmethod
     def add(cls, parts: Sequence["Scores"]) -> "Scores":
@@ -68,6 +71,7 @@ class Scores:
             wins=np.sum([part.wins for part in parts], axis=0),
             levels=add_levels([part.levels for part in parts]),
             by_step=np.sum([part.by_step for part in parts], axis=0),
+            cover={method: add_figures([part.cover[method] for part in parts]) for method in parts[0].cover},
         )
 
 
@@ -99,19 +103,56 @@ class Backtest:
             dense[window.rows, place] = values
         return dense.reshape(series, -1)[:, :width]
 
+    def outlooks(self, forecasts: Sequence[BlockForecast]) -> Outlook:
+        """The windows' as a second axis, for all the series. One that was not yet on record expects nothing."""
+
+        def stacked(*arrays: np.ndarray) -> np.ndarray:
+            kind = np.float32 if arrays[0].dtype.kind == "f" else arrays[0].dtype
+            dense = np.zeros((len(self.actual), len(arrays), *arrays[0].shape[1:]), kind)
+            for place, (window, values) in enumerate(zip(self.windows, arrays, strict=True)):
+                dense[window.rows, place] = values
+            return dense
+
+        outlooks = mapped(stacked, *(forecast.outlook for forecast in forecasts))
+        return replace(outlooks, survival=np.where(outlooks.survival > 0, outlooks.survival, 1))
+
+    def score_cover(
+        self,
+        cover: tuple[int, int],
+        forecasts: Mapping[str, np.ndarray],
+        demand: Sequence[Distribution],
+        wanted: Sequence[float],
+    ) -> dict[str, dict[str, float]]:
+        """By method, pooled: the errors of each window's sum over the scored periods of the cover."""
+        shape = len(self.actual), len(self.windows), self.horizon
+
+        def by_window(values: np.ndarray) -> np.ndarray:
+            padded = np.pad(values, ((0, 0), (0, shape[1] * shape[2] - values.shape[1])), constant_values=np.nan)
+            return padded.reshape(shape)[..., : cover[1]]
+
+        counted = ~np.isnan(by_window(self.scored)) & (np.arange(cover[1]) >= cover[0] - 1)
+        found = np.full((len(wanted), *shape[:2]), np.nan)
+        for place, (window, one) in enumerate(zip(self.windows, demand, strict=False)):
+            found[:, window.rows, place] = one.cover(counted[window.rows, place], wanted)
+        forecasts = {"actual": self.scored, **forecasts, NAIVE: self.in_a_row([one.naive for one in self.windows])}
+        sums = {name: by_window(values).sum(axis=2, where=counted) for name, values in forecasts.items()}
+        actual = np.where(counted.any(axis=2), sums.pop("actual"), np.nan)
+        quantiles = {"final": dict(zip(sorted(wanted), found, strict=True))}
+        return {name: pool(tally(actual, one, np.zeros(1), quantiles.get(name, {}))) for name, one in sums.items()}
+
     @property
     def scored(self) -> np.ndarray:
         """`actual` where there is a forecast of it."""
         return self.actual + self.in_a_row([0] * len(self.windows))
 
     def score(
-        self, forecasts: Mapping[str, np.ndarray], quantiles: Mapping[str, np.ndarray]
+        self, forecasts: Mapping[str, np.ndarray], quantiles: Mapping[str, Quantiles]
     ) -> tuple[dict[str, Tally], Scores]:
         """Each series' sums by method, and the block's. The methods' forecasts and any quantiles are `in_a_row`."""
         forecasts = {**forecasts, NAIVE: self.in_a_row([window.naive for window in self.windows])}
         actual = self.scored
         scale = self.in_a_row([window.scale for window in self.windows])
-        tallies = {name: tally(actual, one, scale, quantiles.get(name, ())) for name, one in forecasts.items()}
+        tallies = {name: tally(actual, one, scale, quantiles.get(name, {})) for name, one in forecasts.items()}
         counted = ~np.isnan(actual)
         arrays = {name: np.where(counted, values, 0) for name, values in {"actual": actual, **forecasts}.items()}
         sizes = [

@@ -1,23 +1,27 @@
 """Forecast errors, as sums that add up across blocks and windows, and the metrics that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from shelfcast.core.arrays import ratio
 
 Tally = dict[str, np.ndarray]
+Quantiles = Mapping[float, np.ndarray]
+"""By probability."""
 
 _MEANS = ("mape", "mase")
 
 
-def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: np.ndarray | tuple[()]) -> Tally:
+def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: Quantiles) -> Tally:
     """Sums for each row of (rows, periods) arrays, over the periods in which `actual` is not NaN."""
     scored = ~np.isnan(actual) & ~np.isnan(forecast)
     size = np.abs(np.where(scored, actual, 0))
     error = np.where(scored, forecast - actual, 0)
     banded = len(quantiles) > 1
-    inside = (np.min(quantiles, axis=0) <= actual) & (actual <= np.max(quantiles, axis=0)) if banded else scored & False
+    inside = (quantiles[min(quantiles)] <= actual) & (actual <= quantiles[max(quantiles)]) if banded else scored & False
+    misses = {p: np.where(scored, actual - values, 0) for p, values in quantiles.items()}
+    pinball = sum((np.maximum(p * miss, (p - 1) * miss) / len(misses) for p, miss in misses.items()), 0 * size)
     cells = {
         "count": scored,
         "size": size,
@@ -30,7 +34,11 @@ def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles
         "scalable": scored & (scale > 0),
         "inside": inside,
         "banded": scored & banded,
+        "pinball": pinball,
+        "size with quantiles": size * bool(quantiles),
     }
+    for p, miss in misses.items():
+        cells |= {f"below {p}": miss < 0, f"at or below {p}": scored & (miss <= 0)}
     return {name: values.sum(axis=1, dtype=float) for name, values in cells.items()}
 
 
@@ -50,7 +58,14 @@ def metrics(sums: Tally) -> dict[str, np.ndarray]:
         "mase": per("scaled", "scalable"),
         "mape_skipped": (sums["count"] - sums["nonzero"]).astype(np.int64),
         "coverage": 100 * per("inside", "banded"),
+        "wql": 200 * per("pinball", "size with quantiles"),
     }
+
+
+def shares_below(pooled: dict[str, float], probability: float) -> tuple[float, float]:
+    """The percent of actuals below that quantile, and at or below it."""
+    count = pooled["count"] or np.nan
+    return 100 * pooled[f"below {probability}"] / count, 100 * pooled[f"at or below {probability}"] / count
 
 
 def pool(sums: Tally) -> dict[str, float]:

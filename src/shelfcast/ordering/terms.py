@@ -26,6 +26,15 @@ class Terms:
     capacity: np.ndarray
     """Infinite where there is none."""
 
+    def around(self, units: np.ndarray, on_shelf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The possible orders next below and above these units, and the largest that fits beside that stock."""
+        # Three packs of 0.1 must not count as more than 0.3.
+        packs, least, room = (np.round(x / self.pack, 6) for x in (units, self.min_order, self.capacity - on_shelf))
+        least = np.ceil(least)
+        fewer, room = (np.where(x >= least, np.floor(x), 0).clip(0) for x in (packs, room))
+        more = np.where(packs > 0, np.maximum(np.ceil(packs), least), 0)
+        return fewer * self.pack, more * self.pack, room * self.pack
+
 
 @dataclass(frozen=True, eq=False)
 class Stock:
@@ -33,3 +42,8 @@ class Stock:
     """(series,)"""
     arrivals: np.ndarray
     """(series, horizon): the open orders, by the period at whose start they are on the shelf."""
+
+    @property
+    def supplied(self) -> np.ndarray:
+        """(series, horizon): all that has been on the shelf by each period."""
+        return self.on_hand[:, None] + self.arrivals.cumsum(axis=1, dtype=float)

@@ -5,8 +5,9 @@
     fitted     = fit(block, model, job)                  for each block: cleaning, effects, models
     prediction = predict(fitted.state, future, model, job)
 
-`hierarchy.reconcile` then moves the series towards their totals, and the result's `Distribution` gives quantiles, cover and orders. A fold is `fit` and `predict` on the sample at an
-earlier origin: `workflows/training.py` chooses both. Nothing here reads sales from the origin on.
+`hierarchy.reconcile` then moves the series towards their totals, and the result's `Distribution` gives quantiles,
+cover and orders. A fold is `fit` and `predict` on the sample at an earlier origin: `workflows/training.py` chooses
+both. Nothing here reads sales from the origin on.
 """
 
 from collections.abc import Sequence
@@ -18,18 +19,18 @@ from shelfcast.pipeline.clean.cleaned import clean
 from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.outliers import find_outliers
 from shelfcast.pipeline.coldstart.shrinkage import cold_start, learn_cold_start
+from shelfcast.pipeline.distribution.calibration import Risks, calibrate
 from shelfcast.pipeline.distribution.forecast import BlockForecast
+from shelfcast.pipeline.distribution.past import PastErrors
 from shelfcast.pipeline.effects.estimate import estimate_effects
 from shelfcast.pipeline.hierarchy.reconcile import learn_level_weights
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.priors import Priors
-from shelfcast.pipeline.residual.features import features_of
 from shelfcast.pipeline.residual.examples import Actuals, Features, Fold
+from shelfcast.pipeline.residual.features import features_of
 from shelfcast.pipeline.residual.model import learn_residuals, tested
-from shelfcast.pipeline.risks import risks_of
-from shelfcast.pipeline.distribution.calibration import Risks, calibrate
-from shelfcast.pipeline.distribution.past import PastErrors
 from shelfcast.pipeline.residual.recent import RecentSales
+from shelfcast.pipeline.risks import risks_of
 from shelfcast.pipeline.stages import Shared
 from shelfcast.pipeline.state import Fit, Future, GlobalModel, State
 
@@ -83,7 +84,9 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
         cold_start=cold_start(block, cleaned, effects, priors.cold_start, job),
         last_year=dormant_last_year(gaps, job),
         recent=RecentSales.of(cleaned, effects, job) if settings.learns_errors else None,
-        past_errors=PastErrors.of(models, cleaned.adjusted, effects.past, job.timeline) if settings.learns_errors else None,
+        past_errors=PastErrors.of(models, cleaned.adjusted, effects.past, job.timeline)
+        if settings.learns_errors
+        else None,
     )
     return Fit(state=state, future=future, effects=effects, outliers=outliers, cleaned=cleaned, ensemble_fit=models)
 

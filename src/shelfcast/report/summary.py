@@ -9,7 +9,7 @@ import pandas as pd
 from shelfcast.core.schema import quantile_names
 from shelfcast.core.words import amount, count, level_title, names, percent, period_name, tested, titled
 
-_WORST, _MOST_LEVELS = 3, 4
+_WORST, _MOST_LEVELS = 3, 5
 _MANY_ZEROS = 0.1
 
 
@@ -41,9 +41,31 @@ def _accuracy(accuracy: pd.DataFrame, info: dict[str, Any]) -> list[str]:
     lines.append(f"{'':10}Lower is better. Naive repeats the last season.")
     if sparse:
         lines.append(f"{'':10}Go by WAPE: MAPE skips the {final.mape_skipped / scored:.0%} of actuals that are zero.")
-    if pd.notna(final.coverage):
-        low, *_, high = tested_quantiles(info)
-        lines.append(f"{'':10}{final.coverage:.0f}% of actuals lay from {low} to {high}.")
+    return lines
+
+
+def _promises(accuracy: pd.DataFrame, calibration: pd.DataFrame | None, info: dict[str, Any]) -> list[str]:
+    """How often the band held, and how often its upper end was enough. A run of 0.1.0 has only the first."""
+    wanted, titles = sorted(info.get("tested_quantiles", info["settings"]["quantiles"])), tested_quantiles(info)
+    final = accuracy[accuracy.method == "final"].set_index("level")
+    levels = [level for level in ("series", "cover", "total") if level in final.index and pd.notna(final.mae[level])]
+
+    def line(what: str, promise: float, shares: pd.Series) -> str:
+        found = ", ".join(f"{shares[level]:.0f}% {level_title(level).replace('total', 'in total')}" for level in levels)
+        return f"{what}: {100 * promise:.10g}% promised; {found}"
+
+    lines = []
+    if len(wanted) > 1 and levels:
+        lines.append(line(f"from {titles[0]} to {titles[-1]}", wanted[-1] - wanted[0], final.coverage))
+    if wanted and levels and calibration is not None:
+        enough = calibration[calibration["quantile"] == wanted[-1]].set_index("level").at_or_below
+        lines.append(line(f"up to {titles[-1]}", wanted[-1], enough))
+    if (
+        lines
+        and final.coverage.get("series", 0) > 100 * (wanted[-1] - wanted[0])
+        and is_sparse(accuracy, info["scored"])
+    ):
+        lines.append("Sales that equal a quantile count as within it, so slow sellers exceed the promise.")
     return lines
 
 
@@ -54,7 +76,12 @@ def difference(change: dict[str, Any]) -> str:
     return f"{count(change['series'], 'series')} changed, which takes the total from {moved}"
 
 
-def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> str:
+def summarise(
+    info: dict[str, Any],
+    accuracy: pd.DataFrame,
+    calibration: pd.DataFrame | None,
+    parts: Iterable[tuple[pd.DataFrame, pd.DataFrame]],
+) -> str:
     """`parts` are those of the series table, as their ids and their other columns."""
     read, settings, windows = (info[key] for key in ("input", "settings", "backtest"))
     unit = period_name(settings["freq"])
@@ -88,6 +115,7 @@ def summarise(info: dict[str, Any], accuracy: pd.DataFrame, parts: Iterable[tupl
     else:
         rows["Backtest"] = ["none: the history is too short, or --backtest is 0"]
     lines = titled(rows) + (_accuracy(accuracy, info) if windows else [])
+    lines += titled({"Held": _promises(accuracy, calibration, info) if windows else []})
     lines += titled({"Worst": [line for _, line in sorted(worst)[:_WORST]]})
     seconds = sum(info["seconds"].values())
     speed = read["series"] / seconds

@@ -1,4 +1,4 @@
-"""The fitted model as the tables `model` and `states`, which hold numbers and names and no code.
+"""The fitted model as the tables `model`, `states` and `windows`, which hold numbers and names and no code.
 
 Each array is a column, named by the path to it. Reading builds the classes that the type annotations name.
 """
@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from shelfcast.core.trees import leaves
 from shelfcast.pipeline.calendar.terms import Calendar
+from shelfcast.pipeline.distribution.distribution import Outlook, Shape
 from shelfcast.pipeline.hierarchy.totals import LevelModel
 from shelfcast.pipeline.models import fitted_type
 from shelfcast.pipeline.models.interface import Fitted
@@ -33,6 +34,8 @@ class StoredModel:
     levels: dict[str, LevelModel]
     totals: dict[str, tuple[str, ...]]
     """The key columns of each of the `levels` but the grand total."""
+    window_shapes: dict[str, Shape]
+    """By the origin of each window of the backtest, oldest first: what goes with its outlooks in `windows`."""
 
 
 def _name(path: tuple[str, ...]) -> str:
@@ -65,13 +68,17 @@ def _build(hint: Any, tree: Any, name: str = "") -> Any:
     return tree if hint is np.ndarray else hint(tree)
 
 
-def state_part(state: State) -> pa.Table:
+def series_part(tree: State | Outlook) -> pa.Table:
     """A row for each series, in the order of the block's part of `history`."""
-    return pa.table({_name(path): to_column(values) for path, values in leaves(state)})
+    return pa.table({_name(path): to_column(values) for path, values in leaves(tree)})
 
 
 def read_state(part: Part) -> State:
     return _build(State, _tree(part, slice(None)))
+
+
+def read_outlooks(part: Part) -> Outlook:
+    return _build(Outlook, _tree(part, slice(None)))
 
 
 def _as_array(value: Any) -> np.ndarray:

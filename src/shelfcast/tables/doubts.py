@@ -6,8 +6,9 @@ import numpy as np
 
 from shelfcast.pipeline.effects.regression import PooledEffects
 from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.risks import NOTABLE
 
-_NOTABLE = np.log(1.25)
+_NOTABLE = np.log(NOTABLE)
 _MOST_NAMED = 3
 
 
@@ -24,7 +25,7 @@ def _seen_once(pooled: PooledEffects | None, job: Job) -> Iterator[str]:
         dates = "..".join(timeline.label(max(period - year, 0)) for period in (first, last))
         yield (
             f"The forecast repeats most of a {'peak' if shape[most] > 0 else 'slump'} that the chain has had only "
-            f"once. If that was a one-off, add --ignore {dates}."
+            f"once, and the quantiles allow for its staying away. If it was a one-off, add --ignore {dates}."
         )
 
 

@@ -1,17 +1,14 @@
 """A block's rows of the tables about the future: forecast, cover, difference, components and effects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from shelfcast.config.settings import Settings
 from shelfcast.core.groups import Sums
 from shelfcast.core.schema import quantile_names
 from shelfcast.pipeline.components import Component, driver_effects
+from shelfcast.pipeline.distribution.distribution import Distribution, Shape
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.distribution.quantiles import Calibration, ErrorQuantiles
 from shelfcast.pipeline.effects.multipliers import Effects
 from shelfcast.pipeline.job import Job
 from shelfcast.tables.layout import Columns
@@ -27,37 +24,26 @@ def _stacked(parts: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-@dataclass(frozen=True, eq=False)
-class WantedQuantiles:
-    """The error quantiles that the settings ask for, worked out once for all blocks."""
-
-    of_periods: ErrorQuantiles
-    of_cover: ErrorQuantiles | None
-
-    @classmethod
-    def of(cls, calibration: Calibration, settings: Settings) -> Self:
-        of_cover = calibration.summed(settings.cover).quantiles(settings.quantiles, 1) if settings.cover else None
-        return cls(of_periods=calibration.quantiles(settings.quantiles, settings.horizon), of_cover=of_cover)
-
-
-def forecast_rows(forecast: BlockForecast, errors: WantedQuantiles, job: Job) -> dict[str, Columns]:
+def forecast_rows(forecast: BlockForecast, shape: Shape, job: Job) -> dict[str, Columns]:
     """`forecast`, and `cover` if it is wanted."""
-    names = quantile_names(job.settings.quantiles)
-    quantiles = dict(zip(names, forecast.quantiles(errors.of_periods), strict=True))
-    every = np.ones(forecast.mean.shape, bool)
+    wanted, every = job.settings.quantiles, np.ones(forecast.mean.shape, bool)
+    demand, names = Distribution(forecast.outlook, shape) if wanted else None, quantile_names(wanted)
+    quantiles = dict(zip(names, demand.quantiles(wanted), strict=True)) if demand else {}
     tables = {"forecast": long_form(every, job.timeline.end, forecast=forecast.mean, **quantiles)}
-    if job.settings.cover and errors.of_cover:
-        demand, covering = forecast.cover(job.settings.cover, errors.of_cover)
-        tables["cover"] = {"row": np.arange(len(demand)), "forecast": demand, **dict(zip(names, covering, strict=True))}
+    if job.settings.cover:
+        first, last = job.settings.cover
+        covered = every[:, :last] & (np.arange(last) >= first - 1)
+        quantiles = dict(zip(names, demand.cover(covered, wanted), strict=True)) if demand else {}
+        summed = forecast.mean[:, first - 1 : last].sum(axis=1)
+        tables["cover"] = {"row": np.arange(len(summed)), "forecast": summed, **quantiles}
     return tables
 
 
 def sum_ahead(forecast: BlockForecast, groups: Mapping[str, np.ndarray]) -> dict[str, Sums]:
     """By level: a block's part of the totals."""
-    spread = forecast.spread
-    return {
-        level: Sums.of(ids, forecast=forecast.mean, spread=spread, variance=spread**2) for level, ids in groups.items()
-    }
+    deviation = forecast.outlook.deviation if forecast.uncertainty else forecast.spread
+    arrays = {"forecast": forecast.mean, "deviation": deviation, "variance": deviation**2}
+    return {level: Sums.of(ids, **arrays) for level, ids in groups.items()}
 
 
 def difference_rows(before: np.ndarray, after: np.ndarray, job: Job) -> Columns:

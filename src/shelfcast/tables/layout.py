@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence, Sized
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.groups import Sums, group_ids, places
+from shelfcast.core.groups import Sums, group_ids
 from shelfcast.core.schema import IDS, QUANTILES, TABLES, TIME, own_name, quantile_names, user_columns
-from shelfcast.evaluate.backtest import Scores
-from shelfcast.evaluate.metrics import overall, pool, tally
-from shelfcast.pipeline.hierarchy.totals import LevelModel, levels
+from shelfcast.pipeline.hierarchy.totals import levels
 from shelfcast.pipeline.job import Job
 
 Columns = dict[str, np.ndarray]
@@ -97,23 +95,3 @@ class Layout:
             }
             parts.append(self.frame("totals", values, pd.DataFrame(keys)))
         return pd.concat(parts, ignore_index=True)
-
-    def accuracy(self, scores: Scores, windows: Sequence[Mapping[str, LevelModel]]) -> pd.DataFrame:
-        horizon, probabilities = self.settings.horizon, self.settings.quantiles
-        rows = [{"level": "series", "method": name, **overall(one)} for name, one in scores.tallies.items() if windows]
-        for level, scored in scores.levels.items() if windows else ():
-            actual = np.where(scored["count"] > 0, scored["actual"], np.nan)
-            width = actual.shape[1]
-            models = [window[level] for window in windows]
-            padded = np.pad(scored["final"], ((0, 0), (0, len(models) * horizon - width)))
-            forecasts = zip(models, np.split(padded, len(models), axis=1), strict=True)
-            quantiles = np.concatenate(
-                [model.quantiles(scored.ids, one, probabilities) for model, one in forecasts], -1
-            )
-            scale = np.hstack([model.scale[places(model.pulls.ids, scored.ids)] for model in models]).repeat(horizon, 1)
-            for method in scores.tallies:
-                sums = tally(
-                    actual, scored[method], scale[:, :width], quantiles[..., :width] if method == "final" else ()
-                )
-                rows.append({"level": level, "method": method, **overall(pool(sums))})
-        return pd.DataFrame(rows, columns=TABLES["accuracy"].columns)

@@ -1,7 +1,7 @@
 """What `forecast` does with one block: its fits, and once the totals are known, its rows of the tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from shelfcast.core.panel import Panel
 from shelfcast.core.schema import METRICS, quantile_names
 from shelfcast.evaluate.backtest import Backtest, Place, Scores, Variant, backtest
 from shelfcast.evaluate.metrics import metrics
+from shelfcast.pipeline.distribution.distribution import Distribution, Outlook
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.forecaster import fit, predict
 from shelfcast.pipeline.hierarchy.reconcile import reconcile
 from shelfcast.pipeline.hierarchy.totals import level_groups, sum_histories
-from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.state import State
-from shelfcast.tables.forecasts import WantedQuantiles, effect_rows, forecast_rows, long_form, sum_ahead
+from shelfcast.tables.forecasts import effect_rows, forecast_rows, long_form, sum_ahead
 from shelfcast.tables.importance import Correlations, Usage, correlate, effect_usage, plan_usage
 from shelfcast.tables.layout import Columns
 from shelfcast.tables.status import changes, count_long_outages, statuses
@@ -77,28 +77,33 @@ def fit_block(block: Panel, variant: Variant) -> tuple[BlockFit, FitSums]:
 
 
 def finish_block(
-    fitted: BlockFit, job: Job, pulls: Mapping[Place, ByGroup], errors: Mapping[int, WantedQuantiles]
-) -> tuple[dict[str, Columns], Scores, dict[str, Sums]]:
-    """Its rows, its scores and its part of the totals. `errors` go by origin."""
-    tested, end = fitted.backtest, job.timeline.end
+    fitted: BlockFit, variant: Variant, pulls: Mapping[Place, ByGroup]
+) -> tuple[dict[str, Columns], Outlook | None, Scores, dict[str, Sums]]:
+    """Its rows, its windows' outlooks if there are any, its scores and its part of the totals."""
+    tested, job = fitted.backtest, variant.job
+    settings, end, wanted = job.settings, job.timeline.end, sorted(job.settings.quantiles)
+    *shapes, final_shape = (model.calibration.shape for model in variant.global_models.values())
     windows = tested.reconciled(0, pulls)
     past = {
         "final": tested.in_a_row([window.mean for window in windows]),
         "uncorrected": tested.in_a_row([window.uncorrected for window in windows]),
     }
-    origins = [window.origin for window in tested.windows]
-    by_window = [one.quantiles(errors[origin].of_periods) for one, origin in zip(windows, origins, strict=True)]
-    names = quantile_names(job.settings.quantiles)
-    quantiles = {name: tested.in_a_row([one[place] for one in by_window]) for place, name in enumerate(names)}
-    tallies, scores = tested.score(past, {"final": np.array(list(quantiles.values()))})
+    demand = [Distribution(one.outlook, shape) for one, shape in zip(windows, shapes, strict=True) if wanted]
+    by_window = [one.quantiles(wanted) for one in demand]
+    quantiles = {p: tested.in_a_row([one[place] for one in by_window]) for place, p in enumerate(wanted)}
+    tallies, scores = tested.score(past, {"final": quantiles})
+    if settings.cover and windows:
+        scores = replace(scores, cover=tested.score_cover(settings.cover, past, demand, wanted))
     by_series = metrics(tallies["final"])
 
-    last_known = np.nan_to_num(tested.in_a_row([origin - 1 for origin in origins])).astype(int)
+    last_known = np.nan_to_num(tested.in_a_row([window.origin - 1 for window in tested.windows])).astype(int)
     start = end - tested.actual.shape[1]
-    columns = {"origin": last_known, "actual": tested.scored, "forecast": past["final"], **quantiles}
+    columns = {"origin": last_known, "actual": tested.scored, "forecast": past["final"]}
+    columns |= dict(zip(quantile_names(wanted), quantiles.values(), strict=True))
     ahead = {level: pull for (_, origin, level), pull in pulls.items() if origin == end}
     forecast = reconcile(fitted.forecast, tested.groups, ahead)
-    tables = forecast_rows(forecast, errors[end], job) | fitted.tables
+    tables = forecast_rows(forecast, final_shape, job) | fitted.tables
     tables["series"] = tables["series"] | {name: by_series[name] for name in METRICS}
     tables["backtest"] = long_form(~np.isnan(past["final"]), start, **columns)
-    return tables, scores, sum_ahead(forecast, tested.groups)
+    outlooks = tested.outlooks(windows) if windows and settings.learns_errors else None
+    return tables, outlooks, scores, sum_ahead(forecast, tested.groups)

@@ -94,7 +94,7 @@ def _ranked(scores: Scores, labels: pd.DataFrame) -> tuple[pd.DataFrame, pd.Data
     by_level = {"series": (list(scores.tallies.values()), scores.wins)}
     for level, sums in scores.levels.items():
         actual = np.where(sums["count"] > 0, sums["actual"], np.nan)
-        tallies = [tally(actual, sums[method], np.zeros(1), ()) for method in scores.tallies]
+        tallies = [tally(actual, sums[method], np.zeros(1), {}) for method in scores.tallies]
         by_level[level] = [pool(one) for one in tallies], wins(tallies[:-1])
     ours, naive = [], []
     for level, (pooled, won) in by_level.items():

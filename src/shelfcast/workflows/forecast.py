@@ -19,11 +19,11 @@ from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.hierarchy.totals import TOTAL, LevelModel, levels
 from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, open_block
-from shelfcast.store.model import StoredModel, model_part, state_part
+from shelfcast.store.model import StoredModel, model_part, series_part
 from shelfcast.store.parts import Parts, StoredTable, Tables
 from shelfcast.store.run import StoredRun
+from shelfcast.tables.accuracy import accuracy_tables
 from shelfcast.tables.doubts import horizon_warnings
-from shelfcast.tables.forecasts import WantedQuantiles
 from shelfcast.tables.highlights import Highlights
 from shelfcast.tables.importance import correlations, driver_warnings, importance
 from shelfcast.tables.layout import Layout, ranks_by_block
@@ -69,15 +69,15 @@ def _finish(
     outlet: Outlet,
     variant: Variant,
     pulls: Mapping[Place, ByGroup],
-    errors: Mapping[int, WantedQuantiles],
 ) -> tuple[dict[str, Any], _Finished]:
     panel, job = open_block(block), variant.job
     if not isinstance(fitted, BlockFit):
         fitted = (read_fit(fitted) or fit_block(panel, variant))[0]
-    columns, scores, ahead = finish_block(fitted, job, pulls, errors)
+    columns, outlooks, scores, ahead = finish_block(fitted, variant, pulls)
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
     finished = _Finished(scores=scores, ahead=ahead, highlights=Highlights.of(panel, job, columns, rank))
-    return outlet.take(tables | {"states": state_part(fitted.state)}), finished
+    stored = {"states": series_part(fitted.state)} | ({"windows": series_part(outlooks)} if outlooks else {})
+    return outlet.take(tables | stored), finished
 
 
 def _periods(start: Start, finished: _Finished) -> pd.DataFrame:
@@ -98,8 +98,8 @@ def _chain_tables(
     """Those that are not made block by block."""
     chain, job = start.chain, start.job
     return {
-        "totals": totals_table(chain.keys, finished.ahead, model.levels, model.global_model.calibration, job),
-        "accuracy": Layout(job).accuracy(finished.scores, windows),
+        "totals": totals_table(chain.keys, finished.ahead, model.levels, job),
+        **accuracy_tables(finished.scores, windows, job.settings),
         "importance": importance(sums.usage, model.global_model.residual),
         "rejected": chain.rejected,
         "history": start.history(),
@@ -128,6 +128,7 @@ def _record(start: Start, model: StoredModel, sums: FitSums, finished: _Finished
         "forest_weight": learned.residual.weight if learned.residual else 0.0,
         "level_weights": learned.level_weights,
         "tested_quantiles": list(settings.quantiles),
+        "tested_cover": settings.cover and list(settings.cover),
         "plan_warnings": of_plan,
     }
 
@@ -146,11 +147,8 @@ def _run(start: Start) -> Result:
     fits, sums = scheduler.fold("fit", fitting, FitSums.add)
 
     direct, pulls = level_models(scheduler, [variant], sums.levels)
-    errors = {
-        origin: WantedQuantiles.of(model.calibration, settings) for origin, model in variant.global_models.items()
-    }
     ranks = ranks_by_block(chain.keys[list(settings.id or ())], start.blocks)
-    common = shared, datum(pulls), datum(errors)
+    common = shared, datum(pulls)
     each = zip(blocks, fits, ranks, runner.outlets(len(blocks), chain.large), strict=True)
     finishing = [task(_finish, block, *map(datum, own), *common) for block, *own in each]
     parts, finished = scheduler.fold("finish", finishing, _Finished.add)
@@ -162,7 +160,11 @@ def _run(start: Start) -> Result:
         )
         totals = {level: columns for level, columns in levels(settings.totals).items() if columns}
         model = StoredModel(
-            calendar=job.calendar, global_model=variant.global_models[job.timeline.end], levels=final, totals=totals
+            calendar=job.calendar,
+            global_model=variant.global_models[job.timeline.end],
+            levels=final,
+            totals=totals,
+            window_shapes={str(at): variant.global_models[at].calibration.shape for at in start.origins[:-1]},
         )
         tables |= _chain_tables(start, model, windows, sums, finished)
     info = _record(start, model, sums, finished)

@@ -19,14 +19,15 @@ from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import DateFormat, Diagnostics, StockTable, describe, read_arrivals, read_stock, spelling
 from shelfcast.ingest.sources.listing import find_files
 from shelfcast.ordering.policy import Orders, choose_orders
-from shelfcast.ordering.replay import replay
+from shelfcast.ordering.replay import Past, replay
 from shelfcast.ordering.settle import settle
 from shelfcast.ordering.terms import Stock, Terms
+from shelfcast.pipeline.distribution.distribution import Distribution
 from shelfcast.pipeline.job import Job
 from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
 from shelfcast.store import orders as files
 from shelfcast.store.history import StoredBlock, open_block
-from shelfcast.store.model import StoredModel, read_state
+from shelfcast.store.model import StoredModel, read_outlooks, read_state
 from shelfcast.store.parts import Part
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.orders import LoadList, infer_site, policy_table, rounded
@@ -46,18 +47,20 @@ def _order(
     block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray, terms: Terms, stock: Stock
 ) -> Orders:
     forecast = stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)[0]
-    return choose_orders(take_rows(forecast, rows), stock, terms)
-
-
-def _past(block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray) -> Any:
-    """What the backtest forecast for these rows of a block, and what they sold."""
-    return None
+    demand = Distribution(forecast.outlook, model.global_model.calibration.shape)
+    return choose_orders(demand.take(rows), stock, terms, job.timeline)
 
 
 def _replay(
     block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray, terms: Terms
 ) -> dict[str, np.ndarray]:
-    return replay(_past(block, stored, model, job, rows), terms, job.timeline)
+    past = Past(
+        outlooks=take_rows(read_outlooks(stored), rows),
+        shapes=list(model.window_shapes.values()),
+        first=min(map(int, model.window_shapes)),
+        sales=np.nan_to_num(open_block(block).sales[rows, : job.timeline.end]).clip(0),
+    )
+    return replay(past, terms, job.timeline)
 
 
 def _by_block(
@@ -69,10 +72,12 @@ def _by_block(
     edges = pairwise(accumulate(map(len, run.blocks), initial=0))
     tasks = []
     with running(settings, None) as runner:
-        for (block, state, *_), (first, stop) in zip(block_arguments(run, runner), edges, strict=True):
+        for (block, stored, *_), (first, stop) in zip(
+            block_arguments(run, runner, "windows" if asked.replay else "states"), edges, strict=True
+        ):
             if len(own := np.arange(*np.searchsorted(series, [first, stop]))):
                 parts = [series[own] - first, *(take_rows(tree, own) for tree in trees)]
-                tasks.append(task(function, block, state, *common, *map(datum, parts)))
+                tasks.append(task(function, block, stored, *common, *map(datum, parts)))
         return runner.scheduler.run(function.__name__.strip("_"), tasks)
 
 

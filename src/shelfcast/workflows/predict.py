@@ -25,7 +25,7 @@ from shelfcast.store.history import StoredBlock, history_part, open_block
 from shelfcast.store.model import StoredModel, read_state
 from shelfcast.store.parts import Part, Parts, StoredTable, Tables
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.forecasts import WantedQuantiles, difference_rows, forecast_rows, sum_ahead
+from shelfcast.tables.forecasts import difference_rows, forecast_rows, sum_ahead
 from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
@@ -92,7 +92,6 @@ def _predict(
     plan: Plan,
     model: StoredModel,
     job: Job,
-    errors: WantedQuantiles,
     shown: np.ndarray,
 ) -> tuple[tuple[dict[str, Any], Part | None], _Predicted]:
     """Its parts of the tables, its part of `history` if the plan changes that, and its sums."""
@@ -107,7 +106,9 @@ def _predict(
         filled = known_values(panel, job, end)
         after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
         history = outlet.take({"history": history_part(panel, settings)})["history"][0]
-    columns = forecast_rows(after, errors, job) | {"difference": difference_rows(before.mean, after.mean, job)}
+    columns = forecast_rows(after, model.global_model.calibration.shape, job) | {
+        "difference": difference_rows(before.mean, after.mean, job)
+    }
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
     stated_open = plan.get(settings.open or "", np.zeros(1)) > 0
     return (outlet.take(tables), history), _Predicted(
@@ -209,8 +210,7 @@ def predicted(
         plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
     cards = run.tables["highlights"]
-    errors = WantedQuantiles.of(model.global_model.calibration, settings)
-    common = [datum(value) for value in (model, job, errors, cards["hash"].to_numpy())]
+    common = [datum(value) for value in (model, job, cards["hash"].to_numpy())]
     each = zip(block_arguments(run, runner), plans.blocks, strict=True)
     tasks = [task(_predict, *own, datum(plan), *common) for own, plan in each]
     results, sums = scheduler.fold("predict", tasks, _Predicted.add)
@@ -219,7 +219,7 @@ def predicted(
     tables |= runner.gather([parts for parts, _ in results])
     history = (block.part if part is None else part for block, (_, part) in zip(run.blocks, results, strict=True))
     tables["history"] = Parts(tuple(history), (runner.space.temporary, run.tables.stored["history"]))
-    tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, model.global_model.calibration, job)
+    tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, job)
     tables["highlights"] = redrawn(cards, sums.lines)
     if len(plans.rejected):
         tables["rejected"] = pd.concat([run.tables["rejected"], plans.rejected], ignore_index=True)

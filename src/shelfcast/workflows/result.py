@@ -38,6 +38,7 @@ class Result(Stored):
     series: pd.DataFrame = table("forecast", "series")
     backtest: pd.DataFrame = table("forecast", "backtest")
     accuracy: pd.DataFrame = table("forecast", "accuracy")
+    calibration: pd.DataFrame | None = table("forecast", "calibration")
     changes: pd.DataFrame = table("forecast", "changes")
     cover: pd.DataFrame | None = table("forecast", "cover")
     difference: pd.DataFrame | None = table("forecast", "difference")
@@ -103,7 +104,7 @@ class Result(Stored):
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
         ids = self.info["settings"]["id"] or []
         series = ((part[ids], our_columns(part, ids)) for part in frames(self.tables.stored["series"]))
-        return summarise(self.info, self._tables["accuracy"], series)
+        return summarise(self.info, self._tables["accuracy"], self._tables.get("calibration"), series)
 
     def report(self) -> str:
         settings, totals = self.info["settings"], self._tables["totals"]

@@ -47,13 +47,14 @@ def _components(
     return outlet.take({"components": Layout(job).of_series("components", rows, block.keys, rank)})
 
 
-def block_arguments(run: StoredRun, runner: Runner) -> Iterator[list[Any]]:
-    """For each block's task: its history, its state, its series' ranks and its outlet."""
+def block_arguments(run: StoredRun, runner: Runner, table: str = "states") -> Iterator[list[Any]]:
+    """For each block's task: its history, its part of that table, its series' ranks and its outlet."""
     histories = runner.within_reach([block.part for block in run.blocks])
     blocks = [replace(block, part=part) for block, part in zip(run.blocks, histories, strict=True)]
     ranks = ranks_by_block(run.keys[list(run.settings.id or ())], blocks)
     outlets = runner.outlets(len(blocks), run.info["input"]["large"])
-    return (list(map(datum, own)) for own in zip(blocks, runner.within_reach(run.states), ranks, outlets, strict=True))
+    stored = runner.within_reach(run.tables.parts(table))
+    return (list(map(datum, own)) for own in zip(blocks, stored, ranks, outlets, strict=True))
 
 
 def component_table(run: StoredRun, runner: Runner) -> StoredTable:

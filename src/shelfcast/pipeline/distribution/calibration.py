@@ -128,7 +128,9 @@ def _design(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _trend(table: np.ndarray, centre: np.ndarray, coefficients: np.ndarray) -> Trend:
     coefficients = np.append(coefficients[0] - centre @ coefficients, coefficients[1:])
-    return Trend(lowest=table.min(axis=0), highest=table.max(axis=0), coefficients=coefficients)
+    return Trend(
+        lowest=table.min(axis=0).astype(float), highest=table.max(axis=0).astype(float), coefficients=coefficients
+    )
 
 
 def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> tuple[Trend, float]:
@@ -168,7 +170,7 @@ def _bent(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> tuple[Trend, float]:
     """Also the decay. `scores` are (rows, steps) standard normal, and `telling` is 0 where there is none.
 
-    Two scores have a covariance of persistence × decay ** lag, times how much each one tells of its period's draw.
+    Two scores have a covariance of persistence * decay ** lag, times how much each one tells of its period's draw.
     """
     steps = np.arange(scores.shape[1])
     lags = steps - steps[:, None]

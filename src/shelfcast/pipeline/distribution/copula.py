@@ -1,6 +1,6 @@
 """How a series' periods err together: a Gaussian copula of noise, and of a level that wanders.
 
-    z[t] = √persistence × level[t] + √(1 - persistence) × noise[t]        level[t] keeps `decay` of level[t - 1]
+    z[t] = √persistence level[t] + √(1 - persistence) noise[t]        level[t] keeps `decay` of level[t - 1]
 
 All series share one set of draws. So a series' paths depend on nothing but its own forecast: not on its block, its
 worker or its name. Each period takes each of its evenly spaced quantiles once, and the copula only orders them.

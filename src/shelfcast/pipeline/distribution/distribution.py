@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from shelfcast.core.trees import take_rows
+from shelfcast.core.trees import mapped, take_rows
+from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.distribution import copula
 from shelfcast.pipeline.distribution.copula import FATES, PATHS, PERSISTENCES
 from shelfcast.pipeline.distribution.marginal import mixed_quantiles, sales_at
@@ -17,8 +18,8 @@ NOMINAL = np.linspace(-4, 4, 81)
 """The normal scores at which a `Shape` is known."""
 
 _EVENLY = (np.arange(PATHS) + 0.5) / PATHS
-# So many periods of paths fit a core's cache.
-_CELLS_AT_ONCE = 128
+# So many periods of paths stay in the cache while orders are tried on them.
+_CELLS_AT_ONCE = 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,13 @@ class Distribution:
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(take_rows(self.outlook, rows), self.shape)
+
+    def during(self, steps: np.ndarray, timeline: Timeline) -> Self:
+        """Of these steps. Past the horizon its last week or day repeats, or its last period if they are longer."""
+        known = self.outlook.mean.shape[1]
+        season = min(timeline.season, known) if timeline.days <= 1 else 1
+        steps = np.where(steps < known, steps, known - season + (steps - known) % season)
+        return type(self)(mapped(lambda one: one[:, steps] if one.ndim > 1 else one, self.outlook), self.shape)
 
     def _outcome(self, rows: np.ndarray, steps: np.ndarray, probabilities: np.ndarray, other: bool) -> np.ndarray:
         """(cells, probabilities) in the likelier outcome or in the `other`, if the series goes on."""

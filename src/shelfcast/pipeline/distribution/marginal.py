@@ -11,7 +11,7 @@ from shelfcast.core.jit import inner, kernel
 
 AMOUNTS, COUNTS, SIGNED = range(3)
 
-# Counts are summed term by term up to this mean, and this variance over the mean. Past either, a rounded gamma is as good.
+# Counts are summed term by term up to this mean, and this variance over the mean. Past either, a gamma is rounded.
 _LARGEST_MEAN, _LARGEST_DISPERSION = 40, 50
 # Wilson and Hilferty's cube stands for a gamma up to this coefficient of variation. Noisier sales are counts of lumps.
 _NOISIEST_CUBE, _LUMP_DISPERSION = 1.5, 8
@@ -32,22 +32,24 @@ def _lump(mean: float, variance: float, kind: int) -> float:
 @inner
 def _katz(mean: float, variance: float) -> tuple[float, float, float]:
     """P(0), a and b of P(k + 1) = P(k) (a + b k) / (k + 1): binomial, Poisson or negative binomial by the variance."""
-    variance = max(variance, mean * (1 - mean))
-    a, b = mean**2 / variance, 1 - mean / variance
-    return math.exp(-a) if abs(b) < 1e-6 else (1 - b) ** (a / b), a, b
+    share = mean / max(variance, mean * (1 - mean))
+    a, b = mean * share, 1 - share
+    zero = math.exp(-a) if abs(b) < 1e-6 else share ** (a / b)
+    return zero, a, b
 
 
 @inner
 def _fill(out: np.ndarray, mean: float, variance: float, kind: int, z: np.ndarray, u: np.ndarray) -> None:
     """The sales at these ascending scores."""
+    lump = _lump(mean, variance, kind)
     if variance <= 0 or (mean <= 0 and kind != SIGNED):
         out[:] = np.rint(mean) if kind == COUNTS else mean
     elif kind == SIGNED:
         for j in range(len(out)):
             out[j] = mean + math.sqrt(variance) * z[j]
-    elif lump := _lump(mean, variance, kind):
+    elif lump > 0:
         p, a, b = _katz(mean / lump, variance / lump**2)
-        k, below = 0, p
+        k, below = 0.0, p
         for j in range(len(out)):
             while below < u[j] and a + b * k > 0 and (p > _NEGLIGIBLE or k * lump < mean):
                 p *= (a + b * k) / (k + 1)
@@ -76,7 +78,7 @@ def _between(out: np.ndarray, table: np.ndarray, place: float) -> None:
 def sales_at(
     means: np.ndarray, variances: np.ndarray, kinds: np.ndarray, places: np.ndarray, z: np.ndarray, u: np.ndarray
 ) -> np.ndarray:
-    """(cells, draws), ascending. `z` and `u` are (classes, draws), and `places` says where among those each cell lies."""
+    """(cells, draws), ascending. `z` and `u` are (classes, draws), and each cell has its place among those."""
     sales = np.empty((len(means), z.shape[1]))
     own_z, own_u = np.empty(z.shape[1]), np.empty(z.shape[1])
     for i in range(len(means)):
@@ -91,26 +93,32 @@ def _normal(z: float) -> float:
     return 0.5 * math.erfc(-z / math.sqrt(2))
 
 
+@inner
+def _cube_below(sales: float, mean: float, variance: float) -> float:
+    c = variance / (3 * mean) ** 2
+    return _normal(((sales / mean) ** (1 / 3) - 1 + c) / math.sqrt(c))
+
+
 @kernel
 def chances_around(means: np.ndarray, variances: np.ndarray, kinds: np.ndarray, sales: np.ndarray) -> np.ndarray:
-    """(3, cells): the chance of less than these sales, of no more than them, and of none. The variances are positive."""
+    """(3, cells): the chance of less than these sales, of no more than them, and of none. No variance is 0."""
     found = np.zeros((3, len(means)))
     for i in range(len(means)):
         mean, variance, y = means[i], variances[i], max(sales[i], 0.0)
+        lump = _lump(mean, variance, kinds[i])
         if kinds[i] == SIGNED:
             found[:2, i] = _normal((sales[i] - mean) / math.sqrt(variance))
-        elif lump := _lump(mean, variance, kinds[i]):
+        elif lump > 0:
             p, a, b = _katz(mean / lump, variance / lump**2)
-            k, below, found[2, i] = 0, p, p
-            while k + 0.5 < y / lump and (p > _NEGLIGIBLE or k * lump < mean):
-                p *= max(a + b * k, 0.0) / (k + 1)
+            k, below, found[2, i] = 0.0, p, p
+            while k + 0.5 < y / lump and a + b * k > 0 and (p > _NEGLIGIBLE or k * lump < mean):
+                p *= (a + b * k) / (k + 1)
                 k, below = k + 1, below + p
             found[0, i], found[1, i] = below - p, below
         else:
-            c, half = variance / (3 * mean) ** 2, 0.5 * (kinds[i] == COUNTS)
-            for row, bound in enumerate((max(y - half, 0.0), y + half, half)):
-                found[row, i] = _normal(((bound / mean) ** (1 / 3) - 1 + c) / math.sqrt(c))
-            found[0, i] *= y > 0
+            half = 0.5 if kinds[i] == COUNTS else 0.0
+            found[0, i] = _cube_below(y - half, mean, variance) if y > half else 0.0
+            found[1, i], found[2, i] = _cube_below(y + half, mean, variance), _cube_below(half, mean, variance)
     return found
 
 

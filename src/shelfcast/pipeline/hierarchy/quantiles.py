@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.core.arrays import ratio
 from shelfcast.pipeline.distribution.noise import noisiness
 
 _LEAST_ERRORS, _LEAST_ROWS = 40, 4

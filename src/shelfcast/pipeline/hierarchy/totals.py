@@ -136,13 +136,11 @@ class LevelModel:
         signed = self.signed[places(self.pulls.ids, ids), None]
         return self._around(forecast, self.spread(ids, forecast), signed, probabilities)
 
-    def quantiles_of_parts(
-        self, total: Sums, parts: Sums, probabilities: Sequence[float]
-    ) -> np.ndarray:
+    def quantiles_of_parts(self, total: Sums, parts: Sums, probabilities: Sequence[float]) -> np.ndarray:
         """For a level that has no model, from this one of the grand total.
 
-        The sums have the series' `forecast`, `deviation` and its square, the `variance`. Any two series are taken to have
-        one correlation: that which gives the total its own spread.
+        The sums have the series' `forecast`, `deviation` and its square, the `variance`. Any two series are taken to
+        have one correlation: that which gives the total its own spread.
         """
         spread = self.spread(total.ids, total["forecast"])
         apart, together = total["variance"], total["deviation"] ** 2

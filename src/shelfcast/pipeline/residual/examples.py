@@ -24,6 +24,8 @@ class Features:
     """(series, horizon, features) float32"""
     unit: np.ndarray
     """(series, horizon): the sales that an error of 1 stands for. 0 where there is nothing to correct."""
+    change: np.ndarray
+    """(series, 1): how much sales change over a horizon, as a share of them."""
     doubt: np.ndarray
     """(series, horizon), in sales: large where other forecasts disagree, or a strong effect is at work."""
 
@@ -113,5 +115,3 @@ def _without_shocks(errors: np.ndarray, weights: np.ndarray, dates: np.ndarray) 
 def validation_start(folds: Sequence[Fold]) -> int:
     """The folds from this one on judge what is learned from those before."""
     return int(len(folds) * (1 - _VALIDATED_SHARE))
-
-

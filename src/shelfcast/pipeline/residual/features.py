@@ -73,6 +73,6 @@ def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
         names=tuple(columns),
         table=np.moveaxis(table.clip(-1e6, 1e6), 0, -1),
         unit=np.where(baseline.structural_zero, 0, unit),
-        doubt=unit
-        * np.sqrt(_DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2),
+        change=ratio(recent.change[:, None], size),
+        doubt=unit * np.sqrt(_DOUBT_OF_RIVALS**2 * disagreement + (_DOUBT_OF_EFFECTS * strength) ** 2),
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import ratio, weighted_quantiles
-from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.calibration import Tested
+from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.residual.examples import Actuals, Features, Fold, error_unit, examples_of, validation_start
 from shelfcast.pipeline.residual.forest import Forest, out_of_bag_score, train_forest
 from shelfcast.pipeline.residual.weight import choose_weight
@@ -17,30 +17,25 @@ _TREES, _VALIDATION_TREES = 40, 20
 _USUAL_WEIGHT = 0.8
 # Of the squared errors that it has not seen.
 _TRUSTED_SHARE = 0.25
-# A series that is quieter than all but this share of the sales, or than this share of its own, has that much less to
-# correct, whatever its like needed.
-_QUIET_SHARE, _LEAST_NOISE = 0.1, 0.01
+# A series that changes less than all but this share of the sales do, or than this share of its own, has that much less
+# to correct, whatever its like needed.
+_QUIET_SHARE, _LEAST_CHANGE = 0.1, 0.01
 # Whether a series that has fallen silent comes back is all or nothing, so the fate of a few says little.
 _LEAST_OUTAGES = 10
 
 
-def _noise(forecast: BlockForecast) -> np.ndarray:
-    """(series, 1): the one-step errors as a share of the sales."""
-    return ratio(forecast.noise.deviation, forecast.noise.size)
-
-
-def _least_noise(folds: Sequence[Fold]) -> float:
+def _least_change(folds: Sequence[Fold]) -> float:
     """That of the quieter series among those that the forest mostly learns from."""
-    noise = np.concatenate([_noise(fold.forecast)[:, 0] for fold in folds])
+    changes = np.concatenate([fold.features.change[:, 0] for fold in folds])
     sizes = np.concatenate([fold.features.unit.mean(axis=1, dtype=float) for fold in folds])
-    return max(float(weighted_quantiles(noise, sizes + 1e-30, _QUIET_SHARE)), _LEAST_NOISE)
+    return max(float(weighted_quantiles(changes, sizes + 1e-30, _QUIET_SHARE)), _LEAST_CHANGE)
 
 
 def _expected_error(
-    forest: Forest, forecast: BlockForecast, features: Features, knows_outages: bool, least_noise: float
+    forest: Forest, forecast: BlockForecast, features: Features, knows_outages: bool, least_change: float
 ) -> np.ndarray:
     """(series, horizon), in sales."""
-    unit = error_unit(forecast, features, knows_outages) * np.minimum(_noise(forecast) / least_noise, 1)
+    unit = error_unit(forecast, features, knows_outages) * np.minimum(features.change / least_change, 1)
     error, wanted = np.zeros(unit.shape), unit > 0
     error[wanted] = forest.predict(features.table[wanted]) * unit[wanted]
     return error
@@ -52,7 +47,7 @@ class ResidualModel:
     weight: float
     knows_outages: bool
     """Whether it has learned from enough series in an outage to correct one."""
-    least_noise: float
+    least_change: float
     """A series with less is corrected in proportion."""
     importances: dict[str, float]
     """By feature, in the order in which the forest takes them: its share of the gain."""
@@ -61,7 +56,7 @@ class ResidualModel:
     def correct(self, forecast: BlockForecast, features: Features) -> BlockForecast:
         if not self.weight:
             return forecast
-        error = _expected_error(self.forest, forecast, features, self.knows_outages, self.least_noise)
+        error = _expected_error(self.forest, forecast, features, self.knows_outages, self.least_change)
         return forecast.moved(self.weight * error)
 
 
@@ -78,8 +73,8 @@ def learn_residuals(
         return None, forecasts
 
     earlier = Forest.of(train_forest(*examples, _VALIDATION_TREES, settings))
-    least_noise = _least_noise(folds)
-    moves = [_expected_error(earlier, fold.forecast, fold.features, knows_outages, least_noise) for fold in later]
+    least_change = _least_change(folds)
+    moves = [_expected_error(earlier, fold.forecast, fold.features, knows_outages, least_change) for fold in later]
     errors = [actuals.after(fold) - fold.forecast.mean for fold in later]
     units = [error_unit(fold.forecast, fold.features, knows_outages) for fold in later]
     weight = choose_weight(errors, moves, units, _USUAL_WEIGHT)
@@ -98,7 +93,7 @@ def learn_residuals(
         forest=Forest.of(regressor),
         weight=weight,
         knows_outages=knows_outages,
-        least_noise=least_noise,
+        least_change=least_change,
         importances=dict(zip(folds[0].features.names, regressor.feature_importances_.tolist(), strict=True)),
         oob_score=out_of_bag_score(regressor, *examples),
     )

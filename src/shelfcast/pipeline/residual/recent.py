@@ -67,6 +67,8 @@ class RecentSales:
     """Without effects and season."""
 
     size: np.ndarray
+    change: np.ndarray
+    """The mean absolute change over a horizon, in whole seasons."""
     zero_share: np.ndarray
     zero_share_lately: np.ndarray
     """(series,) each."""
@@ -85,7 +87,10 @@ class RecentSales:
         week, year = timeline.span(7), timeline.span(365, 24)
         usual = recent_mean(sizes, year)
         counts = sorted({1, 3, *(week * weeks for weeks in (1, 2, 4, 8, 13, 26)), year})
+        season = timeline.season if timeline.season < timeline.per_year / 2 else 1
+        lag = min(-(-job.settings.horizon // season) * season, max(adjusted.shape[1] // 2, 1))
         return cls(
+            change=recent_mean(np.abs(adjusted[:, lag:] - adjusted[:, :-lag]), timeline.memory),
             size=0.8 * recent_mean(sizes, timeline.span(56, 6)) + 0.2 * usual,
             zero_share=recent_mean(zeros, year),
             zero_share_lately=recent_mean(zeros, timeline.span(28, 4)),
