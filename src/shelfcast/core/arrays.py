@@ -97,3 +97,8 @@ def naive_scale(actual: np.ndarray, season: int) -> np.ndarray:
 def trailing(mask: np.ndarray) -> np.ndarray:
     """How many of each row's last periods are all true."""
     return np.where(mask.all(axis=1), mask.shape[1], mask[:, ::-1].argmin(axis=1))
+
+
+def trailing_run(mask: np.ndarray) -> np.ndarray:
+    """Those periods themselves."""
+    return trailing(mask)[:, None] > np.arange(mask.shape[1])[::-1]

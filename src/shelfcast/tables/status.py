@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shelfcast.core.arrays import trailing
+from shelfcast.core.arrays import trailing_run
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.cleaned import Cleaned
@@ -58,7 +58,7 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
 def count_long_outages(cleaned: Cleaned, timeline: Timeline) -> int:
     """How many series are forecast from before a week or more of missing or removed values."""
     filled = np.isin(cleaned.changes, [Change.MISSING, Change.OUTLIER])
-    latest = trailing(filled | (cleaned.changes == Change.CLOSED))[:, None] > np.arange(timeline.end)[::-1]
+    latest = trailing_run(filled | (cleaned.changes == Change.CLOSED))
     return int(((filled & latest).sum(axis=1) >= timeline.span(7, 2)).sum())
 
 

@@ -18,8 +18,9 @@ def longest_outage(timeline: Timeline) -> int:
     return timeline.span(56, least=4)
 
 
-def survival(outage: np.ndarray, longest: np.ndarray) -> np.ndarray:
-    """The chance of selling again after so many periods of an outage."""
+def survival(outage: np.ndarray, dropped: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """The chance of selling again after so many periods of an outage. It falls faster for a `dropped` product."""
+    longest = longest_outage(timeline) // np.where(dropped, 2, 1)
     return ((1 - outage / (longest + 1)) / (1 - _BELIEVED_SHARE)).clip(0.02, 1)
 
 

@@ -5,10 +5,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from shelfcast.core.arrays import mean, trailing
+from shelfcast.config.settings import Settings
+from shelfcast.core.arrays import mean, trailing_run
 from shelfcast.core.panel import Panel
+from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.closures import weekly_closures, yearly_closures
-from shelfcast.pipeline.clean.endings import long_silences, longest_outage, survival
+from shelfcast.pipeline.clean.endings import long_silences, survival
 from shelfcast.pipeline.clean.outages import outages
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
@@ -75,86 +77,141 @@ class Gaps:
     traits: Traits
 
 
+@dataclass(frozen=True, eq=False)
+class _Record:
+    """What the input says, before any silence is judged. (series, history) unless stated."""
+
+    demand: np.ndarray
+    """Absent rows are 0. NaN before the first sale, and where the input itself rules a period out."""
+    silent: np.ndarray
+    absent: np.ndarray
+    days_off: np.ndarray
+    """Silence on these days is demand, which the effects should learn."""
+    integer: np.ndarray
+    signed: np.ndarray
+    """(series,) each, as in `Traits`."""
+
+    def without(self, periods: np.ndarray) -> np.ndarray:
+        return np.where(periods, np.float32(np.nan), self.demand)
+
+
 def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
-    """Up to the origin of `sites`."""
+    """Up to the origin of `sites`. Each state is judged on the periods that the states before it leave unexplained."""
     settings, timeline, origin = job.settings, job.timeline, sites.origin
-    sales, blank = panel.sales[:, :origin], panel.blank[:, :origin]
-    # Silence on these days is demand, which the effects should learn.
-    holidays = job.calendar.days_off(panel.groups, origin) & (settings.effects and timeline.days <= 1)
-    absent = np.isnan(sales) & ~blank
-    demand = np.where(np.isnan(sales), 0, sales).astype(np.float32)
-    started = np.logical_or.accumulate(demand != 0, axis=1)
-    integer = (demand == np.rint(demand)).all(axis=1)
-    negatives = (demand < 0).sum(axis=1)
-    signed = (negatives > _SIGNED_NEGATIVE_SHARE * started.sum(axis=1)) & (negatives > 2)
+    sales, stated = panel.sales[:, :origin], _stated(panel, timeline, origin)
+    record, started, freaks = _record(panel, stated, job)
+    silent, unsigned = record.silent, ~record.signed[:, None]
+    site_closed = sites.of(panel.groups, "closed") & unsigned
+    of_product, of_place = sites.outages_by_kind(panel.groups)
 
-    changes = np.zeros(sales.shape, np.int8)
-    changes[blank] = Change.MISSING
-    changes[panel.sold_out[:, :origin]] = Change.STOCK_OUT
-    changes[panel.closed[:, :origin]] = Change.CLOSED
-    changes[:, [t for t in timeline.partial if t < origin]] = Change.PARTIAL
-    demand[(changes != Change.NONE) | ~started] = np.nan
-    unscored = changes != Change.NONE
-
-    def mark(where: np.ndarray, change: Change) -> None:
-        where = where & ~np.isnan(demand)
-        changes[where], demand[where] = change, np.nan
-
-    if settings.cleans:
-        mark(_freaks(demand), Change.OUTLIER)
-    periods, longest = origin + settings.horizon, longest_outage(timeline)
-    closed = sites.of(panel.groups, "closed") & ~signed[:, None]
-    silent = demand == 0
-    silence = (trailing(~(np.abs(demand) > 0))[:, None] > np.arange(origin)[::-1]) & silent
-    site_gone = sites.of(panel.groups, "gone")[:, 0] & silence.any(axis=1) & ~signed
-    ended, returning = long_silences(demand, silence.sum(axis=1), site_gone, timeline)
+    silence = trailing_run(~(np.abs(record.demand) > 0)) & silent
+    site_gone = sites.of(panel.groups, "gone")[:, 0] & silence.any(axis=1) & ~record.signed
+    ended, returning = long_silences(record.demand, silence.sum(axis=1), site_gone, timeline)
     dormant = returning > 0
-    site_down = sites.of(panel.groups, "outage")
-    if silent.any():
-        gone = silence & (ended | dormant)[:, None]
-        taken_as_given = absent & (settings.absent == "zero")
-        mark(site_down & ~(holidays | closed[:, :origin] | gone | taken_as_given), Change.MISSING)
-        closed |= weekly_closures(demand, timeline, periods) & ~signed[:, None]
-        mark(closed[:, :origin] & silent & ~gone, Change.CLOSED)
-        if settings.absent == "missing":
-            mark(absent & ~gone, Change.MISSING)
-        trading = np.where(holidays & silent | gone, np.nan, demand)
-        highest = np.where((absent & silent).any(axis=1), _ABSENT_CHANCE, _RECORDED_CHANCE)
-        own = outages(trading, _units(demand, integer), highest, False) * ~(holidays | gone)
-        if settings.absent == "auto":
-            mark(absent & (own > 0), Change.MISSING)
-        if settings.cleans:
-            # So many zeros would widen the lower dispersion until it hid them.
-            mark(silent & ~absent & (own >= _LEAST_ZEROS_IN_OUTAGE) & ~signed[:, None], Change.OUTLIER)
-        down = silent & (changes != Change.CLOSED) & ((changes != Change.NONE) | (own > 0)) & ~signed[:, None]
-        yearly = yearly_closures(sales, down & (settings.absent != "missing"), site_down, timeline, periods)
-        yearly[dormant, origin:] = False
-        shut = yearly[:, :origin] & silent & ~gone
-        changes[shut], demand[shut] = Change.CLOSED, np.nan
-        closed |= yearly
-    changes[~started] = Change.NONE
+    gone = silence & (ended | dormant)[:, None]
 
-    actual = np.where(absent & ~np.isnan(demand), 0, sales)
-    actual[unscored] = np.nan
-    zeros = mean(np.where(np.isnan(demand), np.nan, demand == 0).astype(np.float32)[:, -timeline.span(365, 24) :])
+    site_down = _down_with_site(record, of_product | of_place, gone | site_closed[:, :origin], settings)
+    weekly = site_closed | weekly_closures(record.without(site_down), timeline, site_closed.shape[1]) & unsigned
+    closed_weekly = weekly[:, :origin] & silent & ~gone & ~site_down
+    missing, zeroed, down_alone = _down_alone(record, site_down | closed_weekly, gone, settings)
+    down = silent & (site_down | down_alone) & unsigned & (settings.absent != "missing")
+    yearly = yearly_closures(sales, down, of_product | of_place, timeline, site_closed.shape[1])
+    closed_yearly = yearly[:, :origin] & silent & ~gone
+
+    # The first that holds is a period's state.
+    precedence = [
+        (~started, Change.NONE),
+        (stated != Change.NONE, stated),
+        (freaks, Change.OUTLIER),
+        (closed_yearly, Change.CLOSED),
+        (site_down, Change.MISSING),
+        (closed_weekly, Change.CLOSED),
+        (missing, Change.MISSING),
+        (zeroed, Change.OUTLIER),
+    ]
+    changes = np.select([where for where, _ in precedence], [np.int8(change) for _, change in precedence], np.int8(0))
+    demand = record.without(changes != Change.NONE)
+
+    actual = np.where(record.absent & ~np.isnan(demand), 0, sales)
+    actual[stated != Change.NONE] = np.nan
     silence &= changes != Change.CLOSED
-    outage = (silence & (changes != Change.NONE)).sum(axis=1) * ~(ended | dormant)
-    of_product, of_place = ((down & silence).sum(axis=1) for down in sites.outages_by_kind(panel.groups))
-    dropped = of_product > of_place
-    surviving = survival(outage * (settings.absent != "missing"), np.where(dropped, longest // 2, longest))
+    outage = (silence & ~gone & (changes != Change.NONE)).sum(axis=1)
+    dropped = (of_product & silence).sum(axis=1) > (of_place & silence).sum(axis=1)
+    surviving = survival(outage * (settings.absent != "missing"), dropped, timeline)
+    shut_though_open = (weekly | yearly)[:, :origin] & silent & panel.opened[:, :origin]
     traits = Traits(
-        intermittent=(zeros >= _INTERMITTENT_ZERO_SHARE) & ~signed,
-        integer=integer,
-        signed=signed,
+        intermittent=_is_slow(demand, timeline) & ~record.signed,
+        integer=record.integer,
+        signed=record.signed,
         silence=silence.sum(axis=1),
         in_outage=outage > 0,
         survival=np.where(dormant, returning, surviving),
         ended=ended,
         dormant=dormant,
-        closing_times=closed[:, origin:].copy(),
-        reopens=~(closed[:, :origin] & silent & panel.opened[:, :origin])[:, -timeline.span(365) :].any(axis=1),
+        closing_times=weekly[:, origin:] | yearly[:, origin:] & ~dormant[:, None],
+        reopens=~shut_though_open[:, -timeline.span(365) :].any(axis=1),
     )
     return Gaps(demand=demand, changes=changes, actual=actual, traits=traits)
+
+
+def _stated(panel: Panel, timeline: Timeline, origin: int) -> np.ndarray:
+    """(series, history) of `Change`: the periods that the input itself rules out. The first that holds counts."""
+    precedence = {
+        Change.PARTIAL: np.isin(np.arange(origin), list(timeline.partial)),
+        Change.CLOSED: panel.closed[:, :origin],
+        Change.STOCK_OUT: panel.sold_out[:, :origin],
+        Change.MISSING: panel.blank[:, :origin],
+    }
+    return np.select(list(precedence.values()), list(map(np.int8, precedence)), np.int8(0))
+
+
+def _record(panel: Panel, stated: np.ndarray, job: Job) -> tuple[_Record, np.ndarray, np.ndarray]:
+    """Also the periods from each series' first sale on, and its freak values."""
+    settings, origin = job.settings, stated.shape[1]
+    sales = panel.sales[:, :origin]
+    demand = np.where(np.isnan(sales), 0, sales).astype(np.float32)
+    started = np.logical_or.accumulate(demand != 0, axis=1)
+    integer = (demand == np.rint(demand)).all(axis=1)
+    negatives = (demand < 0).sum(axis=1)
+    signed = (negatives > _SIGNED_NEGATIVE_SHARE * started.sum(axis=1)) & (negatives > 2)
+    demand[(stated != Change.NONE) | ~started] = np.nan
+    freaks = _freaks(demand) if settings.cleans else np.zeros(demand.shape, bool)
+    demand[freaks] = np.nan
+    record = _Record(
+        demand=demand,
+        silent=demand == 0,
+        absent=np.isnan(sales) & ~panel.blank[:, :origin],
+        days_off=job.calendar.days_off(panel.groups, origin) & (settings.effects and job.timeline.days <= 1),
+        integer=integer,
+        signed=signed,
+    )
+    return record, started, freaks
+
+
+def _down_with_site(record: _Record, site_down: np.ndarray, explained: np.ndarray, settings: Settings) -> np.ndarray:
+    """A site's outage holds for all its series, also for one with a stray sale in it."""
+    taken_as_given = record.absent & (settings.absent == "zero")
+    return site_down & ~(explained | record.days_off | taken_as_given)
+
+
+def _down_alone(
+    record: _Record, explained: np.ndarray, gone: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The absent rows that are missing, the recorded zeros that are outliers, and all of a series' own outages."""
+    absent, silent = record.absent & record.silent, record.silent
+    told = absent & ~gone & (settings.absent == "missing")
+    trading = record.without(explained | told | gone | record.days_off & silent)
+    highest = np.where(absent.any(axis=1), _ABSENT_CHANCE, _RECORDED_CHANCE)
+    lengths = outages(trading, _units(trading, record.integer), highest, False)
+    down = (lengths > 0) & silent & ~(explained | gone | record.days_off)
+    # So many zeros would widen the lower dispersion until it hid them.
+    zeroed = down & ~absent & (lengths >= _LEAST_ZEROS_IN_OUTAGE) & ~record.signed[:, None] & settings.cleans
+    return told | down & absent & (settings.absent == "auto"), zeroed, down
+
+
+def _is_slow(demand: np.ndarray, timeline: Timeline) -> np.ndarray:
+    lately = demand[:, -timeline.span(365, 24) :]
+    return mean(np.where(np.isnan(lately), np.nan, lately == 0).astype(np.float32)) >= _INTERMITTENT_ZERO_SHARE
 
 
 def _freaks(demand: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import pywt
 
-from shelfcast.core.arrays import bridge, mean, median, ratio, trailing, window_sums
+from shelfcast.core.arrays import bridge, mean, median, ratio, trailing_run, window_sums
 from shelfcast.pipeline.clean.gaps import Gaps
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.job import Job
@@ -129,7 +129,7 @@ def _two_stages(
         return np.log(np.maximum(values, 0) + offset)
 
     def run_to_origin(mask: np.ndarray, least: int) -> np.ndarray:
-        run = (trailing(mask | ~known)[:, None] > periods[::-1]) & mask
+        run = trailing_run(mask | ~known) & mask
         return run & (run.sum(axis=1) >= least)[:, None]
 
     def limit(normal: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
-from shelfcast.core.arrays import trailing
+from shelfcast.core.arrays import trailing_run
 from shelfcast.core.groups import CHAIN, GroupIds, Sums, large_groups, places
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
@@ -61,9 +61,9 @@ class Sites:
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan
             down = outages(selling, *np.ones((2, len(selling))), True) > 0
-            latest = trailing(down | np.isnan(selling))
-            gone = (down & (latest[:, None] > np.arange(origin)[::-1])).sum(axis=1) > longest_outage(timeline)
-            down &= ~(gone[:, None] & (latest[:, None] > np.arange(origin)[::-1]))
+            latest = trailing_run(down | np.isnan(selling))
+            gone = (down & latest).sum(axis=1) > longest_outage(timeline)
+            down &= ~(gone[:, None] & latest)
             outage = down & ~np.isnan(selling) & (able > 1)
             silences[column] = Sums(
                 sums.ids, {"closed": closed, "outage": outage, "gone": (gone & (able[:, -1] > 1))[:, None]}
