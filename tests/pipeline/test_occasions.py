@@ -97,11 +97,18 @@ def test_a_first_price_cut_is_counted_once():
     assert ahead(result, "s0").sum() == pytest.approx(wanted.sum(), rel=0.04)
 
 
-@pytest.mark.parametrize("months", [15, 18])
+@pytest.mark.parametrize("months", [13, 15, 18])
 def test_a_season_of_months_is_kept_from_little_over_a_year(months):
     dates = pd.date_range("2023-01-01", periods=months + 12, freq="MS")
     result, wanted = run(1000 * (1 + 0.4 * np.sin(dates.month.to_numpy() / 1.91)), dates, 12, noise=0.03)
     assert error(ahead(result, "s0"), wanted) < 0.1
+
+
+@pytest.mark.parametrize("months", [13, 14])
+def test_growth_over_little_more_than_a_year_is_no_season(months):
+    dates = pd.date_range("2023-01-01", periods=months + 6, freq="MS")
+    result, wanted = run(1000 + 60.0 * np.arange(len(dates)), dates, 6, noise=0.01)
+    assert error(ahead(result, "s0"), wanted) < 0.05
 
 
 def test_a_slump_that_was_seen_once_is_named_with_the_way_to_ignore_it():

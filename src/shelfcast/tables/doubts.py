@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from shelfcast.pipeline.calendar.public import is_day_in_lieu
 from shelfcast.pipeline.effects.regression import PooledEffects
 from shelfcast.pipeline.job import Job
 
@@ -34,7 +35,7 @@ def _never_seen(job: Job) -> Iterator[str]:
     for local in job.calendar.occasions.values() if job.settings.effects else ():
         codes = local.occasions.codes[:, end : end + horizon][local.occasions.unseen(end)[:, :horizon]]
         titles = (local.occasions.titles[code] for code in dict.fromkeys(codes.tolist()))
-        names += [repr(title) for title in titles if "(observed" not in title]
+        names += [repr(title) for title in titles if not is_day_in_lieu(title)]
     if names:
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         yield (

@@ -32,6 +32,11 @@ def _named(book: Any) -> set[tuple[date, str]]:
     }
 
 
+def is_day_in_lieu(name: str) -> bool:
+    """Whether it is the day off for a holiday that fell on a weekend, and so no occasion of its own."""
+    return "(observed" in name
+
+
 def _easter_sundays(named: set[tuple[date, str]], years: range) -> set[tuple[date, str]]:
     """Those that the calendar lacks. They are Orthodox where its days of Easter are, or else its Christmas."""
     kept = [day for day, name in named if "Easter" in name or "Good Friday" in name]

@@ -21,7 +21,7 @@ MAX_EVENT_NAMES = 2000
 _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER = 4, 3
 _EVENT_DAYS_AROUND = 1
 MAKE_UP_DAYS = "make-up working days"
-DAY_OF_THE_MONTH = "day of the month"
+_DAY_OF_THE_MONTH = "day of the month"
 
 
 def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
@@ -48,6 +48,10 @@ class Cycle:
     """(periods,): each one's level."""
     levels: int
 
+    def factor(self, name: str, series: int) -> Factor:
+        # A pay day that moves must be looked for before the days of the month get its sales.
+        return shared_factor(name, self.source, self.codes, self.levels, series, waits=self.source == _DAY_OF_THE_MONTH)
+
 
 def _cycles(timeline: Timeline, lunar: bool) -> dict[str, Cycle]:
     codes = {
@@ -56,11 +60,11 @@ def _cycles(timeline: Timeline, lunar: bool) -> dict[str, Cycle]:
     middles = timeline.starts + pd.Timedelta(timeline.days / 2, "D")
     if timeline.days < 8:
         part = ((middles.day - 1) * (10 if timeline.days <= 1 else 5) // middles.days_in_month).to_numpy()
-        codes["part of the month"] = Cycle(DAY_OF_THE_MONTH, part, 10)
+        codes["part of the month"] = Cycle(_DAY_OF_THE_MONTH, part, 10)
     if timeline.days <= 1:
         # Pay days fall on the last days of a month, whatever its length.
         day = np.where(middles.day > 25, 30 - (middles.days_in_month - middles.day), middles.day - 1)
-        codes["day of the month"] = Cycle(DAY_OF_THE_MONTH, day, 31)
+        codes["day of the month"] = Cycle(_DAY_OF_THE_MONTH, day, 31)
     if lunar and timeline.days < 8:
         weeks, terms = _lunar_codes(middles.normalize())
         codes |= {"lunar week": Cycle("lunar week", weeks, 55), "solar term": Cycle("solar term", terms, 24)}
@@ -182,7 +186,7 @@ class Calendar:
             rows = self.holidays.rows(groups)
             terms.append(Factor(MAKE_UP_DAYS, MAKE_UP_DAYS, self.make_up_days, levels=1, rows=rows, explains=True))
         series = len(groups[CHAIN])
-        return terms + [shared_factor(name, c.source, c.codes, c.levels, series) for name, c in self.cycles.items()]
+        return terms + [cycle.factor(name, series) for name, cycle in self.cycles.items()]
 
     def unseen(self, groups: GroupIds, origin: int, horizon: int) -> np.ndarray:
         """(series, horizon): the holidays and events that the history has not had."""

@@ -13,7 +13,6 @@ from shelfcast.core.groups import GroupIds
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import put_rows, take_rows
-from shelfcast.pipeline.calendar.terms import DAY_OF_THE_MONTH
 from shelfcast.pipeline.clean.gaps import Gaps
 from shelfcast.pipeline.effects.drivers import Coding, driver_terms, forecast_values, known_values, number_scales
 from shelfcast.pipeline.effects.multipliers import Coefficients, Effects, Multipliers, has_yearly_shape, season_terms
@@ -150,9 +149,8 @@ def regress(
     m = season[0].levels if season else 1
     regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), groups, pooled, careful)
     sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
-    # A pay day that moves would be smeared over the days of the month, so those wait until it has been looked for.
-    # So do a driver's optional terms, which would take a share of its main effect.
-    later = [term for term in terms if term.source == DAY_OF_THE_MONTH or term.optional]
+    # A driver's optional terms wait too, or they would take a share of its main effect.
+    later = [term for term in terms if term.waits or term.optional]
     regression.add([*season, *(term for term in terms if term not in later)])
     seasonal = pooled.seasonal if pooled else False
     if season and origin < 3 * m:
@@ -180,7 +178,7 @@ def regress(
         years = _years(regression, timeline, origin + job.settings.horizon)
         shapes = shapes or years.shapes(regression.groups)
         shaped = years.terms(shapes, groups, strong=careful)
-        regression.add(shaped)
+        regression.add(shaped, circular=years.once)
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)

@@ -14,6 +14,7 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects.drivers import Coding, driver_terms
 from shelfcast.pipeline.effects.terms import DRIVER, Term, multiplier, shared_factor
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
+from shelfcast.pipeline.effects.yearly import in_months
 from shelfcast.pipeline.job import Job
 
 SEASON = "season"
@@ -26,7 +27,7 @@ Centre = Callable[[str, np.ndarray], np.ndarray]
 def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
     """Months and quarters have one only until two years can teach them a season."""
     year = timeline.per_year
-    return origin >= year > 13 or 3 < year <= origin < 2 * round(year)
+    return 3 < year <= origin < 2 * round(year) if in_months(year) else origin >= year
 
 
 def season_terms(timeline: Timeline, yearly: bool, series: int) -> list[Term]:

@@ -65,7 +65,8 @@ class Regression:
         self.proven: dict[Term, np.ndarray] = {}
         self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
 
-    def add(self, terms: Sequence[Term]) -> None:
+    def add(self, terms: Sequence[Term], circular: np.ndarray | None = None) -> None:
+        """Where slopes are made of a period's own sales, that period is `circular`, and no evidence for them."""
         series, history = self.sales.shape
         for term in terms:
             prior = self.priors.get(term.name)
@@ -79,6 +80,8 @@ class Regression:
                 x = term.values[:, :history] * self.known
                 contrast = x - ratio(window_sums(x, self.reach), window_sums(self.known, self.reach)) * self.known
                 contrast[np.abs(contrast) < 1e-5] = 0
+                if circular is not None:
+                    contrast[:, circular[:history]] = 0
                 self.contrasts[term] = contrast, backfit.persistence(contrast, self.stretch)
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)

@@ -31,6 +31,8 @@ class Factor:
     """(series, history and horizon) float32, for levels that are the knots of a curve: how far on to the next one."""
     optional: bool = False
     """Whether it is left out where the training sample shows nothing of it."""
+    waits: bool = False
+    """Whether it is fitted only after the search for occasions, which it would smear over its levels."""
     bounds = (-LARGEST_COEFFICIENT - 1, LARGEST_COEFFICIENT)
 
     def take(self, rows: np.ndarray) -> Self:
@@ -61,6 +63,7 @@ class Slope:
     bounds: tuple[float, float] = (-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
     explains: bool = False
     optional: bool = False
+    waits = False
     levels = 1
 
     def take(self, rows: np.ndarray) -> Self:
@@ -86,6 +89,6 @@ def multiplier(terms: Sequence[Term], coefficients: Mapping[str, np.ndarray], sh
     return product
 
 
-def shared_factor(name: str, source: str, codes: np.ndarray, levels: int, series: int) -> Factor:
+def shared_factor(name: str, source: str, codes: np.ndarray, levels: int, series: int, waits: bool = False) -> Factor:
     """A factor that is the same for all series."""
-    return Factor(name, source, codes.astype(np.int16)[None], levels, np.zeros(series, np.int64))
+    return Factor(name, source, codes.astype(np.int16)[None], levels, np.zeros(series, np.int64), waits=waits)

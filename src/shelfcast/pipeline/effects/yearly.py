@@ -40,16 +40,27 @@ class Shapes:
     """By key column: (groups, periods) beyond the chain and the coarser groupings."""
 
 
+def in_months(year: float) -> bool:
+    """Whether a year of so many periods is one of months or quarters, whose yearly shape stands in for a season."""
+    return year <= 13
+
+
 def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
     """The level over whole years, which no season can tilt. Near either end it follows the slope between years."""
-    reach = int(year / 2)
+    reach, whole = int(year / 2), round(year)
     periods = np.arange(sales.shape[1])
     level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
     last = len(periods) - 1 - reach
     first = np.minimum((exposure > 0).argmax(axis=1) + reach, last)[:, None]
-    early = np.take_along_axis(level, first, axis=1)
-    late = level[:, last, None]
-    growth = np.log(ratio(late, early, empty=1).clip(0.5, 2)) / np.maximum(last - first, year / 4)
+    # The first and the last year hold each time of the year once, so they differ by growth alone.
+    begin = np.minimum((exposure > 0).argmax(axis=1), len(periods) - whole)[:, None]
+    early, late = (
+        ratio((sales * span).sum(axis=1), (exposure * span).sum(axis=1))[:, None]
+        for span in (periods < begin + whole, periods >= len(periods) - whole)
+    )
+    # A few days or weeks against their likes tell little of it, where one month does.
+    apart = np.maximum(len(periods) - whole - begin, 1 if in_months(year) else year / 4)
+    growth = np.log(ratio(late, early, empty=1).clip(0.5, 2)) / apart
     inside = periods.clip(first, last)
     return np.take_along_axis(level, inside, axis=1) * np.exp((growth * (periods - inside)).astype(np.float32))
 
@@ -88,6 +99,10 @@ class Years:
 
     actual: np.ndarray
     expected: np.ndarray
+    once: np.ndarray
+    """(history and horizon,): the months or quarters of the history that have no like in another year."""
+    own: tuple[np.ndarray, np.ndarray]
+    """(series, those periods): their own sales, and what was expected of them."""
     timeline: Timeline
     twice: bool
     """Whether the history has every time of the year twice."""
@@ -102,8 +117,13 @@ class Years:
         seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
         weight = (seasoned / dispersions[:, None]).astype(np.float32)
         expected = _trend(sales, exposure, year) * exposure
+        history = sales.shape[1]
+        once = (in_other_years(np.ones((1, history)), year, periods)[0] == 0) & (np.arange(periods) < history)
+        # With a single year on record, growth and season are one.
+        once &= in_months(year) and not once[:history].all()
+        own = sales[:, once[:history]] * weight, expected[:, once[:history]] * weight
         actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
-        return cls(actual=actual, expected=expected, timeline=timeline, twice=sales.shape[1] >= 2 * year)
+        return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, twice=history >= 2 * year)
 
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the training sample."""
@@ -111,7 +131,10 @@ class Years:
         say = 1 / (1 + _STRAYING * self.expected.mean(axis=1, keepdims=True))
         reach = self.timeline.span(_SHARP_DAYS, 0)
         actual, expected = self.actual * say, self.expected * say
-        chain = _shape(actual.sum(axis=0)[None], expected.sum(axis=0)[None], _CHAIN_VARIANCE, reach)
+        sold, due = actual.sum(axis=0)[None], expected.sum(axis=0)[None]
+        # What is put into the forecast must be taken out of the history, or the models would repeat it as well.
+        sold[:, self.once], due[:, self.once] = ((values * say).sum(axis=0) for values in self.own)
+        chain = _shape(sold, due, _CHAIN_VARIANCE, reach)
         expected = expected * np.exp(chain)
         tables = {}
         for column, group in groups.items():
@@ -136,7 +159,7 @@ class Years:
         detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(_SHARP_DAYS, 0))
         return [
             Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
-            Slope("year of the chain in detail", SOURCE, mild - smooth, expected=0.7, bounds=_SHARE),
+            Slope("year of the chain in detail", SOURCE, (mild - smooth) * ~self.once, expected=0.7, bounds=_SHARE),
             *peaks,
             *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
             Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
