@@ -50,6 +50,8 @@ def test_a_break_that_came_every_year_comes_again(seed):
     result = forecast(sales[~closed(pd.DatetimeIndex(sales.day))], horizon=35, backtest=0)
     days = pd.date_range("2025-07-28", periods=35)
     assert ahead(result, "s0") == pytest.approx(truth(days) * ~closed(days), rel=0.1)
+    told = of(result.series, "s0").iloc[0]
+    assert told.status == "ok" and f"forecast as 0 on 2025-08-{first:02}..2025-08-{last}:" in told.reason
 
 
 def test_a_closure_does_not_take_in_the_sunday_beside_it_and_comes_every_year():
@@ -70,6 +72,13 @@ def test_a_product_of_one_christmas_in_under_a_year_of_history_waits_for_the_nex
     rates = [np.full(len(dates), 20), 40 * ((dates >= "2024-11-15") & (dates < "2024-12-25"))]
     found = ahead(quick(counts(rates, dates=dates).query("units > 0"), horizon=250), "s1")
     assert not found[:200].any() and found[-20:].min() > 12
+
+
+def test_a_product_delisted_at_its_first_christmas_is_forecast_in_half_and_the_reason_says_why():
+    dates = pd.date_range("2024-06-01", "2025-12-07")
+    rates = [np.full(len(dates), 20), 40 * ((dates >= "2024-10-10") & (dates < "2024-12-30"))]
+    told = of(forecast(counts(rates, dates=dates).query("units > 0"), backtest=0).series, "s1").iloc[0]
+    assert told.status == "fallback" and "50%" in told.reason and "delisted" in told.reason
 
 
 def test_a_break_that_came_once_is_an_outage():

@@ -12,6 +12,13 @@ from shelfcast.pipeline.state import Fit
 from shelfcast.tables.layout import Columns
 
 
+def _stretches(ahead: np.ndarray, timeline: Timeline) -> str:
+    """The dates of these periods of the horizon."""
+    edges = timeline.end + np.flatnonzero(np.diff(ahead, prepend=False, append=False))
+    ends = ((timeline.label(begin), timeline.label(end - 1)) for begin, end in edges.reshape(-1, 2).tolist())
+    return ", ".join("..".join(dict.fromkeys(pair)) for pair in ends)
+
+
 def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
     state, cleaned, timeline = fit.state, fit.cleaned, job.timeline
     traits, demand, end = state.traits, cleaned.gaps.demand, timeline.end
@@ -35,7 +42,8 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
             reason[row] += (
                 ", but it came back from such a pause last year"
                 if traits.survival[row] == 1
-                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that"
+                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that, since it may "
+                "as well have been delisted"
             )
         elif not traits.ended[row]:
             status[row] = "fallback"
@@ -44,6 +52,12 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
             status[row], labels[row] = "ended", "zero"
             if (demand[row, max(year_ago, 0) : max(year_ago + job.settings.horizon, 0)] > 0).any():
                 reason[row] += "; it sold in the coming periods last year"
+    shut = (
+        cleaned.gaps.yearly_closures & traits.closed(fit.future.opened) & ~(fit.future.closed | traits.ended[:, None])
+    )
+    for row in np.flatnonzero(shut.any(axis=1)).tolist():
+        closure = f"forecast as 0 on {_stretches(shut[row], timeline)}: it was closed then in earlier years"
+        reason[row] = "; ".join(filter(None, [reason[row], closure]))
     filled = np.isin(cleaned.changes, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL]) & ~np.isnan(cleaned.adjusted)
     return {
         "row": np.arange(len(panel)),

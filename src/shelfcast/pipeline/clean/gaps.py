@@ -74,6 +74,8 @@ class Gaps:
     """(series, history) of `Change`."""
     actual: np.ndarray
     """(series, history) float64: what forecasts are scored against. NaN where they are not."""
+    yearly_closures: np.ndarray
+    """(series, horizon): those of its closing times that keep to the year."""
     traits: Traits
 
 
@@ -139,6 +141,8 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     dropped = (of_product & silence).sum(axis=1) > (of_place & silence).sum(axis=1)
     surviving = survival(outage * (settings.absent != "missing"), dropped, timeline)
     shut_though_open = (weekly | yearly)[:, :origin] & silent & panel.opened[:, :origin]
+    # A product that is out of season repeats last year, which has its closures in it.
+    yearly_ahead = yearly[:, origin:] & ~dormant[:, None]
     traits = Traits(
         intermittent=_is_slow(demand, timeline) & ~record.signed,
         integer=record.integer,
@@ -148,10 +152,10 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
         survival=np.where(dormant, returning, surviving),
         ended=ended,
         dormant=dormant,
-        closing_times=weekly[:, origin:] | yearly[:, origin:] & ~dormant[:, None],
+        closing_times=weekly[:, origin:] | yearly_ahead,
         reopens=~shut_though_open[:, -timeline.span(365) :].any(axis=1),
     )
-    return Gaps(demand=demand, changes=changes, actual=actual, traits=traits)
+    return Gaps(demand=demand, changes=changes, actual=actual, yearly_closures=yearly_ahead, traits=traits)
 
 
 def _stated(panel: Panel, timeline: Timeline, origin: int) -> np.ndarray:
