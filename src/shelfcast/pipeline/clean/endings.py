@@ -30,7 +30,7 @@ def _has_ended(sold: np.ndarray, silence: int, timeline: Timeline) -> bool:
     return bool(surprise > _ODDS_OF_GOING_ON and silence > 1.5 * (np.diff(sold) - 1).max(initial=0))
 
 
-def _return_chance(sold: np.ndarray, silence: int, origin: int, timeline: Timeline) -> float:
+def _return_chance(sold: np.ndarray, silence: int, timeline: Timeline) -> float:
     """That it is only out of season, and will sell as it did a year before."""
     year = round(timeline.per_year)
     if silence >= year or len(sold) < 2 or silence <= 10 * np.median(np.diff(sold) - 1):
@@ -39,7 +39,7 @@ def _return_chance(sold: np.ndarray, silence: int, origin: int, timeline: Timeli
     began = sold[-1] - year
     if sold[0] < began + silence / 4:
         then = (sold > began + silence / 4) & (sold < began + 3 * silence / 4)
-        return float(not then.any() and len(sold) > 2 * origin / year + 2)
+        return float(not then.any())
     first, after = timeline.starts[sold[0]], timeline.starts[sold[-1] + 1]
     christmas = pd.Timestamp(first.year, 12, 24)
     if (after - first).days <= _LONGEST_CHRISTMAS_DAYS and abs((after - christmas).days) <= 14:
@@ -54,6 +54,6 @@ def long_silences(
     ended, returning = np.zeros(len(demand), bool), np.zeros(len(demand))
     for row in np.flatnonzero((silence > longest_outage(timeline)) | site_gone):
         if len(sold := np.flatnonzero(np.abs(demand[row]) > 0)):
-            returning[row] = _return_chance(sold, silence[row], demand.shape[1], timeline)
+            returning[row] = _return_chance(sold, silence[row], timeline)
             ended[row] = not returning[row] and (site_gone[row] or _has_ended(sold, silence[row], timeline))
     return ended, returning

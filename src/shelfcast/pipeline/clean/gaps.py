@@ -140,9 +140,8 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     outage = (silence & ~gone & (changes != Change.NONE)).sum(axis=1)
     dropped = (of_product & silence).sum(axis=1) > (of_place & silence).sum(axis=1)
     surviving = survival(outage * (settings.absent != "missing"), dropped, timeline)
-    shut_though_open = (weekly | yearly)[:, :origin] & silent & panel.opened[:, :origin]
-    # A product that is out of season repeats last year, which has its closures in it.
-    yearly_ahead = yearly[:, origin:] & ~dormant[:, None]
+    closed = weekly | yearly
+    shut_though_open = closed[:, :origin] & silent & panel.opened[:, :origin]
     traits = Traits(
         intermittent=_is_slow(demand, timeline) & ~record.signed,
         integer=record.integer,
@@ -152,10 +151,10 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
         survival=np.where(dormant, returning, surviving),
         ended=ended,
         dormant=dormant,
-        closing_times=weekly[:, origin:] | yearly_ahead,
+        closing_times=closed[:, origin:].copy(),
         reopens=~shut_though_open[:, -timeline.span(365) :].any(axis=1),
     )
-    return Gaps(demand=demand, changes=changes, actual=actual, yearly_closures=yearly_ahead, traits=traits)
+    return Gaps(demand=demand, changes=changes, actual=actual, yearly_closures=yearly[:, origin:], traits=traits)
 
 
 def _stated(panel: Panel, timeline: Timeline, origin: int) -> np.ndarray:

@@ -69,10 +69,6 @@ def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray, 
                 t += 1
                 continue
             end, length = _run_end(y, t)
-            # The usual case in a slow seller, settled without a look at the other neighbours.
-            if length < 3 and t > 0 and end < len(y) and max(y[t - 1], y[end]) <= 2 * units[i]:
-                t = end
-                continue
             strays = 0
             while end < len(y) and length >= 2 and with_strays:  # Step over a technician's test sale.
                 further, more = _run_end(y, end + 1)

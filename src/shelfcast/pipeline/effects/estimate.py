@@ -11,7 +11,6 @@ import numpy as np
 from shelfcast.core.arrays import ratio
 from shelfcast.core.groups import GroupIds
 from shelfcast.core.panel import Driver, Panel
-from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import put_rows, take_rows
 from shelfcast.pipeline.clean.gaps import Gaps
 from shelfcast.pipeline.effects.drivers import Coding, driver_terms, forecast_values, known_values, number_scales
@@ -96,9 +95,6 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
 
     # Ratios say nothing about a series that crosses zero, nor about one that has stopped.
     demand = np.where((traits.signed | traits.ended)[:, None], np.nan, gaps.demand / none.total)
-    # A series starts with a sale whatever the date, which in a slow seller would pass for an effect of that date.
-    rows = np.flatnonzero(traits.intermittent)
-    demand[rows, np.isnan(demand[rows]).argmin(axis=1)] = np.nan
     found, pooled = regress(demand, terms, panel.groups, pooled, scales, job)
 
     young = (~np.isnan(gaps.demand)).sum(axis=1) < _SEASONS_TO_STAND_ALONE * job.timeline.season
@@ -149,16 +145,14 @@ def regress(
     m = season[0].levels if season else 1
     regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), groups, pooled, careful)
     sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
-    # A driver's optional terms wait too, or they would take a share of its main effect.
-    later = [term for term in terms if term.waits or term.optional]
-    regression.add([*season, *(term for term in terms if term not in later)])
+    regression.add([*season, *(term for term in terms if not term.waits)])
     seasonal = pooled.seasonal if pooled else False
     if season and origin < 3 * m:
         agreement, changes = retracing(demand, m)
         seasonal = seasonal if pooled else are_seasonal(agreement, changes)
         regression.proven[season[0]] = (agreement > least_agreement(changes, seasonal))[:, None]
     for _ in range(sweeps):
-        regression.sweep(final=False)
+        regression.sweep()
 
     occasions = pooled.occasions if pooled else None
     found: list[Slope] = []
@@ -169,20 +163,21 @@ def regress(
         logs, codes = search.own(occasions, groups)
         found = [Slope(OCCASIONS, OCCASIONS, logs, explains=True)]
         regression.fix(found[0])
-    regression.add(later)
+    regression.add([term for term in terms if term.waits])
 
     shapes = pooled.shapes if pooled else None
     shaped: Sequence[Slope] = []
     unsettled = np.zeros(series, bool)
     if yearly:
-        years = _years(regression, timeline, origin + job.settings.horizon)
+        periods = origin + job.settings.horizon
+        years = Years.of(regression.sales, regression.exposure(), regression.dispersions, timeline, periods)
         shapes = shapes or years.shapes(regression.groups)
         shaped = years.terms(shapes, groups, strong=careful)
         regression.add(shaped, circular=years.once)
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)
-    steps = [regression.sweep(final=left == 1) for left in range(sweeps, 0, -1)]
+    steps = [regression.sweep() for _ in range(sweeps)]
 
     rows = np.flatnonzero((unsettled | (steps[-1] > _LARGE_STEP)) & (not careful))
     if pooled is None and len(rows) > series / 2:
@@ -196,14 +191,6 @@ def regress(
         refitted, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
         put_rows(solution, rows, refitted)
     return solution, pooled
-
-
-def _years(regression: Regression, timeline: Timeline, periods: int) -> Years:
-    noise = regression.dispersions
-    if regression.careful:
-        # A very strong season swells the dispersion about the usual level, and would be shrunk as if it were noise.
-        noise = np.minimum(noise, 4 * regression.noise(timeline.span(7, 3)))
-    return Years.of(regression.sales, regression.exposure(), noise, timeline, periods)
 
 
 def _solution(regression: Regression, made: Sequence[Term], occasions: np.ndarray) -> Solution:

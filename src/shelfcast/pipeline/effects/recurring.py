@@ -29,8 +29,8 @@ _PRIOR_ODDS, _LEAST_RECURRENCE = 9.0, 3.0
 _VARIATION = 0.25
 _MOST_OCCASIONS = 60
 _WIDTHS = np.array([1, 3, 7, 14, 28])
-# Of its absolute value. The second is for a series with many spikes, some of which meet by chance.
-_QUANTILES_OF_T = (0.5, 0.765), (0.98, 4.54)
+# Of the absolute value of Student's t with 3 degrees of freedom.
+_MEDIAN_OF_T = 0.765
 _LEAST_NOISE = 0.003
 _LEAST_MULTIPLIER = 0.02
 
@@ -138,15 +138,14 @@ def pursue(
 
 
 def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """(rows, widths): the variance of the relative error of a sum over so many units, from their quantiles."""
+    """(rows, widths): the variance of the relative error of a sum over so many units, from their median."""
     found = np.full((len(sales), len(_WIDTHS)), _LEAST_NOISE**2)
     for place, width in enumerate(_WIDTHS[sales.shape[1] >= _WIDTHS]):
         starts = np.arange(0, sales.shape[1], width)
         sold, due = (np.add.reduceat(values, starts, axis=1) for values in (sales, expected))
         errors = np.sort(np.abs(ratio(sold - due, due, np.nan)), axis=1)
         last = np.maximum((~np.isnan(errors)).sum(axis=1) - 1, 0)
-        deviations = (errors[np.arange(len(errors)), (level * last).astype(int)] / t for level, t in _QUANTILES_OF_T)
-        found[:, place] += np.nan_to_num(np.maximum(*deviations)) ** 2
+        found[:, place] += np.nan_to_num(errors[np.arange(len(errors)), last // 2] / _MEDIAN_OF_T) ** 2
     return found
 
 

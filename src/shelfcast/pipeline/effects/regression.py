@@ -15,10 +15,6 @@ from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
 
 _WINSOR_DEVIATIONS = 4.0
-# A period that far off is an occasion, and no measure of the usual shock.
-_LARGEST_SHOCK = 4.0
-# Where a coefficient may start. From further out, a series that differs from its like would take many steps back.
-_START = (-3, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +70,7 @@ class Regression:
                 continue
             self.coefficients[term] = np.zeros((series, term.levels))
             if prior:
-                self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds).clip(*_START)
+                self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds)
             if isinstance(term, Slope):
                 # The level takes up whatever changes slowly, so only a slope's departure from its local mean counts.
                 x = term.values[:, :history] * self.known
@@ -103,32 +99,30 @@ class Regression:
     def exposure(self) -> np.ndarray:
         return multiplier(list(self.coefficients), self.by_name, self.sales.shape) * self.known
 
-    def level(self, exposure: np.ndarray, reach: int | None = None) -> np.ndarray:
-        reach = reach or self.reach
-        return ratio(window_sums(self.robust, reach), window_sums(exposure, reach)).clip(0)
+    def level(self, exposure: np.ndarray) -> np.ndarray:
+        return ratio(window_sums(self.robust, self.reach), window_sums(exposure, self.reach)).clip(0)
 
-    def noise(self, reach: int) -> np.ndarray:
-        """Each series' dispersion about its level over this reach."""
+    def noise(self) -> np.ndarray:
+        """Each series' dispersion about its level."""
         exposure = self.exposure()
-        return backfit.dispersion(self.sales, self.level(exposure, reach) * exposure)
+        return backfit.dispersion(self.sales, self.level(exposure) * exposure)
 
     def try_in_full(self, terms: Sequence[Term]) -> None:
         """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
         self.robust = self.sales
         start = {term: self.coefficients[term] for term in terms}
-        before = self.noise(self.reach)
+        before = self.noise()
         self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
-        better = (self.noise(self.reach) < before / 2)[:, None]
+        better = (self.noise() < before / 2)[:, None]
         self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
         self.proven |= dict.fromkeys(terms, better)
 
-    def sweep(self, final: bool) -> np.ndarray:
+    def sweep(self) -> np.ndarray:
         """Step every term, and give each series' largest step, as the share of its sales that it moved."""
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.robust, expected)
-        # Until the large effects are found, their periods look like outliers.
-        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS, 3.0 * (not final))
+        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS)
         moved = np.zeros(len(self.sales))
         errors = self.robust - expected
         persistence = backfit.persistence(errors, self.stretch)
@@ -184,7 +178,7 @@ class Regression:
                 for values, square in zip((errors, expected), squares, strict=True)
             )
             paired = size > 1e-6
-            shock = np.minimum(together[paired] / size[paired], _LARGEST_SHOCK)
+            shock = together[paired] / size[paired]
             shocks[column] = max(float(np.average(shock, weights=np.sqrt(size[paired]))), 0) if paired.any() else 0.0
         # What the chain shares is no part of a group's departure from it.
         return shocks | {column: max(shocks[column] - shocks[CHAIN], 0) for column in self.groups}

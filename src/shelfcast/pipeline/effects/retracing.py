@@ -16,9 +16,7 @@ def retracing(demand: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
     now, then = changes[:, m:], changes[:, : max(changes.shape[1] - m, 0)]
     variance = mean(now**2 + then**2) / 2
     count = (~np.isnan(now + then)).sum(axis=1)
-    # Between Poisson counts, chance alone gives changes with a variance of twice the mean.
-    chance = 2 * mean(demand) * ~(np.abs(demand - np.rint(demand)) > 0).any(axis=1)
-    return ratio(mean(now * then), variance) * ((count >= _LEAST_CHANGES) & (variance > 1.5 * chance)), count
+    return ratio(mean(now * then), variance) * (count >= _LEAST_CHANGES), count
 
 
 def are_seasonal(agreement: np.ndarray, changes: np.ndarray) -> bool:
