@@ -19,7 +19,13 @@ from numba.core import event
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 # numba notices edits to a kernel's own file only. These are the files that get compiled into other files' kernels.
-_SHARED_SOURCES = ("core/jit.py", "pipeline/models/kernels/lanes.py", "pipeline/models/kernels/optimiser.py")
+_SHARED_SOURCES = (
+    "core/jit.py",
+    "pipeline/clean/tuning.py",
+    "pipeline/effects/tuning.py",
+    "pipeline/models/kernels/lanes.py",
+    "pipeline/models/kernels/optimiser.py",
+)
 
 _THREADS = threading.Lock()
 

@@ -42,8 +42,8 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
             reason[row] += (
                 ", but it came back from such a pause last year"
                 if traits.survival[row] == 1
-                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that, since it may "
-                "as well have been delisted"
+                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that, since it "
+                "may as well have been delisted"
             )
         elif not traits.ended[row]:
             status[row] = "fallback"

@@ -9,13 +9,7 @@ import pandas as pd
 from shelfcast.core.arrays import sum_by
 from shelfcast.core.jit import inner, kernel
 from shelfcast.core.timeline import Timeline
-
-_IMPROBABLE = np.log(1e-4)
-_LEAST_CLOSED_WEEKS = 3
-# The most that chance may explain of a series' outages meeting at one time of the year.
-_COINCIDENCE = 0.05
-# A break so long is seldom an accident.
-_LONG_DAYS = 10
+from shelfcast.pipeline.clean import tuning
 
 
 @kernel
@@ -40,7 +34,7 @@ def closing_times(sales: np.ndarray, phases: np.ndarray, week: int) -> np.ndarra
                     weeks[phase] += 1
                 continue
             run, weeks[phase] = weeks[phase], 0
-            if run < _LEAST_CLOSED_WEEKS:
+            if run < tuning.LEAST_CLOSED_WEEKS:
                 continue
             seen[:] = sold[:] = 0
             for other in range(max(began[phase] - week // 2, 0), min(t - week // 2, periods)):
@@ -51,7 +45,10 @@ def closing_times(sales: np.ndarray, phases: np.ndarray, week: int) -> np.ndarra
                 if sold[other] > 0:
                     chances += seen[other]
                     sales_made += sold[other]
-            if run * np.log((chances - sales_made + 1) / (chances + 2)) < _IMPROBABLE and sales_made > run:
+            if (
+                run * np.log((chances - sales_made + 1) / (chances + 2)) < tuning.CLOSURE_LOG_CHANCE
+                and sales_made > run
+            ):
                 for other in range(began[phase], t if t < periods else len(phases)):
                     closed[i, other] |= phases[other] == phase
     return closed
@@ -119,11 +116,11 @@ def recurring_outages(
                     # One that is still going on is compared as far as it has come.
                     until = then + length if going_on else origin
                     overlap = _overlap(begins, np.minimum(ends, until), then, min(then + length, origin))
-                    years, matches, fit = years + 1, matches + (overlap >= 0.5), fit + overlap
-            others = max((2 * (ends - begins) >= length).sum() - matches - 1, 0)
+                    years, matches, fit = years + 1, matches + (overlap >= tuning.LEAST_OVERLAP), fit + overlap
+            others = max((ends - begins >= tuning.LEAST_OVERLAP * length).sum() - matches - 1, 0)
             chance = len(begins) * (others * length / (origin - first)) ** matches
             enough = matches > 1 or length >= long or shared[i, begin:end].any()
-            if matches and 2 * matches >= years and enough and chance < _COINCIDENCE:
+            if matches and 2 * matches >= years and enough and chance < tuning.COINCIDENCE:
                 recurring[i, begin:end] = True
                 fits[i] += fit
     return recurring, fits
@@ -149,7 +146,7 @@ def _returns(recurring: np.ndarray, selling: np.ndarray, likes: np.ndarray, week
     for then in likes[: len(likes) // 2, first:]:
         known = (then >= 0) & (then < origin)
         due |= recurring[:, np.where(known, then, 0)] & known
-        sold |= selling[:, np.where(known, then, 0)] & known & (seen < 2)
+        sold |= selling[:, np.where(known, then, 0)] & known & (seen < tuning.YEARS_TO_GIVE_UP)
         seen += known
     lately, ahead = np.split(due & ~sold, [origin - first], axis=1)
     # One that is a week overdue has been given up.
@@ -168,7 +165,9 @@ def yearly_closures(
     selling, best = sales[rows] > 0, np.zeros(len(rows))
     for by_weekday in (False, True):
         likes = _likes(timeline, periods, by_weekday)
-        recurring, fits = recurring_outages(selling, down[rows], shared[rows], likes, timeline.span(_LONG_DAYS))
+        recurring, fits = recurring_outages(
+            selling, down[rows], shared[rows], likes, timeline.span(tuning.LONG_BREAK_DAYS)
+        )
         better = fits > best
         closed[rows[better]] = _returns(recurring[better], selling[better], likes, timeline.span(7))
         best = np.maximum(best, fits)

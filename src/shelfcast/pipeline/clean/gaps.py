@@ -9,21 +9,12 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import mean, trailing_run
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.clean import tuning
 from shelfcast.pipeline.clean.closures import weekly_closures, yearly_closures
 from shelfcast.pipeline.clean.endings import long_silences, survival
 from shelfcast.pipeline.clean.outages import outages
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
-
-# Syntetos and Boylan's bound: a sale less often than every 1.32 periods.
-_INTERMITTENT_ZERO_SHARE = 0.25
-_SIGNED_NEGATIVE_SHARE = 0.2
-_LEAST_ZEROS_IN_OUTAGE = 3
-# A slow seller's silences are part of how it sells, and a forecast that left them out would be too high. So an outage
-# needs a zero to be this unlikely. A zero on record is harder to overrule than an absent row.
-_ABSENT_CHANCE, _RECORDED_CHANCE = 0.1, 0.001
-# A freak is so many times the series' value of this rank from the top.
-_FREAK_RATIO, _FREAK_RANK = 100, 4
 
 
 class Change(IntEnum):
@@ -176,7 +167,7 @@ def _record(panel: Panel, stated: np.ndarray, job: Job) -> tuple[_Record, np.nda
     started = np.logical_or.accumulate(demand != 0, axis=1)
     integer = (demand == np.rint(demand)).all(axis=1)
     negatives = (demand < 0).sum(axis=1)
-    signed = (negatives > _SIGNED_NEGATIVE_SHARE * started.sum(axis=1)) & (negatives > 2)
+    signed = (negatives > tuning.SIGNED_NEGATIVE_SHARE * started.sum(axis=1)) & (negatives >= tuning.LEAST_RUN)
     demand[(stated != Change.NONE) | ~started] = np.nan
     freaks = _freaks(demand) if settings.cleans else np.zeros(demand.shape, bool)
     demand[freaks] = np.nan
@@ -204,30 +195,33 @@ def _down_alone(
     absent, silent = record.absent & record.silent, record.silent
     told = absent & ~gone & (settings.absent == "missing")
     trading = record.without(explained | told | gone | record.days_off & silent)
-    highest = np.where(absent.any(axis=1), _ABSENT_CHANCE, _RECORDED_CHANCE)
+    highest = np.where(absent.any(axis=1), tuning.ABSENT_CHANCE, tuning.RECORDED_CHANCE)
     lengths = outages(trading, _units(trading, record.integer), highest, False)
     down = (lengths > 0) & silent & ~(explained | gone | record.days_off)
     # So many zeros would widen the lower dispersion until it hid them.
-    zeroed = down & ~absent & (lengths >= _LEAST_ZEROS_IN_OUTAGE) & ~record.signed[:, None] & settings.cleans
+    zeroed = down & ~absent & (lengths >= tuning.LEAST_RUN) & ~record.signed[:, None] & settings.cleans
     return told | down & absent & (settings.absent == "auto"), zeroed, down
 
 
 def _is_slow(demand: np.ndarray, timeline: Timeline) -> np.ndarray:
-    lately = demand[:, -timeline.span(365, 24) :]
-    return mean(np.where(np.isnan(lately), np.nan, lately == 0).astype(np.float32)) >= _INTERMITTENT_ZERO_SHARE
+    lately = demand[:, -timeline.span(365, tuning.LEAST_SLOW_PERIODS) :]
+    return mean(np.where(np.isnan(lately), np.nan, lately == 0).astype(np.float32)) >= tuning.SLOW_ZERO_SHARE
 
 
 def _freaks(demand: np.ndarray) -> np.ndarray:
     """Values such as a barcode typed as a quantity. They would swamp the effects, also in a slow seller."""
-    if demand.shape[1] < _FREAK_RANK:
+    rank = tuning.ACCIDENTS + 1
+    if demand.shape[1] < rank:
         return np.zeros(demand.shape, bool)
     sizes = np.nan_to_num(np.abs(demand))
-    large = np.partition(sizes, -_FREAK_RANK, axis=1)[:, -_FREAK_RANK, None]
-    return (sizes > _FREAK_RATIO * large) & (large > 0)
+    large = np.partition(sizes, -rank, axis=1)[:, -rank, None]
+    return (sizes > tuning.FREAK_RATIO * large) & (large > 0)
 
 
 def _units(demand: np.ndarray, integer: np.ndarray) -> np.ndarray:
     """(series,): the step in which each sells, such as 1 or 12; 0 for amounts. One that never varies is no count."""
-    counts = np.where(integer[:, None], np.nan_to_num(demand[:, -100:]), 0).clip(0, 2**30).astype(np.int32)
+    counts = (
+        np.where(integer[:, None], np.nan_to_num(demand[:, -tuning.UNIT_PERIODS :]), 0).clip(0, 2**30).astype(np.int32)
+    )
     steps = np.gcd.reduce(counts, axis=1)
     return np.where(steps < counts.max(axis=1), steps, integer).astype(float)

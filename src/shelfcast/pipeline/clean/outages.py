@@ -7,14 +7,7 @@ once that chance, over the whole run, falls below the prior chance of an outage 
 import numpy as np
 
 from shelfcast.core.jit import inner, kernel
-
-_NEIGHBOURS = 28
-# An outage begins in about this share of periods, and one of n periods is n squared times as rare as one of a single.
-_HAZARD = 0.005
-# Large sales come in lumps of at least this share of their mean.
-_LEAST_LUMP = 0.05
-# Zeros that are commoner than this are no faults. They are how it sells, as by the dozen.
-_USUAL_ZERO_SHARE = 0.3
+from shelfcast.pipeline.clean import tuning
 
 
 @inner
@@ -22,7 +15,7 @@ def _neighbours(y: np.ndarray, begin: int, end: int, found: np.ndarray) -> int:
     """Put the known values on either side of a run in `found`, and count them."""
     count = 0
     for t, step in ((begin - 1, -1), (end, 1)):
-        wanted = count + _NEIGHBOURS
+        wanted = count + tuning.OUTAGE_NEIGHBOURS
         while 0 <= t < len(y) and count < wanted:
             if not np.isnan(y[t]):
                 found[count] = y[t]
@@ -47,9 +40,9 @@ def _zero_chance(neighbours: np.ndarray, unit: float) -> float:
     for value in neighbours:
         total += max(value, 0)
         sales += value > 0
-    if sales <= (1 - _USUAL_ZERO_SHARE) * len(neighbours):
+    if sales <= (1 - tuning.USUAL_ZERO_SHARE) * len(neighbours):
         return 1 - sales / (len(neighbours) + 1)
-    lump, chance = max(unit, _LEAST_LUMP * total / sales), 0.0
+    lump, chance = max(unit, tuning.LEAST_LUMP * total / sales), 0.0
     for value in neighbours:
         chance += np.exp(-value / lump) if value > 0 else 0
     return chance / sales
@@ -61,7 +54,7 @@ def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray, 
 
     `units` has each row's smallest step. Where a zero is likelier than its `highest_chances`, no run is an outage.
     """
-    lengths, found = np.zeros(counts.shape, np.int32), np.empty(2 * _NEIGHBOURS)
+    lengths, found = np.zeros(counts.shape, np.int32), np.empty(2 * tuning.OUTAGE_NEIGHBOURS)
     for i in range(len(counts)):
         y, t, highest_chance = counts[i], 0, highest_chances[i]
         while t < len(y):
@@ -70,9 +63,11 @@ def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray, 
                 continue
             end, length = _run_end(y, t)
             strays = 0
-            while end < len(y) and length >= 2 and with_strays:  # Step over a technician's test sale.
+            while (
+                end < len(y) and length >= tuning.LEAST_BESIDE_STRAY and with_strays
+            ):  # Step over a technician's test sale.
                 further, more = _run_end(y, end + 1)
-                if more < 2 or length + more < 7:
+                if more < tuning.LEAST_BESIDE_STRAY or length + more < tuning.LEAST_AROUND_STRAY:
                     break
                 end, length, strays = further, length + more, strays + 1
             count = _neighbours(y, t, end, found)
@@ -80,8 +75,12 @@ def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray, 
             # Each stray sale could have fallen in any of the run's periods.
             likelihood = length * np.log(chance + 1e-300) + strays * np.log(length)
             # A few sales do not make a steady seller of a series that is silent for longer than it sold.
-            tested = count >= min(length, _NEIGHBOURS // 2) and chance < highest_chance and 4 * strays < length
-            if tested and likelihood < np.log(_HAZARD / length**2):
+            tested = (
+                count >= min(length, tuning.OUTAGE_NEIGHBOURS // 2)
+                and chance < highest_chance
+                and tuning.ZEROS_PER_STRAY * strays < length
+            )
+            if tested and likelihood < np.log(tuning.OUTAGE_HAZARD / length**2):
                 lengths[i, t:end] = length
             t = end
     return lengths

@@ -12,18 +12,10 @@ import numpy as np
 import pywt
 
 from shelfcast.core.arrays import bridge, mean, median, ratio, trailing_run, window_sums
+from shelfcast.pipeline.clean import tuning
 from shelfcast.pipeline.clean.gaps import Gaps
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.job import Job
-
-_LEAST_VALUES = 15
-_NEIGHBOURS = 15
-_ACCIDENTS = 3
-_FINE_LEVELS = 3
-# No test is finer than this share of the median: in a nearly constant series, any change would be an outlier.
-_LEAST_DISPERSION = 0.02
-# How many of a slow seller's ordinary sales may be taken for bulk sales, in all its history.
-_FALSE_BULK_SALES = 0.001
 
 Limits = Callable[[], np.ndarray]
 
@@ -48,28 +40,30 @@ def _squares(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _dispersion(distance: np.ndarray) -> np.ndarray:
     """(series, 1): the root mean square of the positive distances."""
     squares, counted = _squares(distance)
-    return np.maximum(np.sqrt(ratio(squares.sum(axis=1), counted.sum(axis=1))), _LEAST_DISPERSION)[:, None]
+    return np.maximum(np.sqrt(ratio(squares.sum(axis=1), counted.sum(axis=1))), tuning.RESOLUTION)[:, None]
 
 
 def _local_dispersion(distance: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """The same over each period's neighbours, or over the whole series where a side is short of them."""
     squares, counted = _squares(distance)
-    count = window_sums(counted, _NEIGHBOURS) - counted
-    local = np.sqrt(ratio(np.maximum(window_sums(squares, _NEIGHBOURS) - squares, 0), count))
-    return np.where(inside & (count >= _NEIGHBOURS // 2), np.maximum(local, _LEAST_DISPERSION), _dispersion(distance))
+    count = window_sums(counted, tuning.DISPERSION_VALUES) - counted
+    local = np.sqrt(ratio(np.maximum(window_sums(squares, tuning.DISPERSION_VALUES) - squares, 0), count))
+    return np.where(
+        inside & (count >= tuning.DISPERSION_VALUES // 2), np.maximum(local, tuning.RESOLUTION), _dispersion(distance)
+    )
 
 
 def denoise(values: np.ndarray, wavelet: str) -> np.ndarray:
     """Drop the fine wavelet details, which are where a spike would hide, and keep the rest. There must be no NaN."""
-    levels = min(_FINE_LEVELS, pywt.dwt_max_level(values.shape[1], wavelet))
+    levels = min(tuning.FINE_LEVELS, pywt.dwt_max_level(values.shape[1], wavelet))
     coarse, *details = pywt.wavedec(values, wavelet, level=levels, axis=1)
     return pywt.waverec([coarse, *map(np.zeros_like, details)], wavelet, axis=1)[:, : values.shape[1]]
 
 
 def _phase_means(values: np.ndarray, wanted: np.ndarray, season: int) -> np.ndarray:
-    """For each wanted period, the mean of its phase in the four seasons on either side; else the median, 1."""
+    """For each wanted period, the mean of its phase in the seasons on either side; else the median, 1."""
     rows, periods = np.nonzero(wanted)
-    nearby = periods[:, None] + season * np.arange(-4, 5)
+    nearby = periods[:, None] + season * np.arange(-tuning.STAND_IN_SEASONS, tuning.STAND_IN_SEASONS + 1)
     found = values[rows[:, None], nearby.clip(0, values.shape[1] - 1)]
     usable = (nearby >= 0) & (nearby < values.shape[1]) & ~np.isnan(found)
     return ratio(np.where(usable, found, 0).sum(axis=1), usable.sum(axis=1), empty=1)
@@ -82,7 +76,7 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
         none = np.zeros(gaps.demand.shape, np.float32)
         return Outliers(found=none > 0, usual_part=none, share=np.zeros(len(none)))
     remainder = effects.remove(gaps.demand, effects.past.pattern)
-    tested = ~(traits.signed | traits.ended) & ((~np.isnan(remainder)).sum(axis=1) >= _LEAST_VALUES)
+    tested = ~(traits.signed | traits.ended) & ((~np.isnan(remainder)).sum(axis=1) >= tuning.DISPERSION_VALUES)
     normal = remainder.copy()
     if len(rows := np.flatnonzero(tested & traits.intermittent)):
         bulk = _bulk_sales(gaps.demand[rows]) & ~effects.explained[rows]
@@ -109,10 +103,12 @@ def _bulk_sales(sales: np.ndarray) -> np.ndarray:
     sizes, sold = np.fmax(sales, 0), (sales > 0).astype(np.float32)
     count = sold.sum(axis=1, keepdims=True)
     others = ratio(sizes.sum(axis=1, keepdims=True) - sizes, count - sold)
-    nearby = ratio(window_sums(sizes, _NEIGHBOURS) - sizes, window_sums(sold, _NEIGHBOURS) - sold)
+    nearby = ratio(
+        window_sums(sizes, tuning.DISPERSION_VALUES) - sizes, window_sums(sold, tuning.DISPERSION_VALUES) - sold
+    )
     # With the mean size known from n others, the chance of one so large is (1 + size / (n * mean)) ** -n.
     surprise = (count - 1) * np.log1p(ratio(sizes, (count - 1) * np.maximum(others, nearby)))
-    return surprise > np.log(np.maximum(count, 1) / _FALSE_BULK_SALES)
+    return surprise > np.log(np.maximum(count, 1) / tuning.FALSE_BULK_SALES)
 
 
 def _two_stages(
@@ -123,7 +119,7 @@ def _two_stages(
     known = ~np.isnan(x)
     periods = np.arange(x.shape[1])
     # One unit more keeps a zero among small counts from being infinitely far down.
-    offset = np.maximum(integer[:, None] / centre, 0.02).astype(np.float32)
+    offset = np.maximum(integer[:, None] / centre, tuning.RESOLUTION).astype(np.float32)
 
     def logged(values: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(values, 0) + offset)
@@ -141,8 +137,8 @@ def _two_stages(
     below = logged(np.ones_like(offset)) - logged(x)
     upper, lower = _dispersion(above), _dispersion(below)
     # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
-    rise = run_to_origin(above > upper, 3)
-    fall = run_to_origin(below > lower, max(min(season, 7), 3))
+    rise = run_to_origin(above > upper, tuning.LEAST_RUN)
+    fall = run_to_origin(below > lower, max(min(season, 7), tuning.LEAST_RUN))
     # A low run from the first sale on is a launch.
     launch = np.logical_and.accumulate((below > lower) | ~known, axis=1)
     spared = explained | rise | fall | launch
@@ -155,7 +151,9 @@ def _two_stages(
         smooth = denoise(bridge(cleaned, True), settings.wavelet)
         above = np.where(out, np.nan, x - smooth)
         below = np.where(out, np.nan, logged(smooth) - logged(x))
-        inside = (periods >= known.argmax(axis=1)[:, None] + _NEIGHBOURS) & (periods < len(periods) - _NEIGHBOURS)
+        inside = (periods >= known.argmax(axis=1)[:, None] + tuning.DISPERSION_VALUES) & (
+            periods < len(periods) - tuning.DISPERSION_VALUES
+        )
         upper, lower = _local_dispersion(above, inside), _local_dispersion(below, inside)
         also = ((above > settings.k_high * upper) | (below > settings.k_low * lower)) & ~spared
         cleaned[also] = smooth[also]
@@ -171,5 +169,5 @@ def _usual_part(excess: np.ndarray) -> np.ndarray:
     for sign in (1, -1):
         sizes = np.maximum(sign * excess, 0)
         onsets = np.where(np.pad(sizes[:, :-1], ((0, 0), (1, 0))) > 0, 0, sizes)
-        usual += sign * np.minimum(sizes, np.sort(onsets, axis=1)[:, -_ACCIDENTS - 1 :][:, :1])
+        usual += sign * np.minimum(sizes, np.sort(onsets, axis=1)[:, -tuning.ACCIDENTS - 1 :][:, :1])
     return usual

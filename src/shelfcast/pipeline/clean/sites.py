@@ -13,12 +13,11 @@ from shelfcast.core.arrays import trailing_run
 from shelfcast.core.groups import CHAIN, GroupIds, Sums, large_groups, places
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.clean import tuning
 from shelfcast.pipeline.clean.closures import weekly_closures
 from shelfcast.pipeline.clean.endings import longest_outage
 from shelfcast.pipeline.clean.outages import outages
 
-# Small sites are many, so some would fall silent by chance. Their series are judged one by one.
-_LEAST_SERIES = 4
 # A machine that is silent is down, but a product that is silent everywhere has more likely been dropped. Only a
 # column's name tells the two apart.
 _PRODUCT = re.compile(
@@ -30,7 +29,7 @@ _PRODUCT = re.compile(
 
 def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:
     """Of every id column: an item that stops in all stores at once is as telling as a store that does."""
-    return large_groups(keys, settings.id or (), _LEAST_SERIES)
+    return large_groups(keys, settings.id or (), tuning.LEAST_SITE_SERIES)
 
 
 def count_selling(panel: Panel, sites: GroupIds) -> dict[str, Sums]:
@@ -56,7 +55,7 @@ class Sites:
         silences = {}
         for column, sums in counts.items():
             able = sums["able"][:, :origin]
-            telling = able >= (1 if column == CHAIN else _LEAST_SERIES)
+            telling = able >= (1 if column == CHAIN else tuning.LEAST_SITE_SERIES)
             selling = np.where(telling, sums["selling"][:, :origin], np.nan).astype(np.float32)
             closed = weekly_closures(selling, timeline, origin + horizon)
             selling[closed[:, :origin]] = np.nan

@@ -8,6 +8,7 @@ its `score` and `information`: the likelihood's gradient and curvature, whose ra
 import numpy as np
 
 from shelfcast.core.jit import kernel
+from shelfcast.pipeline.effects import tuning
 
 
 @kernel
@@ -115,7 +116,7 @@ def persistence(values: np.ndarray, width: int) -> np.ndarray:
 
 @kernel
 def dispersion(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Variance over mean, for each series. Noise of 0.3% is the least that is believed."""
+    """Variance over mean, for each series."""
     out = np.ones(len(sales))
     for i in range(len(sales)):
         y, mu = sales[i], expected[i]
@@ -125,7 +126,7 @@ def dispersion(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
             total += mu[t]
             squares += np.float64(mu[t]) ** 2
         if total > 0:
-            out[i] = max(errors, 1e-5 * squares) / total
+            out[i] = max(errors, tuning.LEAST_NOISE**2 * squares) / total
     return out
 
 

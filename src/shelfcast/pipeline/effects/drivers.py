@@ -10,15 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from shelfcast.core.arrays import bridge, mean, median, ratio, window_sums
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects.terms import DRIVER, LARGEST_COEFFICIENT, Factor, Slope, Term
+from shelfcast.pipeline.effects import tuning
+from shelfcast.pipeline.effects.terms import DRIVER, Factor, Slope, Term
 from shelfcast.pipeline.effects.yearly import in_other_years
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import fit_ensemble
 from shelfcast.pipeline.models.ets import Ets
-
-# A number's term runs this far on either side of its mean, and a price's to this multiple of its median.
-_REACH, _PRICE_REACH = 1.5, 3
-_KNOTS = 13
 
 FILLS = {
     "flag": "taken as no",
@@ -31,12 +28,12 @@ FILLS = {
 def _normal(values: np.ndarray, timeline: Timeline) -> np.ndarray:
     """What a number usually is at each time of year; its recent mean where no other year tells."""
     known = ~np.isnan(values)
-    reach = timeline.span(10, 0)
+    reach = timeline.span(tuning.NORMAL_DAYS, 0)
     sums, counts = (
         window_sums(in_other_years(part, timeline.per_year, values.shape[1]), reach)
         for part in (np.where(known, values, 0), known.astype(np.float32))
     )
-    reach = timeline.span(28)
+    reach = timeline.span(tuning.RECENT_DAYS)
     recent = ratio(window_sums(np.where(known, values, 0), reach), window_sums(known.astype(np.float32), reach))
     return np.where(counts > 0.5, ratio(sums, counts), bridge(np.where(known, recent, np.nan), False))
 
@@ -55,12 +52,12 @@ def _filled(driver: Driver, values: np.ndarray, sales: np.ndarray, timeline: Tim
         return np.where(gaps & carried & ~gaps.all(axis=1, keepdims=True), bridge(values, False), values)
     # A plan that lists only promotions or discounts has a value for few periods, and never a zero.
     given = ~gaps[:, :origin] & ~unsold
-    listed = ~(values[:, :origin] <= 0).any(axis=1) & (given.sum(axis=1) < 0.5 * (~unsold).sum(axis=1))
+    listed = ~(values[:, :origin] <= 0).any(axis=1) & (given.sum(axis=1) < tuning.LISTED_SHARE * (~unsold).sum(axis=1))
     if driver.kind == "flag":
         carried &= (values[:, :origin] == 0).any(axis=1, keepdims=True)
         return np.where(gaps, np.where(carried, bridge(values, False), 0), values)
     # A number that is mostly zero is such a plan too, with its zeros written out.
-    listed |= 2 * (values[:, :origin] == 0).sum(axis=1) > 1.5 * (~gaps[:, :origin]).sum(axis=1)
+    listed |= (values[:, :origin] == 0).sum(axis=1) > tuning.LISTED_ZERO_SHARE * (~gaps[:, :origin]).sum(axis=1)
     later = np.logical_and.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
     usual = np.where(later, _normal(values, timeline), bridge(values, True))
     return np.where(gaps, np.where(listed[:, None], 0, usual), values)
@@ -98,7 +95,12 @@ def number_scales(values: Mapping[Driver, np.ndarray], origin: int) -> dict[str,
             distances = np.abs(given[:, :origin] - mean(given[:, :origin])[:, None])
             # A rare discount is past any quantile of all the periods.
             unusual = distances[given[:, :origin] != median(given[:, :origin])[:, None]]
-            scales[driver.name] = float(max(np.quantile(distances, 0.995), np.quantile(np.append(unusual, 0), 0.9)))
+            scales[driver.name] = float(
+                max(
+                    np.quantile(distances, tuning.SCALE_QUANTILE),
+                    np.quantile(np.append(unusual, 0), tuning.RARE_SCALE_QUANTILE),
+                )
+            )
     return scales
 
 
@@ -124,8 +126,8 @@ class Coding:
         """Which values lie further out than the term follows them."""
         usual = self.usual[:, None]
         if driver.kind == "price":
-            return (values > _PRICE_REACH * usual) | (values < usual / _PRICE_REACH)
-        return (np.abs(values - usual) > _REACH * self.scale[:, None]) & (driver.kind == "number")
+            return (values > tuning.PRICE_REACH * usual) | (values < usual / tuning.PRICE_REACH)
+        return (np.abs(values - usual) > tuning.REACH * self.scale[:, None]) & (driver.kind == "number")
 
     def terms(self, driver: Driver, values: np.ndarray) -> list[Term]:
         """Of its effect in the period itself. The first is the main one."""
@@ -134,17 +136,17 @@ class Coding:
             codes = np.nan_to_num(values, nan=-1).astype(np.int16)
             return [Factor(name, name, codes, len(driver.levels), rows=np.arange(len(values)), explains=True)]
         if driver.kind == "price":
-            relative = np.log(ratio(values, usual, empty=1).clip(1 / _PRICE_REACH, _PRICE_REACH))
+            relative = np.log(ratio(values, usual, empty=1).clip(1 / tuning.PRICE_REACH, tuning.PRICE_REACH))
             # Sales that rose with the price did so for another reason, which a planned price will not bring back.
-            return [Slope(name, name, relative, bounds=(-LARGEST_COEFFICIENT, 0), explains=True)]
+            return [Slope(name, name, relative, bounds=(-tuning.LARGEST_COEFFICIENT, 0), explains=True)]
         if driver.kind == "flag":
             return [Slope(name, name, values.astype(np.float32, copy=False), explains=True)]
         # An exponential must not be followed far past the values that it was fitted to.
-        values = ratio(values - usual, self.scale[:, None]).clip(-_REACH, _REACH)
-        place = (values + _REACH) * np.float32((_KNOTS - 1) / (2 * _REACH))
-        codes = np.minimum(place, _KNOTS - 2).astype(np.int16)
+        values = ratio(values - usual, self.scale[:, None]).clip(-tuning.REACH, tuning.REACH)
+        place = (values + tuning.REACH) * np.float32((tuning.KNOTS - 1) / (2 * tuning.REACH))
+        codes = np.minimum(place, tuning.KNOTS - 2).astype(np.int16)
         rows, fractions = np.arange(len(values)), place - codes
-        bend = Factor(f"bend of {name}", name, codes, _KNOTS, rows=rows, fractions=fractions, optional=True)
+        bend = Factor(f"bend of {name}", name, codes, tuning.KNOTS, rows=rows, fractions=fractions, optional=True)
         return [Slope(name, name, values, explains=True), bend]
 
 
@@ -155,7 +157,7 @@ def after(name: str) -> str:
 
 def lead_in(timeline: Timeline) -> int:
     """For so many periods a driver may linger."""
-    return timeline.span(7)
+    return timeline.span(tuning.LINGER_DAYS)
 
 
 def driver_terms(driver: Driver, coding: Coding, values: np.ndarray, timeline: Timeline) -> list[Term]:

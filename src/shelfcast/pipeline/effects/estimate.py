@@ -13,6 +13,7 @@ from shelfcast.core.groups import GroupIds
 from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.trees import put_rows, take_rows
 from shelfcast.pipeline.clean.gaps import Gaps
+from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.drivers import Coding, driver_terms, forecast_values, known_values, number_scales
 from shelfcast.pipeline.effects.multipliers import Coefficients, Effects, Multipliers, has_yearly_shape, season_terms
 from shelfcast.pipeline.effects.recurring import SOURCE as OCCASIONS
@@ -22,16 +23,6 @@ from shelfcast.pipeline.effects.retracing import are_seasonal, least_agreement, 
 from shelfcast.pipeline.effects.terms import DRIVER, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Years, are_strong
 from shelfcast.pipeline.job import Job
-
-# Before the yearly shape is added, and again after it.
-_SWEEPS, _CAREFUL_SWEEPS = 2, 5
-_LARGE_STEP = 0.15
-_LEVEL_DAYS = 91
-_STRONG_EFFECT = np.log(1.15)
-_LEAST_PEAK = 3.0
-# Dividing by an effect below this share of the usual one would blow up the noise, so the rest of it is subtracted.
-_LEAST_DIVISOR = 0.25
-_SEASONS_TO_STAND_ALONE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +46,8 @@ class EffectsFit:
     @property
     def least_divisor(self) -> np.ndarray | float:
         if self.effects is None:
-            return _LEAST_DIVISOR
-        return _LEAST_DIVISOR * np.minimum(self.effects.coefficients.usual_drivers, 1)[:, None]
+            return tuning.LEAST_DIVISOR
+        return tuning.LEAST_DIVISOR * np.minimum(self.effects.coefficients.usual_drivers, 1)[:, None]
 
     def remove(self, demand: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
         """Demand as it would have been without the multiplier."""
@@ -97,7 +88,7 @@ def estimate_effects(panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job
     demand = np.where((traits.signed | traits.ended)[:, None], np.nan, gaps.demand / none.total)
     found, pooled = regress(demand, terms, panel.groups, pooled, scales, job)
 
-    young = (~np.isnan(gaps.demand)).sum(axis=1) < _SEASONS_TO_STAND_ALONE * job.timeline.season
+    young = (~np.isnan(gaps.demand)).sum(axis=1) < tuning.SEASONS_TO_STAND_ALONE * job.timeline.season
     effects = Effects(
         coefficients=found.coefficients,
         codings=codings,
@@ -143,11 +134,18 @@ def regress(
     yearly = job.settings.effects and has_yearly_shape(timeline, origin)
     season = season_terms(timeline, yearly, series)
     m = season[0].levels if season else 1
-    regression = Regression(demand, timeline, max(timeline.span(_LEVEL_DAYS, 6), m // 2), groups, pooled, careful)
-    sweeps = _CAREFUL_SWEEPS if careful else _SWEEPS
+    regression = Regression(
+        demand,
+        timeline,
+        max(timeline.span(tuning.LEVEL_DAYS, tuning.LEAST_LEVEL_PERIODS), m // 2),
+        groups,
+        pooled,
+        careful,
+    )
+    sweeps = tuning.CAREFUL_SWEEPS if careful else tuning.SWEEPS
     regression.add([*season, *(term for term in terms if not term.waits)])
     seasonal = pooled.seasonal if pooled else False
-    if season and origin < 3 * m:
+    if season and origin < tuning.SEASONS_TO_RETRACE * m:
         agreement, changes = retracing(demand, m)
         seasonal = seasonal if pooled else are_seasonal(agreement, changes)
         regression.proven[season[0]] = (agreement > least_agreement(changes, seasonal))[:, None]
@@ -179,7 +177,7 @@ def regress(
             regression.try_in_full(shaped)
     steps = [regression.sweep() for _ in range(sweeps)]
 
-    rows = np.flatnonzero((unsettled | (steps[-1] > _LARGE_STEP)) & (not careful))
+    rows = np.flatnonzero((unsettled | (steps[-1] > tuning.LARGE_STEP)) & (not careful))
     if pooled is None and len(rows) > series / 2:
         return regress(demand, terms, groups, None, scales, job, careful=True)
     pooled = PooledEffects(
@@ -197,7 +195,11 @@ def _solution(regression: Regression, made: Sequence[Term], occasions: np.ndarra
     """The terms that are `made` of the history cannot be made again from a stored model."""
     known, own, terms = regression.known, regression.by_name, list(regression.coefficients)
     series, origin = known.shape
-    peak = (regression.sales / np.maximum(regression.level(known), 0.5)).max(axis=1).clip(_LEAST_PEAK)
+    peak = (
+        (regression.sales / np.maximum(regression.level(known), tuning.LEAST_PEAK_LEVEL))
+        .max(axis=1)
+        .clip(tuning.LEAST_PEAK)
+    )
     coming = [term.during(slice(origin, None)) for term in made]
     coefficients = Coefficients(
         own=own,
@@ -223,7 +225,7 @@ def _solution(regression: Regression, made: Sequence[Term], occasions: np.ndarra
     uncentred = coefficients.uncentred(terms, origin)
     explained = np.zeros(known.shape, bool)
     for source in {term.source for term in terms if term.explains}:
-        explained |= np.abs(np.log(uncentred[source] + 1e-9)) > _STRONG_EFFECT
+        explained |= np.abs(np.log(uncentred[source] + 1e-9)) > tuning.STRONG_EFFECT
     past = coefficients.capped(uncentred, centre)
     level = regression.level(past.season * past.total * known) * regression.size.astype(np.float32)
     return Solution(coefficients=coefficients, past=past, level=level, explained=explained)

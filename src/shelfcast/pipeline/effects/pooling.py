@@ -12,16 +12,8 @@ import numpy as np
 
 from shelfcast.core.arrays import bridge, ratio, sum_by
 from shelfcast.core.groups import CHAIN, ByGroup
+from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.terms import Factor, Slope, Term
-
-# An estimate further from its prior than this squared t statistic speaks for itself: real effects have heavy tails.
-_SURPRISE = 12.0
-# A driver must pass this squared t statistic for the chain, or differ between series by so many standard errors.
-_LEAST_EVIDENCE, _CAUTION = 4.0, 2.0
-_EXPECTED_VARIANCE = 0.3**2
-_LARGEST_T = 5.0
-# Where a series expects fewer sales than this on a level, its estimate is all or nothing, and its variance no guide.
-_LEAST_SALES = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +29,11 @@ class Grouping:
 def groupings(ids: Mapping[str, np.ndarray]) -> dict[str, Grouping]:
     """The key columns that sort these series into several groups, of several series each. The coarsest is first."""
     found = {column: Grouping(*np.unique(values, return_inverse=True)) for column, values in ids.items()}
-    useful = [(column, group) for column, group in found.items() if 1 < len(group.ids) <= len(group.members) / 2.5]
+    useful = [
+        (column, group)
+        for column, group in found.items()
+        if 1 < len(group.ids) <= len(group.members) / tuning.LEAST_GROUP_SIZE
+    ]
     return dict(sorted(useful, key=lambda item: len(item[1].ids)))
 
 
@@ -72,8 +68,8 @@ class Evidence:
         """How many times their supposed variance the halves differ by; at least 1."""
         precision = ratio(self.precision[0] * self.precision[1], self.precision[0] + self.precision[1])
         # Rows with next to no evidence would drown out those that the estimate matters for.
-        weights = np.minimum(precision, 10)
-        squares = np.minimum((self.estimate[0] - self.estimate[1]) ** 2 * precision, 1000)
+        weights = np.minimum(precision, tuning.FULL_PRECISION)
+        squares = np.minimum((self.estimate[0] - self.estimate[1]) ** 2 * precision, tuning.LARGEST_SQUARE)
         return float(ratio((weights * squares).sum(), weights.sum()).clip(1))
 
     def variance(self, once_is_enough: bool = False) -> float:
@@ -83,8 +79,8 @@ class Evidence:
         """
         estimate, precision = self.whole()
         if once_is_enough:
-            limit = _LARGEST_T**2 * ratio(1, precision)
-            products = np.minimum(estimate**2, 4 * limit) - limit / _LARGEST_T**2
+            limit = tuning.LARGEST_T**2 * ratio(1, precision)
+            products = np.minimum(estimate**2, 4 * limit) - limit / tuning.LARGEST_T**2
             noise = precision / np.sqrt(2)
         else:
             products = self.estimate[0] * self.estimate[1]
@@ -92,8 +88,8 @@ class Evidence:
         variance = 0.0
         for _ in range(3):
             weights = noise / (1 + variance * noise)
-            scores = (weights * products).clip(-(_LARGEST_T**2), _LARGEST_T**2)
-            margin = _CAUTION * np.sqrt((weights**2).sum())
+            scores = (weights * products).clip(-(tuning.LARGEST_T**2), tuning.LARGEST_T**2)
+            margin = tuning.CAUTION * np.sqrt((weights**2).sum())
             variance = float(ratio((weights * scores).sum() - margin, (weights**2).sum()).clip(0))
         return variance
 
@@ -105,7 +101,7 @@ class Evidence:
         else:
             squares = self.estimate**2 * self.precision
             surprise = 2 * np.minimum(squares[0], squares[1]) * (self.estimate[0] * self.estimate[1] > 0)
-        signal = np.maximum(variance * precision, surprise - _SURPRISE)
+        signal = np.maximum(variance * precision, surprise - tuning.SURPRISE)
         return estimate * signal / (signal + 1)
 
 
@@ -133,7 +129,7 @@ class Prior:
     def posterior(self, evidence: Evidence, ids: Mapping[str, np.ndarray]) -> np.ndarray:
         centre = self.centre(ids, evidence.estimate.shape[1])
         own = Evidence(evidence.estimate - centre, evidence.precision / self.inflation)
-        return centre + own.believed(self.variance) * (evidence.whole()[1] >= _LEAST_SALES)
+        return centre + own.believed(self.variance) * (evidence.whole()[1] >= tuning.LEAST_SALES)
 
 
 def learn_prior(
@@ -153,14 +149,16 @@ def learn_prior(
     evidence = evidence.less(chain.estimate)
     chain = chain.blurred(share * shocks[CHAIN])
     if isinstance(term, Slope) and term.expected is not None:
-        mean = term.expected + chain.less(term.expected).believed(_EXPECTED_VARIANCE)
+        mean = term.expected + chain.less(term.expected).believed(tuning.EXPECTED_VARIANCE)
     elif term.levels > 2:
         mean = chain.believed(chain.variance(term.explains), term.explains)
     else:
         estimate, precision = chain.whole()
         squares = estimate**2 * precision
         mean = np.where(
-            squares > (_SURPRISE if term.optional else _LEAST_EVIDENCE), estimate * (1 - 1 / np.maximum(squares, 1)), 0
+            squares > (tuning.SURPRISE if term.optional else tuning.CAUTION**2),
+            estimate * (1 - 1 / np.maximum(squares, 1)),
+            0,
         )
 
     if isinstance(term, Factor) and term.fractions is not None:

@@ -15,6 +15,7 @@ from shelfcast.core.arrays import ratio, sum_by, window_sums
 from shelfcast.core.groups import CHAIN, ByGroup, GroupIds
 from shelfcast.core.jit import inner, kernel
 from shelfcast.pipeline.calendar.candidates import Candidates, by_months
+from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.pooling import Grouping
 from shelfcast.pipeline.job import Job
 
@@ -23,16 +24,9 @@ if TYPE_CHECKING:
 
 SOURCE = "found occasions"
 
-# The log odds against a candidate: one of some thousands is real. Part of the evidence must lie outside its best year.
-_PRIOR_ODDS, _LEAST_RECURRENCE = 9.0, 3.0
-# How much an occasion's effect differs from one time to the next, as a share of it.
-_VARIATION = 0.25
-_MOST_OCCASIONS = 60
-_WIDTHS = np.array([1, 3, 7, 14, 28])
+_WIDTHS = np.array(tuning.NOISE_WIDTHS)
 # Of the absolute value of Student's t with 3 degrees of freedom.
 _MEDIAN_OF_T = 0.765
-_LEAST_NOISE = 0.003
-_LEAST_MULTIPLIER = 0.02
 
 
 @inner
@@ -48,22 +42,24 @@ def _weigh(errors: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
         precision += 1 / variances[k]
         total += errors[k] / variances[k]
     # Normal errors would flatter it, so one that fails with those needs no logarithms.
-    if total**2 < 2 * _PRIOR_ODDS * precision:
+    if total**2 < 2 * tuning.PRIOR_ODDS * precision:
         return 0.0, 0.0
     effect = total / precision
     for _ in range(3):
         precision = total = 0.0
         for k in range(len(errors)):
-            weight = 4 / (3 * (variances[k] + (_VARIATION * effect) ** 2) + (errors[k] - effect) ** 2)
+            weight = 4 / (3 * (variances[k] + (tuning.VARIATION * effect) ** 2) + (errors[k] - effect) ** 2)
             precision += weight
             total += weight * errors[k]
         effect = total / precision
     evidence = best = 0.0
     for k in range(len(errors)):
-        gain = _log_t(errors[k] - effect, variances[k] + (_VARIATION * effect) ** 2) - _log_t(errors[k], variances[k])
+        gain = _log_t(errors[k] - effect, variances[k] + (tuning.VARIATION * effect) ** 2) - _log_t(
+            errors[k], variances[k]
+        )
         evidence += gain
         best = max(best, gain)
-    return effect, evidence if evidence - best > _LEAST_RECURRENCE else 0.0
+    return effect, evidence if evidence - best > tuning.LEAST_RECURRENCE else 0.0
 
 
 @kernel
@@ -99,7 +95,7 @@ def pursue(
             tried.append(c)
     for i in range(len(sales)):
         y, mu, taken = sales[i], expected[i].copy(), np.zeros(len(classes), np.bool_)
-        for _ in range(_MOST_OCCASIONS):
+        for _ in range(tuning.MOST_OCCASIONS):
             best, best_effect, best_gain = -1, 0.0, 0.0
             for c in tried:
                 count, score, information, size = 0, 0.0, 0.0, 0.0
@@ -115,7 +111,7 @@ def pursue(
                 if count < 2 or taken[c]:
                     continue
                 effect, evidence = _weigh(errors[:count], variances[:count])
-                if evidence > _PRIOR_ODDS:
+                if evidence > tuning.PRIOR_ODDS:
                     # Of those that pass, the one that explains most. Heavy tails would favour many small pieces.
                     gain = 0.0
                     for k in range(bounds[c], bounds[c + 1]):
@@ -128,7 +124,7 @@ def pursue(
                 break
             taken[best] = True
             for k in range(bounds[best], bounds[best + 1]):
-                factor = max(1 + best_effect * share[k], _LEAST_MULTIPLIER)
+                factor = max(1 + best_effect * share[k], tuning.LEAST_MULTIPLIER)
                 if unit[k] < history:
                     mu[unit[k]] *= factor
                 if named[best]:
@@ -139,7 +135,7 @@ def pursue(
 
 def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """(rows, widths): the variance of the relative error of a sum over so many units, from their median."""
-    found = np.full((len(sales), len(_WIDTHS)), _LEAST_NOISE**2)
+    found = np.full((len(sales), len(_WIDTHS)), tuning.LEAST_NOISE**2)
     for place, width in enumerate(_WIDTHS[sales.shape[1] >= _WIDTHS]):
         starts = np.arange(0, sales.shape[1], width)
         sold, due = (np.add.reduceat(values, starts, axis=1) for values in (sales, expected))

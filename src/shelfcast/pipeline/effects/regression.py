@@ -8,13 +8,11 @@ import numpy as np
 from shelfcast.core.arrays import ratio, sum_by, window_sums
 from shelfcast.core.groups import CHAIN
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects import backfit
+from shelfcast.pipeline.effects import backfit, tuning
 from shelfcast.pipeline.effects.pooling import Evidence, Grouping, Prior, groupings, learn_prior
 from shelfcast.pipeline.effects.recurring import PooledOccasions
 from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
-
-_WINSOR_DEVIATIONS = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +47,12 @@ class Regression:
         self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
         self.reach, self.ids, self.careful = reach, ids, careful
         # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
-        days = 28 if demand.shape[1] > timeline.span(112) else 4
-        self.stretch = timeline.span(days, 3)
+        days = (
+            tuning.STRETCH_DAYS
+            if demand.shape[1] > timeline.span(4 * tuning.STRETCH_DAYS)
+            else tuning.SHORT_STRETCH_DAYS
+        )
+        self.stretch = timeline.span(days, tuning.LEAST_STRETCH_PERIODS)
         self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // days % 2).astype(np.uint8)
         self.halves: dict[Term, np.ndarray] = {}
         self.learning = pooled is None
@@ -113,7 +115,7 @@ class Regression:
         start = {term: self.coefficients[term] for term in terms}
         before = self.noise()
         self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
-        better = (self.noise() < before / 2)[:, None]
+        better = (self.noise() < tuning.PROVING_NOISE * before)[:, None]
         self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
         self.proven |= dict.fromkeys(terms, better)
 
@@ -122,7 +124,7 @@ class Regression:
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.robust, expected)
-        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS)
+        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS)
         moved = np.zeros(len(self.sales))
         errors = self.robust - expected
         persistence = backfit.persistence(errors, self.stretch)
@@ -154,7 +156,7 @@ class Regression:
                 step = np.where(step > 0, np.log1p(np.abs(step)), step.clip(-1))
                 expected *= np.exp(step.astype(np.float32) * contrast)
             else:
-                step = np.log1p(step.clip(-0.95))
+                step = np.log1p(step.clip(-tuning.LARGEST_FALL))
                 term.scale(expected, np.exp(step))
             coefficients += step
             moved = np.maximum(moved, (step**2 * (information[0] + information[1])).sum(axis=1))

@@ -4,9 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shelfcast.core.arrays import mean, ratio
-
-_LEAST_CHANGES, _LEAST_SERIES = 3, 3
-_CLEAR, _LIKELY, _CHANCE = 0.8, 0.6, 0.01
+from shelfcast.pipeline.effects import tuning
 
 
 def retracing(demand: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
@@ -16,16 +14,21 @@ def retracing(demand: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
     now, then = changes[:, m:], changes[:, : max(changes.shape[1] - m, 0)]
     variance = mean(now**2 + then**2) / 2
     count = (~np.isnan(now + then)).sum(axis=1)
-    return ratio(mean(now * then), variance) * (count >= _LEAST_CHANGES), count
+    return ratio(mean(now * then), variance) * (count >= tuning.LEAST_RETRACED), count
 
 
 def are_seasonal(agreement: np.ndarray, changes: np.ndarray) -> bool:
     """Whether most of the training sample's series clearly retrace."""
-    return bool((agreement > _CLEAR).sum() >= max(_LEAST_SERIES, (changes >= _LEAST_CHANGES).sum() / 2))
+    return bool(
+        (agreement > tuning.CLEAR_RETRACING).sum()
+        >= max(tuning.LEAST_RETRACED, (changes >= tuning.LEAST_RETRACED).sum() / 2)
+    )
 
 
 def least_agreement(changes: np.ndarray, among_seasonal: bool) -> np.ndarray | float:
     """The correlation that proves a series' season. On its own, it must be beyond chance."""
     freedom = np.maximum(changes - 1, 1)
-    t = stdtrit(freedom, 1 - _CHANCE)
-    return _LIKELY if among_seasonal else np.maximum(t / np.sqrt(t**2 + freedom), _CLEAR)
+    t = stdtrit(freedom, 1 - tuning.RETRACING_CHANCE)
+    return (
+        tuning.LIKELY_RETRACING if among_seasonal else np.maximum(t / np.sqrt(t**2 + freedom), tuning.CLEAR_RETRACING)
+    )

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.backfit import scale_between_levels, scale_by_level
 
-LARGEST_COEFFICIENT = 6.0
 DRIVER = "driver "
 """What the source of a driver's terms starts with."""
 
@@ -33,7 +33,7 @@ class Factor:
     """Whether it is left out where the training sample shows nothing of it."""
     waits: bool = False
     """Whether it is fitted only after the search for occasions, which it would smear over its levels."""
-    bounds = (-LARGEST_COEFFICIENT - 1, LARGEST_COEFFICIENT)
+    bounds = (-tuning.LARGEST_COEFFICIENT - 1, tuning.LARGEST_COEFFICIENT)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows[rows], fractions=None if self.fractions is None else self.fractions[rows])
@@ -60,7 +60,7 @@ class Slope:
     """(series, history and horizon) float32, of the order of 1."""
     expected: float | None = None
     """The coefficient to assume until there is evidence. With None, the term needs evidence to count at all."""
-    bounds: tuple[float, float] = (-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
+    bounds: tuple[float, float] = (-tuning.LARGEST_COEFFICIENT, tuning.LARGEST_COEFFICIENT)
     explains: bool = False
     optional: bool = False
     waits = False

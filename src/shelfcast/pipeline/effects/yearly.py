@@ -13,22 +13,11 @@ import numpy as np
 from shelfcast.core.arrays import bridge, ratio, sum_by, window_sums
 from shelfcast.core.groups import ByGroup
 from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.pooling import Grouping
 from shelfcast.pipeline.effects.terms import Slope
 
 SOURCE = "yearly shape"
-
-# How far a period is believed to stray from the shape that it is compared with, as a variance of the log.
-_CHAIN_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
-# The same of one series, however large, about its group.
-_STRAYING = 0.02
-_SHARP_DAYS, _BROAD_DAYS = 2, 14
-# How much of a shape can come back.
-_SHARE = (0.0, 1.2)
-_STRONG_SHAPE, _STRONG_VARIANCE = np.log(5), 2.0**2
-# Within two years, a peak may have had no chance to come back. How far small ups and downs did, which are mostly noise,
-# says nothing about it: so the part that lies this far above the usual is a term of its own.
-_PEAK = np.log(1.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +48,8 @@ def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
         for span in (periods < begin + whole, periods >= len(periods) - whole)
     )
     # A few days or weeks against their likes tell little of it, where one month does.
-    apart = np.maximum(len(periods) - whole - begin, 1 if in_months(year) else year / 4)
-    growth = np.log(ratio(late, early, empty=1).clip(0.5, 2)) / apart
+    apart = np.maximum(len(periods) - whole - begin, 1 if in_months(year) else tuning.LEAST_GROWTH_YEARS * year)
+    growth = np.log(ratio(late, early, empty=1).clip(1 / tuning.MOST_GROWTH, tuning.MOST_GROWTH)) / apart
     inside = periods.clip(first, last)
     return np.take_along_axis(level, inside, axis=1) * np.exp((growth * (periods - inside)).astype(np.float32))
 
@@ -90,7 +79,7 @@ def _shape(sales: np.ndarray, expected: np.ndarray, variance: float, reach: int)
 
 def are_strong(terms: Sequence[Slope]) -> np.ndarray:
     """The series whose high season is many times their low one."""
-    return np.ptp(sum(term.values for term in terms if not term.name.endswith("detail")), axis=1) > _STRONG_SHAPE
+    return np.ptp(sum(term.values for term in terms if not term.name.endswith("detail")), axis=1) > tuning.STRONG_SHAPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,40 +117,41 @@ class Years:
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the training sample."""
         # A series' say is capped, since a large one strays from its group by more than its noise.
-        say = 1 / (1 + _STRAYING * self.expected.mean(axis=1, keepdims=True))
-        reach = self.timeline.span(_SHARP_DAYS, 0)
+        say = 1 / (1 + tuning.STRAYING * self.expected.mean(axis=1, keepdims=True))
+        reach = self.timeline.span(tuning.SHARP_DAYS, 0)
         actual, expected = self.actual * say, self.expected * say
         sold, due = actual.sum(axis=0)[None], expected.sum(axis=0)[None]
         # What is put into the forecast must be taken out of the history, or the models would repeat it as well.
         sold[:, self.once], due[:, self.once] = ((values * say).sum(axis=0) for values in self.own)
-        chain = _shape(sold, due, _CHAIN_VARIANCE, reach)
+        chain = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
         expected = expected * np.exp(chain)
         tables = {}
         for column, group in groups.items():
             sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
-            tables[column] = ByGroup(group.ids, _shape(sold, due, _GROUP_VARIANCE, reach))
+            tables[column] = ByGroup(group.ids, _shape(sold, due, tuning.GROUP_VARIANCE, reach))
             expected = expected * np.exp(tables[column].values)[group.members]
         return Shapes(chain[0], tables)
 
     def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: bool) -> list[Slope]:
         """The own shape of series that are known to have a `strong` one is hardly shrunk."""
-        variance = _STRONG_VARIANCE if strong else _OWN_VARIANCE
-        reach = self.timeline.span(_BROAD_DAYS)
-        ceiling = np.inf if self.twice else np.median(shapes.chain) + _PEAK
+        variance = tuning.STRONG_VARIANCE if strong else tuning.OWN_VARIANCE
+        reach = self.timeline.span(tuning.BROAD_DAYS)
+        ceiling = np.inf if self.twice else np.median(shapes.chain) + tuning.PEAK
         mild = np.minimum(shapes.chain, ceiling)[None]
         smooth = window_sums(mild, reach) / window_sums(np.ones_like(mild), reach)
         chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
         peaked = (shapes.chain > ceiling).any()
-        peaks = [Slope("peaks of the chain", SOURCE, chain - mild, expected=0.95, bounds=_SHARE)] if peaked else []
         group = sum((table.of(ids[key]) for key, table in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
         own = _shape(self.actual, expected, variance, reach)
-        detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(_SHARP_DAYS, 0))
-        return [
-            Slope("year of the chain", SOURCE, smooth, expected=0.85, bounds=_SHARE),
-            Slope("year of the chain in detail", SOURCE, (mild - smooth) * ~self.once, expected=0.7, bounds=_SHARE),
-            *peaks,
-            *([Slope("year of the groups", SOURCE, group, expected=0.4, bounds=_SHARE)] if shapes.groups else []),
-            Slope("own year", SOURCE, own, expected=0.2, bounds=_SHARE),
-            Slope("own year in detail", SOURCE, detail, expected=0.0, bounds=_SHARE),
+        detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(tuning.SHARP_DAYS, 0))
+        parts = [
+            ("year of the chain", smooth, tuning.CHAIN_RETURN),
+            ("year of the chain in detail", (mild - smooth) * ~self.once, tuning.DETAIL_RETURN),
+            *([("peaks of the chain", chain - mild, tuning.PEAK_RETURN)] if peaked else []),
+            *([("year of the groups", group, tuning.GROUP_RETURN)] if shapes.groups else []),
+            ("own year", own, tuning.OWN_RETURN),
+            ("own year in detail", detail, 0.0),
         ]
+        bounds = 0.0, tuning.MOST_RETURN
+        return [Slope(name, SOURCE, values, expected=share, bounds=bounds) for name, values, share in parts]
