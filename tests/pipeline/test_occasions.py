@@ -104,8 +104,8 @@ def test_a_season_of_months_is_kept_from_little_over_a_year(months):
     assert error(ahead(result, "s0"), wanted) < 0.1
 
 
-@pytest.mark.parametrize("months", [13, 14])
-def test_growth_over_little_more_than_a_year_is_no_season(months):
+@pytest.mark.parametrize("months", [6, 8, 13, 14])
+def test_steady_growth_over_few_months_is_neither_flattened_nor_taken_for_a_season(months):
     dates = pd.date_range("2023-01-01", periods=months + 6, freq="MS")
     result, wanted = run(1000 + 60.0 * np.arange(len(dates)), dates, 6, noise=0.01)
     assert error(ahead(result, "s0"), wanted) < 0.05

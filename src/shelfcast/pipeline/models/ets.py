@@ -14,6 +14,8 @@ from shelfcast.pipeline.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MUL
 TRENDS, SEASONS = ("N", "Ad", "A"), ("N", "A", "M")
 _TREND_PARAMETERS = {"N": 0, "Ad": 3, "A": 2}
 _MOST_PHI = 0.98
+# Twice the log odds against a straight line: a few values of a wandering level often look like one.
+_LINE_PENALTY = 14.0
 
 
 def _seeds(history: History, season: str) -> np.ndarray:
@@ -84,21 +86,35 @@ class _Search:
         self.start[:, LEVEL] = level + slope * np.minimum(history.observed, span) / 2
         # Where the opening line spans most of a history, a trend starts on it: from a flat start, a steep one is lost.
         self.sloped = self.start.copy()
-        short = history.observed <= 2 * span
+        self.short = short = history.observed <= 2 * span
         self.sloped[short, LEVEL], self.sloped[short, TREND] = level[short], slope[short]
 
     def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Gives the parameters, and the loss at them."""
+        x, loss = self._fit(_bounds(trend, season), season, chosen, start)
+        self._keep(trend, season, x, self.score(trend, season, loss))
+        return x, loss
+
+    def attempt_line(self) -> None:
+        """A plain trend that smooths nothing. It has two parameters fewer, which few values cannot pay for."""
+        bounds = _bounds("A", "N")
+        bounds[1, [ALPHA, BETA]] = bounds[0, [ALPHA, BETA]]
+        x, loss = self._fit(bounds, "N", self.short & (self.history.observed > 0), self.sloped)
+        self._keep("A", "N", x, information(self.criterion, loss, self.history.observed, 2) + _LINE_PENALTY)
+
+    def _fit(
+        self, bounds: np.ndarray, season: str, chosen: np.ndarray, start: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         history = self.history
-        lower, upper = np.repeat(_bounds(trend, season)[:, None], len(history), axis=1)
+        lower, upper = np.repeat(bounds[:, None], len(history), axis=1)
         x = start.clip(lower, upper)
         rows = history.by_length(chosen)
-        loss = ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
-        score = self.score(trend, season, loss)
+        return x, ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
+
+    def _keep(self, trend: str, season: str, x: np.ndarray, score: np.ndarray) -> None:
         better = score < self.scores
         self.scores[better], self.x[better] = score[better], x[better]
         self.trend[better], self.season[better] = TRENDS.index(trend), SEASONS.index(season)
-        return x, loss
 
     def score(self, trend: str, season: str, loss: np.ndarray) -> np.ndarray:
         parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else self.history.season)
@@ -139,6 +155,7 @@ class Ets(Model):
             x, loss = search.attempt("Ad", season, eligible[season] & (chosen == place), search.sloped)
             promising = search.score("A", season, loss) < search.scores
             search.attempt("A", season, promising & (x[:, PHI] >= _MOST_PHI), x)
+        search.attempt_line()
         return search.best(FittedEts)
 
 
