@@ -72,8 +72,8 @@ def test_noise_and_its_limits(draw):
     sales, expected = draw.exponential(1, (2, *SHAPE)).astype(np.float32)
     dispersion = ((sales - expected) ** 2).sum(axis=1) / expected.sum(axis=1)
     close(backfit.dispersion(sales, expected), dispersion)
-    reach = 0.5 * np.sqrt(dispersion[:, None] * np.maximum(expected, dispersion[:, None]))
-    close(backfit.winsorise(sales, expected, dispersion, 0.5), sales.clip(expected - reach, expected + reach))
+    reach = np.maximum(0.5 * np.sqrt(dispersion[:, None] * np.maximum(expected, dispersion[:, None])), expected)
+    close(backfit.winsorise(sales, expected, dispersion, 0.5, 1.0), sales.clip(expected - reach, expected + reach))
     squares = (sales.reshape(SHAPE[0], -1, 6).sum(axis=2) ** 2).sum(axis=1)
     close(backfit.persistence(sales, 6), (squares / (sales**2).sum(axis=1) - 1) / 5)
 

@@ -131,12 +131,14 @@ def dispersion(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def winsorise(sales: np.ndarray, expected: np.ndarray, dispersions: np.ndarray, deviations: float) -> np.ndarray:
-    """The sales, held within so many standard deviations of what is expected."""
+def winsorise(
+    sales: np.ndarray, expected: np.ndarray, dispersions: np.ndarray, deviations: float, multiple: float
+) -> np.ndarray:
+    """The sales, held within so many standard deviations of what is expected, or `multiple` times it if more."""
     out = np.empty_like(sales)
     for i in range(len(sales)):
         y, mu, row, phi = sales[i], expected[i], out[i], np.float32(dispersions[i])
         for t in range(len(y)):
-            reach = np.float32(deviations) * np.sqrt(phi * max(mu[t], phi))
+            reach = max(np.float32(deviations) * np.sqrt(phi * max(mu[t], phi)), np.float32(multiple) * mu[t])
             row[t] = min(max(y[t], mu[t] - reach), mu[t] + reach)
     return out

@@ -150,7 +150,7 @@ def regress(
         seasonal = seasonal if pooled else are_seasonal(agreement, changes)
         regression.proven[season[0]] = (agreement > least_agreement(changes, seasonal))[:, None]
     for _ in range(sweeps):
-        regression.sweep()
+        regression.sweep(final=False)
 
     occasions = pooled.occasions if pooled else None
     found: list[Slope] = []
@@ -175,7 +175,7 @@ def regress(
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)
-    steps = [regression.sweep() for _ in range(sweeps)]
+    steps = [regression.sweep(final=left == 1) for left in range(sweeps, 0, -1)]
 
     rows = np.flatnonzero((unsettled | (steps[-1] > tuning.LARGE_STEP)) & (not careful))
     if pooled is None and len(rows) > series / 2:

@@ -119,12 +119,13 @@ class Regression:
         self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
         self.proven |= dict.fromkeys(terms, better)
 
-    def sweep(self) -> np.ndarray:
+    def sweep(self, final: bool) -> np.ndarray:
         """Step every term, and give each series' largest step, as the share of its sales that it moved."""
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.robust, expected)
-        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS)
+        leeway = 0.0 if final else tuning.EARLY_LEEWAY
+        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS, leeway)
         moved = np.zeros(len(self.sales))
         errors = self.robust - expected
         persistence = backfit.persistence(errors, self.stretch)

@@ -16,6 +16,8 @@ LARGEST_FALL = 0.95
 LARGEST_COEFFICIENT = 6.0
 # Sales are held this near the fit, so that one bulk order is not taken for an effect.
 WINSOR_DEVIATIONS = 4.0
+# Before the last sweep they may be off by this multiple of it: large effects look like outliers until found.
+EARLY_LEEWAY = 3.0
 # Relative noise below this is not believed: in a made-up series it would make any difference certain.
 LEAST_NOISE = 0.003
 # The two halves of the evidence alternate in stretches that outlast most errors, if the history has four of them.
