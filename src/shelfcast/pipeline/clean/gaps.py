@@ -111,8 +111,7 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     yearly = yearly_closures(sales, down, of_product | of_place, timeline, site_closed.shape[1])
     closed_yearly = yearly[:, :origin] & silent & ~gone
 
-    # The first that holds is a period's state.
-    precedence = [
+    changes = _first_that_holds(
         (~started, Change.NONE),
         (stated != Change.NONE, stated),
         (freaks, Change.OUTLIER),
@@ -121,8 +120,7 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
         (closed_weekly, Change.CLOSED),
         (missing, Change.MISSING),
         (zeroed, Change.OUTLIER),
-    ]
-    changes = np.select([where for where, _ in precedence], [np.int8(change) for _, change in precedence], np.int8(0))
+    )
     demand = record.without(changes != Change.NONE)
 
     actual = np.where(record.absent & ~np.isnan(demand), 0, sales)
@@ -149,14 +147,17 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
 
 
 def _stated(panel: Panel, timeline: Timeline, origin: int) -> np.ndarray:
-    """(series, history) of `Change`: the periods that the input itself rules out. The first that holds counts."""
-    precedence = {
-        Change.PARTIAL: np.isin(np.arange(origin), list(timeline.partial)),
-        Change.CLOSED: panel.closed[:, :origin],
-        Change.STOCK_OUT: panel.sold_out[:, :origin],
-        Change.MISSING: panel.blank[:, :origin],
-    }
-    return np.select(list(precedence.values()), list(map(np.int8, precedence)), np.int8(0))
+    """(series, history) of `Change`: the periods that the input itself rules out."""
+    return _first_that_holds(
+        (np.isin(np.arange(origin), list(timeline.partial)), Change.PARTIAL),
+        (panel.closed[:, :origin], Change.CLOSED),
+        (panel.sold_out[:, :origin], Change.STOCK_OUT),
+        (panel.blank[:, :origin], Change.MISSING),
+    )
+
+
+def _first_that_holds(*states: tuple[np.ndarray, Change | np.ndarray]) -> np.ndarray:
+    return np.select([where for where, _ in states], [np.asarray(change, np.int8) for _, change in states])
 
 
 def _record(panel: Panel, stated: np.ndarray, job: Job) -> tuple[_Record, np.ndarray, np.ndarray]:
