@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shelfcast.core.arrays import trailing
+from shelfcast.core.arrays import trailing_run
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.cleaned import Cleaned
@@ -10,6 +10,13 @@ from shelfcast.pipeline.clean.gaps import Change
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.state import Fit
 from shelfcast.tables.layout import Columns
+
+
+def _stretches(ahead: np.ndarray, timeline: Timeline) -> str:
+    """The dates of these periods of the horizon."""
+    edges = timeline.end + np.flatnonzero(np.diff(ahead, prepend=False, append=False))
+    ends = ((timeline.label(begin), timeline.label(end - 1)) for begin, end in edges.reshape(-1, 2).tolist())
+    return ", ".join("..".join(dict.fromkeys(pair)) for pair in ends)
 
 
 def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
@@ -35,7 +42,8 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
             reason[row] += (
                 ", but it came back from such a pause last year"
                 if traits.survival[row] == 1
-                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that"
+                else f": it sold for one Christmas, and is forecast at {traits.survival[row]:.0%} of that, since it "
+                "may as well have been delisted"
             )
         elif not traits.ended[row]:
             status[row] = "fallback"
@@ -44,6 +52,12 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
             status[row], labels[row] = "ended", "zero"
             if (demand[row, max(year_ago, 0) : max(year_ago + job.settings.horizon, 0)] > 0).any():
                 reason[row] += "; it sold in the coming periods last year"
+    shut = (
+        cleaned.gaps.yearly_closures & traits.closed(fit.future.opened) & ~(fit.future.closed | traits.ended[:, None])
+    )
+    for row in np.flatnonzero(shut.any(axis=1)).tolist():
+        closure = f"forecast as 0 on {_stretches(shut[row], timeline)}: it was closed then in earlier years"
+        reason[row] = "; ".join(filter(None, [reason[row], closure]))
     filled = np.isin(cleaned.changes, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL]) & ~np.isnan(cleaned.adjusted)
     return {
         "row": np.arange(len(panel)),
@@ -58,7 +72,7 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
 def count_long_outages(cleaned: Cleaned, timeline: Timeline) -> int:
     """How many series are forecast from before a week or more of missing or removed values."""
     filled = np.isin(cleaned.changes, [Change.MISSING, Change.OUTLIER])
-    latest = trailing(filled | (cleaned.changes == Change.CLOSED))[:, None] > np.arange(timeline.end)[::-1]
+    latest = trailing_run(filled | (cleaned.changes == Change.CLOSED))
     return int(((filled & latest).sum(axis=1) >= timeline.span(7, 2)).sum())
 
 

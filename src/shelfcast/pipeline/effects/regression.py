@@ -8,17 +8,11 @@ import numpy as np
 from shelfcast.core.arrays import ratio, sum_by, window_sums
 from shelfcast.core.groups import CHAIN
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects import backfit
+from shelfcast.pipeline.effects import backfit, tuning
 from shelfcast.pipeline.effects.pooling import Evidence, Grouping, Prior, groupings, learn_prior
 from shelfcast.pipeline.effects.recurring import PooledOccasions
 from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
-
-_WINSOR_DEVIATIONS = 4.0
-# A period that far off is an occasion, and no measure of the usual shock.
-_LARGEST_SHOCK = 4.0
-# Where a coefficient may start. From further out, a series that differs from its like would take many steps back.
-_START = (-3, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +47,12 @@ class Regression:
         self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
         self.reach, self.ids, self.careful = reach, ids, careful
         # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
-        days = 28 if demand.shape[1] > timeline.span(112) else 4
-        self.stretch = timeline.span(days, 3)
+        days = (
+            tuning.STRETCH_DAYS
+            if demand.shape[1] > timeline.span(4 * tuning.STRETCH_DAYS)
+            else tuning.SHORT_STRETCH_DAYS
+        )
+        self.stretch = timeline.span(days, tuning.LEAST_STRETCH_PERIODS)
         self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // days % 2).astype(np.uint8)
         self.halves: dict[Term, np.ndarray] = {}
         self.learning = pooled is None
@@ -65,7 +63,8 @@ class Regression:
         self.proven: dict[Term, np.ndarray] = {}
         self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
 
-    def add(self, terms: Sequence[Term]) -> None:
+    def add(self, terms: Sequence[Term], circular: np.ndarray | None = None) -> None:
+        """Where slopes are made of a period's own sales, that period is `circular`, and no evidence for them."""
         series, history = self.sales.shape
         for term in terms:
             prior = self.priors.get(term.name)
@@ -73,12 +72,14 @@ class Regression:
                 continue
             self.coefficients[term] = np.zeros((series, term.levels))
             if prior:
-                self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds).clip(*_START)
+                self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds)
             if isinstance(term, Slope):
                 # The level takes up whatever changes slowly, so only a slope's departure from its local mean counts.
                 x = term.values[:, :history] * self.known
                 contrast = x - ratio(window_sums(x, self.reach), window_sums(self.known, self.reach)) * self.known
                 contrast[np.abs(contrast) < 1e-5] = 0
+                if circular is not None:
+                    contrast[:, circular[:history]] = 0
                 self.contrasts[term] = contrast, backfit.persistence(contrast, self.stretch)
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
@@ -100,22 +101,21 @@ class Regression:
     def exposure(self) -> np.ndarray:
         return multiplier(list(self.coefficients), self.by_name, self.sales.shape) * self.known
 
-    def level(self, exposure: np.ndarray, reach: int | None = None) -> np.ndarray:
-        reach = reach or self.reach
-        return ratio(window_sums(self.robust, reach), window_sums(exposure, reach)).clip(0)
+    def level(self, exposure: np.ndarray) -> np.ndarray:
+        return ratio(window_sums(self.robust, self.reach), window_sums(exposure, self.reach)).clip(0)
 
-    def noise(self, reach: int) -> np.ndarray:
-        """Each series' dispersion about its level over this reach."""
+    def noise(self) -> np.ndarray:
+        """Each series' dispersion about its level."""
         exposure = self.exposure()
-        return backfit.dispersion(self.sales, self.level(exposure, reach) * exposure)
+        return backfit.dispersion(self.sales, self.level(exposure) * exposure)
 
     def try_in_full(self, terms: Sequence[Term]) -> None:
         """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
         self.robust = self.sales
         start = {term: self.coefficients[term] for term in terms}
-        before = self.noise(self.reach)
+        before = self.noise()
         self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
-        better = (self.noise(self.reach) < before / 2)[:, None]
+        better = (self.noise() < tuning.PROVING_NOISE * before)[:, None]
         self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
         self.proven |= dict.fromkeys(terms, better)
 
@@ -124,8 +124,8 @@ class Regression:
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.robust, expected)
-        # Until the large effects are found, their periods look like outliers.
-        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, _WINSOR_DEVIATIONS, 3.0 * (not final))
+        leeway = 0.0 if final else tuning.EARLY_LEEWAY
+        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS, leeway)
         moved = np.zeros(len(self.sales))
         errors = self.robust - expected
         persistence = backfit.persistence(errors, self.stretch)
@@ -157,7 +157,7 @@ class Regression:
                 step = np.where(step > 0, np.log1p(np.abs(step)), step.clip(-1))
                 expected *= np.exp(step.astype(np.float32) * contrast)
             else:
-                step = np.log1p(step.clip(-0.95))
+                step = np.log1p(step.clip(-tuning.LARGEST_FALL))
                 term.scale(expected, np.exp(step))
             coefficients += step
             moved = np.maximum(moved, (step**2 * (information[0] + information[1])).sum(axis=1))
@@ -181,7 +181,7 @@ class Regression:
                 for values, square in zip((errors, expected), squares, strict=True)
             )
             paired = size > 1e-6
-            shock = np.minimum(together[paired] / size[paired], _LARGEST_SHOCK)
+            shock = together[paired] / size[paired]
             shocks[column] = max(float(np.average(shock, weights=np.sqrt(size[paired]))), 0) if paired.any() else 0.0
         # What the chain shares is no part of a group's departure from it.
         return shocks | {column: max(shocks[column] - shocks[CHAIN], 0) for column in self.groups}

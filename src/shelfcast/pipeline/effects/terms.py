@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.backfit import scale_between_levels, scale_by_level
 
-LARGEST_COEFFICIENT = 6.0
 DRIVER = "driver "
 """What the source of a driver's terms starts with."""
 
@@ -31,7 +31,9 @@ class Factor:
     """(series, history and horizon) float32, for levels that are the knots of a curve: how far on to the next one."""
     optional: bool = False
     """Whether it is left out where the training sample shows nothing of it."""
-    bounds = (-LARGEST_COEFFICIENT - 1, LARGEST_COEFFICIENT)
+    waits: bool = False
+    """Whether it is fitted only after the search for occasions, which it would smear over its levels."""
+    bounds = (-tuning.LARGEST_COEFFICIENT - 1, tuning.LARGEST_COEFFICIENT)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows[rows], fractions=None if self.fractions is None else self.fractions[rows])
@@ -58,9 +60,10 @@ class Slope:
     """(series, history and horizon) float32, of the order of 1."""
     expected: float | None = None
     """The coefficient to assume until there is evidence. With None, the term needs evidence to count at all."""
-    bounds: tuple[float, float] = (-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
+    bounds: tuple[float, float] = (-tuning.LARGEST_COEFFICIENT, tuning.LARGEST_COEFFICIENT)
     explains: bool = False
     optional: bool = False
+    waits = False
     levels = 1
 
     def take(self, rows: np.ndarray) -> Self:
@@ -86,6 +89,6 @@ def multiplier(terms: Sequence[Term], coefficients: Mapping[str, np.ndarray], sh
     return product
 
 
-def shared_factor(name: str, source: str, codes: np.ndarray, levels: int, series: int) -> Factor:
+def shared_factor(name: str, source: str, codes: np.ndarray, levels: int, series: int, waits: bool = False) -> Factor:
     """A factor that is the same for all series."""
-    return Factor(name, source, codes.astype(np.int16)[None], levels, np.zeros(series, np.int64))
+    return Factor(name, source, codes.astype(np.int16)[None], levels, np.zeros(series, np.int64), waits=waits)
