@@ -20,7 +20,7 @@ from shelfcast.pipeline.clean.outages import outages
 
 # A machine that is silent is down, but a product that is silent everywhere has more likely been dropped. Only a
 # column's name tells the two apart.
-_PRODUCT = re.compile(
+PRODUCT_COLUMN = re.compile(
     r"produ[ckit]|prodott|art[ií][ck]|商品|产品|品名|товар"
     r"|(?<![a-z])(?:item|sku|ean|upc|gtin|plu|brand|category|family|material|drink|dish)s?(?:id|no|name|code)?(?![a-z])",
     re.IGNORECASE,
@@ -71,7 +71,7 @@ class Sites:
 
     def outages_by_kind(self, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
         """For each series: those of its product, and those of its other sites."""
-        products = [column for column in self.silences if _PRODUCT.search(column)]
+        products = [column for column in self.silences if PRODUCT_COLUMN.search(column)]
         others = [column for column in self.silences if column not in products]
         return self.of(groups, "outage", products), self.of(groups, "outage", others)
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from shelfcast.core.trees import mapped, take_rows
 from shelfcast.core.timeline import Timeline
+from shelfcast.core.trees import mapped, take_rows
 from shelfcast.pipeline.distribution import copula
 from shelfcast.pipeline.distribution.copula import FATES, PATHS, PERSISTENCES
 from shelfcast.pipeline.distribution.marginal import mixed_quantiles, sales_at

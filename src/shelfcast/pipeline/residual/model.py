@@ -19,7 +19,7 @@ _USUAL_WEIGHT = 0.8
 _TRUSTED_SHARE = 0.25
 # A series that changes less than all but this share of the sales do, or than this share of its own, has that much less
 # to correct, whatever its like needed.
-_QUIET_SHARE, _LEAST_CHANGE = 0.1, 0.01
+_QUIET_SHARE, _LEAST_CHANGE = 0.03, 0.01
 # Whether a series that has fallen silent comes back is all or nothing, so the fate of a few says little.
 _LEAST_OUTAGES = 10
 
