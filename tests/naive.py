@@ -42,3 +42,17 @@ def sarima(y, horizon, ar, ma, sar, sma, d, seasonal_d, m, constant, before):
         differences.append(values[-1] - undone)
         errors.append(values[-1] - predictions[-1])
     return np.array(predictions)
+
+
+def shelf(demand, deliveries, life):
+    """Each period's lost sales, stock at its end and waste, with a list of batches that are sold oldest first."""
+    batches, periods = [], []
+    for t, (wanted, delivered) in enumerate(zip(demand, deliveries, strict=True)):
+        batches.append([t, delivered])
+        for batch in batches:
+            sold = min(batch[1], wanted)
+            batch[1], wanted = batch[1] - sold, wanted - sold
+        left = sum(units for _, units in batches)
+        batches = [batch for batch in batches if not life or t + 1 - batch[0] < life]
+        periods.append((wanted, left, left - sum(units for _, units in batches)))
+    return np.array(periods)

@@ -36,10 +36,10 @@ USUAL_COEFFICIENTS = {
 
 _USUAL = np.array(list(USUAL_COEFFICIENTS.values()))
 _USUAL_PERSISTENCE, _USUAL_DECAY = 0.15, 0.95
-# What is usual counts for so many errors, or pairs of them.
-_USUAL_ERRORS = 100
+# What is usual counts for so many errors, or pairs of them. Errors go together, so they tell less than their number.
+_USUAL_ERRORS = 400
 _LEAST_ERRORS, _LEAST_ROWS, _MOST_ERRORS = 40, 4, 40_000
-_ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 8
+_ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 5
 # Older errors come from shorter histories. Their weight halves in so many origins.
 _HALF_LIFE = 16
 # In expected sizes. A larger error is the tail's business, and not the width's.
