@@ -36,7 +36,6 @@ def commands(page):
 def reader(tmp_path, monkeypatch):
     """A folder with the files that the pages speak of. Gives the tables that their Python does."""
     monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "docs/example/till.csv", tmp_path)
     days, draw = DAYS[:98], random("docs")
     every = pd.concat(shop(s + i, dates=days).assign(store=s, item=int(i)) for s in "AB" for i in "78")
     every = every.rename(columns={"day": "date"})[["store", "item", "date", "units"]].reset_index(drop=True)
@@ -53,6 +52,7 @@ def reader(tmp_path, monkeypatch):
         "events": pd.DataFrame({"date": days[[20, 80]], "event": "fair"}),
         "range": pd.DataFrame({"store": ["A", "B", "C"], "item": 7, "format": "kiosk"}),
         "past": past.assign(units=100, week_1=60, week_2=40),
+        "stock": pd.DataFrame({"store": ["A", "B"], "item": 7, "on_hand": 5}),
         "new": pd.DataFrame({"product": [99], "price": [20]}),
     }
     for name, table in tables.items():
@@ -64,6 +64,10 @@ def reader(tmp_path, monkeypatch):
 def test_commands_and_examples_run(page, reader, capsys):
     if page.stem == "results":
         assert main(["forecast", "sales.csv", "--horizon", "7", "--backtest", "1", "--out", "run"]) == 0
+    if page.stem == "tutorial":
+        shutil.copytree(ROOT / "docs/example", ".", dirs_exist_ok=True)
+    for name, rows in re.findall(r"`([\w-]+\.csv)`[^`]*```csv\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        Path(name).write_text(rows)
     for words in commands(page):
         if words[1].startswith(ELSEWHERE):
             options = {name: value for name, value in parse(words).items() if name not in ("command", "inputs", "out")}
@@ -75,7 +79,8 @@ def test_commands_and_examples_run(page, reader, capsys):
         exec(code, reader)
 
 
-def test_the_tutorial_shows_what_check_prints(reader, capsys):
+def test_the_tutorial_shows_what_check_prints(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT / "docs/example")
     main(commands(page := ROOT / "docs/tutorial.md")[0])
     assert re.search(r"```\n(Read .*?)```", page.read_text("utf-8"), re.DOTALL)[1] in capsys.readouterr().out
 

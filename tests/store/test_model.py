@@ -31,7 +31,7 @@ def folders(tmp_path_factory):
     events = pd.DataFrame({"date": days[[20, -3]], "event": "fair/50%"})
     rich = {"known": ["warmth", "kind"], "past": "visits", "country": "CN", "events": events, "totals": "region"}
     folder = tmp_path_factory.mktemp("models")
-    forecast(sales, **rich, attributes="area", backtest=0, out=folder / "rich")
+    forecast(sales, **rich, attributes="area", backtest=1, out=folder / "rich")
     quick(shop("a"), models=["seasonal-naive", "statsforecast:Naive"], out=folder / "other")
     return folder
 

@@ -19,6 +19,8 @@ LIMITS = ("", "pack", "min_order", "capacity", "shelf_life")
 _FOLLOWED_DAYS = 14
 # A unit that is not sold within so many days is cleared, and costs no more.
 _LONGEST_WAIT_DAYS = 182
+# Of the stock that is left when the next order arrives, that order would otherwise have brought and held about half.
+_SURPLUS_SHARE = 0.5
 _ROUNDING = 1e-9
 
 
@@ -64,7 +66,10 @@ class _Shelves:
         _, _, held_later, waste_later = self._sell(order, end, followed, gone)
         longest = np.where(terms.shelf_life > 0, expiry - followed, self.longest).clip(0, self.longest)
         waited, unsold = wait(self.supplied[:, -1] + order, gone, self.rates, longest)
-        held, waste = held + held_later + waited, waste + waste_later + unsold * (terms.shelf_life > 0)
+        held, waste = (
+            held + _SURPLUS_SHARE * (held_later + waited),
+            waste + waste_later + unsold * (terms.shelf_life > 0),
+        )
         return terms.shortage_cost * lost + terms.holding_cost * held + terms.waste_cost * waste
 
 

@@ -56,7 +56,7 @@ def summarise_orders(load: LoadList) -> str:
     return "\n".join(titled(rows))
 
 
-def summarise_replay(policies: pd.DataFrame, series: int, info: dict[str, Any]) -> str:
+def summarise_replay(policies: pd.DataFrame, series: int, covered: int, info: dict[str, Any]) -> str:
     freq = info["settings"]["freq"]
     rows = [("", "fill rate", "service", "stock", "waste", "cost")] + [
         (policy, percent(100 * fill_rate), percent(100 * service), *map(amount, amounts))
@@ -66,7 +66,12 @@ def summarise_replay(policies: pd.DataFrame, series: int, info: dict[str, Any]) 
     notes = [
         "Fill rate is the share of demand met, and service that of orders with no lost sale.",
         f"Stock is the mean left at the end of each {period_name(freq)}, over all series.",
+        "The recent mean has the textbook safety stock for the same aim.",
     ]
+    if (horizon := info["settings"]["horizon"]) > covered:
+        notes.append(
+            f"The backtest forecast once in {count(horizon, period_name(freq))}. --horizon {covered} replays fresher ones."
+        )
     return "\n".join(
         titled({"Replayed": [f"{count(series, 'series')}, {tested(info['backtest'], freq)}", *lines, *notes]})
     )

@@ -152,7 +152,10 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
         policies = policy_table(sums, settled.shortage_price)
         if out:
             files.write_table(policies if files.form_of(out) == "parquet" else rounded(policies), "replay", out)
-        return Answer(policies, summarise_replay(policies, len(keys), run.info), warnings, [out] if out else [])
+        covered = int((settled.terms.lead_time + settled.terms.review).max())
+        return Answer(
+            policies, summarise_replay(policies, len(keys), covered, run.info), warnings, [out] if out else []
+        )
 
     if timeline.end in timeline.partial:
         warnings.append(
