@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from shelfcast.pipeline.distribution.quantiles import Calibration
 from shops import AHEAD, DAYS, ahead, chain, error, forecast, random, series, shop, truth
 
 from shelfcast.core.groups import Sums
 from shelfcast.execution.scheduler import Scheduler, task
 from shelfcast.pipeline.distribution.noise import Noise
+from shelfcast.pipeline.hierarchy.quantiles import SumErrors
 from shelfcast.pipeline.hierarchy.reconcile import give, pull
 from shelfcast.pipeline.residual.forest import Forest
 from shelfcast.pipeline.residual.weight import choose_weight
@@ -69,9 +69,7 @@ def test_bands_widen_with_the_horizon_and_past_what_was_tested():
     walks[:, 10:] = np.nan
     ones = np.ones_like(walks)
     high = (
-        Calibration(100 + walks, 100 * ones, ones)
-        .quantiles([0.9], walks.shape[1])
-        .around(100 * ones[:1], ones[:1])[0, 0]
+        SumErrors(100 + walks, 100 * ones, ones).quantiles([0.9], walks.shape[1]).around(100 * ones[:1], ones[:1])[0, 0]
         - 100
     )
     np.testing.assert_allclose(high[[3, 9]], 1.28 * np.sqrt([4, 10]), rtol=0.1)

@@ -69,9 +69,8 @@ def summarise_replay(policies: pd.DataFrame, series: int, covered: int, info: di
         "The recent mean has the textbook safety stock for the same aim.",
     ]
     if (horizon := info["settings"]["horizon"]) > covered:
-        notes.append(
-            f"The backtest forecast once in {count(horizon, period_name(freq))}. --horizon {covered} replays fresher ones."
-        )
+        age = count(horizon, period_name(freq))
+        notes.append(f"Forecasts were up to {age} old. A run with --horizon {covered} has fresher ones.")
     return "\n".join(
         titled({"Replayed": [f"{count(series, 'series')}, {tested(info['backtest'], freq)}", *lines, *notes]})
     )

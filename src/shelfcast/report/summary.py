@@ -51,8 +51,7 @@ def _promises(accuracy: pd.DataFrame, calibration: pd.DataFrame | None, info: di
     levels = [level for level in ("series", "cover", "total") if level in final.index and pd.notna(final.mae[level])]
 
     def line(what: str, promise: float, shares: pd.Series) -> str:
-        found = ", ".join(f"{shares[level]:.0f}% {level_title(level).replace('total', 'in total')}" for level in levels)
-        return f"{what}: {100 * promise:.10g}% promised; {found}"
+        return f"{what:22}{100 * promise:>9.4g}%" + "".join(f"{shares[level]:>11.0f}%" for level in levels)
 
     lines = []
     if len(wanted) > 1 and levels:
@@ -65,8 +64,9 @@ def _promises(accuracy: pd.DataFrame, calibration: pd.DataFrame | None, info: di
         and final.coverage.get("series", 0) > 100 * (wanted[-1] - wanted[0])
         and is_sparse(accuracy, info["scored"])
     ):
-        lines.append("Sales that equal a quantile count as within it, so slow sellers exceed the promise.")
-    return lines
+        lines.append("Sales that equal a quantile count, so slow sellers exceed the promise.")
+    heading = f"{'how often sales lay':22}{'promised':>10}" + "".join(f"{level_title(one):>12}" for one in levels)
+    return [heading, *lines] if lines else []
 
 
 def difference(change: dict[str, Any]) -> str:
@@ -115,7 +115,7 @@ def summarise(
     else:
         rows["Backtest"] = ["none: the history is too short, or --backtest is 0"]
     lines = titled(rows) + (_accuracy(accuracy, info) if windows else [])
-    lines += titled({"Held": _promises(accuracy, calibration, info) if windows else []})
+    lines += titled({"Quantiles": _promises(accuracy, calibration, info) if windows else []})
     lines += titled({"Worst": [line for _, line in sorted(worst)[:_WORST]]})
     seconds = sum(info["seconds"].values())
     speed = read["series"] / seconds

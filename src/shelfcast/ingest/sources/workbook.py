@@ -20,7 +20,7 @@ from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.sources.chunks import Batch
 from shelfcast.ingest.sources.files import TEXT, WORKBOOK, File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
-from shelfcast.ingest.sources.markup import Cell, column_number, merged_cells, uncalculated
+from shelfcast.ingest.sources.markup import Cell, column_number, merged_in_ods, uncalculated
 
 MAX_SHEET_CELLS = 50_000_000
 
@@ -74,7 +74,7 @@ def open_sheets(file: File, wanted: str | None, named: Collection[str]) -> list[
                 raise InputError(f"--sheet: {file.name} has no sheet {wanted!r}. It has: {', '.join(titles)}.")
             titles = matches
         unknown = {title: uncalculated(archive, title) if archive else [] for title in titles}
-        cells = {title: _cells(book.get_sheet_by_name(title), archive, unknown[title]) for title in titles}
+        cells = {title: _cells(book, title, archive, unknown[title]) for title in titles}
     except BaseException as error:
         # Where damage makes calamine panic, it raises a class that cannot be imported.
         if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
@@ -125,15 +125,18 @@ def _check_size(file: File, archive: zipfile.ZipFile) -> None:
                 )
 
 
-def _cells(sheet: Any, archive: zipfile.ZipFile | None, unknown: list[tuple[Cell, Cell]]) -> list[list[Any]]:
+def _cells(
+    book: CalamineWorkbook, title: str, archive: zipfile.ZipFile | None, unknown: list[tuple[Cell, Cell]]
+) -> list[list[Any]]:
     """A cell that is merged down a column shows in all its rows. The `unknown` ranges are blank."""
-    rows = sheet.to_python(skip_empty_area=False) if sheet.start else []
+    # calamine reads the merged cells of every format but OpenDocument.
+    ods = archive if archive and "content.xml" in archive.namelist() else None
+    sheet = book.get_sheet_by_name(title, load_merged_cells=not ods)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False) if sheet.start else []
     for (top, left), (bottom, right) in unknown:
         for row in rows[top : bottom + 1]:
             row[left : right + 1] = [""] * len(row[left : right + 1])
-    if (merged := sheet.merged_cell_ranges) is None and archive:
-        merged = merged_cells(archive, sheet.name)
-    for (top, left), (bottom, _) in merged or ():
+    for (top, left), (bottom, _) in merged_in_ods(ods.read("content.xml"), title) if ods else sheet.merged_cell_ranges:
         # A merged quantity is still one quantity, so beyond the first column only text and dates repeat.
         if top < len(rows) and left < len(rows[top]) and not (left and isinstance(rows[top][left], int | float)):
             for row in rows[top + 1 : bottom + 1]:
