@@ -114,7 +114,7 @@ def test_series_move_to_meet_a_direct_forecast_and_the_surest_move_least():
 
 
 def test_series_move_towards_a_total_that_sees_their_trend(monkeypatch):
-    monkeypatch.setattr("shelfcast.pipeline.residual.model._LEAST_ROWS", np.inf)  # The forest would see it first.
+    monkeypatch.setattr("shelfcast.pipeline.residual.examples._LEAST_ROWS", np.inf)  # The forest would see it first.
     sales = pd.concat(series(i, random(i).poisson(20 + np.arange(203) / 10)) for i in range(30))
     result = forecast(sales, models=["statsforecast:HistoricAverage"], backtest=1)
     wape = result.accuracy.query("level == 'total'").set_index("method").wape

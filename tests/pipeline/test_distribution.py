@@ -1,5 +1,7 @@
 """The families and paths against scipy's, and calibration against demand whose distribution is known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,7 +86,8 @@ def test_cover_keeps_its_promise_whether_or_not_days_err_together(wander):
     assert final.wql["series"] == pytest.approx(200 * pinball / past.actual.mean())
     weeks = past.groupby(["shop", "origin"])[["actual", "forecast"]].sum()
     assert final.wape["cover"] == pytest.approx(100 * (weeks.actual - weeks.forecast).abs().sum() / weeks.actual.sum())
-    assert "from p10 to p90: 80% promised" in result.summary() and "% per cover" in result.summary()
+    held = "".join(f" +{final.coverage[level]:.0f}%" for level in ("series", "cover", "total"))
+    assert re.search(f"from p10 to p90 +80%{held}", result.summary())
 
 
 def test_a_steady_grower_among_noisy_shops_keeps_its_forecast_and_a_narrow_band():
