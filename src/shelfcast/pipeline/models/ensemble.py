@@ -133,15 +133,21 @@ def fit_ensemble(
     filled: np.ndarray | None = None,
     dropped: np.ndarray | None = None,
     context: Context | None = None,
+    earlier: tuple[Ensemble, np.ndarray] | None = None,
 ) -> EnsembleFit:
-    """Fit every model, on the local clock."""
+    """Fit every model, on the local clock. An `earlier` ensemble is advanced, but for the series marked as fresh."""
     steps = timeline.steps(sales.shape[1], horizon)
-    history = History.of(timeline.to_clock(sales, np.nan), timeline.season, intermittent, steps.max() + 1, context)
+    scale = np.where(earlier[1], np.nan, earlier[0].scale) if earlier else None
+    values = timeline.to_clock(sales, np.nan)
+    history = History.of(values, timeline.season, intermittent, steps.max() + 1, context, scale)
     dropped = None if dropped is None else timeline.to_clock(dropped, False)
     seen = Range.of(history)
     fits, usable, predictions, failures = {}, {}, [], dict[int, str]()
     for name, model in models.items():
-        estimate = _estimate(model, history, dropped)
+        if earlier and dropped is None:
+            estimate = model.advance(history, earlier[0].fits[name], earlier[1])
+        else:
+            estimate = _estimate(model, history, dropped)
         fits[name] = estimate.fitted
         usable[name] = seen.allows(estimate.fitted.forecast(history.horizon)[:, steps])
         implausible = np.flatnonzero(~usable[name] & model.suits(history)).tolist()

@@ -1,12 +1,12 @@
 """Exponential smoothing: automatic ETS, and Holt-Winters, which is two of its candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model, information, too_short
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Recursive, information, too_short
 from shelfcast.pipeline.models.kernels import ets
 from shelfcast.pipeline.models.kernels.decompose import opening_lines
 from shelfcast.pipeline.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
@@ -120,20 +120,28 @@ class _Search:
         parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else self.history.season)
         return information(self.criterion, loss, self.history.observed, parameters)
 
-    def best(self, kind: type[FittedEts]) -> Estimate:
-        history = self.history
+    def best(self, kind: type[FittedEts]) -> FittedEts:
+        """Without its states."""
+        return kind(trend=self.trend, season=self.season, x=self.x, states=self.x, scores=self.scores)
+
+
+class _Smoothing(Recursive):
+    def run(self, history: History, fitted: FittedEts) -> Estimate:
         added, ratios, _ = history.patterns
-        seeds = np.choose(self.season[:, None], [np.zeros_like(added), added, ratios])
+        seeds = np.choose(fitted.season[:, None], [np.zeros_like(added), added, ratios])
         states = np.empty((len(history), ets.HEAD + history.season), np.float32)
-        ets.start(seeds, self.x, states)
-        rows = history.by_length(np.isfinite(self.scores))
-        predictions = _advance(history.values, history.first, rows, self.x, states)
-        fitted = kind(trend=self.trend, season=self.season, x=self.x, states=states, scores=self.scores)
-        return Estimate(fitted, predictions, too_short(kind.family, self.scores, history))
+        ets.start(seeds, fitted.x, states)
+        rows = history.by_length(np.isfinite(fitted.scores))
+        predictions = _advance(history.values, history.first, rows, fitted.x, states)
+        return Estimate(replace(fitted, states=states), predictions, too_short(fitted.family, fitted.scores, history))
+
+    def advance(self, history: History, earlier: FittedEts, fresh: np.ndarray) -> Estimate:
+        # A season of ratios does not hold through a zero.
+        return super().advance(history, earlier, fresh | (earlier.season == SEASONS.index("M")) & ~history.positive)
 
 
 @dataclass(frozen=True)
-class Ets(Model):
+class Ets(_Smoothing):
     name = "ets"
     fitted = FittedEts
     criterion: str = "aicc"
@@ -156,10 +164,10 @@ class Ets(Model):
             promising = search.score("A", season, loss) < search.scores
             search.attempt("A", season, promising & (x[:, PHI] >= _MOST_PHI), x)
         search.attempt_line()
-        return search.best(FittedEts)
+        return self.run(history, search.best(FittedEts))
 
 
-class HoltWinters(Model):
+class HoltWinters(_Smoothing):
     """A plain trend, with the better of an additive and a multiplicative season. Below two seasons it has none."""
 
     name = "holt-winters"
@@ -171,4 +179,4 @@ class HoltWinters(Model):
         search.attempt("A", "A", seasonal, search.start)
         search.attempt("A", "M", seasonal & history.positive, search.start)
         search.attempt("A", "N", np.isinf(search.scores) & (history.observed > 0), search.start)
-        return search.best(FittedHoltWinters)
+        return self.run(history, search.best(FittedHoltWinters))

@@ -1,8 +1,8 @@
 """What a model is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from shelfcast.config.settings import Settings
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.timeline import Timeline
+from shelfcast.core.trees import mapped, put_rows
 from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
 
 
@@ -51,10 +52,13 @@ class History:
         intermittent: np.ndarray | None = None,
         horizon: int = 1,
         context: Context | None = None,
+        scale: np.ndarray | None = None,
     ) -> Self:
+        """A series whose `scale` is not given, or is NaN, takes its own."""
         known = ~np.isnan(values)
         size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
-        scale = np.where(size > 0, size, 1)
+        own = np.where(size > 0, size, 1)
+        scale = own if scale is None else np.where(np.isnan(scale), own, scale)
         return cls(
             values=np.divide(values, scale[:, None], out=np.empty(values.shape, np.float32)),
             scale=scale,
@@ -66,6 +70,9 @@ class History:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, values=self.values[rows], scale=self.scale[rows], intermittent=self.intermittent[rows])
 
     @cached_property
     def first(self) -> np.ndarray:
@@ -135,9 +142,30 @@ class Model(ABC):
     @abstractmethod
     def fit(self, history: History) -> Estimate: ...
 
+    def advance(self, history: History, earlier: Any, fresh: np.ndarray) -> Estimate:
+        """Run what an `earlier` fit of these series found over a later history, in the same units.
+
+        The `fresh` series are fitted anew. So are all, by a model that cannot keep its parameters.
+        """
+        return self.fit(history)
+
     def suits(self, history: History) -> np.ndarray:
         """The series that the model is meant for. That it forecasts no others is no failure."""
         return np.ones(len(history), bool)
+
+
+class Recursive(Model):
+    """A model whose parameters, once found, can be run over any history."""
+
+    @abstractmethod
+    def run(self, history: History, fitted: Any) -> Estimate:
+        """The predictions and final states that go with these parameters."""
+
+    def advance(self, history: History, earlier: Any, fresh: np.ndarray) -> Estimate:
+        if len(rows := np.flatnonzero(fresh | np.isinf(earlier.scores) & (history.observed > 0))):
+            earlier = mapped(np.copy, earlier)
+            put_rows(earlier, rows, self.fit(history.take(rows)).fitted)
+        return self.run(history, earlier)
 
 
 def information(criterion: str, loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Automatic SARIMA: differencing by test, then a stepwise search of the orders by an information criterion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import fdtri
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model, information, too_short
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Recursive, information, too_short
 from shelfcast.pipeline.models.kernels import sarima
 from shelfcast.pipeline.models.kernels.decompose import kpss, opening_lines
 from shelfcast.pipeline.models.kernels.sarima import (
@@ -127,7 +127,7 @@ def _fit_orders(
 
 
 @dataclass(frozen=True)
-class Sarima(Model):
+class Sarima(Recursive):
     name = "sarima"
     fitted = FittedSarima
     search: bool = True
@@ -173,9 +173,12 @@ class Sarima(Model):
                     orders[better], best[better], scores[better] = nearby[better], x[better], score[better]
                     improving |= bool(better.any())
 
+        return self.run(history, FittedSarima(orders=orders, x=best, states=best, scores=scores))
+
+    def run(self, history: History, fitted: FittedSarima) -> Estimate:
+        seeds, _ = _opening(history, *fitted.differences.T.astype(bool))
         states = np.empty((len(history), sarima.HEAD + sarima.PER_PHASE * history.season), np.float32)
-        predictions = np.full_like(history.values, np.nan)
-        sarima.start(seeds, best, states)
-        sarima.advance(history.values, history.first, history.by_length(np.isfinite(scores)), best, states, predictions)
-        fitted = FittedSarima(orders=orders, x=best, states=states, scores=scores)
-        return Estimate(fitted, predictions, too_short("SARIMA", scores, history))
+        predictions, rows = np.full_like(history.values, np.nan), history.by_length(np.isfinite(fitted.scores))
+        sarima.start(seeds, fitted.x, states)
+        sarima.advance(history.values, history.first, rows, fitted.x, states, predictions)
+        return Estimate(replace(fitted, states=states), predictions, too_short("SARIMA", fitted.scores, history))
