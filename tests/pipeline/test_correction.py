@@ -13,7 +13,6 @@ from shelfcast.execution.scheduler import Scheduler, task
 from shelfcast.pipeline.distribution.noise import Noise
 from shelfcast.pipeline.hierarchy.quantiles import SumErrors
 from shelfcast.pipeline.hierarchy.reconcile import give, pull
-from shelfcast.pipeline.residual.forest import Forest
 from shelfcast.pipeline.residual.weight import choose_weight
 
 ALL = DAYS.append(AHEAD)
@@ -131,16 +130,6 @@ def test_one_series_that_ended_does_not_pull_down_others_that_are_briefly_silent
 def test_the_spread_stays_bounded_where_sales_have_all_but_stopped():
     noise = Noise.of(SimpleNamespace(deviation=np.array([0.05]), size=np.array([5e-8])))
     assert noise.spread(np.array([[0.003]])).item() < 0.1
-
-
-def test_the_forests_arrays_predict_as_scikit_learn_does():
-    from sklearn.ensemble import RandomForestRegressor
-
-    table = random("forest").integers(0, 20, (1003, 5)).astype(np.float32) / 3
-    regressor = RandomForestRegressor(7, min_samples_leaf=3, random_state=0).fit(table, np.sin(table).sum(axis=1))
-    # A threshold lies midway between two values, and a row that is exactly there goes left.
-    rows = np.vstack([table, table + np.float32(1 / 6)])
-    np.testing.assert_array_equal(Forest.of(regressor).predict(rows), regressor.predict(rows))
 
 
 def test_only_the_warning_that_threads_cause_in_scikit_learn_is_hidden():

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import t as student
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 from shelfcast.core import arrays
 from shelfcast.pipeline.clean.closures import closing_times, recurring_outages
 from shelfcast.pipeline.clean.outages import outages
 from shelfcast.pipeline.effects import backfit
 from shelfcast.pipeline.effects.recurring import pursue
-from shelfcast.pipeline.residual.forest import Forest
+from shelfcast.pipeline.residual.forest import train_forest
 
 SHAPE, LEVELS = (5, 60), 4
 ROWS = np.arange(SHAPE[0])
@@ -128,7 +128,12 @@ def test_an_occasion_is_kept_where_its_bayes_factor_passes(draw):
     np.testing.assert_allclose(found[clear, 5], (1 + effect[:, 0] * (evidence > 9))[clear], rtol=0.01)
 
 
-def test_the_stored_forest_equals_scikit_learns(draw):
-    table = draw.random((300, 4), np.float32)
-    regressor = RandomForestRegressor(5, min_samples_leaf=3, random_state=0).fit(table, table.prod(axis=1))
-    close(Forest.of(regressor).predict(table), regressor.predict(table))
+def test_a_tree_equals_scikit_learns_where_every_value_has_a_bin(draw, monkeypatch):
+    monkeypatch.setattr("shelfcast.pipeline.residual.forest._FEATURE_SHARE", 1)
+    table = draw.integers(0, 20, (3000, 4)).astype(np.float32)
+    errors = np.sin(table).sum(axis=1) / 9 + draw.normal(0, 0.1, len(table))
+    grown = train_forest(table, errors, np.ones(len(table)), trees=1, seed=0)
+    (rows,) = grown.drawn
+    tree = DecisionTreeRegressor(min_samples_leaf=12).fit(table[rows], errors[rows])
+    close(grown.forest.predict(table[rows]), tree.predict(table[rows]))
+    np.testing.assert_allclose(grown.gains, tree.feature_importances_, atol=0.01)

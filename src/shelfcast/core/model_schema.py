@@ -55,6 +55,7 @@ _STATES = (
             **_all("float32", "codings/*/usual", "codings/*/scale"),
             **_all("float32[]", "coefficients/ahead/*", "driver_forecasts/*"),
             "coefficients/occasions": "int16[]",
+            **_all("bool", "coefficients/has_occasions", "coefficients/strong"),
             **_all("bool", "exempt", "borrows_season"),
         },
     ),
@@ -95,8 +96,12 @@ _STATES = (
     ),
     Section(
         "",
-        "The shift of level, the training length, the share of recurring outliers, and a dormant series' last year.",
-        {"training_length": "int64", "outlier_share": "float64", **_all("float32[]", "shift", "last_year")},
+        "The shift of level, the lengths of the fit, the share of recurring outliers, and a dormant series' last year.",
+        {
+            **_all("int64", "fitted_on", "training_length"),
+            "outlier_share": "float64",
+            **_all("float32[]", "shift", "last_year"),
+        },
     ),
 )
 
@@ -144,6 +149,7 @@ _GLOBAL_MODEL = (
             **_by_group("priors/*/offsets/*", values="float64[][]"),
             **_all("float64", "priors/*/variance", "priors/*/inflation", "scales/*"),
             "shapes/chain": "float32[]",
+            "shapes/peak": "float64",
             **_by_group("shapes/groups/*", values="float32[][]"),
             **_by_group("occasions/logs/*", values="float32[][]"),
             **_by_group("occasions/codes/*", values="int16[][]"),
@@ -155,7 +161,8 @@ _GLOBAL_MODEL = (
         "The forest's nodes, its weight, and its features in their order.",
         {
             **_all("int32[]", "forest/roots", "forest/feature"),
-            **_all("float64[]", "forest/threshold", "forest/value"),
+            "forest/threshold": "float32[]",
+            "forest/value": "float64[]",
             "forest/children": "int32[][]",
             **_all("float64", "weight", "least_change", "importances/*", "oob_score"),
             "knows_outages": "bool",
@@ -186,7 +193,9 @@ _GLOBAL_MODEL = (
         },
     ),
     Section(
-        "", "Each level's weight and key columns.", {"global_model/level_weights/*": "float64", "totals/*": "text[]"}
+        "",
+        "When the sample was learned from, and each level's weight and key columns.",
+        {"global_model/priors/learned": "int64", "global_model/level_weights/*": "float64", "totals/*": "text[]"},
     ),
 )
 

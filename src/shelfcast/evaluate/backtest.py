@@ -14,13 +14,13 @@ from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.distribution.distribution import Distribution, Outlook
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.forecaster import fit, predict
+from shelfcast.pipeline.forecaster import advance, aligned, predict
 from shelfcast.pipeline.hierarchy.reconcile import reconcile
 from shelfcast.pipeline.hierarchy.totals import level_groups, sum_histories
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.naive import repeat_last_season
 from shelfcast.pipeline.stages import Shared
-from shelfcast.pipeline.state import GlobalModel
+from shelfcast.pipeline.state import GlobalModel, State
 
 NAIVE = "seasonal-naive"
 
@@ -177,6 +177,7 @@ def backtest(
     groups = level_groups(block.groups, job.settings.totals)
     tested = []
     sums: dict[Place, Sums] = {}
+    states: dict[int, tuple[State, np.ndarray]] = {}
     for sites in origins:
         origin = sites.origin
         rows = job.on_record(block, origin)
@@ -186,7 +187,9 @@ def backtest(
         forecasts, failures = [], []
         for place, variant in enumerate(variants):
             model = variant.global_models[origin]
-            fitted = fit(known, model, variant.job, shared)
+            earlier = aligned(*states[place], known.hashes) if model.priors.learned < origin else None
+            fitted = advance(earlier, known, model, variant.job, shared)
+            states[place] = fitted.state, known.hashes
             prediction = predict(fitted.state, fitted.future, model, variant.job)
             forecasts.append(prediction.forecast)
             failures.append(len(fitted.ensemble_fit.failures))

@@ -15,7 +15,7 @@ from shelfcast.pipeline.effects.context import context_of
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.effects.multipliers import Effects, Multipliers
 from shelfcast.pipeline.job import Job
-from shelfcast.pipeline.models.ensemble import EnsembleFit, fit_ensemble
+from shelfcast.pipeline.models.ensemble import Ensemble, EnsembleFit, fit_ensemble
 from shelfcast.pipeline.models.shift import shift_factors
 from shelfcast.pipeline.models.window import latest, window_lengths
 from shelfcast.pipeline.state import Future, State
@@ -34,9 +34,15 @@ def _effects_ahead(
 
 
 def fit_models(
-    cleaned: Cleaned, effects: EffectsFit, future: Future, groups: GroupIds, job: Job
+    cleaned: Cleaned,
+    effects: EffectsFit,
+    future: Future,
+    groups: GroupIds,
+    job: Job,
+    earlier: tuple[Ensemble, np.ndarray] | None = None,
 ) -> tuple[EnsembleFit, np.ndarray]:
-    """Also how many periods each series was fitted on."""
+    """Also how many periods each series was fitted on. A fit on only the latest is never advanced: it would start
+    from another level."""
     settings, timeline = job.settings, job.timeline
     series, origin = cleaned.adjusted.shape
     changed = cleaned.changes != Change.NONE
@@ -57,6 +63,7 @@ def fit_models(
             filled=changed[:, :periods],
             dropped=None if cleaned.dropped is None else cleaned.dropped[:, :periods],
             context=context,
+            earlier=earlier if settings.history == "all" else None,
         )
 
     if settings.history == "auto":

@@ -3,17 +3,22 @@
     priors     = learn_priors(sample, priors, job)       once for the chain: the pooled effects
     model      = learn(sample, priors, folds, job)       once for the chain: the forest and the calibration
     fitted     = fit(block, model, job)                  for each block: cleaning, effects, models
+    fitted     = advance(state, block, model, job)       the same at a later origin, with the parameters of a state
     prediction = predict(fitted.state, future, model, job)
 
 `hierarchy.reconcile` then moves the series towards their totals, and the result's `Distribution` gives quantiles,
-cover and orders. A fold is `fit` and `predict` on the sample at an earlier origin: `workflows/training.py` chooses
+cover and orders. A fold is the sample's forecast from an earlier origin: `workflows/training.py` chooses
 both. Nothing here reads sales from the origin on.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from shelfcast.core.groups import places
 from shelfcast.core.panel import Panel
+from shelfcast.core.trees import take_rows
 from shelfcast.pipeline.baseline import Baseline, dormant_last_year, fit_models, level_shift
 from shelfcast.pipeline.clean.cleaned import clean
 from shelfcast.pipeline.clean.gaps import find_gaps
@@ -25,6 +30,7 @@ from shelfcast.pipeline.distribution.past import PastErrors
 from shelfcast.pipeline.effects.estimate import estimate_effects
 from shelfcast.pipeline.hierarchy.reconcile import learn_level_weights
 from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.origins import has_outgrown
 from shelfcast.pipeline.priors import Priors
 from shelfcast.pipeline.residual.examples import Actuals, Features, Fold
 from shelfcast.pipeline.residual.features import features_of
@@ -63,15 +69,28 @@ def learn(sample: Panel, priors: Priors, folds: Sequence[Fold], job: Job) -> Glo
 
 def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None) -> Fit:
     """The costly step. Fits that are given the same `shared` reuse the stages in whose options they agree."""
+    return advance(None, block, model, job, shared)
+
+
+def advance(earlier: State | None, block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None) -> Fit:
+    """The parameters of an `earlier` state, run over the history up to the model's origin.
+
+    That state has a row for each series. One that is new, or has outgrown its parameters, is fitted afresh.
+    """
     settings, priors = job.settings, model.priors
     stage = (shared or Shared()).run
 
     gaps = stage("effects", settings, find_gaps, block, priors.sites, job)
-    effects = stage("effects", settings, estimate_effects, block, gaps, priors.effects, job)
+    known = (~np.isnan(gaps.demand)).sum(axis=1)
+    fresh = has_outgrown(earlier.fitted_on, known) if earlier else np.ones(len(block), bool)
+    earlier = None if fresh.all() else earlier
+    kept = (earlier.effects, fresh) if earlier and earlier.effects and priors.effects else None
+    effects = stage("effects", settings, estimate_effects, block, gaps, priors.effects, job, kept)
     outliers = stage("outliers", settings, find_outliers, gaps, effects, job)
     cleaned = stage("filling", settings, clean, gaps, effects, outliers, job)
     future = Future.of(block, effects.drivers, job, model.origin)
-    models, lengths = stage("models", settings, fit_models, cleaned, effects, future, block.groups, job)
+    ensemble = earlier and (earlier.ensemble, fresh)
+    models, lengths = stage("models", settings, fit_models, cleaned, effects, future, block.groups, job, ensemble)
 
     state = State(
         groups=block.groups,
@@ -79,6 +98,7 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
         effects=effects.effects,
         ensemble=models.ensemble,
         shift=level_shift(cleaned, effects, models, job),
+        fitted_on=np.where(fresh, known, earlier.fitted_on) if earlier else known,
         training_length=lengths,
         outlier_share=outliers.share,
         cold_start=cold_start(block, cleaned, effects, priors.cold_start, job),
@@ -89,6 +109,16 @@ def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None
         else None,
     )
     return Fit(state=state, future=future, effects=effects, outliers=outliers, cleaned=cleaned, ensemble_fit=models)
+
+
+def aligned(state: State, hashes: np.ndarray, wanted: np.ndarray) -> State | None:
+    """The state of the series with these `hashes`, with a row for each of the `wanted`. A new one has had no fit."""
+    if not len(hashes):
+        return None
+    order = np.argsort(hashes)
+    rows = places(hashes[order], wanted)
+    some = take_rows(state, order[rows])
+    return replace(some, fitted_on=np.where(rows < 0, -1, some.fitted_on))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,56 @@
-"""Which origins are scored, and which ones the forest and the quantiles are trained on."""
+"""Which origins are scored, which ones the forest and the quantiles are trained on, and when to fit again."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.effects.yearly import has_yearly_shape
 
 _MOST_DEFAULT_WINDOWS = 28
 _LEAST_TRAINING_ORIGINS = 12
+# Parameters are fitted again after so many days, or once the history has grown by this share.
+_REFIT_DAYS, _REFIT_GROWTH = 91, 0.25
+
+
+def longest_carry(timeline: Timeline) -> int:
+    """For so many periods at most, parameters are carried past the origin that they were fitted at."""
+    return timeline.span(_REFIT_DAYS)
+
+
+def has_outgrown(then: Any, now: Any) -> Any:
+    """Whether parameters that were fitted on so many periods are too poor for a history of this length."""
+    return now > (1 + _REFIT_GROWTH) * then
+
+
+def is_due(fitted: int, origin: int, timeline: Timeline) -> bool:
+    """Whether what was fitted at one origin must be fitted again at a later one."""
+    reshaped = has_yearly_shape(timeline, fitted) != has_yearly_shape(timeline, origin)
+    return origin - fitted > longest_carry(timeline) or has_outgrown(fitted, origin) or reshaped
+
+
+def window_refits(origins: Sequence[int], timeline: Timeline) -> dict[int, int]:
+    """For each window's origin, and the final one, the origin whose parameters it takes."""
+    refits: dict[int, int] = {}
+    for origin in origins:
+        last = max(refits.values(), default=None)
+        refits[origin] = origin if last is None or origin == timeline.end or is_due(last, origin, timeline) else last
+    return refits
+
+
+def training_refits(origins: Sequence[int], timeline: Timeline) -> list[int]:
+    """The same for evenly spaced training origins: the earliest that is not yet due, of every 2nd, 4th, 8th and so on.
+
+    Those count from the history's start too, so that what the final forecast learns owes nothing to the backtest.
+    """
+    stride = origins[1] - origins[0] if len(origins) > 1 else 0
+    grids = [stride * 2**power for power in range(16) if stride]
+    earlier = [[origin - origin % grid for grid in grids] for origin in origins]
+    return [
+        min((one for one in some if not is_due(one, origin, timeline)), default=origin)
+        for origin, some in zip(origins, earlier, strict=True)
+    ]
 
 
 def backtest_origins(settings: Settings, timeline: Timeline) -> list[int]:
@@ -23,8 +67,8 @@ def backtest_origins(settings: Settings, timeline: Timeline) -> list[int]:
 def training_origins(origin: int, horizon: int, timeline: Timeline, count: int) -> list[int]:
     """Up to `count` origins before this one, oldest first.
 
-    They lie on a grid that counts from the history's start. So scored origins share most of theirs, and a backtest
-    window is trained exactly as a run that ended at its origin would be.
+    They lie on a grid that counts from the history's start. So scored origins share most of theirs, and a window
+    that is fitted is trained exactly as a run that ended at its origin would be.
     """
     stride = max(horizon // 2, timeline.span(10)) if timeline.days >= 1 else horizon // 2 + 1
     # Forecasts from very short histories err in ways that the final one does not.

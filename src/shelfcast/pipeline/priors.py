@@ -1,7 +1,7 @@
 """What the whole chain and its training sample say at an origin, which each block takes as given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
@@ -20,12 +20,19 @@ from shelfcast.pipeline.job import Job
 class Priors:
     sites: Sites
     cold_start: ColdStartPrior
+    learned: int
+    """The origin at which the sample was last learned from."""
     effects: PooledEffects | None = None
     """None until the training sample has taught them. A block that is fitted without them is its own sample."""
 
     @property
     def origin(self) -> int:
         return self.sites.origin
+
+    def carried(self, later: Self) -> Self:
+        """What the sample has taught, with what the chain's totals say at a `later` origin."""
+        cold_start = replace(self.cold_start, origin=later.origin, volumes=later.cold_start.volumes)
+        return replace(self, sites=later.sites, cold_start=cold_start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,4 +63,5 @@ class GroupTotals:
         return Priors(
             sites=Sites.at(self.selling, job.timeline, origin, job.settings.horizon),
             cold_start=ColdStartPrior.at(self.volumes, job.timeline, origin),
+            learned=origin,
         )

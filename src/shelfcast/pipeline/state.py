@@ -49,6 +49,8 @@ class State:
     ensemble: Ensemble
     shift: np.ndarray
     """(series, horizon): by how much a recent jump of the level moves the models' forecast, as a factor."""
+    fitted_on: np.ndarray
+    """How many periods of demand its parameters were found from."""
     training_length: np.ndarray
     """How many periods the models were fitted on, at most."""
     outlier_share: np.ndarray

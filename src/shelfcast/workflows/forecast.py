@@ -176,7 +176,7 @@ def _run(start: Start) -> Result:
 def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
     folder = None if out is None else locate(out)
     settings = Settings.of(options)
-    later = ["sklearn.ensemble"] * settings.correct + ["statsforecast.models"] * ("auto" in settings.models)
+    later = ["statsforecast.models"] * ("auto" in settings.models)
     with ExitStack() as stack:
         with importing(later if settings.workers != 1 and not settings.scheduler else ()):
             start = stack.enter_context(started(sales, settings, folder))

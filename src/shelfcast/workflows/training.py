@@ -1,6 +1,7 @@
 """Learning the global models. What is pooled comes from a bounded sample of the series, so its cost is fixed."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from dask.delayed import Delayed
@@ -10,13 +11,13 @@ from shelfcast.core.groups import ByGroup, Sums
 from shelfcast.core.panel import Panel
 from shelfcast.evaluate.backtest import Place, Variant
 from shelfcast.execution.scheduler import Scheduler, datum, task
-from shelfcast.pipeline.forecaster import fit, learn, learn_priors, predict
+from shelfcast.pipeline.forecaster import advance, aligned, learn, learn_priors, predict
 from shelfcast.pipeline.hierarchy.totals import Direct, LevelModel, level_groups, sum_histories
 from shelfcast.pipeline.job import Job
-from shelfcast.pipeline.origins import training_origins
+from shelfcast.pipeline.origins import training_origins, training_refits, window_refits
 from shelfcast.pipeline.priors import GroupTotals, Priors
 from shelfcast.pipeline.residual.examples import Fold
-from shelfcast.pipeline.state import GlobalModel
+from shelfcast.pipeline.state import GlobalModel, State
 from shelfcast.store.history import Block, open_block
 
 SAMPLE_SERIES, _SAMPLE_CELLS = 1000, 2_000_000
@@ -54,20 +55,34 @@ def priors_at(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Prio
     return learn_priors(_by_sales(sample, _sampled(sample.first_records, origin), origin), totals.at(origin, job), job)
 
 
-def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
-    rows = _sampled(sample.first_records, origin)
+@dataclass(frozen=True, eq=False)
+class _Trained:
+    """A fold, and what later ones take from it."""
+
+    fold: Fold
+    priors: Priors
+    state: State | None
+    """None unless the fold is the whole sample."""
+
+
+def _fold(sample: Panel, totals: GroupTotals, earlier: _Trained | None, job: Job, origin: int) -> _Trained:
+    rows, priors = _sampled(sample.first_records, origin), totals.at(origin, job)
     most = max(_FOLD_CELLS // job.settings.horizon, _LEAST_FOLD_SERIES)
-    # Where the fold is the whole sample, its fit learns the pooled effects on the way.
-    model = GlobalModel(priors_at(sample, totals, job, origin) if len(rows) > most else totals.at(origin, job))
     # Each fold takes other series, so that the forest sees the whole sample.
     block = _by_sales(sample, np.random.default_rng(origin).permutation(rows)[:most], origin)
-    fitted = fit(block, model, job)
+    state = aligned(earlier.state, earlier.fold.hashes, block.hashes) if earlier and earlier.state else None
+    if earlier:
+        priors = earlier.priors.carried(priors)
+    elif len(rows) > most:  # Or else its fit learns the pooled effects on the way.
+        priors = priors_at(sample, totals, job, origin)
+    model = GlobalModel(priors)
+    fitted = advance(state, block, model, job)
     prediction = predict(fitted.state, fitted.future, model, job)
     assert prediction.features
     assert prediction.risks
     groups = level_groups(block.groups, job.settings.totals) if job.settings.correct and len(block) > 1 else {}
     sums = sum_histories(fitted.cleaned, prediction.baseline, prediction.forecast, groups)
-    return Fold(
+    fold = Fold(
         origin=origin,
         hashes=block.hashes,
         forecast=prediction.forecast,
@@ -76,6 +91,11 @@ def _fold(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Fold:
         groups=groups,
         direct={level: Direct.of(summed, job).forecast for level, summed in sums.items()},
     )
+    return _Trained(fold, replace(priors, effects=fitted.effects.pooled), fitted.state if len(rows) <= most else None)
+
+
+def _learn(sample: Panel, priors: Priors, trained: Sequence[_Trained], job: Job) -> GlobalModel:
+    return learn(sample, priors, [one.fold for one in trained], job)
 
 
 def learning_tasks(
@@ -84,21 +104,27 @@ def learning_tasks(
     """A task for each origin's `GlobalModel`. They share their folds."""
     count = _FOLDS_IF_EXTERNAL if any(model.external for model in job.models.values()) else _FOLDS
     earliest = min(int(firsts.min()) for firsts in first_records)
-    earlier = {
-        origin: [
-            past for past in training_origins(origin, job.settings.horizon, job.timeline, count) if past > earliest
-        ]
-        for origin in (origins if job.settings.learns_errors else ())
-    }
-    tried = sorted({past for pasts in earlier.values() for past in pasts})
-    sample = datum(training_sample(blocks, first_records, [*tried, *origins]))
+    refits = window_refits(origins, job.timeline)
+    # By the origin of a model: that of each of its folds, and that of the fold whose parameters this one takes.
+    earlier: dict[int, list[tuple[int, int]]] = {at: [] for at in refits.values()}
+    for at in earlier if job.settings.learns_errors else ():
+        pasts = [past for past in training_origins(at, job.settings.horizon, job.timeline, count) if past > earliest]
+        taken = zip(pasts, training_refits(pasts, job.timeline), strict=True)
+        earlier[at] = [(past, fitted if fitted > earliest else past) for past, fitted in taken]
+    pairs = {pair for some in earlier.values() for pair in some}
+    sample = datum(training_sample(blocks, first_records, sorted({*earlier, *(one for pair in pairs for one in pair)})))
     sums, shared = datum(totals), datum(job)
-    folds = {past: task(_fold, sample, sums, shared, past) for past in tried}
-    priors = {origin: task(priors_at, sample, sums, shared, origin) for origin in origins}
-    return [
-        task(learn, sample, priors[origin], [folds[past] for past in earlier.get(origin, ())], shared)
-        for origin in origins
-    ]
+    folds = {(at, at): task(_fold, sample, sums, None, shared, at) for at in sorted({at for _, at in pairs})}
+    folds |= {(past, at): task(_fold, sample, sums, folds[at, at], shared, past) for past, at in pairs if at < past}
+    models = {
+        at: task(_learn, sample, task(priors_at, sample, sums, shared, at), [folds[pair] for pair in some], shared)
+        for at, some in earlier.items()
+    }
+    return [models[at] if at == one else task(_carried, models[at], sums, shared, one) for one, at in refits.items()]
+
+
+def _carried(model: GlobalModel, totals: GroupTotals, job: Job, origin: int) -> GlobalModel:
+    return replace(model, priors=model.priors.carried(totals.at(origin, job)))
 
 
 def learning_warnings(model: GlobalModel, settings: Settings) -> Iterator[str]:
@@ -121,6 +147,10 @@ def level_models(
         job = variants[variant].job
         # The final model may be asked for quantiles later.
         calibrated = bool(job.settings.quantiles) or origin == job.timeline.end
+        calibrated &= variants[variant].global_models[origin].priors.learned == origin
         tasks.append(task(LevelModel.of, datum(summed), jobs[variant], weights[variant, origin, level], calibrated))
     models = dict(zip(sums, scheduler.run("finish", tasks), strict=True))
+    for (v, origin, level), model in models.items():
+        learned = variants[v].global_models[origin].priors.learned
+        models[v, origin, level] = replace(model, errors=models[v, learned, level].errors)
     return models, {place: model.pulls for place, model in models.items() if weights[place]}

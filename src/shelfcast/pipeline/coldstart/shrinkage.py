@@ -10,7 +10,8 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import take_rows
 from shelfcast.pipeline.clean.cleaned import Cleaned
 from shelfcast.pipeline.coldstart.prior import ColdStartPrior
-from shelfcast.pipeline.effects.estimate import EffectsFit, regress
+from shelfcast.pipeline.effects.estimate import EffectsFit
+from shelfcast.pipeline.effects.solve import regress
 from shelfcast.pipeline.effects.terms import DRIVER
 from shelfcast.pipeline.job import Job
 

@@ -14,7 +14,6 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects.drivers import Coding, driver_terms
 from shelfcast.pipeline.effects.terms import DRIVER, Term, multiplier, shared_factor
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
-from shelfcast.pipeline.effects.yearly import in_months
 from shelfcast.pipeline.job import Job
 
 SEASON = "season"
@@ -22,12 +21,6 @@ _TOTAL, _POOLED = "total", "pooled "
 
 Centre = Callable[[str, np.ndarray], np.ndarray]
 """Divides the multiplier of this name by its mean over the history."""
-
-
-def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
-    """Months and quarters have one only until two years can teach them a season."""
-    year = timeline.per_year
-    return 3 < year <= origin < 2 * round(year) if in_months(year) else origin >= year
 
 
 def season_terms(timeline: Timeline, yearly: bool, series: int) -> list[Term]:
@@ -90,6 +83,9 @@ class Coefficients:
     """(series, horizon): the multipliers of the yearly shape and the found occasions, which are made of the history."""
     occasions: np.ndarray
     """(series, horizon): which of the calendar's candidates each period was found to be, or -1."""
+    has_occasions: np.ndarray
+    strong: np.ndarray
+    """(series,) each: whether it has occasions beyond its groups', and whether its effects needed a careful fit."""
 
     def centre(self, name: str, values: np.ndarray) -> np.ndarray:
         return ratio(values, self.means[name][:, None], empty=1)

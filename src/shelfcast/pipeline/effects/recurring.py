@@ -241,14 +241,20 @@ class Search:
                 search = search._given(logs[group.members])
         return found
 
-    def own(self, pooled: PooledOccasions | None, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
-        """The log multipliers by (series, history and horizon), and the candidates by (series, horizon)."""
+    def own(self, pooled: PooledOccasions | None, groups: GroupIds, searched: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The log multipliers by (series, history and horizon), the candidates by (series, horizon), and which of the
+        `searched` series have occasions of their own."""
         shape = len(self.sales), self.candidates.units.max() + 1
         logs, codes = np.zeros(shape, np.float32), np.full(shape, -1, np.int16)
         for column in pooled.logs if pooled else ():
             assert pooled
             logs += pooled.logs[column].of(groups[column])
             codes = np.where(codes < 0, pooled.codes[column].of(groups[column]) - 1, codes)
-        own, own_codes = self._find(self.sales, self._given(logs).expected, self.lumps)
+        found, rows = np.zeros(len(logs), bool), np.flatnonzero(searched)
+        if len(rows):
+            some = replace(self, expected=self.expected[rows])._given(logs[rows])
+            own, own_codes = self._find(self.sales[rows], some.expected, self.lumps[rows])
+            logs[rows], codes[rows] = logs[rows] + own, np.where(codes[rows] < 0, own_codes, codes[rows])
+            found[rows] = (own_codes >= 0).any(axis=1)
         units = self.candidates.units[: self.periods]
-        return (logs + own)[:, units], np.where(codes < 0, own_codes, codes)[:, units[self.origin :]].astype(np.int16)
+        return logs[:, units], codes[:, units[self.origin :]].astype(np.int16), found

@@ -84,6 +84,10 @@ class Regression:
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)
 
+    def keep(self, terms: Sequence[Term], earlier: Mapping[str, np.ndarray]) -> None:
+        """Add those of these terms that have `earlier` coefficients. They take no steps."""
+        self.coefficients |= {term: earlier[term.name].copy() for term in terms if term.name in earlier}
+
     def fix(self, term: Slope) -> None:
         """Add a term that counts in full, and takes no steps."""
         self.coefficients[term] = np.ones((len(self.sales), 1))
@@ -119,13 +123,18 @@ class Regression:
         self.coefficients |= {term: np.where(better, 1, start[term]) for term in terms}
         self.proven |= dict.fromkeys(terms, better)
 
-    def sweep(self, final: bool) -> np.ndarray:
-        """Step every term, and give each series' largest step, as the share of its sales that it moved."""
+    def settle(self, final: bool) -> np.ndarray:
+        """Measure the noise about the fit as it stands, hold the sales within it, and give what is expected."""
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.robust, expected)
         leeway = 0.0 if final else tuning.EARLY_LEEWAY
         self.robust = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS, leeway)
+        return expected
+
+    def sweep(self, final: bool) -> np.ndarray:
+        """Step every term, and give each series' largest step, as the share of its sales that it moved."""
+        expected = self.settle(final)
         moved = np.zeros(len(self.sales))
         errors = self.robust - expected
         persistence = backfit.persistence(errors, self.stretch)

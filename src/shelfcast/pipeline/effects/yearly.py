@@ -5,7 +5,7 @@ between a series' own shape and its groups'.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,11 +27,19 @@ class Shapes:
     chain: np.ndarray
     groups: dict[str, ByGroup]
     """By key column: (groups, periods) beyond the chain and the coarser groupings."""
+    peak: float
+    """What the chain's shape has above this is a peak that has had no chance to come back."""
 
 
 def in_months(year: float) -> bool:
     """Whether a year of so many periods is one of months or quarters, whose yearly shape stands in for a season."""
     return year <= 13
+
+
+def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
+    """Months and quarters have one only until two years can teach them a season."""
+    year = timeline.per_year
+    return 3 < year <= origin < 2 * round(year) if in_months(year) else origin >= year
 
 
 def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
@@ -67,7 +75,7 @@ def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
     return sums
 
 
-def _shape(sales: np.ndarray, expected: np.ndarray, variance: float, reach: int) -> np.ndarray:
+def _shape(sales: np.ndarray, expected: np.ndarray, variance: np.ndarray | float, reach: int) -> np.ndarray:
     """The log of their ratio, shrunk by its noise. Both are in units of the dispersion, so they count evidence."""
     told = expected > 1e-3
     if reach:
@@ -114,6 +122,11 @@ class Years:
         actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
         return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, twice=history >= 2 * year)
 
+    def until(self, periods: int) -> Self:
+        return replace(
+            self, actual=self.actual[:, :periods], expected=self.expected[:, :periods], once=self.once[:periods]
+        )
+
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the training sample."""
         # A series' say is capped, since a large one strays from its group by more than its noise.
@@ -130,18 +143,19 @@ class Years:
             sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
             tables[column] = ByGroup(group.ids, _shape(sold, due, tuning.GROUP_VARIANCE, reach))
             expected = expected * np.exp(tables[column].values)[group.members]
-        return Shapes(chain[0], tables)
+        return Shapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
 
-    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: bool) -> list[Slope]:
+    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: np.ndarray) -> list[Slope]:
         """The own shape of series that are known to have a `strong` one is hardly shrunk."""
-        variance = tuning.STRONG_VARIANCE if strong else tuning.OWN_VARIANCE
+        variance = np.where(strong, tuning.STRONG_VARIANCE, tuning.OWN_VARIANCE).astype(np.float32)[:, None]
+        peaked, periods = shapes.peak < shapes.chain.max(), self.actual.shape[1]
         reach = self.timeline.span(tuning.BROAD_DAYS)
-        ceiling = np.inf if self.twice else np.median(shapes.chain) + tuning.PEAK
-        mild = np.minimum(shapes.chain, ceiling)[None]
+        mild = np.minimum(shapes.chain, np.float32(shapes.peak))[None]
         smooth = window_sums(mild, reach) / window_sums(np.ones_like(mild), reach)
-        chain, mild, smooth = (np.broadcast_to(shape, self.actual.shape) for shape in (shapes.chain, mild, smooth))
-        peaked = (shapes.chain > ceiling).any()
-        group = sum((table.of(ids[key]) for key, table in shapes.groups.items()), 0 * chain)
+        chain, mild, smooth = (
+            np.broadcast_to(shape[..., :periods], self.actual.shape) for shape in (shapes.chain, mild, smooth)
+        )
+        group = sum((table.of(ids[key])[:, :periods] for key, table in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
         own = _shape(self.actual, expected, variance, reach)
         detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(tuning.SHARP_DAYS, 0))

@@ -11,6 +11,7 @@ import numpy as np
 
 from shelfcast.core.arrays import mean, naive_scale, ratio
 from shelfcast.core.groups import ByGroup, GroupIds, Sums, combined, places
+from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import take_rows
 from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.clean.cleaned import Cleaned
@@ -30,8 +31,14 @@ TOTAL, SERIES, COVER = "total", "series", "cover"
 
 _MODELS = {model.name: model for model in (Ets(), Sarima())}
 _ROLLING_ORIGINS, _ROLLING_SUMS = 16, 64
+# A sum is fitted on so many periods, or so many seasons if that is more. Older ones change nothing but the time.
+_MOST_PERIODS, _LEAST_SEASONS = 1500, 10
 # A period in which less than this share of a group was trading says little about the group.
 _LEAST_EXPOSURE = 0.3
+
+
+def _longest_history(timeline: Timeline) -> int:
+    return max(_MOST_PERIODS, _LEAST_SEASONS * timeline.season)
 
 
 def levels(totals: Sequence[Sequence[str]]) -> dict[str, tuple[str, ...]]:
@@ -81,6 +88,7 @@ class Direct:
         lately = exposure[:, max(origin - job.timeline.memory, 0) : origin].mean(axis=1, keepdims=True)
         past, ahead = np.split(ratio(exposure, lately), [origin], axis=1)
         adjusted = np.where(past > _LEAST_EXPOSURE, ratio(sums["sales"], past), np.nan)
+        adjusted[:, : max(origin - _longest_history(job.timeline), 0)] = np.nan
         fit = fit_ensemble(_MODELS, adjusted, job.timeline, job.settings.horizon)
         return cls(adjusted=adjusted, fit=fit, forecast=fit.forecast * ahead)
 
@@ -91,7 +99,7 @@ class Direct:
             return SumErrors.empty()
         padded = np.pad(self.adjusted[:_ROLLING_SUMS], ((0, 0), (origin, horizon)), constant_values=np.nan)
         windows = np.vstack([padded[:, earlier : earlier + origin + horizon] for earlier in origins])
-        past, actual = windows[:, :origin], windows[:, origin:]
+        past, actual = windows[:, :origin][:, -_longest_history(job.timeline) :], windows[:, origin:]
         fit = fit_ensemble(_MODELS, past, replace(job.timeline, slots=np.arange(origin + horizon)), horizon)
         forecast = fit.forecast
         spread = Noise.of(fit.ensemble).spread(forecast)

@@ -72,7 +72,7 @@ def learn_residuals(
     if examples is None:
         return None, forecasts
 
-    earlier = Forest.of(train_forest(*examples, _VALIDATION_TREES, settings))
+    earlier = train_forest(*examples, _VALIDATION_TREES, settings.seed).forest
     least_change = _least_change(folds)
     moves = [_expected_error(earlier, fold.forecast, fold.features, knows_outages, least_change) for fold in later]
     errors = [actuals.after(fold) - fold.forecast.mean for fold in later]
@@ -88,14 +88,14 @@ def learn_residuals(
     )
     distrust = float(np.clip(1 - (1 - ratio(after, before, empty=1)) / _TRUSTED_SHARE, 0, 1))
     examples = examples_of(folds, actuals, knows_outages, distrust=distrust) or examples
-    regressor = train_forest(*examples, _TREES, settings)
+    grown = train_forest(*examples, _TREES, settings.seed)
     model = ResidualModel(
-        forest=Forest.of(regressor),
+        forest=grown.forest,
         weight=weight,
         knows_outages=knows_outages,
         least_change=least_change,
-        importances=dict(zip(folds[0].features.names, regressor.feature_importances_.tolist(), strict=True)),
-        oob_score=out_of_bag_score(regressor, *examples),
+        importances=dict(zip(folds[0].features.names, grown.gains.tolist(), strict=True)),
+        oob_score=out_of_bag_score(grown, *examples),
     )
     return model, forecasts
 
