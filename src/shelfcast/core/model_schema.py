@@ -160,10 +160,9 @@ _GLOBAL_MODEL = (
         "global_model/residual",
         "The forest's nodes, its weight, and its features in their order.",
         {
-            **_all("int32[]", "forest/roots", "forest/feature"),
+            **_all("uint32[]", "forest/roots", "forest/feature", "forest/left"),
             "forest/threshold": "float32[]",
             "forest/value": "float64[]",
-            "forest/children": "int32[][]",
             **_all("float64", "weight", "least_change", "importances/*", "oob_score"),
             "knows_outages": "bool",
         },

@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
+from shelfcast.core.arrays import mean, recent_mean
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import mapped, put_rows
 from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
+
+# The mean of the last so many errors may be so many standard errors from 0, by the errors of so many periods.
+_TRACKED_PERIODS, _DRIFT, _USUAL_PERIODS = 10, 3, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,10 +166,22 @@ class Recursive(Model):
         """The predictions and final states that go with these parameters."""
 
     def advance(self, history: History, earlier: Any, fresh: np.ndarray) -> Estimate:
-        if len(rows := np.flatnonzero(fresh | np.isinf(earlier.scores) & (history.observed > 0))):
-            earlier = mapped(np.copy, earlier)
-            put_rows(earlier, rows, self.fit(history.take(rows)).fitted)
-        return self.run(history, earlier)
+        estimate = self.run(history, earlier)
+        assert estimate.predictions is not None
+        unfit = np.isinf(earlier.scores) & (history.observed > 0)
+        if not len(rows := np.flatnonzero(fresh | unfit | _has_drifted(history.values - estimate.predictions))):
+            return estimate
+        refitted = self.fit(history.take(rows))
+        fitted = mapped(np.copy, estimate.fitted)
+        put_rows(fitted, rows, refitted.fitted)
+        estimate.predictions[rows] = refitted.predictions
+        return Estimate(fitted, estimate.predictions, {int(rows[row]): why for row, why in refitted.failures.items()})
+
+
+def _has_drifted(errors: np.ndarray) -> np.ndarray:
+    """A tracking signal: the latest one-step errors lie too far to one side for the parameters to be right."""
+    deviation = np.sqrt(mean(errors[:, -_USUAL_PERIODS : -_TRACKED_PERIODS] ** 2))
+    return np.abs(recent_mean(errors, _TRACKED_PERIODS)) > _DRIFT * deviation / np.sqrt(_TRACKED_PERIODS)
 
 
 def information(criterion: str, loss: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:

@@ -36,9 +36,9 @@ def grow(
 ) -> tuple[np.ndarray, ...]:
     """One regression tree on these `rows`, which it reorders. Node n takes the best split of the features `tried[n]`.
 
-    Gives (nodes, 4): each one's feature, last bin on the left, and two children; and (nodes, 2): its mean and gain.
+    Gives (nodes, 3): each one's feature, last bin on the left, and left child; and (nodes, 2): its mean and gain.
     """
-    nodes, figures = np.zeros((len(tried), 4), np.int32), np.zeros((len(tried), 2))
+    nodes, figures = np.zeros((len(tried), 3), np.int32), np.zeros((len(tried), 2))
     spans = np.zeros((len(tried), 2), np.int64)
     counts, sums = np.empty((tried.shape[1], _BINS), np.int32), np.empty((tried.shape[1], _BINS))
     spans[0, 1], node, made = len(rows), 0, 1
@@ -61,13 +61,13 @@ def grow(
                     if gain > best:
                         best, nodes[node, 0], nodes[node, 1] = gain, features[j], last
         figures[node, 0], figures[node, 1] = total / size, best
-        nodes[node, 2] = nodes[node, 3] = node
+        nodes[node, 2] = node
         if best > 0:
             for i in range(begin, end):
                 if bins[rows[i], nodes[node, 0]] <= nodes[node, 1]:
                     rows[i], rows[middle] = rows[middle], rows[i]
                     middle += 1
-            nodes[node, 2], nodes[node, 3] = made, made + 1
+            nodes[node, 2] = made
             spans[made, 0], spans[made, 1], spans[made + 1, 0], spans[made + 1, 1] = begin, middle, middle, end
             made += 2
         node += 1
@@ -80,21 +80,22 @@ def _descend(
     roots: np.ndarray,
     feature: np.ndarray,
     threshold: np.ndarray,
-    children: np.ndarray,
+    left: np.ndarray,
     value: np.ndarray,
 ) -> np.ndarray:
-    sums, nodes = np.zeros(len(table)), np.empty(_ROWS_ABREAST, np.int32)
+    """The indices are unsigned, which spares every step a test for negative ones."""
+    sums, nodes = np.zeros(len(table)), np.empty(_ROWS_ABREAST, np.uint32)
     for begin in range(0, len(table), _ROWS_ABREAST):
         rows = table[begin : begin + _ROWS_ABREAST]
         for root in roots:
             nodes[:] = root
             moving = True
-            # A step down waits for the one before it, so several rows take theirs together. A leaf leads to itself.
+            # A step down waits for the one before it, so several rows take theirs together.
             while moving:
                 moving = False
-                for i in range(len(rows)):
+                for i in range(np.uint32(len(rows))):
                     node = nodes[i]
-                    nodes[i] = children[node, int(rows[i, feature[node]] > threshold[node])]
+                    nodes[i] = left[node] + np.uint32(rows[i, feature[node]] > threshold[node])
                     moving |= nodes[i] != node
             for i in range(len(rows)):
                 sums[begin + i] += value[nodes[i]]
@@ -108,15 +109,13 @@ class Forest:
     roots: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
-    children: np.ndarray
-    """(nodes, 2): where a row goes if its feature is at most the threshold, and where if it is above."""
+    left: np.ndarray
+    """Where a row goes if its feature is at most the threshold, and else to the node after. A leaf leads to itself."""
     value: np.ndarray
 
     def predict(self, table: np.ndarray) -> np.ndarray:
         """The mean of the trees, for (rows, features) in float32."""
-        return _descend(
-            np.ascontiguousarray(table), self.roots, self.feature, self.threshold, self.children, self.value
-        )
+        return _descend(np.ascontiguousarray(table), self.roots, self.feature, self.threshold, self.left, self.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,12 +142,12 @@ def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, tre
     grown = [grow(bins, errors, own.copy(), some, leaf) for own, some in zip(drawn, tried, strict=True)]
     nodes, figures = (np.concatenate(parts) for parts in zip(*grown, strict=True))
     sizes = [len(one) for one, _ in grown]
-    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.uint32)
     forest = Forest(
         roots=roots,
-        feature=nodes[:, 0].copy(),
-        threshold=edges[nodes[:, 0], nodes[:, 1]],
-        children=nodes[:, 2:] + roots.repeat(sizes)[:, None],
+        feature=nodes[:, 0].astype(np.uint32),
+        threshold=np.where(figures[:, 1] > 0, edges[nodes[:, 0], nodes[:, 1]], np.float32(np.inf)),
+        left=nodes[:, 2].astype(np.uint32) + roots.repeat(sizes),
         value=figures[:, 0].copy(),
     )
     return Grown(forest, ratio(np.bincount(nodes[:, 0], figures[:, 1], features), figures[:, 1].sum()), drawn)
