@@ -10,7 +10,11 @@ from scipy import stats
 from shops import DAYS, chain, forecast, of, random, series, truth
 from test_states import counts
 
+from shelfcast.pipeline.distribution.calibration import Calibration
+from shelfcast.pipeline.distribution.distribution import Distribution
+from shelfcast.pipeline.distribution.forecast import BlockForecast, Uncertainty
 from shelfcast.pipeline.distribution.marginal import AMOUNTS, COUNTS, SIGNED, chances_around
+from shelfcast.pipeline.distribution.noise import Noise
 
 LEVELS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999])
 
@@ -113,3 +117,29 @@ def test_a_machine_that_may_have_gone_sells_nothing_or_as_before():
     sales = sales[(sales.shop != "s0") | (sales.day < DAYS[-35])]
     cover = of(forecast(sales, cover=7, quantiles=[0.2, 0.8], backtest=0).cover, "s0")
     assert cover.p20.item() == 0 and cover.p80.item() == pytest.approx(truth(DAYS[:7]).sum(), rel=0.15)
+
+
+@pytest.mark.parametrize("mean", [0.03, 0.3, 0.9, 1.3, 6.5])
+def test_counts_keep_their_mean_however_narrow_they_are_said_to_be(mean):
+    _, paths = next(demand([mean], 1, dispersion=0.05).paths(1))
+    assert paths.mean() == pytest.approx(mean, rel=0.06)
+
+
+def test_a_few_sales_that_were_all_but_ruled_out_give_no_other_series_a_vast_tail():
+    # Products that have faded, and then sell a few again.
+    rates = np.full((60, len(DAYS)), 0.4)
+    rates[:30] = np.where((np.arange(len(DAYS)) + 3 * np.arange(30)[:, None]) % 90 < 6, 3, 0)
+    sales = counts(rates)
+    result = forecast(sales, backtest=0)
+    orders = result.order(result.series[["shop"]].assign(on_hand=0), fill_rate=0.99)
+    steady = orders[orders.shop.str[1:].astype(int) >= 30]
+    assert steady.order.mean() < 3 * stats.poisson.ppf(0.99, 7 * 0.4)
+
+
+def test_a_series_that_may_have_stopped_is_no_noisier_for_it_if_it_goes_on():
+    noise = Noise(deviation=np.full((2, 1), 10.0), size=np.full((2, 1), 100.0), doubt=np.zeros((2, 1)))
+    survival, one, no = np.array([1, 0.1]), np.ones((2, 1)), np.zeros(2, bool)
+    mean, risk = 100 * survival[:, None], Uncertainty(factor=one, persistence=0 * survival, other=one, chance=0 * one)
+    both = BlockForecast(mean, mean, one < 0, noise, survival, integer=~no, signed=no, in_outage=no, uncertainty=risk)
+    sure, doubtful = Distribution(both.outlook, Calibration.usual().shape).quantiles([0.9, 0.99])[..., 0].T
+    assert doubtful[1] == pytest.approx(sure[0], abs=1)

@@ -11,7 +11,7 @@ from shelfcast.core.arrays import ratio, weighted_quantiles
 from shelfcast.core.trees import stack_rows
 from shelfcast.pipeline.distribution.distribution import NOMINAL, Shape
 from shelfcast.pipeline.distribution.forecast import BlockForecast, Uncertainty
-from shelfcast.pipeline.distribution.marginal import chances_around
+from shelfcast.pipeline.distribution.marginal import chances_around, possible_deviation
 from shelfcast.pipeline.distribution.noise import noisiness
 
 USUAL_COEFFICIENTS = {
@@ -217,10 +217,14 @@ def calibrate(folds: Sequence[Tested]) -> Calibration:
 
     own = calibration.applied(forecast, risks).outlook
     mean, deviation = own.mean[cells].astype(float), own.deviation[cells] * np.exp(uncorrected * ~past.corrected[rows])
-    less, no_more, zero = chances_around(mean, deviation.astype(float) ** 2, own.kind[rows], past.actual[cells])
+    deviation = possible_deviation(mean, deviation, own.kind[rows])
+    less, no_more, zero = chances_around(mean, deviation**2, own.kind[rows], past.actual[cells])
     # A count stands for a range of scores, over which its like are spread evenly.
     spaced = np.random.default_rng(0).random(len(rows))
-    scores = ndtri((less + (no_more - less) * spaced).clip(1e-12, 1 - 1e-12))
+    # A sale that its family all but ruled out is no rarer than the errors can show. Its full score would give every
+    # other series of its class a tail as far out.
+    rarest = 0.5 / len(rows)
+    scores = ndtri((less + (no_more - less) * spaced).clip(rarest, 1 - rarest))
     noisy = noisiness(mean, deviation)
     count = np.clip(len(rows) // _ERRORS_PER_CLASS, 1, _MOST_CLASSES)
     classes = np.searchsorted(np.quantile(noisy, np.arange(1, count) / count), noisy)

@@ -11,7 +11,7 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import mapped, take_rows
 from shelfcast.pipeline.distribution import copula
 from shelfcast.pipeline.distribution.copula import FATES, PATHS, PERSISTENCES
-from shelfcast.pipeline.distribution.marginal import mixed_quantiles, sales_at
+from shelfcast.pipeline.distribution.marginal import mixed_quantiles, possible_deviation, sales_at
 from shelfcast.pipeline.distribution.noise import SPREAD_POWER, noisiness
 
 NOMINAL = np.linspace(-4, 4, 81)
@@ -35,10 +35,11 @@ class Shape:
 
     def sales(self, mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """(cells, probabilities), for ascending ones. The rest are (cells,)."""
-        nominal = ndtri(probabilities)
+        mean, nominal = mean.astype(float), ndtri(probabilities)
+        deviation = possible_deviation(mean, deviation, kind)
         z = np.array([nominal + np.interp(nominal, NOMINAL, scores - NOMINAL) for scores in self.scores])
         places = np.interp(noisiness(mean, deviation), self.noisiness, np.arange(len(z)))
-        return sales_at(mean.astype(float), deviation.astype(float) ** 2, kind, places, z, ndtr(z))
+        return sales_at(mean, deviation**2, kind, places, z, ndtr(z))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Outlook:
     mean: np.ndarray
     """Over all outcomes."""
     deviation: np.ndarray
-    """Of sales with that mean, within one outcome."""
+    """Of its sales if it goes on, within one outcome."""
     other: np.ndarray
     chance: np.ndarray
     """A second outcome, as a multiple of the mean, and its chance: a peak or slump that was seen once stays away."""
@@ -79,9 +80,9 @@ class Distribution:
         """(cells, probabilities) in the likelier outcome or in the `other`, if the series goes on."""
         own = self.outlook
         multiple, chance = own.other[rows, steps], own.chance[rows, steps]
-        factor = (multiple if other else (1 - chance * multiple) / (1 - chance)) / own.survival[rows]
+        factor = multiple if other else (1 - chance * multiple) / (1 - chance)
         mean, deviation = own.mean[rows, steps] * factor, own.deviation[rows, steps] * factor**SPREAD_POWER
-        return self.shape.sales(mean, deviation, own.kind[rows], probabilities)
+        return self.shape.sales(mean / own.survival[rows], deviation, own.kind[rows], probabilities)
 
     def quantiles(self, probabilities: Sequence[float]) -> np.ndarray:
         """(quantiles, series, horizon), in ascending order."""

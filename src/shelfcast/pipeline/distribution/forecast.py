@@ -54,15 +54,17 @@ class BlockForecast:
     @property
     def outlook(self) -> Outlook:
         assert self.uncertainty
-        risk, mean, signed = self.uncertainty, np.abs(self.mean), self.signed[:, None]
+        risk, signed, survival = self.uncertainty, self.signed[:, None], np.where(self.signed, 1, self.survival)
+        going_on = replace(self, mean=self.mean / survival[:, None])
+        mean = np.abs(going_on.mean)
         lump = np.maximum(ratio(self.noise.deviation**2, self.noise.size), self.integer[:, None])
         widest = np.where(signed, np.inf, np.sqrt(mean * (_MOST_LUMPS * lump + _MOST_NOISE**2 * mean)))
         return Outlook(
             mean=self.mean,
-            deviation=np.minimum(self.spread * risk.factor, widest),
+            deviation=np.minimum(going_on.spread * risk.factor, widest),
             other=risk.other,
             chance=risk.chance,
-            survival=np.where(self.signed, 1, self.survival),
+            survival=survival,
             persistence=risk.persistence,
             kind=np.select([self.signed, self.integer], [SIGNED, COUNTS], AMOUNTS).astype(np.int8),
         )

@@ -18,11 +18,21 @@ _NOISIEST_CUBE, _LUMP_DISPERSION = 1.5, 8
 _NEGLIGIBLE = 1e-14
 
 
+def possible_deviation(mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray) -> np.ndarray:
+    """Whole numbers cannot keep closer to their mean than by being one of the two around it.
+
+    Rare sales show next to nothing of their variance, so it nears Poisson's as their mean falls from 1.
+    """
+    fraction = mean % 1
+    least = np.maximum(fraction * (1 - fraction), mean * (1 - mean**2))
+    return np.maximum(deviation, np.sqrt(least * (kind == COUNTS)))
+
+
 @inner
 def _lump(mean: float, variance: float, kind: int) -> float:
     """The units that sales are counted in; 0 if they are not counted."""
     if kind == COUNTS and variance <= _LARGEST_DISPERSION * mean:
-        return 1.0 if mean < _LARGEST_MEAN and variance >= mean / 2 else 0.0
+        return 1.0 if mean < 1 or (mean < _LARGEST_MEAN and variance >= mean / 2) else 0.0
     if variance <= (_NOISIEST_CUBE * mean) ** 2:
         return 0.0
     lump = variance / mean / _LUMP_DISPERSION
@@ -32,7 +42,7 @@ def _lump(mean: float, variance: float, kind: int) -> float:
 @inner
 def _katz(mean: float, variance: float) -> tuple[float, float, float]:
     """P(0), a and b of P(k + 1) = P(k) (a + b k) / (k + 1): binomial, Poisson or negative binomial by the variance."""
-    share = mean / max(variance, mean * (1 - mean))
+    share = mean / variance
     a, b = mean * share, 1 - share
     zero = math.exp(-a) if abs(b) < 1e-6 else share ** (a / b)
     return zero, a, b
