@@ -91,7 +91,7 @@ _STATES = (
     Section(
         "past_errors",
         "What the history says of the size of the coming errors.",
-        {"smoothing": "float32", **_all("float32[]", "sizes/*", "yearly")},
+        {"count": "int64", "smoothing": "float32", **_all("float32[]", "sizes/*", "yearly")},
     ),
     Section(
         "",

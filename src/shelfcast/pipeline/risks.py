@@ -8,6 +8,7 @@ from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.distribution.calibration import USUAL_COEFFICIENTS, Risks
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.noise import noisiness
+from shelfcast.pipeline.distribution.past import HANDFUL
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
 from shelfcast.pipeline.job import Job
 
@@ -32,6 +33,13 @@ def _seen_once(baseline: Baseline, days_off: np.ndarray, job: Job, origin: int) 
     # The outcomes must average to the forecast, so the other one can hold no more than half of it.
     chance = np.minimum(np.where(holiday, _ONE_OFF_AT_A_HOLIDAY, _ONE_OFF), ratio(0.5, other, empty=1))
     return np.where(once, other, 1).astype(np.float32), (chance * once).astype(np.float32)
+
+
+def _of_a_handful(count: np.ndarray, variance: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variances that so few errors cannot show: of Poisson's counting, and of a level that is their mean."""
+    lacking = ((1 - count / HANDFUL).clip(0) * (count > 0))[:, None]
+    counting = lacking * (counted - variance).clip(0)
+    return counting, lacking * ratio(variance + counting, count[:, None])
 
 
 def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int) -> Risks | None:
@@ -59,11 +67,15 @@ def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int)
     for layer, name in zip(table, USUAL_COEFFICIENTS, strict=True):
         layer[:] = columns[name]
     other, chance = _seen_once(baseline, days_off, job, origin)
-    young = baseline.state.cold_start.doubt * sales.mean(axis=1)
+    young = baseline.state.cold_start.doubt[:, None] * sales
+    counting, level = _of_a_handful(past.count, spread**2, sales * forecast.integer[:, None])
+    unseen = counting + (level - young**2).clip(0)
+    variance = spread**2 + unseen
     return Risks(
         table=np.moveaxis(table, 0, -1),
-        tried=1 - ratio(baseline.untried**2, spread**2).clip(max=1).astype(np.float32),
-        shared=ratio(young**2, (spread**2).mean(axis=1)).clip(max=1),
+        widening=np.sqrt(ratio(variance, spread**2, empty=1)).astype(np.float32),
+        tried=1 - ratio(baseline.untried**2 + unseen, variance).clip(max=1).astype(np.float32),
+        shared=ratio(np.maximum(young.mean(axis=1) ** 2, level.mean(axis=1)), variance.mean(axis=1)).clip(max=1),
         other=other,
         chance=chance,
     )

@@ -53,8 +53,10 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 class Risks:
     table: np.ndarray
     """(series, horizon, risks) float32, in the order of `USUAL_COEFFICIENTS`."""
+    widening: np.ndarray
+    """(series, horizon): a factor on the spread, where that comes from a handful of errors."""
     tried: np.ndarray
-    """(series, horizon): the share of the spread that past errors can speak for. The rest is a guess, which stands."""
+    """(series, horizon): the share of the variance that past errors can speak for. The rest is a guess, which stands."""
     shared: np.ndarray
     """(series,): the share of it that is doubt about a young series' level."""
     other: np.ndarray
@@ -99,7 +101,7 @@ class Calibration:
         logs = np.einsum("...r,r", risks.table, _USUAL) + self.width(risks.table)
         persistence = (_USUAL_PERSISTENCE + self.persistence(risks.table[:, :_PAIRED_STEPS].mean(axis=1))).clip(0, 1)
         uncertainty = Uncertainty(
-            factor=(np.exp(logs * risks.tried) * untested).astype(np.float32),
+            factor=(np.exp(logs * risks.tried) * risks.widening * untested).astype(np.float32),
             persistence=risks.shared + (1 - risks.shared) * persistence,
             other=risks.other,
             chance=risks.chance,
@@ -139,7 +141,7 @@ def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> 
     Also gives the log of how much larger the errors from before the correction were.
     """
     rows, forecast = cells[0], past.forecast
-    table, mean, spread = past.risks.table[cells], forecast.mean[cells], forecast.spread[cells]
+    table, mean, spread = past.risks.table[cells], forecast.mean[cells], (forecast.spread * past.risks.widening)[cells]
     errors = np.abs(past.actual[cells] - mean)
     weights = weights * np.minimum(spread, np.quantile(spread, 0.95))
     weights /= weights.mean()

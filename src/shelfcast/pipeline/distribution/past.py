@@ -12,6 +12,8 @@ from shelfcast.pipeline.effects.multipliers import Multipliers
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
 from shelfcast.pipeline.models.ensemble import EnsembleFit
 
+HANDFUL = 8
+"""Fewer errors than this may agree by chance."""
 # A phase's errors are counted over so many seasons, beside so many of the usual size.
 _SEASONS, _USUAL_SEASONS = 26, 4
 
@@ -25,6 +27,8 @@ def _log_ratio(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
 class PastErrors:
     sizes: dict[str, np.ndarray]
     """(series, 1 or horizon): the logs of the one-step errors at some times, over those of the recent past."""
+    count: np.ndarray
+    """(series,): how many there are."""
     smoothing: np.ndarray
     """(series,): the share of an error that ETS takes into the level."""
     yearly: np.ndarray
@@ -39,12 +43,13 @@ class PastErrors:
         usual = recent_mean(errors, timeline.memory)[:, None]
         growth = ratio(ensemble.size, recent_mean(np.abs(adjusted), long), empty=1).clip(0.1, 10)
         enough = timeline.span(182, 24) if timeline.days >= 1 else _SEASONS * m
+        count = (~np.isnan(errors)).sum(axis=1)
         sizes = {
             # A normal error's mean size is 0.8 of its deviation. Where it is less, the deviation is a few spikes'.
             "mean error": _log_ratio(usual, 0.8 * ensemble.deviation[:, None]),
             "errors lately": _log_ratio(recent_mean(errors, max(2 * min(m, timeline.span(7)), 4))[:, None], usual),
             "errors in the long run": _log_ratio((recent_mean(errors, long) * growth**SPREAD_POWER)[:, None], usual),
-            "few errors": np.log(enough / (~np.isnan(errors)).sum(axis=1, keepdims=True).clip(8, enough)),
+            "few errors": np.log(enough / count[:, None].clip(HANDFUL, enough)),
             "errors at this phase": np.zeros((series, 1)),
             "errors a year before": np.zeros((series, 1)),
         }
@@ -64,6 +69,7 @@ class PastErrors:
         shape = effects.calendar.get(YEARLY, np.ones((series, 1), np.float32))
         return cls(
             sizes={name: values.astype(np.float32) for name, values in sizes.items()},
+            count=count,
             smoothing=np.nan_to_num(np.max(alphas, axis=0)).astype(np.float32),
             yearly=np.column_stack([median(shape), shape[:, -timeline.span(7) :].mean(axis=1)]).astype(np.float32),
         )
