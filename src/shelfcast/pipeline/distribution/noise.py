@@ -23,6 +23,8 @@ class Noise:
     """(series, 1): of the models' one-step errors."""
     size: np.ndarray
     """(series, 1): the sales that it was measured at."""
+    cancelled: np.ndarray
+    """(series, 1): the part of that size which returns cancel. It is as noisy whatever is left of the sales."""
     doubt: np.ndarray
     """(series, horizon or 1): a further deviation, where there is cause to doubt the forecast itself."""
 
@@ -31,10 +33,11 @@ class Noise:
         deviation = ensemble.deviation[:, None]
         # Where sales have all but stopped, any forecast would be so many times their size that its spread had no bound.
         size = np.maximum(ensemble.size[:, None], 0.1 * deviation)
-        return cls(deviation=deviation, size=size, doubt=0 * deviation if doubt is None else doubt)
+        cancelled = (ensemble.size - np.abs(ensemble.fallback) * ensemble.scale).clip(0)[:, None]
+        return cls(deviation=deviation, size=size, cancelled=cancelled, doubt=0 * deviation if doubt is None else doubt)
 
     def relative_size(self, forecast: np.ndarray) -> np.ndarray:
-        return ratio(np.abs(forecast) + 0.1 * self.size, 1.1 * self.size, 1)
+        return ratio(np.abs(forecast) + self.cancelled + 0.1 * self.size, 1.1 * self.size, 1)
 
     def scaled(self, forecast: np.ndarray) -> np.ndarray:
         """The one-step deviation to expect at these sales."""
