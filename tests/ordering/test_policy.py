@@ -12,6 +12,7 @@ from shelfcast.ordering.policy import LIMITS, choose_orders
 from shelfcast.ordering.replay import Past, replay
 from shelfcast.ordering.shelf import sell, wait
 from shelfcast.ordering.terms import Stock
+from shelfcast.pipeline.distribution.marginal import AMOUNTS
 
 
 def order(rates, on_hand=0, arrivals=0, horizon=10, **given):
@@ -131,3 +132,14 @@ def test_a_replay_keeps_exact_books():
     assert {name: values[1, 0] for name, values in found.items()} == pytest.approx(
         {"demand": 17, "met": 8, "stock": 0, "waste": 9, "cost": 18, "periods": 4, "cycles": 4, "cycles_met": 3}
     )
+
+
+@pytest.mark.parametrize(("pack", "wanted"), [(0.1, 2.3), (1, 3), (1.2, 2.4), (2.5, 2.5)])
+def test_weighed_goods_get_the_fewest_packs_that_suffice(pack, wanted):
+    weighed, stock = demand([2.25], 1, 1e-6, AMOUNTS), Stock(np.zeros(1), np.zeros((1, 1)))
+    assert choose_orders(weighed, stock, terms(1, service=0.9, pack=pack), DAILY).order == pytest.approx(wanted)
+
+
+def test_the_rules_of_thumb_order_weighed_goods_by_the_pack():
+    found = replay(past([0.4], np.full((1, 34), 0.4), 4, 1), terms(1, shelf_life=1, service=0.5, pack=0.1), DAILY)
+    assert found["met"][1:] == pytest.approx(1.6) and found["waste"][1:] == pytest.approx(0)

@@ -91,7 +91,7 @@ def _choose(shelves: _Shelves) -> tuple[np.ndarray, ...]:
     steps = np.arange(shelves.paths.shape[1]) - terms.lead_time[:, None]
     means = shelves.paths.mean(axis=2) * (steps >= 0)
     demand, usable_demand = ((means * (steps < periods[:, None])).sum(axis=1) for periods in (terms.review, usable))
-    unit, costed = np.minimum(terms.pack, 1), ~np.isnan(terms.shortage_cost)
+    unit, costed = terms.unit, ~np.isnan(terms.shortage_cost)
 
     def suffices(units: np.ndarray) -> np.ndarray:
         enough = np.zeros(len(units), bool)

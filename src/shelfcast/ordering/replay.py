@@ -68,7 +68,7 @@ def _rule_of_thumb(policy: str, sales: np.ndarray, stock: Stock, terms: Terms, t
     sell(expected, supplied, terms.shelf_life, 0 * terms.lead_time, terms.lead_time, gone)
     on_shelf = supplied[np.arange(len(sales)), terms.lead_time] - gone[:, 0]
     due = supplied[np.arange(len(sales)), covered - 1] - gone[:, 0]
-    need = np.rint(mean * np.minimum(terms.review, keeps) + safety - due).clip(0)
+    need = np.rint((mean * np.minimum(terms.review, keeps) + safety - due) / terms.unit).clip(0) * terms.unit
     _, order, room = terms.around(need, on_shelf)
     return np.minimum(order, room)
 

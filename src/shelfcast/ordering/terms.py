@@ -26,6 +26,11 @@ class Terms:
     capacity: np.ndarray
     """Infinite where there is none."""
 
+    @property
+    def unit(self) -> np.ndarray:
+        """The step in which needs are reckoned: the largest share of a pack that is no more than 1."""
+        return self.pack / np.ceil(self.pack)
+
     def around(self, units: np.ndarray, on_shelf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The possible orders next below and above these units, and the largest that fits beside that stock."""
         # Three packs of 0.1 must not count as more than 0.3.
