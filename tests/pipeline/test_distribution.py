@@ -145,10 +145,10 @@ def test_a_series_that_may_have_stopped_is_no_noisier_for_it_if_it_goes_on():
     assert doubtful[1] == pytest.approx(sure[0], abs=1)
 
 
-@pytest.mark.parametrize(("rate", "days"), [(10, 1), (1, 3)])
-def test_a_handful_of_sales_leaves_the_level_in_doubt(rate, days):
+@pytest.mark.parametrize(("rate", "days", "older"), [(10, 1, [chain(6)]), (1, 3, [])])
+def test_a_handful_of_sales_leaves_the_level_in_doubt(rate, days, older):
     young = [series(f"y{i}", random((i, days)).poisson(rate, days)) for i in range(100)]
-    cover = forecast(pd.concat([chain(6), *young]), cover=7, quantiles=[0.05, 0.95], backtest=0).cover
+    cover = forecast(pd.concat(older + young), cover=7, quantiles=[0.05, 0.95], backtest=0).cover
     cover, exact = cover[cover.shop.str.startswith("y") & (cover.forecast > 0)], stats.poisson(7 * rate)
     assert (exact.cdf(cover.p95) - exact.cdf(cover.p5 - 1)).mean() > 0.85
 
