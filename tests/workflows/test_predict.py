@@ -52,6 +52,12 @@ def test_other_options_give_what_a_run_with_them_would(run):
     assert "from p10 to p90" in asked.summary() and "from p10 to p90" in asked.report()
 
 
+def test_the_accuracy_of_one_cover_is_not_given_for_another(result):
+    same, other = result.predict(quantiles=[0.5]), result.predict(cover=3)
+    assert "per cover" in same.summary() and "per cover" not in other.summary()
+    assert set(other.accuracy.level) == set(other.calibration.level) == {"series", "total"}
+
+
 def test_a_plan_moves_its_series_and_the_totals_and_nothing_else(result):
     other = result.predict(join=[plan([5], shop="s1")[5:]])
     untouched = result.forecast.shop != "s1"

@@ -17,7 +17,7 @@ from shelfcast.core.words import count
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import DateFormat, read_plans, spelling
 from shelfcast.pipeline.effects.drivers import known_values
-from shelfcast.pipeline.hierarchy.totals import level_groups, levels
+from shelfcast.pipeline.hierarchy.totals import COVER, level_groups, levels
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models import kinds
 from shelfcast.pipeline.state import Future, State
@@ -221,6 +221,10 @@ def predicted(
     tables["history"] = Parts(tuple(history), (runner.space.temporary, run.tables.stored["history"]))
     tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, job)
     tables["highlights"] = redrawn(cards, sums.lines)
+    if settings.cover != run.settings.cover:
+        # The backtest scored the sums of other periods.
+        for name in {"accuracy", "calibration"} & set(tables):
+            tables[name] = run.tables[name].query(f"level != {COVER!r}").reset_index(drop=True)
     if len(plans.rejected):
         tables["rejected"] = pd.concat([run.tables["rejected"], plans.rejected], ignore_index=True)
 
