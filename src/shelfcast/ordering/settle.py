@@ -55,7 +55,7 @@ def settle(columns: Mapping[str, np.ndarray], series: int, asked: OrderSettings,
     return Settled(terms, np.where(by_cost, np.nan, given["shortage_cost"]), list(_warnings(terms, asked, name)))
 
 
-def _whose(rows: np.ndarray, name: Namer) -> str:
+def whose(rows: np.ndarray, name: Namer) -> str:
     """Nothing where all the series are meant, as an option means them."""
     if rows.all():
         return ""
@@ -81,7 +81,7 @@ def _check_horizon(terms: Terms, horizon: int, name: Namer) -> None:
         row = int(needed.argmax())
         raise InputError(
             f"A lead time of {terms.lead_time[row]} and a review period of {terms.review[row]}"
-            f"{_whose(needed == needed[row], name)} need a horizon of {needed[row]}, and the run's is {horizon}. "
+            f"{whose(needed == needed[row], name)} need a horizon of {needed[row]}, and the run's is {horizon}. "
             f"Run forecast again with --horizon {needed[row]}."
         )
 
@@ -90,7 +90,7 @@ def _check_costs(terms: Terms, name: Namer) -> None:
     restrained = (terms.holding_cost > 0) | ((terms.waste_cost > 0) & (terms.shelf_life > 0))
     if (endless := (terms.shortage_cost > 0) & ~restrained & np.isinf(terms.capacity)).any():
         raise InputError(
-            f"A lost sale has a cost and a spare unit has none{_whose(endless, name)}, so no order would be too large. "
+            f"A lost sale has a cost and a spare unit has none{whose(endless, name)}, so no order would be too large. "
             "Beside --shortage-cost, give --holding-cost, or --waste-cost with --shelf-life, or --capacity."
         )
 
@@ -107,4 +107,4 @@ def _warnings(terms: Terms, asked: OrderSettings, name: Namer) -> Iterator[str]:
         )
     least = np.maximum(np.ceil(np.round(terms.min_order / terms.pack, 6)), 1) * terms.pack
     if (never := (terms.capacity > 0) & (np.round(least, 6) > terms.capacity)).any():
-        yield f"Nothing can be ordered{_whose(never, name)}: a pack, or the minimum order, is more than the capacity."
+        yield f"Nothing can be ordered{whose(never, name)}: a pack, or the minimum order, is more than the capacity."

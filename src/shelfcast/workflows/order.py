@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from shelfcast.ingest import DateFormat, Diagnostics, StockTable, describe, read
 from shelfcast.ingest.sources.listing import find_files
 from shelfcast.ordering.policy import Orders, choose_orders
 from shelfcast.ordering.replay import Past, replay
-from shelfcast.ordering.settle import settle
+from shelfcast.ordering.settle import Namer, settle, whose
 from shelfcast.ordering.terms import Stock, Terms
 from shelfcast.pipeline.distribution.distribution import Distribution
 from shelfcast.pipeline.job import Job
@@ -95,6 +96,19 @@ def _check_run(run: StoredRun, asked: OrderSettings) -> None:
         )
 
 
+def _check_replay(terms: Terms, run: StoredRun, name: Namer) -> list[str]:
+    """The backtest of a short history may be shorter than the horizon. Gives any warnings."""
+    periods, needed = run.timeline.end - min(map(int, run.model.window_shapes)), terms.lead_time + terms.review
+    backtest = f"backtest of {count(periods, period_name(run.timeline.freq))}"
+    if (left_out := needed > periods).all():
+        raise InputError(
+            f"The run's {backtest} is too short to replay an order, whose lead time and review period take "
+            f"{needed.min()}. Give a shorter --review, or run forecast with more history."
+        )
+    too_long = f"The replay leaves out the orders{whose(left_out, name)}: they reach past the {backtest}."
+    return [too_long] if left_out.any() else []
+
+
 def _site(asked: OrderSettings, ids: list[str]) -> list[str]:
     if asked.site is None:
         return infer_site(ids)
@@ -141,14 +155,16 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
         files.check_out(out, _input_files(asked), run.info["input"]["source"], asked.replay)
     listed = _listed(run, asked, run.keys[ids], diagnostics)
     keys = run.keys[ids].take(listed.series)
-    settled = settle(listed.terms, len(keys), asked, run.settings.horizon, lambda row: describe(keys, row, ids))
+    name = partial(describe, keys, ids=ids)
+    settled = settle(listed.terms, len(keys), asked, run.settings.horizon, name)
     warnings += settled.warnings
 
     if asked.replay:
+        warnings += _check_replay(settled.terms, run, name)
         if asked.arrivals is not None:
             warnings.append("The arrivals are not used: a replay places its own orders.")
         blocks = _by_block(_replay, run, asked, listed.series, settled.terms)
-        sums = {name: np.hstack([block[name] for block in blocks]) for name in blocks[0]}
+        sums = {figure: np.hstack([block[figure] for block in blocks]) for figure in blocks[0]}
         policies = policy_table(sums, settled.shortage_price)
         if out:
             files.write_table(policies if files.form_of(out) == "parquet" else rounded(policies), "replay", out)
