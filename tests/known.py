@@ -13,7 +13,7 @@ _DAYS = pd.date_range("2024-01-01", periods=900)
 DAILY = Timeline(dates=_DAYS, starts=_DAYS, slots=np.arange(900), freq="D", days=1, seasons=(7,), end=800)
 
 
-def demand(rates, horizon, dispersion=1, kind=COUNTS, persistence=0, survival=1, other=1, chance=0):
+def demand(rates, horizon, dispersion=1, kind=COUNTS, persistence=0, survival=1, other=1, chance=0, lasting=0):
     """Poisson unless told otherwise."""
     mean = np.repeat(np.array(rates, float).reshape(-1, 1), horizon, axis=1)
     each = np.ones(len(mean))
@@ -23,6 +23,7 @@ def demand(rates, horizon, dispersion=1, kind=COUNTS, persistence=0, survival=1,
         other=other + 0 * mean,
         chance=chance + 0 * mean,
         survival=survival * each,
+        lasting=lasting * each,
         persistence=persistence * each,
         kind=(kind * each).astype(np.int8),
     )

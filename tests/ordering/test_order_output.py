@@ -217,8 +217,8 @@ def test_a_run_that_cannot_say_is_refused(tmp_path):
 
 def test_a_replay_says_which_orders_a_short_backtest_cannot_hold():
     result = forecast(chain(2, DAYS[-10:]), models="seasonal-naive")
-    with pytest.raises(InputError, match="backtest of 5 days is too short to replay an order.* take 7"):
+    with pytest.raises(InputError, match=r"backtest of 5 days is too short to replay an order.* take 7"):
         result.order(replay=True)
-    with pytest.warns(UserWarning, match="leaves out the orders for .*s1"):
+    with pytest.warns(UserWarning, match=r"leaves out the orders for .*s1"):
         found = result.order(pd.DataFrame({"shop": ["s0", "s1"], "review": [2, 7]}), replay=True)
     assert found.fill_rate.notna().all()

@@ -139,7 +139,8 @@ def test_a_few_sales_that_were_all_but_ruled_out_give_no_other_series_a_vast_tai
 def test_a_series_that_may_have_stopped_is_no_noisier_for_it_if_it_goes_on():
     survival, one, no = np.array([1, 0.1]), np.ones((2, 1)), np.zeros(2, bool)
     noise = Noise(deviation=10 * one, size=100 * one, cancelled=0 * one, doubt=0 * one)
-    mean, risk = 100 * survival[:, None], Uncertainty(factor=one, persistence=0 * survival, other=one, chance=0 * one)
+    mean = 100 * survival[:, None]
+    risk = Uncertainty(factor=one, lasting=0 * survival, persistence=0 * survival, other=one, chance=0 * one)
     both = BlockForecast(mean, mean, one < 0, noise, survival, integer=~no, signed=no, in_outage=no, uncertainty=risk)
     sure, doubtful = Distribution(both.outlook, Calibration.usual().shape).quantiles([0.9, 0.99])[..., 0].T
     assert doubtful[1] == pytest.approx(sure[0], abs=1)
@@ -157,3 +158,9 @@ def test_sales_and_returns_that_cancel_are_as_noisy_as_they_were():
     signed = [series(f"n{i}", random(i).normal(0, 10, len(DAYS))) for i in range(4)]
     found = forecast(pd.concat([chain(30), *signed]), backtest=0).forecast.query("shop.str.startswith('n')")
     assert (found.p90 - found.p10).mean() == pytest.approx(2 * stats.norm.ppf(0.9, scale=10), rel=0.2)
+
+
+@pytest.mark.parametrize("periods", [7, 90])
+def test_doubt_about_a_young_level_does_not_fade(periods):
+    _, paths = next(demand([100], periods, kind=SIGNED, lasting=0.5).paths(periods))
+    assert paths.sum(axis=1).var() == pytest.approx(50 * periods**2 + 50 * periods, rel=0.05)

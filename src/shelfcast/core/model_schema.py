@@ -180,7 +180,7 @@ _GLOBAL_MODEL = (
         "For each sum of a level: how its series are moved, and its own errors.",
         {
             **_by_group("pulls", values="float64[][]"),
-            **_all("float64[][]", "noise/deviation", "noise/size", "noise/doubt", "scale"),
+            **_all("float64[][]", "noise/deviation", "noise/size", "noise/cancelled", "noise/doubt", "scale"),
             "signed": "bool[]",
             **_all("float64[][]", "errors/actual", "errors/forecast", "errors/spread"),
         },
@@ -196,7 +196,7 @@ _WINDOWS = (
         "The distribution that each window of the backtest gave, by window and period. Orders are replayed on it.",
         {
             **_all("float32[][]", "mean", "deviation", "other", "chance"),
-            **_all("float32[]", "survival", "persistence"),
+            **_all("float32[]", "survival", "lasting", "persistence"),
             "kind": "int8[]",
         },
     ),

@@ -75,7 +75,7 @@ def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int)
         table=np.moveaxis(table, 0, -1),
         widening=np.sqrt(ratio(variance, spread**2, empty=1)).astype(np.float32),
         tried=1 - ratio(baseline.untried**2 + unseen, variance).clip(max=1).astype(np.float32),
-        shared=ratio(np.maximum(young.mean(axis=1) ** 2, level.mean(axis=1)), variance.mean(axis=1)).clip(max=1),
+        lasting=ratio(np.maximum(young.mean(axis=1) ** 2, level.mean(axis=1)), variance.mean(axis=1)).clip(max=1),
         other=other,
         chance=chance,
     )

@@ -56,8 +56,8 @@ class Risks:
     widening: np.ndarray
     """(series, horizon): a factor on the spread, where that comes from a handful of errors."""
     tried: np.ndarray
-    """(series, horizon): the share of the variance that past errors can speak for. The rest is a guess, which stands."""
-    shared: np.ndarray
+    """(series, horizon): the share of the variance that past errors speak for. The rest is a guess, which stands."""
+    lasting: np.ndarray
     """(series,): the share of it that is doubt about a young series' level."""
     other: np.ndarray
     chance: np.ndarray
@@ -102,7 +102,8 @@ class Calibration:
         persistence = (_USUAL_PERSISTENCE + self.persistence(risks.table[:, :_PAIRED_STEPS].mean(axis=1))).clip(0, 1)
         uncertainty = Uncertainty(
             factor=(np.exp(logs * risks.tried) * risks.widening * untested).astype(np.float32),
-            persistence=risks.shared + (1 - risks.shared) * persistence,
+            lasting=risks.lasting,
+            persistence=persistence,
             other=risks.other,
             chance=risks.chance,
         )

@@ -2,6 +2,8 @@
 
     z[t] = √persistence level[t] + √(1 - persistence) noise[t]        level[t] keeps `decay` of level[t - 1]
 
+A young series' level is off by the same in every period, so a `lasting` share of its z is one draw for the whole path.
+
 All series share one set of draws. So a series' paths depend on nothing but its own forecast: not on its block, its
 worker or its name. Each period takes each of its evenly spaced quantiles once, and the copula only orders them.
 """
@@ -14,9 +16,10 @@ from shelfcast.core.jit import kernel
 
 PATHS = 1024
 PERSISTENCES = np.array([0, 0.01, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
-"""A series takes the nearest. They are dense near 0, where a little widens a long sum by much."""
+"""A series takes the nearest, as it does for its lasting share. Near 0, a little widens a long sum by much."""
 
 _STEPS_AT_ONCE = 64
+_OFFSETS = np.outer([1, -1], np.random.default_rng([0, 1]).standard_normal(PATHS // 2)).ravel()
 
 
 @lru_cache(8)
@@ -28,13 +31,14 @@ def _normals(batch: int) -> np.ndarray:
     return np.hstack([half, -half]).reshape(2, _STEPS_AT_ONCE, PATHS)
 
 
-@lru_cache(4 * len(PERSISTENCES))
-def ranks(persistence: float, decay: float, steps: int) -> np.ndarray:
+@lru_cache(len(PERSISTENCES) ** 2)
+def ranks(lasting: float, persistence: float, decay: float, steps: int) -> np.ndarray:
     """(steps, paths): each path's place among a period's draws. More steps leave the earlier ones as they are."""
     level, noise = np.concatenate([_normals(batch) for batch in range(-(-steps // _STEPS_AT_ONCE))], axis=1)[:, :steps]
     for t in range(1, steps):
         level[t] = decay * level[t - 1] + np.sqrt(1 - decay**2) * level[t]
     z = np.sqrt(persistence) * level + np.sqrt(1 - persistence) * noise
+    z = np.sqrt(lasting) * _OFFSETS / _OFFSETS.std() + np.sqrt(1 - lasting) * z
     return z.argsort(axis=1).argsort(axis=1).astype(np.uint16)
 
 

@@ -55,8 +55,10 @@ class Outlook:
     """A second outcome, as a multiple of the mean, and its chance: a peak or slump that was seen once stays away."""
     survival: np.ndarray
     """(series,): the chance that it sells at all."""
+    lasting: np.ndarray
+    """(series,): the share of its errors that is the same in every period."""
     persistence: np.ndarray
-    """(series,): the share of its errors that carries over from period to period."""
+    """(series,): the share of the rest that carries over from period to period."""
     kind: np.ndarray
     """(series,): counts, amounts or signed, as `marginal` codes them."""
 
@@ -100,11 +102,13 @@ class Distribution:
     def paths(self, length: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some rows at a time, with their (rows, length, paths) sales over the first periods."""
         own = self.outlook
-        classes = np.abs(own.persistence[:, None] - PERSISTENCES).argmin(axis=1)
+        shares = np.column_stack([own.lasting, own.persistence])
+        classes = np.abs(shares[..., None] - PERSISTENCES).argmin(axis=2)
         at_once = max(_CELLS_AT_ONCE // length, 1)
-        for alike in np.unique(classes):
-            ranks = copula.ranks(PERSISTENCES[alike], self.shape.decay, length)
-            members = np.flatnonzero(classes == alike)
+        for alike in np.unique(classes, axis=0):
+            lasting, persistence = PERSISTENCES[alike]
+            ranks = copula.ranks(lasting, persistence, self.shape.decay, length)
+            members = np.flatnonzero((classes == alike).all(axis=1))
             for rows in np.split(members, range(at_once, len(members), at_once)):
                 paths = self._paths(rows, ranks, other=False)
                 if (chance := own.chance[rows, :length, None]).any():

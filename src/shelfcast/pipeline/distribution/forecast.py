@@ -21,6 +21,7 @@ class Uncertainty:
 
     factor: np.ndarray
     """(series, horizon): the standard deviation over the spread."""
+    lasting: np.ndarray
     persistence: np.ndarray
     other: np.ndarray
     chance: np.ndarray
@@ -65,6 +66,7 @@ class BlockForecast:
             other=risk.other,
             chance=risk.chance,
             survival=survival,
+            lasting=risk.lasting,
             persistence=risk.persistence,
             kind=np.select([self.signed, self.integer], [SIGNED, COUNTS], AMOUNTS).astype(np.int8),
         )
