@@ -69,12 +69,12 @@ def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int)
     other, chance = _seen_once(baseline, days_off, job, origin)
     young = baseline.state.cold_start.doubt[:, None] * sales
     counting, level = _of_a_handful(past.count, spread**2, sales * forecast.integer[:, None])
-    unseen = counting + (level - young**2).clip(0)
-    variance = spread**2 + unseen
+    unmeasured = counting + (level - young**2).clip(0)
+    variance = spread**2 + unmeasured
     return Risks(
         table=np.moveaxis(table, 0, -1),
         widening=np.sqrt(ratio(variance, spread**2, empty=1)).astype(np.float32),
-        tried=1 - ratio(baseline.untried**2 + unseen, variance).clip(max=1).astype(np.float32),
+        tried=1 - ratio(baseline.untried**2 + unmeasured, variance).clip(max=1).astype(np.float32),
         lasting=ratio(np.maximum(young.mean(axis=1) ** 2, level.mean(axis=1)), variance.mean(axis=1)).clip(max=1),
         other=other,
         chance=chance,
