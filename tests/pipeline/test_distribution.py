@@ -164,3 +164,9 @@ def test_sales_and_returns_that_cancel_are_as_noisy_as_they_were():
 def test_doubt_about_a_young_level_does_not_fade(periods):
     _, paths = next(demand([100], periods, kind=SIGNED, lasting=0.5).paths(periods))
     assert paths.sum(axis=1).var() == pytest.approx(50 * periods**2 + 50 * periods, rel=0.05)
+
+
+def test_a_product_of_one_weekday_is_as_uncertain_as_its_sales_on_that_day():
+    weekly = np.tile(np.where(DAYS.dayofweek == 5, 6.0, 0.01), (15, 1))
+    cover = forecast(counts([*weekly, *np.full((30, len(DAYS)), 8.0)]), cover=7, quantiles=[0.95], backtest=0).cover
+    assert stats.poisson.cdf(cover[cover.shop.str[1:].astype(int) < 15].p95, 6.06).mean() > 0.92

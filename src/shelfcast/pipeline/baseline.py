@@ -1,16 +1,17 @@
 """The models, fitted to a cleaned history, and their forecast of sales before any correction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shelfcast.core.arrays import ratio, window_sums
+from shelfcast.core.arrays import ratio, recent_mean, window_sums
 from shelfcast.core.groups import GroupIds
 from shelfcast.core.lazy import cached_property
+from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.cleaned import Cleaned
 from shelfcast.pipeline.clean.gaps import Change, Gaps
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.distribution.noise import Noise
+from shelfcast.pipeline.distribution.noise import SPREAD_POWER, Noise
 from shelfcast.pipeline.effects.context import context_of
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.effects.multipliers import Effects, Multipliers
@@ -70,7 +71,18 @@ def fit_models(
         lengths = window_lengths(cleaned.adjusted, ~changed, timeline, settings.horizon, lambda *a: fit(*a).forecast)
     else:
         lengths = np.full(series, origin if isinstance(settings.history, str) else min(settings.history, origin))
-    return fit(latest(cleaned.adjusted, lengths), settings.horizon), lengths
+    return _with_noise_of_sales(fit(latest(cleaned.adjusted, lengths), settings.horizon), effects, timeline), lengths
+
+
+def _with_noise_of_sales(models: EnsembleFit, effects: EffectsFit, timeline: Timeline) -> EnsembleFit:
+    """Dividing an effect out has divided its noise too, and by more than the spread will put back."""
+    lately = np.s_[:, -2 * timeline.memory :]
+    errors, multiplier = models.errors[lately], timeline.to_clock(effects.multiplier, 1)[lately]
+    in_sales = errors * np.maximum(multiplier, effects.least_divisor)
+    restored = ((multiplier + 0.1) / 1.1) ** SPREAD_POWER + 0 * errors
+    wanted, given, measured = (recent_mean(one**2, timeline.memory) for one in (in_sales, restored, errors))
+    deviation = models.ensemble.deviation * np.sqrt(ratio(wanted, given * measured, empty=1))
+    return replace(models, ensemble=replace(models.ensemble, deviation=deviation))
 
 
 def level_shift(cleaned: Cleaned, effects: EffectsFit, models: EnsembleFit, job: Job) -> np.ndarray:
