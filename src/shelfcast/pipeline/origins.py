@@ -6,12 +6,11 @@ from typing import Any
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.timeline import Timeline
-from shelfcast.pipeline.effects.yearly import has_yearly_shape
 
 _MOST_DEFAULT_WINDOWS = 28
 _LEAST_TRAINING_ORIGINS = 12
 # Parameters are fitted again after so many days, or once the history has grown by this share.
-_REFIT_DAYS, _REFIT_GROWTH = 91, 0.25
+_REFIT_DAYS, _REFIT_GROWTH = 56, 0.25
 
 
 def longest_carry(timeline: Timeline) -> int:
@@ -26,8 +25,11 @@ def has_outgrown(then: Any, now: Any) -> Any:
 
 def is_due(fitted: int, origin: int, timeline: Timeline) -> bool:
     """Whether what was fitted at one origin must be fitted again at a later one."""
-    reshaped = has_yearly_shape(timeline, fitted) != has_yearly_shape(timeline, origin)
-    return origin - fitted > longest_carry(timeline) or has_outgrown(fitted, origin) or reshaped
+    # The yearly shape begins with the first whole year, and is judged otherwise from the second on.
+    reshaped = min(fitted // timeline.per_year, 2) != min(origin // timeline.per_year, 2)
+    # A history of weeks or months is short, and so cheap to fit that carrying it would not be worth the error.
+    longest = longest_carry(timeline) if timeline.days <= 1 else 0
+    return origin - fitted > longest or has_outgrown(fitted, origin) or reshaped
 
 
 def window_refits(origins: Sequence[int], timeline: Timeline) -> dict[int, int]:

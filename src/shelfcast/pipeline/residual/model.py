@@ -13,7 +13,7 @@ from shelfcast.pipeline.residual.examples import Actuals, Features, Fold, error_
 from shelfcast.pipeline.residual.forest import Forest, out_of_bag_score, train_forest
 from shelfcast.pipeline.residual.weight import choose_weight
 
-_TREES, _VALIDATION_TREES = 40, 20
+_TREES, _VALIDATION_TREES = 80, 20
 _USUAL_WEIGHT = 0.8
 # Of the squared errors that it has not seen.
 _TRUSTED_SHARE = 0.25
