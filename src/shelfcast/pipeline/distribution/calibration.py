@@ -162,6 +162,17 @@ def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> 
     return _trend(table, centre, coefficients[:-1]), coefficients[-1]
 
 
+def _chance_bias(errors: np.ndarray, weights: np.ndarray, origins: np.ndarray) -> float:
+    """As much of these errors' mean, in deviations, as their origins disagree on. The next forecast will have another."""
+    totals, sums = (
+        np.bincount(origins, weights),
+        np.bincount(origins, weights * errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)),
+    )
+    bias = sums.sum() / totals.sum()
+    variance = ((sums - bias * totals) ** 2).sum() / totals.sum() ** 2
+    return float(bias * ratio(variance, bias**2 + variance))
+
+
 def _bent(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Their quantiles at the nominal scores. Past the five most extreme, a tail goes on as the family's would."""
     edge = min(5 / len(scores), 0.25)
@@ -233,7 +244,9 @@ def calibrate(folds: Sequence[Tested]) -> Calibration:
     classes = np.searchsorted(np.quantile(noisy, np.arange(1, count) / count), noisy)
     members = [classes == one for one in np.unique(classes)]
     normal, telling = np.zeros((2, *usable.shape))
+    errors = (past.actual[cells] - mean) / deviation
     for some in members:
+        scores[some] -= _chance_bias(errors[some], weights[some], past.age[rows[some]])
         normal[rows[some], steps[some]] = ndtri((scores[some].argsort().argsort() + 0.5) / some.sum())
     telling[cells] = _telling(zero)
     paired = np.s_[:, :_PAIRED_STEPS]
