@@ -163,7 +163,7 @@ def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> 
 
 
 def _chance_bias(errors: np.ndarray, weights: np.ndarray, origins: np.ndarray) -> float:
-    """As much of these errors' mean, in deviations, as their origins disagree on. The next forecast will have another."""
+    """As much of these errors' mean, in deviations, as their origins disagree on. The next will have another."""
     totals, sums = (
         np.bincount(origins, weights),
         np.bincount(origins, weights * errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)),
