@@ -44,6 +44,18 @@ def sarima(y, horizon, ar, ma, sar, sma, d, seasonal_d, m, constant, before):
     return np.array(predictions)
 
 
+def tsb(y, size_smoothing, chance_smoothing):
+    """The smoothed size of the sales times the smoothed chance of one. Each starts from its first value."""
+
+    def smoothed(values, alpha):
+        level = values[0] if values else 0
+        for value in values[1:]:
+            level = alpha * value + (1 - alpha) * level
+        return level
+
+    return smoothed([v for v in y if v > 0], size_smoothing) * smoothed([v > 0 for v in y], chance_smoothing)
+
+
 def shelf(demand, deliveries, life):
     """Each period's lost sales, stock at its end and waste, with a list of batches that are sold oldest first."""
     batches, periods = [], []

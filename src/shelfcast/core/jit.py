@@ -1,4 +1,4 @@
-"""The numba options, in one place."""
+"""The numba options, and where compiled kernels are kept."""
 
 import hashlib
 import os
@@ -6,81 +6,137 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numba
 import platformdirs
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from numba.core import event
 
 # NaN marks gaps, so no fastmath flag that assumes it away. Dask owns the threads, so nothing is `parallel`.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-# numba notices edits to a kernel's own file only. These are the files that get compiled into other files' kernels.
-_SHARED_SOURCES = (
-    "core/jit.py",
-    "pipeline/clean/tuning.py",
-    "pipeline/effects/tuning.py",
-    "pipeline/models/kernels/lanes.py",
-    "pipeline/models/kernels/optimiser.py",
-)
+# These get compiled into other files' kernels, as do the files of a `kernels` folder into each other's.
+_SHARED_SOURCES = ("core/jit.py", "pipeline/clean/tuning.py", "pipeline/effects/tuning.py")
 
 _THREADS = threading.Lock()
 
+KERNELS: dict[str, Any] = {}
+"""Those that have been imported, by `module:function`."""
+
 
 @cache
-def cache_folder() -> Path | None:
-    """Where compiled kernels are kept: outside the installation, which may be read-only. None if that fails too."""
-    sources = b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_SOURCES)
+def cache_folder() -> Path:
+    """Where compiled kernels are kept: outside the installation, which may be read-only."""
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("shelfcast"))
-    folder = root / hashlib.sha256(sources).hexdigest()[:12]
+    return root / f"numba-{numba.__version__}"
+
+
+@cache
+def can_keep() -> bool:
+    """Whether new kernels can be written to the folder. Those that are there are used in any case."""
     with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    return os.access(cache_folder(), os.W_OK)
+
+
+@cache
+def _stamp(file: Path) -> str:
+    shared = [Path(__file__).parents[1] / name for name in _SHARED_SOURCES]
+    own = sorted(file.parent.glob("*.py")) if file.parent.name == "kernels" else [file]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in shared + own)).hexdigest()[:12]
+
+
+class Locator:
+    """Names a kernel's files by its sources alone. numba's own locators need its path, and a folder to write to."""
+
+    def __init__(self, file: str) -> None:
+        self.stamp = _stamp(Path(file))
+
+    @classmethod
+    def from_function(cls, _: Callable[..., Any], file: str) -> Self:
+        return cls(file)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+    def ensure_cache_path(self) -> None:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return self.stamp
+
+    def get_disambiguator(self) -> str:
+        return self.stamp
+
+
+def lock(name: str) -> BaseFileLock:
+    """numba's cache takes none. With one, a process waits for another that is compiling a kernel, and loads it."""
+    return FileLock(cache_folder() / f"{name.replace(':', '.')}.lock", is_singleton=True)
 
 
 @cache
 def _announce() -> None:
-    folder = cache_folder()
     outlook = (
-        f"Each is compiled once, when it is first needed, and kept in {folder}."
-        if folder
-        else "There is no folder to keep them in: set NUMBA_CACHE_DIR to one that can be written."
+        f"They are compiled once, and kept in {cache_folder()}."
+        if can_keep()
+        else f"They cannot be kept in {cache_folder()}: set NUMBA_CACHE_DIR to a folder that can be written."
     )
-    print(f"shelfcast: compiling kernels for this CPU, which can take a minute or two. {outlook}", file=sys.stderr)
+    print(f"shelfcast: compiling kernels for this CPU, which can take half a minute. {outlook}", file=sys.stderr)
 
 
-class _Announcer(event.Listener):
-    def on_start(self, _: event.Event) -> None:
-        _announce()
+class OnCompile(event.Listener):
+    """Calls a function whenever one of our kernels is not in the cache."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
+
+    def on_start(self, compiling: event.Event) -> None:
+        if compiling.data["dispatcher"] in KERNELS.values():
+            self.function()
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function on its first call, keep the result on disk, and release the GIL while it runs."""
-    folder = cache_folder()
-    # numba reads this setting as it decorates, so other libraries' functions keep their own folder.
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True) -> Any:
+    """Compile a function on its first call, keep the result on disk, and release the GIL while it runs.
+
+    If neither it nor what it calls `allocates` an array, it counts no references, and compiles and slices sooner.
+    """
+    if function is None:
+        return partial(kernel, allocates=allocates)
+    # numba reads this setting as it decorates, so other libraries' functions keep their own locators.
+    previous, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"
     try:
-        dispatcher = numba.njit(cache=folder is not None, **_OPTIONS)(function)
+        dispatcher = numba.njit(cache=can_keep() or os.access(cache_folder(), os.X_OK), _nrt=allocates, **_OPTIONS)(
+            function
+        )
     finally:
-        numba.config.CACHE_DIR = previous
-    load_or_compile = dispatcher.compile
+        numba.config.CACHE_LOCATOR_CLASSES = previous
+    name, load_or_compile = f"{function.__module__}:{function.__name__}", dispatcher.compile
 
     def in_turn(signature: Any) -> Any:
-        # numba's cache takes no lock. With one, workers that start together wait for the first and load its work.
-        lock = FileLock(folder / "lock") if folder else nullcontext()
-        with _THREADS, lock, event.install_listener("numba:compile", _Announcer()):
-            return load_or_compile(signature)
+        turn = lock(name) if can_keep() else nullcontext()
+        with turn, _THREADS, event.install_listener("numba:compile", OnCompile(_announce)):
+            try:
+                return load_or_compile(signature)
+            except OSError:
+                # The folder is read-only or full. If the kernel was compiled and only not saved, this finds it.
+                return load_or_compile(signature)
 
     dispatcher.compile = in_turn
+    KERNELS[name] = dispatcher
     return dispatcher
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is kept on disk as a part of them."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """`inner`, for a function with one caller: it is compiled there only, and not first on its own as well."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

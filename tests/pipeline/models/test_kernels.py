@@ -5,8 +5,14 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
-from shelfcast.pipeline.models.kernels import decompose, ets, sarima
+from shelfcast.pipeline.models.ets import Ets
+from shelfcast.pipeline.models.interface import History
+from shelfcast.pipeline.models.intermittent import Tsb
+from shelfcast.pipeline.models.kernels import decompose, ets, filtering
+from shelfcast.pipeline.models.kernels.families import ETS, SARIMA
 from shelfcast.pipeline.models.kernels.lanes import LANES
+from shelfcast.pipeline.models.kernels.optimiser import minimise
+from shelfcast.pipeline.models.sarima import Sarima
 
 SERIES = LANES + 3
 
@@ -23,13 +29,11 @@ def ragged(rng, periods, m, gaps=0.1):
 def predicted(family, values, first, seeds, x, horizon):
     """The one-step predictions, and then the forecast from the final states."""
     seeds, x, rows = np.float32(seeds), np.float32(x), np.arange(len(values))
-    phases = seeds.shape[1] - (family is sarima)
-    states = np.empty((len(values), family.HEAD + family.PER_PHASE * phases), np.float32)
+    states = filtering.start(family, seeds, x)
     past = np.full_like(values, np.nan)
     gaps, ahead = np.full((2, len(values), horizon), np.nan, np.float32)
-    family.start(seeds, x, states)
-    family.advance(values, first, rows, x, states, past)
-    family.advance(gaps, 0 * rows, rows, x, states, ahead)
+    filtering.advance(family, values, first, rows, x, states, past)
+    filtering.advance(family, gaps, 0 * rows, rows, x, states, ahead)
     return np.hstack([past, ahead])
 
 
@@ -56,7 +60,7 @@ def test_ets_equals_its_twin(m, multiplicative):
         [0.05, 0, 0, 0.8, 0.9, -0.01, multiplicative], [0.5, 0.1, 0.3, 1, 1.1, 0.01, multiplicative], (SERIES, 7)
     )
     seeds = multiplicative + rng.normal(0, 0.1, (SERIES, m))
-    out = predicted(ets, values, first, seeds, x, 2 * m)
+    out = predicted(ETS, values, first, seeds, x, 2 * m)
     for i, start in enumerate(first):
         assert np.isnan(out[i, :start]).all()
         np.testing.assert_allclose(out[i, start:], ets_twin(values[i, start:], 2 * m, x[i], seeds[i]), atol=5e-4)
@@ -69,7 +73,7 @@ def test_sarima_equals_its_twin(m):
     x = np.column_stack([rng.uniform(-0.5, 0.5, (SERIES, 6)), rng.normal(0, 0.01, SERIES), np.ones(SERIES)])
     x = np.column_stack([x, rng.integers(0, 2, SERIES), rng.integers(0, 1 + (m > 1), SERIES)])
     seeds = rng.normal(0, 0.1, (SERIES, m + 1))
-    out = predicted(sarima, values, first, seeds, x, 20)
+    out = predicted(SARIMA, values, first, seeds, x, 20)
     for i, start in enumerate(first):
         wanted = sarima_twin(values[i, start:], 20, x[i], seeds[i])
         np.testing.assert_allclose(out[i, start:], wanted, atol=1e-3, rtol=1e-3)
@@ -87,7 +91,7 @@ def test_ets_equals_statsforecast(trend, damped, season):
     slope = 0.01 * (trend == "A")
     states = np.array([1.0, *([slope] if trend == "A" else []), *(seed[::-1] if m > 1 else [])])
     x = [[alpha, beta / alpha, gamma / (1 - alpha), phi, 1, slope, season == "M"]]
-    ours = predicted(ets, np.float32([y]), np.zeros(1, int), [seed], x, 14)[0]
+    ours = predicted(ETS, np.float32([y]), np.zeros(1, int), [seed], x, 14)[0]
     # Its filter is the oracle for the forecasts too: it must find no error in them. Its own forecast function sums the
     # damping as phi + phi + phi^2..., where the model has phi + phi^2 + phi^3...
     continued = np.append(y, ours[120:])
@@ -104,17 +108,16 @@ def test_sarima_equals_statsforecast(d, seasonal_d):
     fixed = {"ar1": 0.4, "ar2": 0.2, "ma1": -0.45, "ma2": 0.125, "sar1": 0.3, "sma1": -0.6}
     theirs = ARIMA((2, d, 2), 7, (1, seasonal_d, 1), include_mean=False, fixed=fixed).forecast(y, 14)["mean"]
     x = [[0.4 / 0.8, 0.2, -0.45 / 1.125, 0.125, 0.3, -0.6, 0, 0, d, seasonal_d]]
-    ours = predicted(sarima, np.float32([y]), np.zeros(1, int), np.zeros((1, 8)), x, 14)[0, 400:]
+    ours = predicted(SARIMA, np.float32([y]), np.zeros(1, int), np.zeros((1, 8)), x, 14)[0, 400:]
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
-def fit_holt(values, first, rows):
-    start = np.tile(np.float32([0.5, 0.3, 0, 0.9, 1, 0, 0]), (len(values), 1))
-    lower, upper = (
-        np.tile(np.float32(b), (len(values), 1)) for b in ([1e-4, 0, 0, 0.9, -9, 0, 0], [1, 1, 0, 0.9, 9, 0, 0])
-    )
-    seeds = np.zeros((len(values), 1), np.float32)
-    return ets.fit(values, first, rows, seeds, start, lower, upper), start
+def fit_holt(values, first, rows, goals=np.inf):
+    start = np.tile([0.5, 0.3, 0, 0.9, 1, 0, 0], (len(rows), 1))
+    lower, upper = np.array([[1e-4, 0, 0, 0.9, -9, 0, 0], [1, 1, 0, 0.9, 9, 0, 0]])
+    seeds, observed = np.zeros((len(values), 1), np.float32), np.isfinite(values).sum(axis=1)
+    x, losses = minimise(ETS, values, first, observed, seeds, rows, start, lower, upper, goals)
+    return losses, x
 
 
 def test_the_optimiser_does_as_well_as_scipys():
@@ -134,11 +137,43 @@ def test_the_optimiser_does_as_well_as_scipys():
 
 def test_a_series_fit_does_not_depend_on_its_batch():
     values, first = ragged(np.random.default_rng(3), 151, 30)
-    together = fit_holt(values, first, np.random.default_rng(0).permutation(SERIES))
-    for i in range(SERIES):
-        losses, x = fit_holt(values, first, np.array([i]))
-        assert losses[i] == together[0][i]
-        np.testing.assert_array_equal(x[i], together[1][i])
+    rows = np.random.default_rng(0).permutation(3 * SERIES) % SERIES
+    together = fit_holt(values, first, rows)
+    for place, row in enumerate(rows):
+        losses, x = fit_holt(values, first, np.array([row]))
+        assert losses[0] == together[0][place]
+        np.testing.assert_array_equal(x[0], together[1][place])
+
+
+@pytest.mark.parametrize("model", [Ets(), Sarima()], ids=["ets", "sarima"])
+def test_a_series_search_does_not_depend_on_its_batch(model):
+    values, _ = ragged(np.random.default_rng(6), 151, 7)
+    values[::2] = np.nan_to_num(values[::2], nan=1).cumsum(axis=1) % 9
+    together = model.fit(History.of(values, 7)).fitted.forecast(9)
+    for row in range(SERIES):
+        np.testing.assert_array_equal(model.fit(History.of(values[[row]], 7)).fitted.forecast(9)[0], together[row])
+
+
+def test_only_a_candidate_that_would_miss_its_goal_is_given_up():
+    values, first = ragged(np.random.default_rng(2), 150, 60)
+    best, _ = fit_holt(values, first, rows := np.arange(SERIES))
+    np.testing.assert_array_equal(fit_holt(values, first, rows, 1.001 * best)[0], best)
+    assert (fit_holt(values, first, rows, 0.1 * best)[0] > best).any()
+
+
+@pytest.mark.parametrize("periods", [1, 7, 199, 500])
+def test_tsb_equals_its_twin_and_statsforecast(periods):
+    from statsforecast.models import TSB
+
+    rng = np.random.default_rng(periods)
+    values = np.float32(rng.poisson(rng.uniform(0, 1, (SERIES, 1)), (SERIES, periods)))
+    values[:, 1:][rng.random((SERIES, periods - 1)) < 0.1] = np.nan
+    values[0, -1], values[1] = -1, 0
+    history = History.of(values, 7, np.ones(SERIES, bool))
+    for y, rate in zip(history.values, Tsb().fit(history).fitted.rates, strict=True):
+        sales = np.tile(y[~np.isnan(y)].clip(0), 200)[-200:].astype(float)
+        assert rate == pytest.approx(naive.tsb(sales, 0.1, 0.05), rel=1e-12)
+        assert rate == pytest.approx(TSB(0.1, 0.05).forecast(sales, 1)["mean"][0], rel=1e-9)
 
 
 def test_kpss_equals_statsmodels():

@@ -1,44 +1,70 @@
 """Exponential smoothing: automatic ETS, and Holt-Winters, which is two of its candidates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Recursive, information, too_short
-from shelfcast.pipeline.models.kernels import ets
+from shelfcast.pipeline.models.interface import (
+    Estimate,
+    Fitted,
+    History,
+    Recursive,
+    information,
+    least_of_each,
+    loss_to_beat,
+    too_short,
+)
+from shelfcast.pipeline.models.kernels import filtering
 from shelfcast.pipeline.models.kernels.decompose import opening_lines
 from shelfcast.pipeline.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
+from shelfcast.pipeline.models.kernels.families import ETS
+from shelfcast.pipeline.models.kernels.optimiser import minimise
 
 TRENDS, SEASONS = ("N", "Ad", "A"), ("N", "A", "M")
-_TREND_PARAMETERS = {"N": 0, "Ad": 3, "A": 2}
-_MOST_PHI = 0.98
-# Twice the log odds against a straight line: a few values of a wandering level often look like one.
-_LINE_PENALTY = 14.0
+_LEAST, _FREE = 1e-4, (-np.inf, np.inf)
 
 
-def _seeds(history: History, season: str) -> np.ndarray:
-    return np.zeros((len(history), 1), np.float32) if season == "N" else history.patterns[season == "M"]
+@dataclass(frozen=True)
+class _Trend:
+    """How a candidate's level moves: the bounds of its parameters, and how many of them count."""
+
+    name: str
+    parameters: int
+    alpha: tuple[float, float] = (_LEAST, 0.9999)
+    beta: tuple[float, float] = (_LEAST, 1)
+    phi: tuple[float, float] = (1, 1)
+    slope: tuple[float, float] = _FREE
+    penalty: float = 0
+    """Twice the log odds against it."""
 
 
-def _bounds(trend: str, season: str) -> np.ndarray:
+_NONE = _Trend("N", 2, beta=(0, 0), phi=(0, 0), slope=(0, 0))
+_DAMPED = _Trend("Ad", 5, phi=(0.8, 0.98))
+_PLAIN = _Trend("A", 4)
+# Steady growth under a wandering level is the Theta method (Hyndman and Billah, 2003). It need not pay for a beta.
+# A level that moved less would take any slow cycle for growth.
+_DRIFT = _Trend("A", 3, alpha=(0.3, 0.9999), beta=(0, 0))
+# It smooths nothing, so few values can pay for it. But a few values of a wandering level often look like a line.
+_LINE = _Trend("A", 2, alpha=(_LEAST, _LEAST), beta=(_LEAST, _LEAST), penalty=14)
+
+
+def _bounds(trend: _Trend, season: str) -> np.ndarray:
     """(2, parameters): the lower and the upper bounds of a candidate."""
-    bounds = np.zeros((2, MULTIPLICATIVE + 1), np.float32)
-    bounds[:, ALPHA], bounds[:, LEVEL] = (1e-4, 0.9999), (-np.inf, np.inf)
-    if trend != "N":
-        bounds[:, BETA], bounds[:, TREND] = (1e-4, 1), (-np.inf, np.inf)
-        bounds[:, PHI] = (0.8, _MOST_PHI) if trend == "Ad" else 1
+    bounds = np.zeros((MULTIPLICATIVE + 1, 2), np.float32)
+    bounds[[ALPHA, BETA, PHI, LEVEL, TREND]] = trend.alpha, trend.beta, trend.phi, _FREE, trend.slope
     if season != "N":
-        bounds[:, GAMMA], bounds[:, MULTIPLICATIVE] = (1e-4, 1), season == "M"
-    return bounds
+        bounds[GAMMA], bounds[MULTIPLICATIVE] = (_LEAST, 1), season == "M"
+    return bounds.T
 
 
 def _advance(values: np.ndarray, first: np.ndarray, rows: np.ndarray, x: np.ndarray, states: np.ndarray) -> np.ndarray:
     """Carry these rows' states through the values, and give the predictions."""
     predictions = np.full(values.shape, np.nan, np.float32)
     for multiplicative in (0, 1):
-        ets.advance(values, first, rows[x[rows, MULTIPLICATIVE] == multiplicative], x, states, predictions)
+        filtering.advance(ETS, values, first, rows[x[rows, MULTIPLICATIVE] == multiplicative], x, states, predictions)
     return predictions
 
 
@@ -89,36 +115,26 @@ class _Search:
         self.short = short = history.observed <= 2 * span
         self.sloped[short, LEVEL], self.sloped[short, TREND] = level[short], slope[short]
 
-    def attempt(self, trend: str, season: str, chosen: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Gives the parameters, and the loss at them."""
-        x, loss = self._fit(_bounds(trend, season), season, chosen, start)
-        self._keep(trend, season, x, self.score(trend, season, loss))
-        return x, loss
-
-    def attempt_line(self) -> None:
-        """A plain trend that smooths nothing. It has two parameters fewer, which few values cannot pay for."""
-        bounds = _bounds("A", "N")
-        bounds[1, [ALPHA, BETA]] = bounds[0, [ALPHA, BETA]]
-        x, loss = self._fit(bounds, "N", self.short & (self.history.observed > 0), self.sloped)
-        self._keep("A", "N", x, information(self.criterion, loss, self.history.observed, 2) + _LINE_PENALTY)
-
-    def _fit(
-        self, bounds: np.ndarray, season: str, chosen: np.ndarray, start: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def attempt(self, trends: Sequence[_Trend], season: str, chosen: np.ndarray, start: np.ndarray) -> None:
+        """Fit these trends side by side, so that even a few series fill the lanes."""
         history = self.history
-        lower, upper = np.repeat(bounds[:, None], len(history), axis=1)
-        x = start.clip(lower, upper)
-        rows = history.by_length(chosen)
-        return x, ets.fit(history.values, history.first, rows, _seeds(history, season), x, lower, upper)
-
-    def _keep(self, trend: str, season: str, x: np.ndarray, score: np.ndarray) -> None:
-        better = score < self.scores
-        self.scores[better], self.x[better] = score[better], x[better]
-        self.trend[better], self.season[better] = TRENDS.index(trend), SEASONS.index(season)
-
-    def score(self, trend: str, season: str, loss: np.ndarray) -> np.ndarray:
-        parameters = 2 + _TREND_PARAMETERS[trend] + (0 if season == "N" else self.history.season)
-        return information(self.criterion, loss, self.history.observed, parameters)
+        if not len(series := history.by_length(chosen)):
+            return
+        rows, forms = np.tile(series, len(trends)), np.arange(len(trends)).repeat(len(series))
+        lower, upper = np.stack([_bounds(trend, season) for trend in trends], axis=1)[:, forms]
+        counts, penalties = np.array([(trend.parameters, trend.penalty) for trend in trends])[forms].T
+        sizes = history.observed[rows], counts + (0 if season == "N" else history.season)
+        goals = loss_to_beat(self.criterion, self.scores[rows] - penalties, *sizes)
+        seeds = np.zeros((len(history), 1), np.float32) if season == "N" else history.patterns[season == "M"]
+        x, loss = minimise(
+            ETS, history.values, history.first, history.observed, seeds, rows, start[rows], lower, upper, goals
+        )
+        scores = information(self.criterion, loss, *sizes) + penalties
+        best = least_of_each(rows, scores)
+        best = best[scores[best] < self.scores[rows[best]]]
+        rows, places = rows[best], np.array([TRENDS.index(trend.name) for trend in trends])
+        self.scores[rows], self.x[rows] = scores[best], x[best]
+        self.trend[rows], self.season[rows] = places[forms[best]], SEASONS.index(season)
 
     def best(self, kind: type[FittedEts]) -> FittedEts:
         """Without its states."""
@@ -129,8 +145,7 @@ class _Smoothing(Recursive):
     def run(self, history: History, fitted: FittedEts) -> Estimate:
         added, ratios, _ = history.patterns
         seeds = np.choose(fitted.season[:, None], [np.zeros_like(added), added, ratios])
-        states = np.empty((len(history), ets.HEAD + history.season), np.float32)
-        ets.start(seeds, fitted.x, states)
+        states = filtering.start(ETS, seeds, fitted.x)
         rows = history.by_length(np.isfinite(fitted.scores))
         predictions = _advance(history.values, history.first, rows, fitted.x, states)
         return Estimate(replace(fitted, states=states), predictions, too_short(fitted.family, fitted.scores, history))
@@ -156,14 +171,12 @@ class Ets(_Smoothing):
         seasonal = history.patterns[2] > 1
         eligible = {"N": history.observed > 0, "A": seasonal, "M": seasonal & history.positive}
         for season in SEASONS:
-            search.attempt("N", season, eligible[season], search.start)
-        # A trend seldom changes which season is best, and an undamped one can win only where damping is at its least.
+            search.attempt([_NONE], season, eligible[season], search.start)
+        # A trend seldom changes which season is best. One that both changes and is undamped follows the last swing.
         chosen = search.season.copy()
         for place, season in enumerate(SEASONS):
-            x, loss = search.attempt("Ad", season, eligible[season] & (chosen == place), search.sloped)
-            promising = search.score("A", season, loss) < search.scores
-            search.attempt("A", season, promising & (x[:, PHI] >= _MOST_PHI), x)
-        search.attempt_line()
+            search.attempt([_DAMPED, _DRIFT], season, eligible[season] & (chosen == place), search.sloped)
+        search.attempt([_LINE], "N", search.short & eligible["N"], search.sloped)
         return self.run(history, search.best(FittedEts))
 
 
@@ -176,7 +189,7 @@ class HoltWinters(_Smoothing):
     def fit(self, history: History) -> Estimate:
         search = _Search(history, "aicc")
         seasonal = history.patterns[2] > 0
-        search.attempt("A", "A", seasonal, search.start)
-        search.attempt("A", "M", seasonal & history.positive, search.start)
-        search.attempt("A", "N", np.isinf(search.scores) & (history.observed > 0), search.start)
+        search.attempt([_PLAIN], "A", seasonal, search.start)
+        search.attempt([_PLAIN], "M", seasonal & history.positive, search.start)
+        search.attempt([_PLAIN], "N", np.isinf(search.scores) & (history.observed > 0), search.start)
         return self.run(history, search.best(FittedHoltWinters))

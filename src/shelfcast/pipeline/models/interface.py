@@ -177,6 +177,18 @@ def information(criterion: str, loss: np.ndarray, observed: np.ndarray, paramete
     return np.where(n > k + 1, n * np.log(variance) + penalty, np.inf)
 
 
+def loss_to_beat(criterion: str, score: np.ndarray, observed: np.ndarray, parameters: np.ndarray | int) -> np.ndarray:
+    """The sum of squares below which a candidate has a better `information` than this score."""
+    with np.errstate(all="ignore"):
+        return observed * np.exp((score - information(criterion, observed, observed, parameters)) / observed)
+
+
+def least_of_each(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The place of each row's candidate with the lowest score. Of equal ones it is the first."""
+    order = np.lexsort((scores, rows))
+    return order[np.diff(rows[order], prepend=-1) > 0]
+
+
 def too_short(name: str, scores: np.ndarray, history: History) -> dict[int, str]:
     """The failures of a family in which no candidate got a finite score."""
     return {

@@ -1,14 +1,38 @@
-"""statsforecast's TSB, which `auto` adds for slow sellers. Unlike Croston's it is unbiased, and fades with sales."""
+"""TSB (Teunter, Syntetos and Babai, 2011), which `auto` adds for slow sellers.
+
+Unlike Croston's method it is unbiased, and fades with sales.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from shelfcast.core.jit import kernel
 from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model
 
 _SIZE_SMOOTHING, _CHANCE_SMOOTHING = 0.1, 0.05
 # TSB starts from its first value, and a series starts with a sale. After so many periods that start is forgotten.
 _PERIODS = 200
+
+
+@kernel(allocates=False)
+def _tsb(values: np.ndarray, rows: np.ndarray, latest: np.ndarray, rates: np.ndarray) -> None:
+    """The smoothed chance of a sale times its smoothed size. These rows must have a value; `latest` is scratch."""
+    for row in rows:
+        count = 0
+        for t in range(values.shape[1] - 1, -1, -1):
+            if count < _PERIODS and not np.isnan(values[row, t]):
+                latest[count] = values[row, t]
+                count += 1
+        # A shorter history is led in by copies of itself.
+        for age in range(count, _PERIODS):
+            latest[age] = latest[age - count]
+        chance, size = 1.0 * (latest[_PERIODS - 1] > 0), 0.0
+        for age in range(_PERIODS - 1, -1, -1):
+            chance += _CHANCE_SMOOTHING * ((latest[age] > 0) - chance)
+            if latest[age] > 0:
+                size += (_SIZE_SMOOTHING if size else 1) * (latest[age] - size)
+        rates[row] = chance * size
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +58,5 @@ class Tsb(Model):
 
     def fit(self, history: History) -> Estimate:
         rates = np.full(len(history), np.nan)
-        rows = np.flatnonzero(self.suits(history))
-        if len(rows):
-            from statsforecast.models import TSB  # It takes seconds to import.
-
-            model = TSB(_SIZE_SMOOTHING, _CHANCE_SMOOTHING)
-            for row in rows:
-                values = history.values[row]
-                sales = np.maximum(values[~np.isnan(values)][-_PERIODS:], 0, dtype=float)
-                # A shorter history is led in by copies of itself.
-                sales = sales if len(sales) == _PERIODS else np.resize(sales[::-1], _PERIODS)[::-1].copy()
-                rates[row] = model.forecast(sales, 1)["mean"][0]
+        _tsb(history.values, np.flatnonzero(self.suits(history)), np.empty(_PERIODS), rates)
         return Estimate(FittedTsb(rates))

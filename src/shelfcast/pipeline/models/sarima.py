@@ -7,9 +7,20 @@ import numpy as np
 from scipy.special import fdtri
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Recursive, information, too_short
-from shelfcast.pipeline.models.kernels import sarima
+from shelfcast.pipeline.models.interface import (
+    Estimate,
+    Fitted,
+    History,
+    Recursive,
+    information,
+    least_of_each,
+    loss_to_beat,
+    too_short,
+)
+from shelfcast.pipeline.models.kernels import filtering, sarima
 from shelfcast.pipeline.models.kernels.decompose import kpss, opening_lines
+from shelfcast.pipeline.models.kernels.families import SARIMA
+from shelfcast.pipeline.models.kernels.optimiser import minimise
 from shelfcast.pipeline.models.kernels.sarima import (
     AR1,
     AR2,
@@ -26,6 +37,8 @@ from shelfcast.pipeline.models.kernels.sarima import (
 _KPSS_AT_5_PERCENT = 0.463
 _SEASON_SIGNIFICANCE = 0.001
 _MAX_CORRELATION = 0.99
+# A term is needed if it is so many standard errors from 0. That of a correlation is about 1 / sqrt(periods).
+_NEEDED = 6
 
 # An order is (p, q, P, Q, constant).
 _ORDERS = (3, 3, 2, 2, 2)
@@ -63,17 +76,16 @@ class FittedSarima(Fitted):
     def forecast(self, horizon: int) -> np.ndarray:
         gaps, forecast = np.full((2, len(self.x), horizon), np.nan, np.float32)
         rows = np.flatnonzero(np.isfinite(self.scores))
-        sarima.advance(gaps, np.zeros(len(gaps), int), rows, self.x, self.states.copy(), forecast)
+        filtering.advance(SARIMA, gaps, np.zeros(len(gaps), int), rows, self.x, self.states.copy(), forecast)
         return forecast
 
     def neighbours(self, history: History, criterion: str) -> np.ndarray:
         """(series, p, q): the scores of all these orders on the history that was fitted, with the rest as they are."""
         seeds, _ = _opening(history, *self.differences.T.astype(bool))
-        scores = np.empty((len(history), *_ORDERS[:2]))
-        for p, q in np.ndindex(_ORDERS[:2]):
-            orders = self.orders.copy()
-            orders[:, :2] = p, q
-            scores[:, p, q] = _fit_orders(history, seeds, self.x, orders, np.isfinite(self.scores), criterion)[1]
+        scores = np.full((len(history), *_ORDERS[:2]), np.inf)
+        rows, p, q = np.nonzero(np.isfinite(self.scores)[:, None, None] & np.isinf(scores))
+        orders = np.column_stack([p, q, self.orders[rows, 2:]])
+        scores[rows, p, q] = _fit_orders(history, seeds, rows, self.x[rows], orders, criterion)[1]
         return scores
 
 
@@ -108,9 +120,18 @@ def _opening(history: History, d: np.ndarray, seasonal_d: np.ndarray) -> tuple[n
 
 
 def _fit_orders(
-    history: History, seeds: np.ndarray, start: np.ndarray, orders: np.ndarray, chosen: np.ndarray, criterion: str
+    history: History,
+    seeds: np.ndarray,
+    rows: np.ndarray,
+    start: np.ndarray,
+    orders: np.ndarray,
+    criterion: str,
+    to_beat: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(parameters, scores) with each chosen series at its own orders."""
+    """(parameters, scores) of candidates: the series of these `rows`, each at its own orders."""
+    # A batch pays for every parameter that any of its lanes varies, so like orders go together.
+    together = np.lexsort((history.first[rows], _places(orders)))
+    rows, start, orders = rows[together], start[together], orders[together]
     p, q, seasonal_p, seasonal_q, constant = orders.T
     differenced = start[:, DIFFERENCE] + start[:, SEASONAL_DIFFERENCE] > 0
     upper = np.zeros_like(start)
@@ -118,12 +139,23 @@ def _fit_orders(
     upper[:, CONSTANT], upper[:, LEVEL] = np.where(constant, np.inf, 0), np.where(differenced, np.inf, 0)
     lower = -upper
     lower[:, DIFFERENCE:] = upper[:, DIFFERENCE:] = start[:, DIFFERENCE:]
-    x = start.clip(lower, upper)
-    rows = history.by_length(chosen)
-    # A batch pays for every parameter that any of its lanes varies, so like orders go together.
-    rows = rows[np.argsort(np.ravel_multi_index(orders[rows].T, _ORDERS), kind="stable")]
-    loss = sarima.fit(history.values, history.first, rows, seeds, x, lower, upper)
-    return x, information(criterion, loss, history.observed, orders.sum(axis=1) + differenced)
+    sizes = history.observed[rows], orders.sum(axis=1) + differenced
+    goals = np.inf if to_beat is None else loss_to_beat(criterion, to_beat[rows], *sizes)
+    x, loss = minimise(SARIMA, history.values, history.first, history.observed, seeds, rows, start, lower, upper, goals)
+    back = np.argsort(together)
+    return x[back], information(criterion, loss, *sizes)[back]
+
+
+def _drops_too_much(orders: np.ndarray, x: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """(series, moves): those that drop a term which is plainly needed. An AR and an MA term may cancel, though."""
+    p, q = orders[:, 0], orders[:, 1]
+    ar, ma = np.where(p > 1, x[:, AR2], x[:, AR1]), np.where(q > 1, x[:, MA2], x[:, MA1])
+    dropped = np.column_stack([ar, ma, x[:, SAR], x[:, SMA]]) @ (_MOVES[:, :4] < 0).T
+    return np.abs(dropped) * np.sqrt(observed)[:, None] > _NEEDED
+
+
+def _places(orders: np.ndarray) -> np.ndarray:
+    return orders @ np.cumprod([1, *_ORDERS[:0:-1]])[::-1]
 
 
 @dataclass(frozen=True)
@@ -151,34 +183,35 @@ class Sarima(Recursive):
         seeds, start = _opening(history, d, seasonal_d)
         differences = d.astype(int) + seasonal_d
         orders = np.column_stack([p, q, seasonal_p, seasonal_q, differences == 0]).astype(int)
-        best, scores = _fit_orders(history, seeds, start, orders, history.observed > 0, self.criterion)
+        best, scores, rows = start, np.full(len(history), np.inf), np.flatnonzero(history.observed > 0)
+        best[rows], scores[rows] = _fit_orders(history, seeds, rows, start[rows], orders[rows], self.criterion)
 
         lowest, highest = np.zeros_like(orders), np.tile(np.array(_ORDERS) - 1, (len(history), 1))
         highest[:, 2:4] *= ((history.season > 1) & (history.observed > 2 * history.season))[:, None]
         lowest[:, 4], highest[:, 4] = differences == 0, differences < 2
-        series = np.arange(len(history))
         tried = np.zeros((len(history), np.prod(_ORDERS)), bool)
-        tried[series, np.ravel_multi_index(orders.T, _ORDERS)] = True
-        improving = self.search and not self.order
-        while improving:
-            improving = False
-            for move in _MOVES:
-                nearby = (orders + move).clip(lowest, highest)
-                place = np.ravel_multi_index(nearby.T, _ORDERS)
-                untried = ~tried[series, place] & np.isfinite(scores)
-                if untried.any():
-                    tried[series, place] = True
-                    x, score = _fit_orders(history, seeds, best, nearby, untried, self.criterion)
-                    better = score < scores
-                    orders[better], best[better], scores[better] = nearby[better], x[better], score[better]
-                    improving |= bool(better.any())
+        tried[np.arange(len(history)), _places(orders)] = True
+        moved = np.flatnonzero(np.isfinite(scores) & (self.search and not self.order))
+        # All the neighbours of an order are fitted side by side, so that even a few series fill the lanes.
+        while len(moved):
+            nearby = (orders[moved, None] + _MOVES).clip(lowest[moved, None], highest[moved, None])
+            worth, move = np.nonzero(~_drops_too_much(orders[moved], best[moved], history.observed[moved]))
+            fresh = np.zeros_like(tried)
+            fresh[moved[worth], _places(nearby[worth, move])] = True
+            rows, places = np.nonzero(fresh & ~tried)
+            tried |= fresh
+            nearby = np.column_stack(np.unravel_index(places, _ORDERS))
+            x, found = _fit_orders(history, seeds, rows, best[rows], nearby, self.criterion, scores)
+            winners = least_of_each(rows, found)
+            winners = winners[found[winners] < scores[rows[winners]]]
+            moved = rows[winners]
+            orders[moved], best[moved], scores[moved] = nearby[winners], x[winners], found[winners]
 
         return self.run(history, FittedSarima(orders=orders, x=best, states=best, scores=scores))
 
     def run(self, history: History, fitted: FittedSarima) -> Estimate:
         seeds, _ = _opening(history, *fitted.differences.T.astype(bool))
-        states = np.empty((len(history), sarima.HEAD + sarima.PER_PHASE * history.season), np.float32)
+        states = filtering.start(SARIMA, seeds, fitted.x)
         predictions, rows = np.full_like(history.values, np.nan), history.by_length(np.isfinite(fitted.scores))
-        sarima.start(seeds, fitted.x, states)
-        sarima.advance(history.values, history.first, rows, fitted.x, states, predictions)
+        filtering.advance(SARIMA, history.values, history.first, rows, fitted.x, states, predictions)
         return Estimate(replace(fitted, states=states), predictions, too_short("SARIMA", fitted.scores, history))

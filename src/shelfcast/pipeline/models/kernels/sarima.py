@@ -8,9 +8,8 @@ The model is a cascade of short filters, so a step costs the same at any season 
 
 import numpy as np
 
-from shelfcast.core.jit import inner, kernel
-from shelfcast.pipeline.models.kernels.lanes import Lanes, any_lane, full, is_gap, load, store, where
-from shelfcast.pipeline.models.kernels.optimiser import advancer, minimiser, starter
+from shelfcast.core.jit import inner
+from shelfcast.pipeline.models.kernels.lanes import any_lane, full, is_gap, load, store, where
 
 # The columns of the parameters. The first six are partial autocorrelations: while they lie within (-1, 1), the model
 # is stationary and invertible (Barndorff-Nielsen and Schou, 1973). LEVEL shifts the values before the first period.
@@ -23,27 +22,24 @@ _TINY = 1e-10
 
 
 @inner
-def _start(x: np.ndarray, seed: np.ndarray, room: np.ndarray) -> np.ndarray:
+def start(x: np.ndarray, seed: np.ndarray, state: np.ndarray) -> None:
     """`seed` holds the m values before the first period, less LEVEL, and then the last seasonal difference of them."""
     m = len(seed) - 1
-    state = room[: HEAD + PER_PHASE * m]
     for row in range(len(state)):
         store(state, row, full(0))
     store(state, 0, load(seed, m) + (1 - load(x, SEASONAL_DIFFERENCE)) * load(x, LEVEL))
     for phase in range(m):
         store(state, HEAD + PER_PHASE * phase, load(seed, phase) + load(x, LEVEL))
-    return state
 
 
 @inner
-def _recursion(x: np.ndarray, y: np.ndarray, state: np.ndarray, done: int, out: np.ndarray, predicting: bool) -> Lanes:
+def recursion(x: np.ndarray, y: np.ndarray, state: np.ndarray, done: int, out: np.ndarray, predicting: bool) -> None:
     ar2, ma2, sar, sma = load(x, AR2), load(x, MA2), load(x, SAR), load(x, SMA)
     ar1, ma1 = load(x, AR1) * (1 - ar2), load(x, MA1) * (1 + ma2)
     d, seasonal_d, constant = load(x, DIFFERENCE), load(x, SEASONAL_DIFFERENCE), load(x, CONSTANT) + _TINY
     a1, w1, w2, error1, error2 = load(state, 0), load(state, 1), load(state, 2), load(state, 3), load(state, 4)
     lagged = state[HEAD:]
     row = PER_PHASE * done % len(lagged)
-    loss = full(0)
     for t in range(len(y)):
         value = load(y, t)
         from_season, from_level = seasonal_d * load(lagged, row), d * a1 + constant
@@ -67,32 +63,9 @@ def _recursion(x: np.ndarray, y: np.ndarray, state: np.ndarray, done: int, out: 
         store(lagged, row + 2, z)
         row = row + PER_PHASE if row + PER_PHASE < len(lagged) else 0
         a1, w1, w2, error1, error2 = a, w, w1, error, error1
-        loss += error * error
         store(out, t, value - error if predicting else error)
     store(state, 0, a1)
     store(state, 1, w1)
     store(state, 2, w2)
     store(state, 3, error1)
     store(state, 4, error2)
-    return loss
-
-
-_minimise, _start_all, _advance = minimiser(_start, _recursion), starter(_start), advancer(_recursion, HEAD, PER_PHASE)
-
-
-@kernel
-def fit(*arguments: np.ndarray) -> np.ndarray:
-    """See `minimiser`."""
-    return _minimise(*arguments)
-
-
-@kernel
-def start(*arguments: np.ndarray) -> None:
-    """See `starter`."""
-    _start_all(*arguments)
-
-
-@kernel
-def advance(*arguments: np.ndarray) -> None:
-    """See `advancer`."""
-    _advance(*arguments)
