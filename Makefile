@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint reference
+.PHONY: demo test test-oldest lint reference variants
 
 demo: .venv/installed
 	$(BIN)/shelfcast demo --out demo
@@ -17,6 +17,9 @@ test-oldest: .venv/installed
 
 reference: .venv/installed
 	$(BIN)/python docs/reference.py
+
+variants: .venv/installed
+	$(BIN)/python tests/core/variants.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,18 +1,35 @@
 """The `shelfcast` command. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from shelfcast.cli.arguments import parse
 from shelfcast.cli.terminal import tolerate_any_text
 from shelfcast.core.errors import InputError, redact
 
 
+@contextmanager
+def _lasting() -> Iterator[None]:
+    """What imports make is never garbage, and searching it for cycles takes a sixth of a small run, and more at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
 def main(words: Sequence[str] | None = None) -> int:
     tolerate_any_text()
     try:
         options = parse(words)
-        from shelfcast.cli import commands
+        # Without `words` this process is the command's own.
+        with _lasting() if words is None else nullcontext():
+            from shelfcast.cli import commands
 
         getattr(commands, options.pop("command"))(**options)
     except InputError as error:

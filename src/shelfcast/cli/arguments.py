@@ -154,6 +154,9 @@ def _parser() -> argparse.ArgumentParser:
     about = "simulate a small chain and forecast it"
     demo = commands.add_parser("demo", help=about, description=about.capitalize() + ".")
     demo.add_argument("--out", required=True, type=Path, metavar="DIR", help="The folder for its sales and results.")
+
+    about = "compile the kernels now, for an image or so that no run waits for them"
+    commands.add_parser("compile", help=about, description=about.capitalize() + ". NUMBA_CACHE_DIR names their folder.")
     return main
 
 

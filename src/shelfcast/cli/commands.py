@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from dask.system import CPU_COUNT
+
 from shelfcast import api
 from shelfcast.cli.terminal import command_line
 from shelfcast.config.options import flag
@@ -13,6 +15,7 @@ from shelfcast.config.ordering import OrderSettings
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate, make_folder, shown, writing, written
+from shelfcast.core.precompile import compile_all
 from shelfcast.core.schema import EXPORTS
 from shelfcast.store.folder import check_run
 from shelfcast.store.run import StoredRun
@@ -125,6 +128,10 @@ def check(inputs: list[str], out: str | None, **options: Any) -> None:
 def simulate(series: int, periods: int, seed: int, out: Path) -> None:
     simulation.simulate(out, series, periods, seed)
     print(f"Wrote {series:,} series of {periods:,} days to {out}")
+
+
+def compile() -> None:
+    print(f"The kernels for this CPU are in {compile_all(CPU_COUNT)}")
 
 
 def demo(out: Path) -> None:

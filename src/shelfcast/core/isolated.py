@@ -79,10 +79,15 @@ def _helper() -> subprocess.Popen[bytes]:
         while (helper := _idle.pop()).poll() is not None:
             _stop(helper)
         return helper
+    return spawn(__name__, pipes=subprocess.PIPE)
+
+
+def spawn(module: str, *arguments: str, pipes: int) -> subprocess.Popen[bytes]:
+    """Run one of our modules in a process that imports what this one would."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        [sys.executable, "-P", "-m", module, *arguments],
+        stdin=pipes,
+        stdout=pipes,
         stderr=subprocess.DEVNULL,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
         # Ctrl-C must not reach it, or the series in hand would be recorded as having crashed.

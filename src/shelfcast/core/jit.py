@@ -88,14 +88,15 @@ def _announce() -> None:
 
 
 class OnCompile(event.Listener):
-    """Calls a function whenever one of our kernels is not in the cache."""
+    """Calls a function with the name of each of our kernels that is not in the cache."""
 
-    def __init__(self, function: Callable[[], None]) -> None:
+    def __init__(self, function: Callable[[str], None]) -> None:
         self.function = function
 
     def on_start(self, compiling: event.Event) -> None:
-        if compiling.data["dispatcher"] in KERNELS.values():
-            self.function()
+        for name, dispatcher in list(KERNELS.items()):
+            if dispatcher is compiling.data["dispatcher"]:
+                self.function(name)
 
     def on_end(self, _: event.Event) -> None:
         pass
@@ -111,7 +112,7 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     # numba reads this setting as it decorates, so other libraries' functions keep their own locators.
     previous, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"
     try:
-        dispatcher = numba.njit(cache=can_keep() or os.access(cache_folder(), os.X_OK), _nrt=allocates, **_OPTIONS)(
+        dispatcher = numba.njit(cache=can_keep() or os.access(cache_folder(), os.R_OK), _nrt=allocates, **_OPTIONS)(
             function
         )
     finally:
@@ -120,7 +121,7 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
 
     def in_turn(signature: Any) -> Any:
         turn = lock(name) if can_keep() else nullcontext()
-        with turn, _THREADS, event.install_listener("numba:compile", OnCompile(_announce)):
+        with turn, _THREADS, event.install_listener("numba:compile", OnCompile(lambda _: _announce())):
             try:
                 return load_or_compile(signature)
             except OSError:
@@ -133,10 +134,10 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. It is kept on disk as a part of them."""
+    """Compile a function that only kernels call, which cannot call each other. It is kept on disk as their part."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """`inner`, for a function with one caller: it is compiled there only, and not first on its own as well."""
+    """`inner`, for a function that only passes a call on: numba would optimise what it calls once more for it."""
     return numba.njit(inline="always", **_OPTIONS)(function)

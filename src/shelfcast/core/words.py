@@ -31,7 +31,8 @@ def amount(value: float) -> str:
 
 
 def printable(name: object, width: int = _NAME_WIDTH) -> str:
-    text = "".join(letter if letter.isprintable() else "?" for letter in str(name)[: width + 1])
+    if not (text := str(name)[: width + 1]).isprintable():
+        text = "".join(letter if letter.isprintable() else "?" for letter in text)
     return text if len(text) <= width else text[: width - 3] + "..."
 
 

@@ -4,12 +4,13 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from shelfcast.core.errors import InputError
+from shelfcast.core.isolated import stop_helpers
 from shelfcast.core.paths import created, remove
 from shelfcast.core.versions import PYTHON, versions
 
@@ -34,11 +35,17 @@ class Cluster:
             self._wait_for_worker()
             self._check_versions()
         except BaseException:
-            self.close()
+            self._retainer.release()
             raise
 
     def close(self) -> None:
-        self._retainer.release()
+        """The workers outlive the run, and its helper processes would keep their memory."""
+        try:
+            if self.client.status == "running":
+                with suppress(OSError):
+                    self.client.run(stop_helpers, on_error="ignore")
+        finally:
+            self._retainer.release()
 
     def _check_python(self) -> None:
         """Functions travel as bytecode, which crashes another Python. Dask's own question sends none."""
@@ -169,5 +176,5 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
             f"--scheduler {address} cannot be reached ({error.__cause__ or error}). Check that it is running, and for "
             "tls:// that Dask's configuration names your certificate."
         ) from None
-    with client:
-        yield Cluster(client)
+    with client, closing(Cluster(client)) as cluster:
+        yield cluster

@@ -17,12 +17,18 @@ from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from tqdm import tqdm
 
+from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.isolated import Leash
 from shelfcast.core.versions import versions
 from shelfcast.execution.cluster import Cluster
 
 _FAN_IN = 8
+
+
+def local_cores(settings: Settings) -> int:
+    """How many of this machine's cores a run may keep busy."""
+    return 1 if settings.scheduler else min(settings.workers or CPU_COUNT, CPU_COUNT)
 
 
 def datum(value: Any) -> Delayed:

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
+from shelfcast.core import precompile
 from shelfcast.core.groups import ByGroup, Sums, add_levels
 from shelfcast.core.lazy import importing
 from shelfcast.core.paths import locate
 from shelfcast.evaluate.backtest import Place, Scores, Variant
-from shelfcast.execution.scheduler import datum, task
+from shelfcast.execution.scheduler import datum, local_cores, task
 from shelfcast.pipeline.hierarchy.totals import TOTAL, LevelModel, levels
 from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, open_block
@@ -176,8 +177,9 @@ def _run(start: Start) -> Result:
 def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
     folder = None if out is None else locate(out)
     settings = Settings.of(options)
-    later = ["sklearn.ensemble"] * settings.correct + ["statsforecast.models"] * ("auto" in settings.models)
+    later = ["sklearn.ensemble"] * settings.correct
     with ExitStack() as stack:
+        stack.enter_context(precompile.alongside(local_cores(settings)))
         with importing(later if settings.workers != 1 and not settings.scheduler else ()):
             start = stack.enter_context(started(sales, settings, folder))
         check_exports(start.chain.keys, start.job.settings, folder)

@@ -1,7 +1,7 @@
 """Public holidays and users' events: named days, and the periods around them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,13 @@ def _periods_of(days: pd.DatetimeIndex, timeline: Timeline) -> tuple[np.ndarray,
     return ends - inside, ends
 
 
+def _each_period(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The periods of all these ranges in a row, each with its range's place."""
+    lengths = ends - begins
+    which = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+    return which, np.arange(len(which)) + (ends - lengths.cumsum())[which]
+
+
 @dataclass(frozen=True, eq=False)
 class Occasions:
     """(calendars, periods): which occasion each period is near, and how near. -1 where there is none."""
@@ -39,27 +46,38 @@ class Occasions:
         offsets = tuple(sorted(range(-before, after + 1) if timeline.days <= 1 else (-1, 0, 1), key=abs))
         titles = {title: code for code, title in enumerate(sorted({t for days in calendars for t in days.values()}))}
         codes, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
-        for row, calendar in enumerate(calendars):
-            table = pd.DataFrame(
-                {"day": pd.DatetimeIndex(list(calendar)), "code": [*map(titles.get, calendar.values())]}
-            )
-            table["moves"] = table.day.dt.dayofyear.groupby(table.code).transform(np.ptp) > 7
-            table = table.sort_values(["moves", "day"])
-            for place, offset in reversed(list(enumerate(offsets))):
-                days, shift = (offset, 0) if timeline.days <= 1 else (0, offset)
-                # One that keeps its date is part of the yearly shape, which only cannot tell which week it falls in.
-                is_shape = fixed_are_shape and timeline.days > (1 if offset else 14)
-                marked = table[table.moves] if is_shape else table
-                begins, ends = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days, "D")), timeline)
-                for code, begin, end in zip(marked.code, begins + shift, ends + shift, strict=True):
-                    span = slice(max(begin, 0), max(end, 0))
-                    codes[row, span], distances[row, span] = code, place
+        table = pd.DataFrame(
+            {
+                "row": np.arange(len(calendars)).repeat([len(days) for days in calendars]),
+                "day": pd.DatetimeIndex([day for days in calendars for day in days]),
+                "code": np.array([titles[title] for days in calendars for title in days.values()], int),
+            }
+        )
+        in_the_year = table.day.dt.dayofyear.groupby([table.row, table.code])
+        table["moves"] = in_the_year.transform("max") - in_the_year.transform("min") > 7
+        # Of several in one period the nearest counts, and then the last in this order.
+        table = table.sort_values(["moves", "day"])
+        for place, offset in reversed(list(enumerate(offsets))):
+            days, shift = (offset, 0) if timeline.days <= 1 else (0, offset)
+            # One that keeps its date is part of the yearly shape, which only cannot tell which week it falls in.
+            is_shape = fixed_are_shape and timeline.days > (1 if offset else 14)
+            marked = table[table.moves] if is_shape else table
+            spans = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days, "D")), timeline)
+            which, periods = _each_period(*(np.array(spans) + shift).clip(0, codes.shape[1]))
+            last = np.full(codes.shape, -1, np.int32)
+            np.maximum.at(last, (marked.row.to_numpy()[which], periods), which)
+            codes[last >= 0], distances[last >= 0] = marked.code.to_numpy()[last[last >= 0]], place
         return cls(codes=codes, distances=distances, titles=tuple(titles), offsets=offsets)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, codes=self.codes[rows], distances=self.distances[rows])
 
     def unseen(self, origin: int) -> np.ndarray:
         """(calendars, periods from the origin): the days themselves of those that the history has not had."""
-        itself = np.where(self.distances == 0, self.codes, -1)
-        return np.array([(row[origin:] >= 0) & ~np.isin(row[origin:], row[:origin]) for row in itself])
+        itself, rows = np.where(self.distances == 0, self.codes, -1), np.arange(len(self.codes))[:, None]
+        new = np.ones((len(rows), len(self.titles) + 1), bool)
+        new[rows, itself[:, :origin]] = new[:, -1] = False
+        return new[rows, itself[:, origin:]]
 
     def factors(self, source: str, rows: np.ndarray) -> list[Factor]:
         """What all these occasions do, which also serves one that is new, and then what each adds."""

@@ -84,6 +84,11 @@ class LocalOccasions:
     def rows(self, groups: GroupIds) -> np.ndarray:
         return self.calendars[places(self.ids, combined(groups, self.columns))]
 
+    def of_block(self, groups: GroupIds) -> tuple[Occasions, np.ndarray]:
+        """Only these series' calendars, of a chain's thousands, and each series' row of them."""
+        used, rows = np.unique(self.rows(groups), return_inverse=True)
+        return self.occasions.take(used), rows
+
 
 def _distinct(keys: pd.DataFrame, columns: tuple[str, ...]) -> tuple[np.ndarray, pd.DataFrame]:
     ids, rows = np.unique(group_ids(keys, columns), return_index=True)
@@ -181,7 +186,8 @@ class Calendar:
         """Named days come first, so that they get the credit for what they share with the rest."""
         terms: list[Term] = []
         for source, local in self.occasions.items():
-            terms += local.occasions.factors(source, local.rows(groups))
+            occasions, rows = local.of_block(groups)
+            terms += occasions.factors(source, rows)
         if self.holidays and self.make_up_days is not None:
             rows = self.holidays.rows(groups)
             terms.append(Factor(MAKE_UP_DAYS, MAKE_UP_DAYS, self.make_up_days, levels=1, rows=rows, explains=True))
@@ -192,12 +198,13 @@ class Calendar:
         """(series, horizon): the holidays and events that the history has not had."""
         days = np.zeros((len(groups[CHAIN]), horizon), bool)
         for local in self.occasions.values():
-            days |= local.occasions.unseen(origin)[local.rows(groups), :horizon]
+            occasions, rows = local.of_block(groups)
+            days |= occasions.unseen(origin)[rows, :horizon]
         return days
 
     def days_off(self, groups: GroupIds, periods: int) -> np.ndarray:
         """(series, periods): the public holidays and events themselves."""
         days = np.zeros((len(groups[CHAIN]), periods), bool)
         for local in self.occasions.values():
-            days |= (local.occasions.distances[:, :periods] == 0)[local.rows(groups)]
+            days |= local.occasions.distances[local.rows(groups), :periods] == 0
         return days
