@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from operator import getitem
 from typing import Any
 from uuid import uuid4
@@ -15,6 +15,8 @@ import dask
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
+from dask.threaded import get
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from shelfcast.config.settings import Settings
@@ -24,6 +26,8 @@ from shelfcast.core.versions import versions
 from shelfcast.execution.cluster import Cluster
 
 _FAN_IN = 8
+
+_libraries = cache(ThreadpoolController)
 
 
 def local_cores(settings: Settings) -> int:
@@ -91,9 +95,12 @@ class Scheduler:
 
             progress = Callback(start_state=count, posttask=lambda *_: bar.update())
             leash = Leash()
-            with _steady_warnings(), ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
+            threads = ThreadPoolExecutor(self.workers, initializer=leash.tie)
+            # Dask owns the threads. BLAS's own would spin while they wait for a core, on matrices that are small.
+            with _steady_warnings(), _libraries().limit(limits=1, user_api="blas"), threads as pool:
                 try:
-                    return list(dask.compute(*tasks, scheduler="threads", pool=pool, callbacks=[progress._callback]))
+                    # Given a scheduler's name, Dask imports distributed to look for a client.
+                    return list(dask.compute(*tasks, scheduler=get, pool=pool, callbacks=[progress._callback]))
                 finally:
                     leash.pull()
 
