@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 from subprocess import PIPE, Popen, check_output
 
-import pytest
+from servers import require
 
 import shelfcast
 from shelfcast.cli import commands, main
@@ -42,14 +42,14 @@ SMALL = """
 import sys
 from shelfcast.cli import main
 main(["simulate", "--series", "8", "--periods", "120", "--out", sys.argv[1] + ".csv"])
-main(["forecast", sys.argv[1] + ".csv", "--id", "store,item", "--target", "sales", "--horizon", "7", "--out", sys.argv[1]])
+main(["forecast", sys.argv[1] + ".csv", *"--id store,item --target sales --horizon 7 --out".split(), sys.argv[1]])
 print(*sys.modules)
 """
 
 
-def start(cache, script=MEAN):
+def start(cache, script=MEAN, launcher=()):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
-    return Popen([sys.executable, "-c", script], env=environment, text=True, stdout=PIPE, stderr=PIPE)
+    return Popen([*launcher, sys.executable, "-c", script], env=environment, text=True, stdout=PIPE, stderr=PIPE)
 
 
 def test_workers_that_start_together_compile_once_outside_the_installation_and_say_so(tmp_path):
@@ -72,19 +72,18 @@ def test_kernels_that_different_processes_cached_give_the_numbers_that_they_gave
     assert first != second and both == first + second
 
 
-@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() == 0, reason="root can write anywhere")
 def test_a_read_only_cache_is_used_even_by_another_installation(tmp_path, monkeypatch):
     start(cache := tmp_path / "cache").communicate()
     shutil.copytree(Path(shelfcast.__file__).parent, tmp_path / "elsewhere/shelfcast", copy_function=shutil.copy)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "elsewhere"))
-    (folder,) = cache.iterdir()
-    folder.chmod(0o555)
-    try:
-        assert start(cache).communicate() == ("[3.]\n", "")
-        out, errors = start(cache, MEAN.replace("float32", "float64")).communicate()
-        assert out == "[3.]\n" and "NUMBA_CACHE_DIR" in errors
-    finally:
-        folder.chmod(0o755)
+    next(cache.iterdir()).chmod(0o555)
+    # Without this capability, root obeys permissions too.
+    obeying = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    require(not obeying or shutil.which("setpriv"), "setpriv, when run as root")
+    before = sorted(cache.rglob("*"))
+    assert start(cache, MEAN, obeying).communicate() == ("[3.]\n", "")
+    out, errors = start(cache, MEAN.replace("float32", "float64"), obeying).communicate()
+    assert out == "[3.]\n" and "NUMBA_CACHE_DIR" in errors and sorted(cache.rglob("*")) == before
 
 
 def test_a_spare_core_compiles_only_when_needed_and_reruns_no_script(tmp_path):

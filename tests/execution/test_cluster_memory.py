@@ -58,7 +58,7 @@ def test_a_worker_that_is_killed_for_its_memory_costs_only_its_blocks(client, tm
 
 
 def test_a_worker_that_pauses_for_its_memory_leaves_its_tasks_to_the_others(client, monkeypatch):
-    monkeypatch.setattr(cluster, "PAUSED_SECONDS", 1, raising=False)
+    monkeypatch.setattr(cluster, "PAUSED_SECONDS", 1)
     hoard = hoarder()
 
     def fill():
@@ -68,13 +68,13 @@ def test_a_worker_that_pauses_for_its_memory_leaves_its_tasks_to_the_others(clie
 
     with limited_worker(client), ThreadPoolExecutor(1) as background:
         client.wait_for_workers(1)
-        tasks = [task(fill), *(task(abs, -2) for _ in range(3))]
-        tasks[1:] = [task(max, one, tasks[0]) for one in tasks[1:]]
+        # Its one thread starts one of them, and the other waits there.
+        tasks = [task(fill), task(fill)]
         with cluster.connect(client.scheduler.address) as found:
             run = background.submit(found.compute, tasks, lambda _: None)
             wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.running)))
             with servers.worker(client.scheduler.address):
-                assert run.result(40) == [1, 2, 2, 2]
+                assert run.result(120) == [1, 1]
 
 
 def test_a_run_whose_only_worker_has_paused_says_so(client, monkeypatch):

@@ -13,7 +13,7 @@ from shelfcast.core.errors import InputError, redact
 
 @contextmanager
 def _lasting() -> Iterator[None]:
-    """What imports make is never garbage, and searching it for cycles takes a sixth of a small run, and more at exit."""
+    """What imports make is never garbage, and a small run would spend a second searching it for cycles."""
     gc.disable()
     try:
         yield

@@ -17,11 +17,25 @@ from shelfcast.core.versions import PYTHON, versions
 CONNECT_SECONDS = 15
 WORKER_SECONDS = 30
 DESERTED_SECONDS = 600
+PAUSED_SECONDS = 10
 _RETRIES = 3
 
 
 class ClusterError(OSError):
     """The cluster failed during a run. The input is not at fault."""
+
+
+def _staff(dask_scheduler: Any) -> tuple[int, list[str]]:
+    """How many workers are running, and which have paused for lack of memory."""
+    paused = [address for address, worker in dask_scheduler.workers.items() if worker.status.name == "paused"]
+    return len(dask_scheduler.running), paused
+
+
+def _relieve(paused: list[str], dask_scheduler: Any) -> None:
+    """Have the tasks that wait on these workers assigned anew. Dask would leave the last ones there for good."""
+    workers = [dask_scheduler.workers[address] for address in paused if address in dask_scheduler.workers]
+    waiting = [task.key for worker in workers for task in worker.processing if task not in worker.executing]
+    dask_scheduler.transitions(dict.fromkeys(waiting, "released"), stimulus_id=f"shelfcast-{uuid4().hex}")
 
 
 class Cluster:
@@ -128,7 +142,7 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             futures = self.client.compute(list(tasks))
         retries, pause = _RETRIES, 0.01
-        staffed = time.monotonic()
+        staffed, paused_since = time.monotonic(), dict[str, float]()
         try:
             while (done := sum(future.status == "finished" for future in futures)) < len(futures):
                 progress(done)
@@ -141,8 +155,11 @@ class Cluster:
                     if (retries := retries - 1) < 0:
                         raise ClusterError(f"Workers of {self.address} keep dying. Each thread needs 2 GB of memory.")
                     self.client.retry(failed)
-                # A worker that has paused for lack of memory is not running.
-                if self.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.running)):
+                running, paused = self.client.run_on_scheduler(_staff)
+                paused_since = {worker: paused_since.get(worker, time.monotonic()) for worker in paused}
+                if stuck := [one for one, since in paused_since.items() if time.monotonic() - since > PAUSED_SECONDS]:
+                    self.client.run_on_scheduler(_relieve, stuck)
+                if running:
                     staffed = time.monotonic()
                 elif time.monotonic() - staffed > DESERTED_SECONDS:
                     raise ClusterError(
