@@ -11,7 +11,7 @@ from shelfcast.core.arrays import ratio, weighted_quantiles
 from shelfcast.core.trees import stack_rows
 from shelfcast.pipeline.distribution.distribution import NOMINAL, Shape
 from shelfcast.pipeline.distribution.forecast import BlockForecast, Uncertainty
-from shelfcast.pipeline.distribution.marginal import chances_around
+from shelfcast.pipeline.distribution.marginal import chances_around, possible_deviation
 from shelfcast.pipeline.distribution.noise import noisiness
 
 USUAL_COEFFICIENTS = {
@@ -53,9 +53,11 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 class Risks:
     table: np.ndarray
     """(series, horizon, risks) float32, in the order of `USUAL_COEFFICIENTS`."""
+    widening: np.ndarray
+    """(series, horizon): a factor on the spread, where that comes from a handful of errors."""
     tried: np.ndarray
-    """(series, horizon): the share of the spread that past errors can speak for. The rest is a guess, which stands."""
-    shared: np.ndarray
+    """(series, horizon): the share of the variance that past errors speak for. The rest is a guess, which stands."""
+    lasting: np.ndarray
     """(series,): the share of it that is doubt about a young series' level."""
     other: np.ndarray
     chance: np.ndarray
@@ -99,8 +101,9 @@ class Calibration:
         logs = np.einsum("...r,r", risks.table, _USUAL) + self.width(risks.table)
         persistence = (_USUAL_PERSISTENCE + self.persistence(risks.table[:, :_PAIRED_STEPS].mean(axis=1))).clip(0, 1)
         uncertainty = Uncertainty(
-            factor=(np.exp(logs * risks.tried) * untested).astype(np.float32),
-            persistence=risks.shared + (1 - risks.shared) * persistence,
+            factor=(np.exp(logs * risks.tried) * risks.widening * untested).astype(np.float32),
+            lasting=risks.lasting,
+            persistence=persistence,
             other=risks.other,
             chance=risks.chance,
         )
@@ -139,7 +142,7 @@ def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> 
     Also gives the log of how much larger the errors from before the correction were.
     """
     rows, forecast = cells[0], past.forecast
-    table, mean, spread = past.risks.table[cells], forecast.mean[cells], forecast.spread[cells]
+    table, mean, spread = past.risks.table[cells], forecast.mean[cells], (forecast.spread * past.risks.widening)[cells]
     errors = np.abs(past.actual[cells] - mean)
     weights = weights * np.minimum(spread, np.quantile(spread, 0.95))
     weights /= weights.mean()
@@ -217,10 +220,14 @@ def calibrate(folds: Sequence[Tested]) -> Calibration:
 
     own = calibration.applied(forecast, risks).outlook
     mean, deviation = own.mean[cells].astype(float), own.deviation[cells] * np.exp(uncorrected * ~past.corrected[rows])
-    less, no_more, zero = chances_around(mean, deviation.astype(float) ** 2, own.kind[rows], past.actual[cells])
+    deviation = possible_deviation(mean, deviation, own.kind[rows])
+    less, no_more, zero = chances_around(mean, deviation**2, own.kind[rows], past.actual[cells])
     # A count stands for a range of scores, over which its like are spread evenly.
     spaced = np.random.default_rng(0).random(len(rows))
-    scores = ndtri((less + (no_more - less) * spaced).clip(1e-12, 1 - 1e-12))
+    # A sale that its family all but ruled out is no rarer than the errors can show. Its full score would give every
+    # other series of its class a tail as far out.
+    rarest = 0.5 / len(rows)
+    scores = ndtri((less + (no_more - less) * spaced).clip(rarest, 1 - rarest))
     noisy = noisiness(mean, deviation)
     count = np.clip(len(rows) // _ERRORS_PER_CLASS, 1, _MOST_CLASSES)
     classes = np.searchsorted(np.quantile(noisy, np.arange(1, count) / count), noisy)

@@ -11,7 +11,7 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import mapped, take_rows
 from shelfcast.pipeline.distribution import copula
 from shelfcast.pipeline.distribution.copula import FATES, PATHS, PERSISTENCES
-from shelfcast.pipeline.distribution.marginal import mixed_quantiles, sales_at
+from shelfcast.pipeline.distribution.marginal import mixed_quantiles, possible_deviation, sales_at
 from shelfcast.pipeline.distribution.noise import SPREAD_POWER, noisiness
 
 NOMINAL = np.linspace(-4, 4, 81)
@@ -35,10 +35,11 @@ class Shape:
 
     def sales(self, mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """(cells, probabilities), for ascending ones. The rest are (cells,)."""
-        nominal = ndtri(probabilities)
+        mean, nominal = mean.astype(float), ndtri(probabilities)
+        deviation = possible_deviation(mean, deviation, kind)
         z = np.array([nominal + np.interp(nominal, NOMINAL, scores - NOMINAL) for scores in self.scores])
         places = np.interp(noisiness(mean, deviation), self.noisiness, np.arange(len(z)))
-        return sales_at(mean.astype(float), deviation.astype(float) ** 2, kind, places, z, ndtr(z))
+        return sales_at(mean, deviation**2, kind, places, z, ndtr(z))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +49,16 @@ class Outlook:
     mean: np.ndarray
     """Over all outcomes."""
     deviation: np.ndarray
-    """Of sales with that mean, within one outcome."""
+    """Of its sales if it goes on, within one outcome."""
     other: np.ndarray
     chance: np.ndarray
     """A second outcome, as a multiple of the mean, and its chance: a peak or slump that was seen once stays away."""
     survival: np.ndarray
     """(series,): the chance that it sells at all."""
+    lasting: np.ndarray
+    """(series,): the share of its errors that is the same in every period."""
     persistence: np.ndarray
-    """(series,): the share of its errors that carries over from period to period."""
+    """(series,): the share of the rest that carries over from period to period."""
     kind: np.ndarray
     """(series,): counts, amounts or signed, as `marginal` codes them."""
 
@@ -79,9 +82,9 @@ class Distribution:
         """(cells, probabilities) in the likelier outcome or in the `other`, if the series goes on."""
         own = self.outlook
         multiple, chance = own.other[rows, steps], own.chance[rows, steps]
-        factor = (multiple if other else (1 - chance * multiple) / (1 - chance)) / own.survival[rows]
+        factor = multiple if other else (1 - chance * multiple) / (1 - chance)
         mean, deviation = own.mean[rows, steps] * factor, own.deviation[rows, steps] * factor**SPREAD_POWER
-        return self.shape.sales(mean, deviation, own.kind[rows], probabilities)
+        return self.shape.sales(mean / own.survival[rows], deviation, own.kind[rows], probabilities)
 
     def quantiles(self, probabilities: Sequence[float]) -> np.ndarray:
         """(quantiles, series, horizon), in ascending order."""
@@ -99,11 +102,13 @@ class Distribution:
     def paths(self, length: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some rows at a time, with their (rows, length, paths) sales over the first periods."""
         own = self.outlook
-        classes = np.abs(own.persistence[:, None] - PERSISTENCES).argmin(axis=1)
+        shares = np.column_stack([own.lasting, own.persistence])
+        classes = np.abs(shares[..., None] - PERSISTENCES).argmin(axis=2)
         at_once = max(_CELLS_AT_ONCE // length, 1)
-        for alike in np.unique(classes):
-            ranks = copula.ranks(PERSISTENCES[alike], self.shape.decay, length)
-            members = np.flatnonzero(classes == alike)
+        for alike in np.unique(classes, axis=0):
+            lasting, persistence = PERSISTENCES[alike]
+            ranks = copula.ranks(lasting, persistence, self.shape.decay, length)
+            members = np.flatnonzero((classes == alike).all(axis=1))
             for rows in np.split(members, range(at_once, len(members), at_once)):
                 paths = self._paths(rows, ranks, other=False)
                 if (chance := own.chance[rows, :length, None]).any():
