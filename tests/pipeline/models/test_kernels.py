@@ -176,6 +176,25 @@ def test_tsb_equals_its_twin_and_statsforecast(periods):
         assert rate == pytest.approx(TSB(0.1, 0.05).forecast(sales, 1)["mean"][0], rel=1e-9)
 
 
+def test_a_history_is_surveyed_as_numpy_would():
+    values, _ = ragged(np.random.default_rng(7), 50, 7, gaps=0.4)
+    values[0] = np.nan
+    history = History.of(values - 0.8, 7)
+    known = ~np.isnan(values)
+    assert (history.first == known.argmax(axis=1)).all() and (history.observed == known.sum(axis=1)).all()
+    assert history.longest_gap.tolist() == [np.diff(np.flatnonzero(row)).max(initial=1) - 1 for row in known]
+    np.testing.assert_array_equal(history.extremes, [f.reduce(history.values, axis=1) for f in (np.fmin, np.fmax)])
+
+
+def test_steady_growth_is_a_drift_and_a_jump_across_a_long_gap_is_none():
+    walks = 100 + np.random.default_rng(8).normal(0, 1, (2, 300)).cumsum(axis=1)
+    walks[0] += 0.3 * np.arange(300)
+    walks[1, 100:250], walks[1, 250:] = np.nan, walks[1, 250:] + 100
+    history = History.of(walks, 1)
+    forecast = Ets().fit(history).fitted.forecast(101) * history.scale[:, None]
+    assert (forecast[:, -1] - forecast[:, 0]) / 100 == pytest.approx([0.3, 0], abs=0.1)
+
+
 def test_kpss_equals_statsmodels():
     from statsmodels.tsa.stattools import kpss
 

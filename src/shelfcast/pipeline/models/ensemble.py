@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.core.arrays import mean, recent_mean
+from shelfcast.core.arrays import recent_mean
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.models.interface import Context, Estimate, Fitted, History, Model
 from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
@@ -19,8 +19,13 @@ _FALLBACK = "recent mean"
 
 
 def _average(paths: Sequence[np.ndarray], fallback: np.ndarray) -> np.ndarray:
-    path = mean(np.stack(paths), axis=0, empty=np.nan) if len(paths) > 1 else paths[0]
-    return np.where(np.isnan(path), fallback[:, None], path)
+    """Of those that have a value."""
+    total, count = np.zeros_like(paths[0]), np.zeros(paths[0].shape, np.uint8)
+    for path in paths:
+        known = ~np.isnan(path)
+        np.add(total, path, out=total, where=known)
+        count += known
+    return np.where(count > 0, total / np.maximum(count, 1), fallback[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,7 @@ class Range:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        lowest, highest = np.fmin.reduce(history.values, axis=1), np.fmax.reduce(history.values, axis=1)
+        lowest, highest = history.extremes
         pace = _STEEPEST * (highest - lowest) / (history.values.shape[1] - history.first)
         return cls(lowest=lowest, highest=highest, pace=pace)
 

@@ -25,6 +25,7 @@ from shelfcast.pipeline.models.kernels.optimiser import minimise
 
 TRENDS, SEASONS = ("N", "Ad", "A"), ("N", "A", "M")
 _LEAST, _FREE = 1e-4, (-np.inf, np.inf)
+_SHORT_GAP = 4
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,16 @@ class _Trend:
     slope: tuple[float, float] = _FREE
     penalty: float = 0
     """Twice the log odds against it."""
+    spans_gaps: bool = True
+    """Whether it is tried on a series with a gap that is longer than a season, and not short."""
 
 
 _NONE = _Trend("N", 2, beta=(0, 0), phi=(0, 0), slope=(0, 0))
 _DAMPED = _Trend("Ad", 5, phi=(0.8, 0.98))
 _PLAIN = _Trend("A", 4)
 # Steady growth under a wandering level is the Theta method (Hyndman and Billah, 2003). It need not pay for a beta.
-# A level that moved less would take any slow cycle for growth.
-_DRIFT = _Trend("A", 3, alpha=(0.3, 0.9999), beta=(0, 0))
+# A level that moved less would take any slow cycle for growth, and over a long gap so would one jump.
+_DRIFT = _Trend("A", 3, alpha=(0.3, 0.9999), beta=(0, 0), spans_gaps=False)
 # It smooths nothing, so few values can pay for it. But a few values of a wandering level often look like a line.
 _LINE = _Trend("A", 2, alpha=(_LEAST, _LEAST), beta=(_LEAST, _LEAST), penalty=14)
 
@@ -118,9 +121,11 @@ class _Search:
     def attempt(self, trends: Sequence[_Trend], season: str, chosen: np.ndarray, start: np.ndarray) -> None:
         """Fit these trends side by side, so that even a few series fill the lanes."""
         history = self.history
-        if not len(series := history.by_length(chosen)):
+        if not chosen.any():
             return
-        rows, forms = np.tile(series, len(trends)), np.arange(len(trends)).repeat(len(series))
+        unbroken = history.longest_gap <= max(history.season, _SHORT_GAP)
+        series = [history.by_length(chosen & (unbroken | trend.spans_gaps)) for trend in trends]
+        rows, forms = np.concatenate(series), np.arange(len(trends)).repeat([len(some) for some in series])
         lower, upper = np.stack([_bounds(trend, season) for trend in trends], axis=1)[:, forms]
         counts, penalties = np.array([(trend.parameters, trend.penalty) for trend in trends])[forms].T
         sizes = history.observed[rows], counts + (0 if season == "N" else history.season)

@@ -9,6 +9,8 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import mean, recent_mean
+from shelfcast.core.arrays import recent_mean
+from shelfcast.core.jit import kernel
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import mapped, put_rows
@@ -32,6 +34,25 @@ class Context:
     """Holidays and events. Like categories they are codes, with -1 for none."""
     yearly: bool
     """Whether the time of year may count."""
+
+
+@kernel(allocates=False)
+def _survey(values: np.ndarray, counts: np.ndarray, extremes: np.ndarray) -> None:
+    """For each series that has a value: its first period, its number of values, its longest gap, and its extremes."""
+    for i in range(len(values)):
+        last = observed = longest = 0
+        lowest, highest = np.float32(np.inf), np.float32(-np.inf)
+        for t in range(values.shape[1]):
+            value = values[i, t]
+            if np.isnan(value):
+                continue
+            if not observed:
+                counts[0, i] = last = t
+            longest, last = max(longest, t - last - 1), t
+            lowest, highest = min(lowest, value), max(highest, value)
+            observed += 1
+        if observed:
+            counts[1, i], counts[2, i], extremes[0, i], extremes[1, i] = observed, longest, lowest, highest
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +80,7 @@ class History:
         scale: np.ndarray | None = None,
     ) -> Self:
         """A series whose `scale` is not given, or is NaN, takes its own."""
-        known = ~np.isnan(values)
-        size = np.abs(values).sum(axis=1, where=known, dtype=float) / np.maximum(known.sum(axis=1), 1)
+        size = recent_mean(np.abs(values), values.shape[1]).astype(float)
         own = np.where(size > 0, size, 1)
         scale = own if scale is None else np.where(np.isnan(scale), own, scale)
         return cls(
@@ -79,16 +99,32 @@ class History:
         return replace(self, values=self.values[rows], scale=self.scale[rows], intermittent=self.intermittent[rows])
 
     @cached_property
+    def _survey(self) -> tuple[np.ndarray, np.ndarray]:
+        counts, extremes = np.zeros((3, len(self)), int), np.full((2, len(self)), np.nan, np.float32)
+        _survey(self.values, counts, extremes)
+        return counts, extremes
+
+    @property
     def first(self) -> np.ndarray:
-        return np.isnan(self.values).argmin(axis=1)
+        return self._survey[0][0]
 
-    @cached_property
+    @property
     def observed(self) -> np.ndarray:
-        return self.values.shape[1] - np.isnan(self.values).sum(axis=1)
+        return self._survey[0][1]
 
-    @cached_property
+    @property
+    def longest_gap(self) -> np.ndarray:
+        """Between two values."""
+        return self._survey[0][2]
+
+    @property
+    def extremes(self) -> np.ndarray:
+        """(2, series): the lowest and the highest values."""
+        return self._survey[1]
+
+    @property
     def positive(self) -> np.ndarray:
-        return np.fmin.reduce(self.values, axis=1) > 0
+        return self.extremes[0] > 0
 
     @cached_property
     def patterns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -156,6 +156,8 @@ def _step(
         store(trial, p, where(value < load(high, p), value, load(high, p)))
 
     enough, passes = loss * _TOLERANCE / load(ledger, _OBSERVED), load(ledger, _PASSES) + 1
+    # Damping shortens the step, and not the way that is left.
+    promised *= 1 + damping
     flat = (tried < before + enough) & (tried > before - enough)
     hopeful = (promised > enough) & (loss - _OPTIMISM * promised < load(ledger, _GOAL))
     running = unless(hopeful & (damping < _MOST_DAMPING) & (passes < _MAX_PASSES), flat)
