@@ -42,6 +42,18 @@ def prophet(sample, history):
     return np.array([Prophet(uncertainty_samples=0).fit(rows).predict(future).yhat for rows in parts])
 
 
+def augurs(sample, history):
+    """MSTL with ETS on the rest, in Rust."""
+    from augurs import MSTL
+
+    def one(y):
+        model = MSTL.ets([sample.season])
+        model.fit(y)
+        return model.predict(sample.horizon, None).point()
+
+    return np.array([one(rows.y.to_numpy(float)) for _, rows in history.groupby("unique_id")])
+
+
 def lightgbm(sample, history):
     from lightgbm import LGBMRegressor
     from mlforecast import MLForecast
@@ -84,6 +96,8 @@ def compare(sample, cores, peer_series):
             name: (partial(statsforecast, name), part) for name, part in (("AutoETS", some), ("AutoARIMA", fewest))
         }
         rows += [_measure(f"statsforecast {name}", *peer, 1, few) for name, peer in peers.items()]
+        if 1 < sample.season < len(sample.dates[: -sample.horizon]) / 2:
+            rows.append(_measure("augurs MSTL + ETS", augurs, sample, 1, few))
         rows.append(_measure("Prophet", prophet, some, 1, few))
         rows.append(_measure("mlforecast + LightGBM", lightgbm, sample, 1, few))
         with Client(n_workers=cores, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):

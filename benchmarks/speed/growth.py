@@ -49,9 +49,19 @@ def by_season(horizon):
 
 
 def by_workers(sample, cores):
-    history, counts = sample.history(), sorted({*(2**power for power in range(cores.bit_length())), cores})
-    speeds = {workers: len(sample) / timed(ours, sample, history, workers)[1] for workers in counts}
-    return pd.Series(speeds).rename_axis("workers").to_frame("series/s")
+    """On threads, and on a local cluster with a process for each worker. A cluster's start stays off the clock."""
+    from distributed import Client
+
+    history, rows = sample.history(), {}
+    for workers in sorted({*(2**power for power in range(cores.bit_length())), cores}):
+        seconds = {"threads": timed(ours, sample, history, workers)[1]}
+        with Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as dask:
+            few = sample.first(50)
+            dask.run(exec, "import shelfcast.api")
+            ours(few, few.history())
+            seconds["processes"] = timed(ours, sample, history, workers)[1]
+        rows[workers] = {name: len(sample) / wall for name, wall in seconds.items()}
+    return pd.DataFrame(rows).T.rename_axis("workers")
 
 
 def small_job(horizon):

@@ -17,6 +17,7 @@ from shelfcast.pipeline.effects.estimate import estimate_effects
 from shelfcast.pipeline.forecaster import fit, predict
 from shelfcast.pipeline.models.interface import History
 from shelfcast.pipeline.models.kernels import ets, sarima
+from shelfcast.pipeline.models.kernels.batches import batch
 from shelfcast.pipeline.models.kernels.lanes import LANES, full, load, store
 from shelfcast.pipeline.priors import GroupTotals
 from shelfcast.pipeline.residual.recent import RecentSales
@@ -24,7 +25,7 @@ from shelfcast.workflows.start import make_job
 from shelfcast.workflows.training import learning_tasks
 
 # Additions and multiplications in one step of each recursion, as its source has them. ETS has an additive season.
-FLOPS = {"ETS": 13, "SARIMA": 19}
+FLOPS = {"ETS": 11, "SARIMA": 17}
 
 
 def stages(sample):
@@ -78,26 +79,26 @@ def _multiply_and_add(x, chains, steps):
 
 
 @numba.njit
-def _repeat(start, recursion, x, y, seed, room, out, passes):
+def _repeat(start, recursion, x, y, seed, state, out, passes):
     for _ in range(passes):
-        store(room, 0, recursion(x, y, start(x, seed, room), 0, out, np.False_))
+        start(x, seed, state)
+        recursion(x, y, state, 0, out, np.False_)
 
 
 def arithmetic():
     """Float32 operations per second of the recursions, beside a loop of nothing but multiply-adds."""
 
-    def batch(rows, value):
-        return np.full((rows, LANES), value, np.float32)
-
     def rate(function, *arguments, count, flops):
         function(*arguments, 1)
         return count * flops * LANES / timed(function, *arguments, count)[2] / 1e9
 
-    y = np.random.default_rng(0).random((730, LANES), np.float32)
-    rates = {"peak": max(rate(_multiply_and_add, y[:8].copy(), n, count=100_000_000, flops=2 * n) for n in (6, 8))}
-    for name, family, parameters in (("ETS", ets, 6), ("SARIMA", sarima, 10)):
-        x = np.vstack([batch(parameters, 0.1), batch(1, 0)])
-        arguments = family._start, family._recursion, x, y, batch(8, 0), batch(26, 0), batch(len(y), 0)
+    y, chains = batch(730), batch(8)
+    y[:] = np.random.default_rng(0).random(y.shape)
+    rates = {"peak": max(rate(_multiply_and_add, chains, n, count=100_000_000, flops=2 * n) for n in (6, 8))}
+    for name, family, parameters, seed in (("ETS", ets, 6, 7), ("SARIMA", sarima, 10, 8)):
+        x, state = batch(parameters + 1), batch(family.HEAD + 7 * family.PER_PHASE)
+        x[:parameters] = 0.1
+        arguments = family.start, family.recursion, x, y, batch(seed), state, batch(len(y))
         rates[name] = rate(_repeat, *arguments, count=100_000, flops=FLOPS[name] * len(y))
     table = pd.Series(rates).rename_axis("loop").to_frame("GFLOP/s")
     return table.assign(**{"percent of peak": 100 * table["GFLOP/s"] / rates["peak"]})

@@ -14,7 +14,6 @@ from shelfcast.pipeline.models.interface import (
     Recursive,
     information,
     least_of_each,
-    loss_to_beat,
     too_short,
 )
 from shelfcast.pipeline.models.kernels import filtering
@@ -129,11 +128,9 @@ class _Search:
         lower, upper = np.stack([_bounds(trend, season) for trend in trends], axis=1)[:, forms]
         counts, penalties = np.array([(trend.parameters, trend.penalty) for trend in trends])[forms].T
         sizes = history.observed[rows], counts + (0 if season == "N" else history.season)
-        goals = loss_to_beat(self.criterion, self.scores[rows] - penalties, *sizes)
         seeds = np.zeros((len(history), 1), np.float32) if season == "N" else history.patterns[season == "M"]
-        x, loss = minimise(
-            ETS, history.values, history.first, history.observed, seeds, rows, start[rows], lower, upper, goals
-        )
+        # None has a goal: from a start that may be far off, a first step says too little of the end.
+        x, loss = minimise(ETS, history.values, history.first, history.observed, seeds, rows, start[rows], lower, upper)
         scores = information(self.criterion, loss, *sizes) + penalties
         best = least_of_each(rows, scores)
         best = best[scores[best] < self.scores[rows[best]]]

@@ -9,52 +9,60 @@ from shelfcast.core.jit import inner, kernel
 
 
 @inner
-def _running_sums(y: np.ndarray, m: int, pattern: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
-    """Running sums and counts of the values less their season, from which any window's mean is two look-ups."""
-    sums[0] = counts[0] = 0
-    phase = 0
+def _moving_average(
+    y: np.ndarray, pattern: np.ndarray, sums: np.ndarray, counts: np.ndarray, means: np.ndarray
+) -> None:
+    """Of the values less their season, centred on each period from half a season on. A window is two look-ups."""
+    m, phase, total, count = len(pattern), 0, 0.0, 0.0
     for t in range(len(y)):
         known = not np.isnan(y[t])
-        sums[t + 1] = sums[t] + (y[t] - pattern[phase] if known else 0.0)
-        counts[t + 1] = counts[t] + known
+        total += y[t] - pattern[phase] if known else 0.0
+        count += known
+        sums[t + 1], counts[t + 1] = total, count
         phase = phase + 1 if phase + 1 < m else 0
+    # An even season has half of each end of its window. Slices let the loop run on vectors.
+    even = 1 - m % 2
+    inner_sums, last_sums, end_sums = sums[even:], sums[m:], sums[m + even :]
+    inner_counts, last_counts, end_counts = counts[even:], counts[m:], counts[m + even :]
+    for t in range(len(means)):
+        total = end_sums[t] - sums[t] + last_sums[t] - inner_sums[t]
+        means[t] = total / (end_counts[t] - counts[t] + last_counts[t] - inner_counts[t])
 
 
-@kernel
-def seasonal_patterns(values: np.ndarray, first: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Additive and multiplicative patterns (series, m) about a centred moving average, and their F statistics.
-
-    Each pattern is shrunk by the share of its variance that noise explains.
-    """
-    added, ratios = np.zeros((len(values), m), np.float32), np.ones((len(values), m), np.float32)
-    evidence = np.zeros(len(values))
-    sums, counts = np.empty(values.shape[1] + 1), np.empty(values.shape[1] + 1)
-    excess, base, seen, pattern = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    half, even = m // 2, 1 - m % 2
+@kernel(allocates=False)
+def _decompose(
+    values: np.ndarray,
+    first: np.ndarray,
+    by_period: np.ndarray,
+    by_phase: np.ndarray,
+    patterns: np.ndarray,
+    evidence: np.ndarray,
+) -> None:
+    sums, counts, means = by_period[0], by_period[1], by_period[2]
+    pattern, excesses, bases = by_phase[0], by_phase[1], by_phase[2]
+    m, half = len(pattern), len(pattern) // 2
     for i in range(len(values)):
         y = values[i, first[i] :]
-        pattern[:] = 0
+        centred = y[half : max(len(y) - half, 0)]
+        for phase in range(m):
+            pattern[phase] = 0
         # A gap tilts the moving average by its phase's share of the season, so a second round corrects for that.
         for _ in range(2):
-            _running_sums(y, m, pattern, sums, counts)
-            excess[:] = base[:] = seen[:] = 0
-            squares, phase = 0.0, half % m
-            for t in range(half, len(y) - half):
-                if not np.isnan(y[t]):
-                    begin, end = t - half, t + half + 1
-                    total = sums[end] - sums[begin] + sums[end - even] - sums[begin + even]
-                    mean = total / (counts[end] - counts[begin] + counts[end - even] - counts[begin + even])
-                    excess[phase] += y[t] - mean
-                    base[phase] += mean
-                    seen[phase] += 1
-                    squares += (y[t] - mean) ** 2
-                phase = phase + 1 if phase + 1 < m else 0
-            between, phases, count = 0.0, 0, 0.0
-            for phase in range(m):
-                pattern[phase] = excess[phase] / max(seen[phase], 1)
-                between += pattern[phase] * excess[phase]
-                phases += seen[phase] > 0
-                count += seen[phase]
+            _moving_average(y, pattern, sums, counts, means[: len(centred)])
+            squares = between = phases = count = 0.0
+            for offset in range(m):
+                excess = base = seen = 0.0
+                for t in range(offset, len(centred), m):
+                    if not np.isnan(centred[t]):
+                        excess += centred[t] - means[t]
+                        squares += (centred[t] - means[t]) ** 2
+                        base += means[t]
+                        seen += 1
+                phase = (offset + half) % m
+                pattern[phase], excesses[phase], bases[phase] = excess / max(seen, 1.0), excess, base
+                between += pattern[phase] * excess
+                phases += seen > 0
+                count += seen
             if counts[len(y)] == len(y):
                 break
         if phases < 2 or count <= phases:
@@ -62,10 +70,20 @@ def seasonal_patterns(values: np.ndarray, first: np.ndarray, m: int) -> tuple[np
         evidence[i] = between / (phases - 1) / max((squares - between) / (count - phases), 1e-12)
         trust = max(0.0, 1 - 1 / max(evidence[i], 1e-12))
         for phase in range(m):
-            added[i, phase] = trust * pattern[phase]
-            if base[phase] > 0:
-                ratios[i, phase] = max(1 + trust * excess[phase] / base[phase], 1e-3)
-    return added, ratios, evidence
+            patterns[0, i, phase] = trust * pattern[phase]
+            if bases[phase] > 0:
+                patterns[1, i, phase] = max(1 + trust * excesses[phase] / bases[phase], 1e-3)
+
+
+def seasonal_patterns(values: np.ndarray, first: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Additive and multiplicative patterns (series, m) about a centred moving average, and their F statistics.
+
+    Each pattern is shrunk by the share of its variance that noise explains.
+    """
+    patterns, evidence = np.zeros((2, len(values), m), np.float32), np.zeros(len(values))
+    patterns[1] = 1
+    _decompose(values, first, np.zeros((3, values.shape[1] + 1)), np.zeros((3, m)), patterns, evidence)
+    return patterns[0], patterns[1], evidence
 
 
 @kernel
