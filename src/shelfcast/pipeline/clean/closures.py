@@ -63,7 +63,7 @@ def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.n
     if (day := timeline.span(1)) > 1:
         # An hour that has never had a sale is known in days, where a time of the week takes weeks.
         hours = timeline.slots[:periods] % day
-        sold = sum_by((sales > 0).T, hours[: sales.shape[1]], day).T
+        sold = sum_by(np.ascontiguousarray((sales > 0).T), hours[: sales.shape[1]], day).T
         closed |= closing_times(sales, hours, day) & (sold == 0)[:, hours]
     return closed
 

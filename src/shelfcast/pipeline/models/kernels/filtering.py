@@ -9,6 +9,11 @@ from shelfcast.pipeline.models.kernels.families import Family
 from shelfcast.pipeline.models.kernels.lanes import LANES
 
 
+def _usual(array: np.ndarray) -> np.ndarray:
+    """A stored run's arrays are read-only, which would make another variant to compile."""
+    return np.require(array, np.float32, ["C", "W"])
+
+
 @kernel(allocates=False)
 def _start(
     code: int, seeds: np.ndarray, parameters: np.ndarray, states: np.ndarray, batches: tuple[np.ndarray, ...]
@@ -27,7 +32,8 @@ def _start(
 def start(family: Family, seeds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
     """Each series' state before its first period."""
     states = np.empty((len(seeds), family.state_size(seeds)), np.float32)
-    _start(family.code, seeds, parameters, states, tuple(batch(a.shape[1]) for a in (seeds, parameters, states)))
+    batches = tuple(batch(array.shape[1]) for array in (seeds, parameters, states))
+    _start(family.code, _usual(seeds), _usual(parameters), states, batches)
     return states
 
 
@@ -88,7 +94,6 @@ def advance(
     The one-step predictions go to `out`. A state's ring always begins with the phase that comes next.
     """
     if len(rows):
-        # A stored run's arrays are read-only, which would make another variant to compile.
-        values, parameters = (np.require(array, np.float32, "CW") for array in (values, parameters))
+        values, parameters = _usual(values), _usual(parameters)
         batches = tuple(batch(array.shape[1]) for array in (values, parameters, states, out))
         _advance(tuple(family), values, first, rows, parameters, states, out, batches)
