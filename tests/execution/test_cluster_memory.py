@@ -68,13 +68,14 @@ def test_a_worker_that_pauses_for_its_memory_leaves_its_tasks_to_the_others(clie
 
     with limited_worker(client), ThreadPoolExecutor(1) as background:
         client.wait_for_workers(1)
-        # Its one thread starts one of them, and the other waits there.
-        tasks = [task(fill), task(fill)]
+        # Dask's own work stealing leaves some of these waiting on the paused worker.
+        first = task(fill)
+        tasks = [first, *(task(max, task(abs, -2), first) for _ in range(3))]
         with cluster.connect(client.scheduler.address) as found:
             run = background.submit(found.compute, tasks, lambda _: None)
             wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.running)))
             with servers.worker(client.scheduler.address):
-                assert run.result(120) == [1, 1]
+                assert run.result(120) == [1, 2, 2, 2]
 
 
 def test_a_run_whose_only_worker_has_paused_says_so(client, monkeypatch):
