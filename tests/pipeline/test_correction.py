@@ -128,7 +128,7 @@ def test_one_series_that_ended_does_not_pull_down_others_that_are_briefly_silent
 
 
 def test_the_spread_stays_bounded_where_sales_have_all_but_stopped():
-    noise = Noise.of(SimpleNamespace(deviation=np.array([0.05]), size=np.array([5e-8])))
+    noise = Noise.of(SimpleNamespace(deviation=np.array([0.05]), size=np.array([5e-8]), fallback=5e-8, scale=1))
     assert noise.spread(np.array([[0.003]])).item() < 0.1
 
 

@@ -134,7 +134,7 @@ def predict(state: State, future: Future, model: GlobalModel, job: Job) -> Predi
     baseline = Baseline.of(state, future, job, model.origin)
     features = features_of(baseline, job, model.origin)
     forecast = baseline.forecast(doubt=features.doubt if features else 0.0)
-    if risks := risks_of(baseline, forecast, job, model.origin):
+    if risks := risks_of(baseline, forecast, model.priors, job):
         forecast = model.calibration.applied(forecast, risks)
     if model.residual and features:
         forecast = model.residual.correct(forecast, features)

@@ -10,18 +10,22 @@ from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.noise import noisiness
 from shelfcast.pipeline.distribution.past import HANDFUL
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
+from shelfcast.pipeline.effects.yearly import Shapes
 from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.priors import Priors
 
 NOTABLE = 1.25
 """A departure by this factor is a peak or a slump."""
-# The chance that one which was seen once stays away: on any date, and within so many days of a holiday or event.
+# The least chance that one which was seen once stays away: on any date, and within so many days of a holiday or event.
 _ONE_OFF, _ONE_OFF_AT_A_HOLIDAY, _NEAR_DAYS = 0.2, 0.05, 7
 
 
-def _seen_once(baseline: Baseline, days_off: np.ndarray, job: Job, origin: int) -> tuple[np.ndarray, np.ndarray]:
+def _seen_once(
+    baseline: Baseline, shapes: Shapes | None, days_off: np.ndarray, job: Job, origin: int
+) -> tuple[np.ndarray, np.ndarray]:
     """(series, horizon) each: the forecast's multiple if a peak or slump stays away, and the chance of that."""
     timeline, shape, past = job.timeline, baseline.effects.calendar.get(YEARLY), baseline.state.past_errors
-    if shape is None or past is None or origin >= 2 * round(timeline.per_year):
+    if shape is None or shapes is None or past is None or origin >= 2 * round(timeline.per_year):
         return np.ones(days_off.shape, np.float32), np.zeros(days_off.shape, np.float32)
     periods = origin + np.arange(shape.shape[1])
     other = ratio(shape.clip(past.yearly.min(axis=1)[:, None], past.yearly.max(axis=1)[:, None]), shape, empty=1)
@@ -30,8 +34,12 @@ def _seen_once(baseline: Baseline, days_off: np.ndarray, job: Job, origin: int) 
     starts = timeline.starts[periods]
     christmas = (starts + pd.Timedelta(timeline.days / 2, "D")).strftime("%m%d") >= "1210"
     holiday = christmas | (window_sums(days_off.astype(np.float32), timeline.span(_NEAR_DAYS, 0)) > 0)
-    # The outcomes must average to the forecast, so the other one can hold no more than half of it.
-    chance = np.minimum(np.where(holiday, _ONE_OFF_AT_A_HOLIDAY, _ONE_OFF), ratio(0.5, other, empty=1))
+    # The outcomes average to the forecast. One that repeats only a part of what the chain saw has that much doubt of it.
+    seen = ratio(np.exp(shapes.chain[periods] - np.median(shapes.chain)) * past.yearly[:, :1], shape, empty=1)
+    implied = ratio((1 - seen) * (other - seen), (other - seen) ** 2) * ((seen - 1) * (other - 1) < 0)
+    chance = np.maximum(implied, np.where(holiday, _ONE_OFF_AT_A_HOLIDAY, _ONE_OFF))
+    # Staying away holds no more than half of the paths, or of the forecast.
+    chance = np.minimum(chance, 0.5 / np.maximum(other, 1))
     return np.where(once, other, 1).astype(np.float32), (chance * once).astype(np.float32)
 
 
@@ -42,10 +50,11 @@ def _of_a_handful(count: np.ndarray, variance: np.ndarray, counted: np.ndarray) 
     return counting, lacking * ratio(variance + counting, count[:, None])
 
 
-def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int) -> Risks | None:
+def risks_of(baseline: Baseline, forecast: BlockForecast, priors: Priors, job: Job) -> Risks | None:
     """Of the forecast before its correction. None for a state that was fitted with no use for them."""
     if (past := baseline.state.past_errors) is None:
         return None
+    origin = priors.origin
     sales, noise, horizon = np.abs(forecast.mean), forecast.noise, job.settings.horizon
     spread, own, steps = noise.spread(sales), noise.scaled(sales), np.arange(horizon)
     days_off = job.calendar.days_off(baseline.state.groups, origin + horizon)[:, origin:]
@@ -66,7 +75,7 @@ def risks_of(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int)
     table = np.empty((len(USUAL_COEFFICIENTS), *sales.shape), np.float32)
     for layer, name in zip(table, USUAL_COEFFICIENTS, strict=True):
         layer[:] = columns[name]
-    other, chance = _seen_once(baseline, days_off, job, origin)
+    other, chance = _seen_once(baseline, priors.effects.shapes if priors.effects else None, days_off, job, origin)
     young = baseline.state.cold_start.doubt[:, None] * sales
     counting, level = _of_a_handful(past.count, spread**2, sales * forecast.integer[:, None])
     unmeasured = counting + (level - young**2).clip(0)

@@ -75,8 +75,8 @@ def _fold(sample: Panel, totals: GroupTotals, earlier: _Trained | None, job: Job
         priors = earlier.priors.carried(priors)
     elif len(rows) > most:  # Or else its fit learns the pooled effects on the way.
         priors = priors_at(sample, totals, job, origin)
-    model = GlobalModel(priors)
-    fitted = advance(state, block, model, job)
+    fitted = advance(state, block, GlobalModel(priors), job)
+    model = GlobalModel(replace(priors, effects=fitted.effects.pooled))
     prediction = predict(fitted.state, fitted.future, model, job)
     assert prediction.features
     assert prediction.risks
@@ -91,7 +91,7 @@ def _fold(sample: Panel, totals: GroupTotals, earlier: _Trained | None, job: Job
         groups=groups,
         direct={level: Direct.of(summed, job).forecast for level, summed in sums.items()},
     )
-    return _Trained(fold, replace(priors, effects=fitted.effects.pooled), fitted.state if len(rows) <= most else None)
+    return _Trained(fold, model.priors, fitted.state if len(rows) <= most else None)
 
 
 def _learn(sample: Panel, priors: Priors, trained: Sequence[_Trained], job: Job) -> GlobalModel:

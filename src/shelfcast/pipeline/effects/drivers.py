@@ -146,7 +146,9 @@ class Coding:
         place = (values + tuning.REACH) * np.float32((tuning.KNOTS - 1) / (2 * tuning.REACH))
         codes = np.minimum(place, tuning.KNOTS - 2).astype(np.int16)
         rows, fractions = np.arange(len(values)), place - codes
-        bend = Factor(f"bend of {name}", name, codes, tuning.KNOTS, rows=rows, fractions=fractions, optional=True)
+        bend = Factor(
+            f"bend of {name}", name, codes, tuning.KNOTS, rows=rows, fractions=fractions, optional=True, waits=True
+        )
         return [Slope(name, name, values, explains=True), bend]
 
 
@@ -168,8 +170,11 @@ def driver_terms(driver: Driver, coding: Coding, values: np.ndarray, timeline: T
     for periods in sorted({1, lead_in(timeline)}):
         padded = np.pad(main.values, ((0, 0), (periods, 0)), mode="edge")
         lagged = sliding_window_view(padded[:, :-1], periods, axis=1).mean(axis=2)
-        # A flag's own effect is that of all the periods in which it is on.
+        # A flag's own effect is that of all the periods in which it is on. Any other driver's would lose a share to
+        # these terms, unless they wait for it.
         lagged = lagged * (1 - main.values) if driver.kind == "flag" else lagged
         source = DRIVER + after(driver.name)
-        terms.append(Slope(f"{source}, by {periods}", source, lagged, explains=True, optional=True))
+        terms.append(
+            Slope(f"{source}, by {periods}", source, lagged, explains=True, optional=True, waits=driver.kind != "flag")
+        )
     return terms

@@ -41,11 +41,6 @@ def _begin(
     return Regression(demand, timeline, reach, groups, pooled, careful), season, yearly
 
 
-def _waits(term: Term) -> bool:
-    """For the second round of sweeps. In the first, a driver's optional terms would take a share of its main effect."""
-    return term.waits or term.optional
-
-
 def _years(regression: Regression, job: Job, beyond: int = 0) -> Years:
     periods = regression.sales.shape[1] + job.settings.horizon + beyond
     return Years.of(regression.sales, regression.exposure(), regression.dispersions, job.timeline, periods)
@@ -77,10 +72,10 @@ def carry(
 ) -> Solution:
     """The `earlier` coefficients over a later history. Only the terms that are made of the history are made again."""
     regression, season, _ = _begin(demand, groups, pooled, job, careful=False)
-    regression.keep([*season, *(term for term in terms if not _waits(term))], earlier.own)
+    regression.keep([*season, *(term for term in terms if not term.waits)], earlier.own)
     regression.settle(final=False)
     found = _find_occasions(regression, pooled, earlier.has_occasions, job)
-    regression.keep([term for term in terms if _waits(term)], earlier.own)
+    regression.keep([term for term in terms if term.waits], earlier.own)
     shaped = _years(regression, job).terms(pooled.shapes, groups, earlier.strong) if pooled.shapes else []
     regression.keep(shaped, earlier.own)
     regression.robust = regression.sales
@@ -103,7 +98,7 @@ def regress(
     regression, season, yearly = _begin(demand, groups, pooled, job, careful)
     m = season[0].levels if season else 1
     sweeps = tuning.CAREFUL_SWEEPS if careful else tuning.SWEEPS
-    regression.add([*season, *(term for term in terms if not _waits(term))])
+    regression.add([*season, *(term for term in terms if not term.waits)])
     seasonal = pooled.seasonal if pooled else False
     if season and origin < tuning.SEASONS_TO_RETRACE * m:
         agreement, changes = retracing(demand, m)
@@ -113,7 +108,7 @@ def regress(
         regression.sweep(final=False)
 
     found = _find_occasions(regression, pooled, np.ones(series, bool), job)
-    regression.add([term for term in terms if _waits(term)])
+    regression.add([term for term in terms if term.waits])
 
     shapes = pooled.shapes if pooled else None
     shaped: Sequence[Slope] = []

@@ -63,7 +63,7 @@ class Slope:
     bounds: tuple[float, float] = (-tuning.LARGEST_COEFFICIENT, tuning.LARGEST_COEFFICIENT)
     explains: bool = False
     optional: bool = False
-    waits = False
+    waits: bool = False
     levels = 1
 
     def take(self, rows: np.ndarray) -> Self:
