@@ -6,7 +6,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.distinct import DistinctRows
 from shelfcast.ingest.parse.date_format import DateFormat
-from shelfcast.ingest.parse.dates import Dates
+from shelfcast.ingest.parse.dates import Dates, coded_dates
 from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
 from shelfcast.ingest.validate.columns import driver_columns, present
 from shelfcast.ingest.validate.diagnostics import Diagnostics
@@ -45,7 +45,7 @@ class Join:
         row_filter = RowFilter(self.name, self.profile.rows)
         time = str(self.profile.time)
         for chunk in self.scan:
-            dates = self.dates and self.dates.like(chunk.coded(time))
+            dates = self.dates and coded_dates(*chunk.coded(time), self.dates.format)
             keep = row_filter.dated(chunk, time, dates, {}) if dates else row_filter.undated(chunk, {})
             if keep is not None:
                 chunk = chunk.take(keep)

@@ -12,7 +12,7 @@ from shelfcast.ingest.assemble.distinct import DistinctRows
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.shuffle import Shuffle
 from shelfcast.ingest.parse.dates import Dates
-from shelfcast.ingest.parse.grouping import Rows, hash_numbers, hash_texts
+from shelfcast.ingest.parse.grouping import Rows, hash_cells, hash_numbers
 from shelfcast.ingest.sources import chunks as limits
 from shelfcast.ingest.sources.chunks import Chunk, Scan
 from shelfcast.ingest.validate.columns import present
@@ -144,7 +144,7 @@ class Partitions:
         if dates.offsets is not None:  # The hour that a clock change repeats.
             moment = hash_numbers(moment, dates.offsets[dates.codes])
             slot = slot if sales.row_freq is None else moment
-        content = hash_numbers(moment, rows["sales"].astype(float) + 0, hash_texts(chunk.frame, others))
+        content = hash_numbers(moment, rows["sales"].astype(float) + 0, hash_cells(chunk.frame, others))
         return {"moment": moment, "slot": slot, "content": content, "row_id": chunk.row_ids.to_numpy()}
 
     def _buckets(self, rows: Rows) -> np.ndarray | None:

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是")
 NO = ("0", "0.0", "false", "f", "no", "n", "nein", "nee", "falsch", "non", "faux", "não", "否")
+
+ARROW_TEXT = pd.StringDtype("pyarrow")
+"""For a column with a value of its own in most rows, which would take a Python object each."""
 
 
 def normalized(texts: pd.Index) -> pd.Index:
@@ -29,9 +33,9 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
             codes, values = pd.factorize(column.iloc[starts])
             return codes.astype(np.int32).repeat(np.diff(starts, append=len(raw))), values
         cycle = int((raw[1:] == raw[0]).argmax()) + 1
-        if len(raw) % cycle == 0 and np.array_equal(raw[cycle:], raw[:-cycle]):
+        if np.array_equal(raw[cycle:], raw[:-cycle]):
             codes, values = pd.factorize(column.iloc[:cycle])
-            return np.tile(codes.astype(np.int32), len(raw) // cycle), values
+            return np.tile(codes.astype(np.int32), -(-len(raw) // cycle))[: len(raw)], values
     try:
         return pd.factorize(column)
     except TypeError:  # Lists and dicts have no hash.
@@ -56,6 +60,25 @@ def text_lookup(values: pd.Index) -> np.ndarray:
     """A lookup table of distinct values as text, the same whatever their dtype."""
     plain = values.inferred_type in ("string", "integer") and not values.hasnans
     return np.array([*map(str if plain else as_text, values.tolist()), ""], dtype=object)
+
+
+def casts_to_text(values: pd.Index | pd.Series) -> bool:
+    """Whether Arrow writes these as `as_text` does."""
+    return values.dtype == ARROW_TEXT or values.dtype.kind in "iu"
+
+
+def arrow_lookup(values: pd.Index) -> pa.Array:
+    """`text_lookup` as large strings, with no Python object on the way where that can be avoided."""
+    if not casts_to_text(values):
+        return pa.array(text_lookup(values), pa.large_string())
+    texts = pa.array(values).cast(pa.large_string()).fill_null("")
+    return pa.concat_arrays([*getattr(texts, "chunks", [texts]), pa.array([""], pa.large_string())])
+
+
+def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Of large strings: where each begins and the last one ends, and the bytes that this refers to."""
+    _, offsets, content = texts.buffers()
+    return np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), np.frombuffer(content or b"", np.uint8)
 
 
 def sample(column: pd.Series) -> np.ndarray:

@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.date_text import ISO, DateTexts, in_range, parse
@@ -81,11 +80,11 @@ class DateFormat:
         days = parse(texts.days, *dict.fromkeys(filter(None, [pattern, self.second_pattern, ISO])))
         if self.language:
             days = days.where(days.notna(), parse(translate(texts.days, self.language), spaced(pattern)))
-        stamps = days[texts.day_codes] + texts.times
-        if stamps[:-1].hasnans:
+        moments = days.to_numpy()[texts.day_codes] + texts.times
+        if len(unread := np.flatnonzero(np.isnat(moments[:-1]))):
             # A user's pattern may cover the time too.
-            unread = pd.Index(pc.if_else(stamps.isna(), texts.whole, "").to_pandas())
-            stamps = stamps.where(stamps.notna(), parse(unread, pattern))
+            moments[unread] = parse(texts.whole(unread), pattern)
+        stamps = pd.DatetimeIndex(moments)
         if texts.serials is not None:
             counted = pd.to_datetime(texts.serials, unit="D", origin="1899-12-30").round("s")
             stamps = stamps.where(stamps.notna(), counted)

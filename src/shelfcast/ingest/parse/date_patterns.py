@@ -37,6 +37,8 @@ def are_days(days: pd.Index) -> bool:
         return True
     if telling.empty:
         return False
+    if _read(telling, (ISO,)) > len(days) / 2:
+        return True
     counts = _counts(telling)
     if max(counts.values()) > len(days) / 2:
         return True
@@ -78,7 +80,14 @@ def infer_pattern(days: pd.Index, given: str | None, sales: DateFormat | None, w
 
 
 def _counts(sample: pd.Index) -> dict[str, int]:
-    return {form: _read(sample, (form,)) for form in _PATTERNS}
+    """A pattern is not tried if the texts lack one of its marks, or the letters of a month's name."""
+    characters = set("".join(sample).casefold()) | {" "}
+    digits, worded = (any(map(test, characters)) for test in (str.isdigit, str.isalpha))
+
+    def could_read(form: str) -> bool:
+        return digits and set(re.sub("%.", "", form).casefold()) <= characters and (worded or "%b" not in form)
+
+    return {form: _read(sample, (form,)) if could_read(form) else 0 for form in _PATTERNS}
 
 
 def _read(sample: pd.Index, patterns: Patterns) -> int:
@@ -101,7 +110,7 @@ def _may_name_months(days: pd.Index) -> bool:
     shapes = pd.Index([" ".join(word for word in day if word.isdigit()) for day in worded])
     whole = shapes.str.fullmatch(r"(\d\d? ){0,2}(19|20)\d\d( \d\d?){0,2}|\d\d? \d\d")
     short = shapes.str.fullmatch(r"\d\d") & (len(words) >= 6 or (len(days) == 1 and "-" in days[0]))
-    named = any(len(word) >= 3 or not word.isascii() for word in words)
+    named = any(len(word) >= 3 or not word.isascii() for word in words if any(map(str.isalpha, word)))
     return named and len(words) <= _MOST_WORDS and (whole | short).mean() > 0.5
 
 

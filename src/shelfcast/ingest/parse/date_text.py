@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import text_lookup
+from shelfcast.ingest.parse.cells import arrow_lookup
+from shelfcast.ingest.parse.clock import by_the_hour
 
 ISO = "%Y-%m-%d"
 
@@ -67,33 +68,45 @@ _LATEST = 2250
 class DateTexts:
     """A lookup table of distinct values as text, in pieces."""
 
-    whole: pa.Array
+    written: pa.Array
     serials: np.ndarray | None
     """A spreadsheet's count of days, or NaN."""
     day_codes: np.ndarray
     days: pd.Index
     """The distinct days, without ornaments."""
-    times: pd.TimedeltaIndex
+    times: np.ndarray
     zone_codes: np.ndarray
     zones: pd.Index
     """The distinct offsets and names of zones. Empty where there is none."""
 
     @classmethod
     def of(cls, values: pd.Index) -> Self:
-        whole = pc.utf8_trim_whitespace(pc.utf8_normalize(pa.array(text_lookup(values), pa.string()), "NFKC"))
-        is_serial = pc.match_substring_regex(whole, _SERIAL)
-        parts = _split(pc.if_else(is_serial, "", whole))
+        written = arrow_lookup(values)
+        codes, hours, nanoseconds = by_the_hour(written)
+        hours = _tidy(hours)
+        is_serial = pc.match_substring_regex(hours, _SERIAL)
+        parts = _split(pc.if_else(is_serial, "", hours))
         day_codes, days = _coded(parts["day"])
         zone_codes, zones = _coded(parts["zone"])
+        times = _time_of_day(parts)[codes] + nanoseconds.view("m8[ns]")
+        times[times > np.timedelta64(1, "D")] = "NaT"
         return cls(
-            whole=whole,
-            serials=_floats(pc.if_else(is_serial, whole, "nan")) if pc.any(is_serial).as_py() else None,
-            day_codes=day_codes,
+            written=written,
+            serials=_floats(pc.if_else(is_serial, hours, "nan"))[codes] if pc.any(is_serial).as_py() else None,
+            day_codes=day_codes[codes],
             days=_plain(days),
-            times=_time_of_day(parts),
-            zone_codes=zone_codes,
+            times=times,
+            zone_codes=zone_codes[codes],
             zones=zones,
         )
+
+    def whole(self, places: np.ndarray) -> pd.Index:
+        """Some of the texts in one piece."""
+        return pd.Index(_tidy(self.written.take(places)).to_pylist(), dtype=object)
+
+
+def _tidy(texts: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(pc.utf8_normalize(texts.cast(pa.string()), "NFKC"))
 
 
 def days_of(texts: np.ndarray) -> pd.Index:
@@ -127,18 +140,18 @@ def _plain(days: pd.Index) -> pd.Index:
     return days.str.replace(_MONTHS, lambda month: month[month.lastindex], regex=True)
 
 
-def _time_of_day(parts: dict[str, pa.Array]) -> pd.TimedeltaIndex:
+def _time_of_day(parts: dict[str, pa.Array]) -> np.ndarray:
     hour, minute, second = (_floats(parts[name]) for name in ("hour", "minute", "second"))
     codes, halves = _coded(pc.utf8_upper(parts["half"]))
     hour = np.where((halves == "")[codes], hour, hour % 12 + 12 * (halves == "P")[codes])
     seconds = 3600 * hour + 60 * minute + second
-    return pd.TimedeltaIndex(
-        pd.to_timedelta(np.where((minute < 60) & (second < 61) & (seconds <= 86400), seconds, np.nan), unit="s")
-    )
+    return pd.to_timedelta(np.where((minute < 60) & (second < 61), seconds, np.nan), unit="s").to_numpy("m8[ns]")
 
 
 def in_range(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    return stamps.where((stamps.year >= _EARLIEST) & (stamps.year <= _LATEST)).as_unit("ns")
+    if not _EARLIEST <= stamps.min().year <= stamps.max().year <= _LATEST:
+        stamps = stamps.where((stamps.year >= _EARLIEST) & (stamps.year <= _LATEST))
+    return stamps.as_unit("ns")
 
 
 def parse(texts: pd.Index, *patterns: str) -> pd.DatetimeIndex:

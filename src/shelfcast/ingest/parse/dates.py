@@ -37,13 +37,13 @@ class Dates(NamedTuple):
         """The rows at these places, or where this mask is true."""
         return self._replace(codes=self.codes[rows])
 
-    def like(self, column: pd.Series) -> "Dates":
-        """A part of the column that these dates were read from."""
-        return apply_format(column, self.format)
-
 
 def apply_format(column: pd.Series, form: DateFormat) -> Dates:
-    codes, values = distinct(column)
+    return coded_dates(*distinct(column), form)
+
+
+def coded_dates(codes: np.ndarray, values: pd.Index, form: DateFormat) -> Dates:
+    """The same, from what `distinct` gives."""
     return _dates(codes, form.read(values), form)
 
 

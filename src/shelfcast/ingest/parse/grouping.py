@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from shelfcast.ingest.parse.cells import distinct, labels, text_lookup
+from shelfcast.ingest.parse.cells import arrow_lookup, bytes_of, casts_to_text, distinct, labels, text_lookup
 
 Rows = dict[str, np.ndarray]
 """Columns of equal length."""
+
+_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
 def group(columns: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +25,8 @@ def group(columns: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndar
             # Code -1 is the last one, as in every lookup table.
             groups = np.multiply(groups, count, dtype=np.int32 if size * count < 2**31 else np.int64)
             groups += codes
-            groups[codes < 0] += count
+            if codes.min(initial=0) < 0:
+                groups[codes < 0] += count
         else:
             groups = codes
         size *= count
@@ -54,12 +58,51 @@ def hash_texts(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     return hashes
 
 
+def hash_cells(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """As `hash_texts`, but quick where most cells differ. Its values are never stored, so they may change."""
+    hashes = np.zeros(len(frame), np.uint64)
+    for name in names:
+        if casts_to_text(column := frame[name]):
+            own = _hash_bytes(arrow_lookup(pd.Index(column)))[:-1]
+        else:
+            codes, values = distinct(column)
+            own = _hash_bytes(arrow_lookup(values))[codes]
+        hashes = hash_numbers(hashes, own)
+    return hashes
+
+
+def _hash_bytes(texts: pa.Array) -> np.ndarray:
+    """Eight bytes of every text at a time."""
+    offsets, content = bytes_of(texts)
+    padded = np.append(content, np.zeros(8, np.uint8))
+    words = np.ndarray(len(content) + 1, "<u8", padded, strides=(1,))
+    starts, left = offsets[:-1], np.diff(offsets)
+    hashes = hash_numbers(left)
+    rows = np.arange(len(texts))
+    while len(rows):
+        hashes[rows] = pd.util.hash_array(hashes[rows] + (words[starts] & _FIRST_BYTES[np.minimum(left, 8)]))
+        longer = left > 8
+        rows, starts, left = rows[longer], starts[longer] + 8, left[longer] - 8
+    return hashes
+
+
 def hash_numbers(*columns: np.ndarray) -> np.ndarray:
     """(rows,) uint64: a hash of these columns of numbers."""
-    hashes = np.zeros(len(columns[0]), np.uint64)
+    hashes = np.ones(len(columns[0]), np.uint64)
     for values in columns:
-        hashes = pd.util.hash_array(hashes + pd.util.hash_array(values)) + np.uint64(1)
+        hashes += values.view(f"u{values.itemsize}")
+        hashes = pd.util.hash_array(hashes)
     return hashes
+
+
+def repeated(hashes: np.ndarray) -> np.ndarray:
+    """Which rows have the value of an earlier one, where few do. Sorting is several times as fast as a hash table."""
+    ordered = np.sort(hashes)
+    found = np.zeros(len(hashes), bool)
+    if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
+        rows = np.flatnonzero(pd.Series(hashes, copy=False).isin(twice))
+        found[rows] = pd.Series(hashes[rows]).duplicated()
+    return found
 
 
 def contains(ascending: np.ndarray, hashes: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from shelfcast.ingest.parse.month_names import month_named
+from shelfcast.ingest.parse.month_names import month_named, tokens
 
 YEAR = re.compile(r"(?:fy ?)?((?:19|20)\d\d)(?:[/–-]((?:19|20)?\d\d))?[年년]?", re.IGNORECASE)
 QUARTER = re.compile(r"(?:q|qtr|qrtl|quarter|quartal|kwrt|t|trim|trimestre)\.? ?([1-4])", re.IGNORECASE)
@@ -17,6 +17,11 @@ def month_number(label: str) -> int | None:
     if found := _NUMBERED_MONTH.fullmatch(label):
         return int(found[1])
     return month_named(label) if label[:1].isalpha() else None
+
+
+def could_be_month(label: str) -> bool:
+    """Whether `month_number` has a chance with it."""
+    return bool(_NUMBERED_MONTH.fullmatch(label)) or (label[:1].isalpha() and len(tokens(label)) == 1)
 
 
 def is_year(label: str) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import compacted, distinct, text
+from shelfcast.ingest.parse.cells import ARROW_TEXT, compacted, distinct, text
 from shelfcast.ingest.parse.grouping import group_by, hash_texts
 from shelfcast.ingest.parse.headings import spelling
 
@@ -80,11 +80,14 @@ class Chunk:
     def where(self, row: int) -> str:
         return self.input.where(self.row_ids[row])
 
-    def coded(self, name: str) -> pd.Series:
-        """A column as codes into its distinct values. A chunk that is held keeps them for the next pass."""
+    def coded(self, name: str) -> tuple[np.ndarray, pd.Index]:
+        """A column as codes into a lookup table of its values. A chunk that is held keeps them for the next pass."""
         if name not in self._cache:
-            codes, values = distinct(self.frame[name])
-            self._cache[name] = pd.Series(pd.Categorical.from_codes(codes, values, validate=False), name=name)
+            column = self.frame[name]
+            # Text is left uncoded where nearly every row has its own, so there is nothing to merge.
+            own = column.dtype == ARROW_TEXT and self.input.sources[0].format == "csv" and not column.hasnans
+            codes, values = (np.arange(len(column)), pd.Index(column)) if own else distinct(column)
+            self._cache[name] = codes.astype(np.min_scalar_type(-len(values) - 1), copy=False), values
         return self._cache[name]
 
     def series(self, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -100,6 +103,8 @@ class Chunk:
         form = self.input.sources[0].format
         if form == "workbook":
             return pd.Series(text(values), name=column)
+        if form == "csv" and values.dtype == ARROW_TEXT:
+            return values.astype(object)
         if isinstance(values.dtype, pd.CategoricalDtype) and form != "frame":
             return pd.Series(np.asarray(values), name=column)
         if values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed"):
@@ -213,11 +218,18 @@ def stack_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(sum(map(len, frames))), copy=False)
 
 
+def _is_text(part: pd.Series) -> bool:
+    coded = isinstance(part.dtype, pd.CategoricalDtype)
+    return part.cat.categories.inferred_type == "string" if coded else part.dtype == ARROW_TEXT
+
+
 def _end_to_end(parts: list[pd.Series]) -> pd.Series:
     parts = [part for part in parts if len(part)] or parts[:1]
     coded = all(isinstance(part.dtype, pd.CategoricalDtype) and part.cat.categories.dtype == object for part in parts)
     if coded and any(part.dtype != parts[0].dtype for part in parts):
         return pd.Series(union_categoricals(parts, ignore_order=True))
+    if any(part.dtype == ARROW_TEXT for part in parts) and all(map(_is_text, parts)):
+        parts = [part.astype(ARROW_TEXT) for part in parts]
     if len({part.dtype.kind for part in parts}) > 1 and not all(part.dtype.kind in "iuf" for part in parts):
         parts = [part.astype(object) for part in parts]
     return pd.concat(parts, ignore_index=True)

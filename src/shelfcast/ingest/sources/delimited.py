@@ -12,10 +12,11 @@ from itertools import chain, islice
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import normalized
+from shelfcast.ingest.parse.cells import ARROW_TEXT, bytes_of, normalized
 from shelfcast.ingest.sources.chunks import Batch
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
@@ -24,6 +25,9 @@ MAX_LINE = 1_000_000
 BATCH_CHARACTERS = 2**23
 # What only looks at the first rows should not wait for a whole batch.
 _FIRST_CHARACTERS = 2**19
+
+# So many rows of a batch tell whether a column has tens of thousands of values.
+_PROBES = 2_000
 
 _SEPARATORS = "\t;,|"
 _UNTIDY = re.compile(r"[^!-~]")
@@ -94,7 +98,7 @@ class DelimitedFile:
                 self._check_lines(part)
                 cells, lines, overlong, done = self._even(part, places, done) or self._ragged(part, rest, places, done)
                 yield Batch(
-                    frame=pd.DataFrame(dict(zip(columns, map(_trimmed, cells), strict=True))),
+                    frame=pd.DataFrame(dict(zip(columns, map(_column, cells), strict=True)), copy=False),
                     lines=lines,
                     overlong=overlong,
                 )
@@ -105,30 +109,31 @@ class DelimitedFile:
             if not (start := part.rfind("\n", start, start + MAX_LINE) + 1):
                 raise self._too_long()
 
-    def _even(self, part: str, places: list[int], done: int) -> tuple[list[pd.Series], pd.Index, list[int], int] | None:
+    def _even(self, part: str, places: list[int], done: int) -> tuple[list[pa.Array], pd.Index, list[int], int] | None:
         """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
-        if part[part.rfind("\n", 0, -1) + 1 :].count('"') % 2 or f'{self.separator} "' in part:
+        if part[part.rfind("\n", 0, -1) + 1 :].count('"') % 2 or ('"' in part and f'{self.separator} "' in part):
             return None
         names = [str(place) for place in range(len(self.columns))]
         wanted = [str(place) for place in places]
-        coded = pa.dictionary(pa.int32(), pa.string())
+        content = part.encode()
+        types = dict.fromkeys(wanted, pa.large_string())
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(part.encode()),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+                pa.BufferReader(content),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) + 1, use_threads=False),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded)),
+                pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=types, check_utf8=False),
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != part.count("\n"):
+        if '"' in part and len(table) != part.count("\n"):
             return None
         lines = pd.RangeIndex(done + 1, done + 1 + len(table))
-        return [table[name].to_pandas() for name in wanted], lines, [], done + len(table)
+        return [table[name].combine_chunks() for name in wanted], lines, [], done + len(table)
 
     def _ragged(
         self, part: str, rest: Iterator[str], places: list[int], done: int
-    ) -> tuple[list[pd.Series], pd.Index, list[int], int]:
+    ) -> tuple[list[pa.Array], pd.Index, list[int], int]:
         """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
         width = len(self.columns)
         end = done + part.count("\n")
@@ -145,12 +150,7 @@ class DelimitedFile:
                 column.append(cells[place] if place < len(cells) else "")
             if last >= end:
                 break
-        return (
-            [pd.Series(column, dtype=object).astype("category") for column in columns],
-            pd.Index(lines),
-            overlong,
-            last,
-        )
+        return [pa.array(column, pa.large_string()) for column in columns], pd.Index(lines), overlong, last
 
     def _holds_rows(self, cell: str) -> bool:
         """Whether a stray quotation mark has swallowed rows, as opposed to a note that takes several lines."""
@@ -180,9 +180,22 @@ def _evenness(rows: list[list[str]]) -> tuple[int, int]:
     return count + widths.total(), width
 
 
-def _trimmed(column: pd.Series) -> pd.Series:
+def _column(cells: pa.Array) -> pd.Series:
+    """Trimmed, and as codes into the distinct texts, unless nearly every row has its own, as a log's receipts do."""
+    if len(cells) > _PROBES:
+        probed = cells.take(np.linspace(0, len(cells) - 1, _PROBES).astype(int))
+        if len(probed.unique()) > 0.98 * _PROBES and _are_printable_ascii(cells):
+            return pd.Series(pd.array(pc.ascii_trim_whitespace(cells), ARROW_TEXT), copy=False)
+    coded = cells.dictionary_encode()
+    codes = coded.indices.to_numpy()
+    values = pd.Index(coded.dictionary.to_numpy(zero_copy_only=False), dtype=object)
     # A column per day makes thousands of columns, of numbers that have nothing to trim.
-    if column.cat.categories.dtype == object and not _UNTIDY.search("".join(column.cat.categories)):
-        return column
-    merged, values = pd.factorize(normalized(column.cat.categories.astype(object)))
-    return pd.Series(pd.Categorical.from_codes(merged.astype(np.int32)[column.array.codes], values, validate=False))
+    if _UNTIDY.search("".join(values.to_numpy())):
+        merged, values = pd.factorize(normalized(values))
+        codes = merged.astype(np.int32)[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, values, validate=False), copy=False)
+
+
+def _are_printable_ascii(cells: pa.Array) -> bool:
+    _, content = bytes_of(cells)
+    return ord(" ") <= content.min(initial=ord(" ")) and content.max(initial=0) <= ord("~")

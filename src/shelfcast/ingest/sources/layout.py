@@ -11,7 +11,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.headings import fold, spelling
 from shelfcast.ingest.parse.numbers import read_numbers
-from shelfcast.ingest.parse.period_labels import is_year
+from shelfcast.ingest.parse.period_labels import could_be_month, is_year
 from shelfcast.ingest.parse.sums import adds_up, depths_by_sums, heads
 from shelfcast.ingest.parse.totals import TOTAL, is_grand_total, several_fields, total_labels, value_fields
 from shelfcast.ingest.sources.carried import Carried, infer_carried
@@ -134,7 +134,9 @@ def _spread(sample: Sample, settings: Settings) -> list[str]:
         return [name for name in periods if name in sample.frame]
     if len(columns) <= LEAST_PERIODS or (not settings.wide and sample.own([settings.target])):
         return []
-    numbers = sum(sample.kind(name) in ("number", "empty") for name in sample.columns[-20:])
+    # The months of every language take a second to load, and a heading such as unit_price is none in any.
+    named = [name for name in sample.columns[-20:] if could_be_month(name)]
+    numbers = sum(sample.kind(name) in ("number", "empty") for name in named)
     return month_columns(sample.columns) if numbers >= LEAST_PERIODS else []
 
 

@@ -42,7 +42,7 @@ def _are_totals(sample: Sample, settings: Settings) -> bool:
     keys = sample.frame[names]
     (time,) = sample.own([settings.time])
     dates = sample.text(time)
-    if keys.duplicated().any() or dates.str.extract(r"(\d\d?:\d\d)")[0].nunique() > 1:
+    if keys.duplicated().any() or dates.drop_duplicates().str.extract(r"(\d\d?:\d\d)")[0].nunique() > 1:
         return False
     series = len(keys.drop(columns=time).drop_duplicates()) if settings.id else 1
     return len(keys) > _FILLED_SHARE * series * dates.nunique()

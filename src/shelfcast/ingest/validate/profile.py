@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.config.settings import Settings
-from shelfcast.ingest.parse.cells import distinct, tally, text, text_lookup
+from shelfcast.ingest.parse.cells import arrow_lookup, distinct, tally, text
+from shelfcast.ingest.parse.clock import by_the_hour
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates, read_dates
+from shelfcast.ingest.parse.frequency import HOUR
 from shelfcast.ingest.parse.grouping import contains
 from shelfcast.ingest.parse.numbers import MARKS, infer_decimal, readings
+from shelfcast.ingest.parse.timeline import MAX_PERIODS
 from shelfcast.ingest.parse.totals import names_a_total
 from shelfcast.ingest.sources.chunks import Chunk, Scan
 
@@ -27,7 +29,7 @@ _WITHIN_THE_HOUR = r":\d\d(?::\d\d(?:\.\d+)?)?|^(\d{5}[.,]\d\d)\d+$|^(1\d{6})(?:
 def _counts(values: pd.Index, **counts: np.ndarray) -> pd.DataFrame:
     """By value, from lookup tables that end with the entry for nulls."""
     frame = pd.DataFrame({name: column[:-1] for name, column in counts.items()}, index=values)
-    return frame[frame.rows > 0]
+    return frame if frame.rows.all() else frame.take(np.flatnonzero(frame.rows))
 
 
 def _added(earlier: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
@@ -35,22 +37,38 @@ def _added(earlier: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
         return counts if earlier.empty else earlier
     if earlier.index.dtype != counts.index.dtype:
         earlier, counts = (frame.set_axis(frame.index.astype(object)) for frame in (earlier, counts))
-    return pd.concat([earlier, counts]).groupby(level=0, sort=False).sum()
+    return _merged(pd.concat([earlier, counts]))
+
+
+def _merged(counts: pd.DataFrame) -> pd.DataFrame:
+    return counts.groupby(level=0, sort=False).sum()
 
 
 def _thinned(times: pd.DataFrame) -> pd.DataFrame:
-    """The first and the last stamp of each hour stand for the rest: they give the same days, span and opening hours."""
+    """Of too many stamps, the first and the last of each hour: they give the same days, span and opening hours."""
+    if len(times) <= min(MOST_STAMPS, MAX_PERIODS):
+        return times
     if isinstance(times.index, pd.DatetimeIndex):
-        order = times.index.asi8
-        hours = times.index.as_unit("ns").asi8 // pd.Timedelta(1, "h").value
+        hours, within = np.divmod(times.index.as_unit("ns").asi8, HOUR.value)
+        hours, order = pd.factorize(hours)[0], within
     else:
-        texts = pa.array(text_lookup(times.index)[:-1], pa.string())
-        order = np.argsort(pc.sort_indices(texts).to_numpy())
-        hours = pc.replace_substring_regex(texts, _WITHIN_THE_HOUR, r"\1\2").dictionary_encode().indices.to_numpy()
+        codes, texts, within = by_the_hour(arrow_lookup(times.index)[:-1])
+        coarse = pc.replace_substring_regex(texts, _WITHIN_THE_HOUR, r"\1\2").dictionary_encode()
+        hours = coarse.indices.to_numpy()[codes]
+        order = np.argsort(pc.sort_indices(texts).to_numpy())[codes] * (HOUR.value // 1000) + within // 1000
+    # Whole minutes may be the periods of the rows. So many seconds can only be those of a log.
+    if (within % (HOUR.value // 60) == 0).mean() > 0.5 and len(merged := _merged(times)) <= MOST_STAMPS:
+        return merged
     by_hour = pd.Series(order).groupby(hours)
-    kept = np.where(order == by_hour.transform("max"), np.arange(len(times)), by_hour.transform("idxmin"))
+    first, last = by_hour.idxmin().to_numpy(), by_hour.idxmax().to_numpy()
+    kept = first[hours]
+    kept[last] = last
     thin = times.groupby(kept).sum()
     return thin.set_axis(times.index[thin.index])
+
+
+def _have_digits(values: pd.Index) -> np.ndarray:
+    return pc.match_substring_regex(arrow_lookup(values), r"\p{Nd}").to_numpy(zero_copy_only=False)
 
 
 class Profile:
@@ -84,20 +102,16 @@ class Profile:
         frame = chunk.frame
         dated: Any = slice(None)
         if self.time:
-            codes, values = distinct(chunk.coded(self.time))
+            codes, values = chunk.coded(self.time)
             rows = tally(codes, len(values) + 1)
             recorded = dict.fromkeys(MARKS, rows)
             for mark, lacking in self._lacking(frame[self.target]).items() if self.target else ():
                 recorded[mark] = rows - tally(codes[lacking], len(rows))
-            self._times = _added(self._times, _counts(values, rows=rows, **recorded))
-            if len(self._times) > MOST_STAMPS:
-                self._times = _thinned(self._times)
+            self._times = _thinned(_added(self._times, _thinned(_counts(values, rows=rows, **recorded))))
             if self.drivers and (values.dtype.kind != "M" or rows[-1]):
                 # What a total row or a repeated header has in a driver's column says nothing about the driver.
                 digits = np.append(np.ones(len(values), bool), False)
-                dated = (digits if values.dtype.kind == "M" else pd.Index(text_lookup(values)).str.contains(r"\d"))[
-                    codes
-                ]
+                dated = (digits if values.dtype.kind == "M" else _have_digits(values))[codes]
         for name in self.drivers:
             codes, values = distinct(frame[name])
             counts = _counts(values, rows=tally(codes[dated], len(values) + 1))

@@ -11,7 +11,7 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.date_format import DateFormat
-from shelfcast.ingest.parse.dates import Dates
+from shelfcast.ingest.parse.dates import Dates, coded_dates
 from shelfcast.ingest.parse.frequency import DAY
 from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.parse.periods import Periods, local_stamps
@@ -67,7 +67,7 @@ class SalesInput:
         """One more pass, for the rare input that needs it: each row's day since 1970, and its sales or NaN."""
         target = self.settings.target
         for chunk in self.scan:
-            dates = self.dates.like(chunk.coded(self.time))
+            dates = coded_dates(*chunk.coded(self.time), self.dates.format)
             sales = read_numbers(chunk.frame[target], self.decimal).values if target else np.ones(len(chunk))
             days = dates.stamps.tz_localize(None).asi8 // DAY.value
             yield chunk, days[dates.codes], np.where(dates.stamps.notna()[dates.codes], sales, np.nan)
@@ -135,7 +135,7 @@ class SalesInput:
         row_filter = RowFilter(self.input.name, self.profile.rows)
         target = self.settings.target
         for chunk in scan:
-            dates = self.dates.like(chunk.coded(self.time))
+            dates = coded_dates(*chunk.coded(self.time), self.dates.format)
             faults = Faults()
             if target:
                 sales, unreadable = read_numbers(chunk.frame[target], self.decimal)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import distinct, labels, text_lookup
+from shelfcast.ingest.parse.cells import ARROW_TEXT, distinct, labels, text_lookup
 from shelfcast.ingest.parse.totals import ALL, is_grand_total, stray_subtotals, total_labels
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
@@ -75,6 +75,8 @@ class Subtotals:
 
     def add(self, column: pd.Series, series: np.ndarray, sales: np.ndarray) -> None:
         if column.dtype.kind in "iufbM":
+            return
+        if column.dtype == ARROW_TEXT and column.head(2 * _MOST_LABELS).nunique() > _MOST_LABELS:
             return
         codes, values = distinct(column)
         if len(values) <= _MOST_LABELS and (totals := total_labels(texts := text_lookup(values))):
