@@ -24,6 +24,8 @@ from shelfcast.cli import main
 from shelfcast.core.paths import locate
 from shelfcast.execution import cluster
 from shelfcast.ingest import chain as chains
+from shelfcast.ingest.assemble import partitions
+from shelfcast.ingest.sources import chunks, scan
 
 SALES = chain(24, DAYS[-70:])
 WORDS = ["--horizon", "7", "--backtest", "0", "--no-correct", "--quantiles", ""]
@@ -74,6 +76,39 @@ def test_a_stored_run_is_asked_on_the_workers_whether_or_not_they_see_its_folder
     asked = shelfcast.load(folder).predict(cover=3, components=True, scheduler=client.scheduler.address)
     for name in ("forecast", "cover", "components"):
         pd.testing.assert_frame_equal(asked.tables[name], wanted.tables[name], rtol=1e-6)
+
+
+@pytest.fixture
+def read_here(monkeypatch):
+    """The stretches of input that this process has gone through. The limits make every input a large one."""
+    monkeypatch.setattr(chunks, "HELD_ROWS", 500)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 400)
+    monkeypatch.setattr(partitions, "HELD_CELLS", 1000)
+    seen, read = [], scan.chunks_of
+    monkeypatch.setattr(scan, "chunks_of", lambda names, *rest: seen.append(names.name) or read(names, *rest))
+    return seen
+
+
+@pytest.mark.parametrize("given", ["file", "file of the client", "dask", "dask, with no folder in common"])
+def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, client, read_here, tmp_path, monkeypatch):
+    import dask.dataframe as dd
+
+    monkeypatch.chdir(tmp_path)
+    offers = SALES[["shop", "date"]].assign(offer=SALES.index % 5 == 0)
+    options = {"join": [offers], "past": "offer", "format": "csv"}
+    sales = "memory://only-here/sales.parquet" if "client" in given else "sales.parquet"
+    with locate(sales).open("wb") as file:
+        SALES.to_parquet(file, row_group_size=300)
+    wanted = quick(sales, out="here", **options)
+    read_here.clear()
+    out = locate("memory://only-here/far" if "common" in given else "far")
+    sales = dd.from_pandas(SALES, npartitions=4) if "dask" in given else sales
+    result = quick(sales, out=out, scheduler=client.scheduler.address, **options)
+    assert (set(read_here) != {"joined table 1"}) == ("client" in given)
+    with (out / "forecast.csv").open("rb") as file:
+        exported = pd.read_csv(file).sort_values(["shop", "date"], ignore_index=True)
+    assert exported.forecast.to_numpy() == pytest.approx(wanted.forecast.sort_values(["shop", "date"]).forecast)
+    assert len(result.series) == 24 and not list(out.glob(".shelfcast/*/rows-*"))
 
 
 def test_another_version_on_the_cluster_is_named(client, monkeypatch):

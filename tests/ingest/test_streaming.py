@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ingest.inputs import AHEAD, DAYS, load, shops
+from ingest.inputs import AHEAD, DAYS, load, shops, total
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
@@ -22,6 +22,7 @@ def shrink(monkeypatch):
         monkeypatch.setattr(chunks, "HELD_ROWS", 1000)
         monkeypatch.setattr(partitions, "HELD_CELLS", 900)
         monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 9000)
+        monkeypatch.setattr(delimited, "PIECE_BYTES", 7000)
         monkeypatch.setattr(profile, "MOST_STAMPS", 500)
 
     return limits
@@ -79,3 +80,48 @@ def test_an_attribute_that_changes_in_a_later_part_is_found(shrink):
     shrink()
     with pytest.raises(InputError, match="must be constant"):
         load(shops(NAMES).sort_values("date").assign(region=["N"] * 1259 + ["S"]), attributes="region")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("note", ["", '""', '12" pizza', '"two\nlines"', '"ends in a comma,"', '"a ""b""\n""c"",\nd"'])
+def test_a_file_that_is_cut_into_ranges_keeps_its_rows_and_lines(note, ending, shrink, saved):
+    rows = [f"{store},{date.date()},{sales},{note}" for store, date, sales in shops(NAMES).to_numpy()]
+    rows[900:900] = ["", "s1,never,4,", "s1,2025-01-07,1,a,b"]
+    path = saved("\n".join(["Report", "store,date,sales,note", *rows]).replace("\n", ending))
+    held = load(path)
+    shrink()
+    assert_same(load(path), held)
+    assert list(held.rejected.line) == [904 + 900 * note.count("\n"), 905 + 900 * note.count("\n")]
+
+
+def test_row_groups_and_dask_partitions_keep_their_lines(shrink, tmp_path):
+    import dask.dataframe as dd
+
+    sales = shops(NAMES).astype(str)
+    sales.loc[1100, "sales"] = "many"
+    sales.to_parquet(path := tmp_path / "s.parquet", row_group_size=150)
+    shrink()
+    for given in (path, dd.from_pandas(sales, npartitions=5)):
+        chain = load(given)
+        assert list(chain.rejected.line) == [1102] and total(chain) == 1260 * 1261 / 2 - 1101
+
+
+def test_faults_and_counts_add_up_over_the_pieces(shrink, saved):
+    sales = shops(NAMES).astype(str).assign(kind=["sale"] * 1259 + ["void"])
+    shrink()
+    assert total(load(saved(sales.to_csv(index=False)), where="kind!=void")) == 1259 * 1260 / 2
+    sales.loc[::90, "sales"] = "many"
+    with pytest.raises(InputError, match="cannot be understood"):
+        load(saved(sales.to_csv(index=False)))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%f+02:00", "%d/%m/%Y %I:%M:%S %p"])
+def test_a_long_log_with_a_late_row_that_is_written_otherwise(form, saved):
+    moments = DAYS[0] + pd.to_timedelta(np.sort(RANDOM.integers(0, 10 * 86400, 6000)), "s")
+    log = pd.DataFrame({"receipt": range(6000), "store": "a", "date": moments.strftime(form), "sales": "2"})
+    log.loc[5000, "date"] = log.date[5000][:14] + "61" + log.date[5000][16:]
+    log.loc[5500, "sales"] = "2,5,"
+    chain = load(saved(pd.concat([log, log[-1:]]).to_csv(index=False)))
+    assert list(chain.rejected.line) == [5002, 5502] and "Counted 1 row" in chain.warnings[-1]
+    by_day = pd.Series(2, moments.normalize()[np.r_[:5000, 5001:5500, 5501:6000, 5999]]).groupby(level=0).sum()
+    np.testing.assert_array_equal(chain.blocks[0].sales[0], by_day)

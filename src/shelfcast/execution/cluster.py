@@ -113,6 +113,11 @@ class Cluster:
     def can_read(self, file: Path) -> bool:
         return all(found is True for found in self._ask(lambda path: path.exists(), file).values())
 
+    def all_answer(self, question: Callable[..., Any], *arguments: Any) -> bool:
+        """Whether every worker gives the answer that this machine gives."""
+        ours, answers = question(*arguments), self._ask(question, *arguments)
+        return bool(answers) and all(theirs == ours for theirs in answers.values())
+
     def compute(self, tasks: Sequence[Any], progress: Callable[[int], Any]) -> list[Any]:
         from distributed import KilledWorker
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from operator import getitem
 from typing import Any
@@ -70,9 +71,10 @@ class Scheduler:
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
+        """The time of a stage within the same stage counts once."""
+        before, started = self.seconds.get(stage, 0), time.perf_counter()
         yield
-        self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - started
+        self.seconds[stage] = before + time.perf_counter() - started
 
     def run(self, stage: str, tasks: Sequence[Delayed]) -> list[Any]:
         with self.timed(stage), tqdm(desc=stage.ljust(6), unit="task", disable=None, leave=False, delay=0.5) as bar:
@@ -101,3 +103,35 @@ class Scheduler:
             sums = [task(add, sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
         *results, total = self.run(stage, [*firsts, *sums])
         return results, total
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A scheduler for code that knows only functions and their arguments. One that is a Dask task gives its result."""
+
+    scheduler: Scheduler
+    name: str
+
+    def _tasks(
+        self, function: Callable[..., Any], each: Sequence[Sequence[Any]], shared: Sequence[Any]
+    ) -> list[Delayed]:
+        common = [datum(value) for value in shared]
+        return [
+            task(function, *(one if isinstance(one, Delayed) else datum(one) for one in own), *common) for own in each
+        ]
+
+    def _is_alone(self, each: Sequence[Sequence[Any]]) -> bool:
+        return len(each) == 1 and not self.scheduler.cluster
+
+    def map(self, function: Callable[..., Any], each: Sequence[Sequence[Any]], *shared: Any) -> list[Any]:
+        if self._is_alone(each):
+            return [function(*each[0], *shared)]
+        return self.scheduler.run(self.name, self._tasks(function, each, shared))
+
+    def map_and_add(
+        self, function: Callable[..., Any], add: Callable[[Any], Any], each: Sequence[Sequence[Any]], *shared: Any
+    ) -> tuple[list[Any], Any]:
+        if self._is_alone(each):
+            first, second = function(*each[0], *shared)
+            return [first], second
+        return self.scheduler.fold(self.name, self._tasks(function, each, shared), add)

@@ -10,6 +10,7 @@ from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.plans import Plans, read_plans
 from shelfcast.ingest.products import LEAST_PRODUCTS, Products, read_products
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.stock import StockTable, read_stock
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
@@ -17,6 +18,7 @@ from shelfcast.ingest.validate.keys import describe
 __all__ = [
     "LEAST_PRODUCTS",
     "Chain",
+    "Crew",
     "DateFormat",
     "Diagnostics",
     "Plans",

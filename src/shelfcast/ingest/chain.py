@@ -1,32 +1,37 @@
 """From a user's tables to blocks: the order of the steps."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.panel import Driver, Panel
+from shelfcast.core.panel import Driver
+from shelfcast.core.paths import make_folder, remove
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.attributes import add_attributes
+from shelfcast.ingest.assemble.blocks import Assembly, Members, PutAway, assemble
 from shelfcast.ingest.assemble.events import read_events
-from shelfcast.ingest.assemble.joined_drivers import Axes, add_joined, read_joined
+from shelfcast.ingest.assemble.joined_drivers import Axes, JoinedDrivers, read_joined
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.new_series import with_new_series
-from shelfcast.ingest.assemble.partitions import Partition, Partitions
+from shelfcast.ingest.assemble.partitions import Partitions
 from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.layout import Layout, infer_layout
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.sources.steps import Steps
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
-from shelfcast.ingest.validate.description import Description, RowRules, infer_row_rules
+from shelfcast.ingest.validate.description import Description, RowRules, infer_row_rules, looks_like_a_log
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser, driver_parsers
 from shelfcast.ingest.validate.lint import lint
@@ -87,16 +92,13 @@ class Chain:
 
 
 def read(
-    sales: Any,
-    settings: Settings,
-    put_away: Callable[[Panel, Settings], Any] | None = None,
-    scratch: Path | None = None,
-    least_blocks: int = 1,
+    sales: Any, settings: Settings, crew: Crew | None = None, put_away: PutAway | None = None, least_blocks: int = 1
 ) -> Chain:
     """Read and validate the sales, and the tables that the settings name. Any fault of theirs is an `InputError`.
 
-    The blocks of a large chain go to `put_away` one by one, and its rows wait in a folder under `scratch`.
+    The blocks of a large chain, and any that a cluster makes, go to `put_away` where they are made.
     """
+    crew = crew or Crew()
     steps = Steps(open_input(sales, "the sales table", settings, [settings.target], settings.sheet))
     layout, settings = infer_layout(steps, settings, driver_columns(settings))
     steps.add(where := read_where(settings.where, steps.input))
@@ -106,8 +108,21 @@ def read(
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     steps.input, joins, settings = resolve(steps.input, others, settings)
     rules = infer_row_rules(steps, where, settings)
-    with tempfile.TemporaryDirectory(prefix="shelfcast-rows-", dir=scratch) as folder:
-        return _read(steps, layout, rules, joins, settings, put_away, Path(folder), least_blocks)
+    with _folder_for_rows(crew.folder) as folder:
+        return _read(steps, layout, rules, joins, settings, crew, put_away, folder, least_blocks)
+
+
+@contextmanager
+def _folder_for_rows(parent: Path | None) -> Iterator[Path]:
+    if parent is None:
+        with tempfile.TemporaryDirectory(prefix="shelfcast-rows-") as temporary:
+            yield Path(temporary)
+        return
+    make_folder(folder := parent / f"rows-{uuid4().hex}")
+    try:
+        yield folder
+    finally:
+        remove(folder)
 
 
 def _read(
@@ -116,7 +131,8 @@ def _read(
     rules: RowRules,
     others: Sequence[Input],
     settings: Settings,
-    put_away: Callable[[Panel, Settings], Any] | None,
+    crew: Crew,
+    put_away: PutAway | None,
     scratch: Path,
     least_blocks: int,
 ) -> Chain:
@@ -124,8 +140,8 @@ def _read(
     diagnostics = Diagnostics()
 
     # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
-    sales = SalesInput(source, settings, diagnostics)
-    diagnostics.warnings += steps.warnings()
+    sales = SalesInput(source, settings, crew, looks_like_a_log(steps.sample, settings), diagnostics)
+    diagnostics.warnings += sales.scan.warnings or ()
     timeline = sales.timeline
     joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
     drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)
@@ -152,28 +168,32 @@ def _read(
     masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), diagnostics)
     settings = sales.inferred()
 
-    # One partition at a time becomes dense arrays, and is cut into blocks.
-    blocks = []
-    first_records = []
-    planned = set[Driver]()
-    for number, rows in enumerate(slices):
-        has_sales = number < len(partitions.rows)
-        partition = partitions.partition(number) if has_sales else partitions.empty(rows.stop - rows.start)
-        add_joined(partition.drivers, joined, number, len(masked))
-        whole = _panel(partition, keys[rows], hashes[rows], drivers, masked, settings)
-        planned |= _planned(whole.drivers, min(len(masked), len(timeline.dates) - 1))
-        for block in _cut(whole, settings.horizon, max(len(keys) // least_blocks, 2)):
-            first_records.append(block.first_records)
-            blocks.append(put_away(block, settings) if put_away and partitions.large else block)
-        del partition, whole
+    # Each partition becomes dense arrays, and is cut into blocks.
+    assembly = Assembly(
+        rows=partitions.sorted,
+        joined=[table.rows for table in joined],
+        drivers=drivers,
+        masked=masked,
+        # Neither the user's tables nor models have to travel.
+        settings=replace(settings, join=(), events=None, models=("auto",)),
+        put_away=put_away if partitions.large or partitions.far else None,
+    )
+    size = _block_size(len(masked), settings.horizon, max(len(keys) // least_blocks, 2))
+    members = _members(partitions, keys, hashes, slices, joined, size)
+    made = partitions.workers.map(assemble, [(one,) for one in members], assembly)
+    for part in made:
+        for table, conflicts in zip(joined, part.conflicts, strict=True):
+            table.note(conflicts)
     diagnostics.warnings += [warning for table in joined for warning in table.disagreements()]
     return Chain(
-        blocks=tuple(blocks),
+        blocks=tuple(block for part in made for block in part.blocks),
         large=partitions.large,
         keys=keys,
-        first_records=tuple(first_records),
+        first_records=tuple(firsts for part in made for firsts in part.first_records),
         drivers=drivers,
-        unplanned=tuple(driver for driver in drivers if driver.known and driver not in planned),
+        unplanned=tuple(
+            driver for driver in drivers if driver.known and not any(driver in part.planned for part in made)
+        ),
         timeline=timeline,
         settings=settings,
         description=Description(
@@ -190,7 +210,7 @@ def _read(
         source=source.name,
         files=tuple(one.name for one in source.sources),
         summed=sales.summed,
-        several_rows=sales.summed or partitions.duplicates is not None,
+        several_rows=bool(partitions.crowded),
     )
 
 
@@ -221,41 +241,31 @@ def _series(
     return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices
 
 
-def _panel(
-    partition: Partition,
+def _block_size(recorded: int, horizon: int, most: int) -> int:
+    """Small enough for a block's arrays to stay near the processor."""
+    # A future period has dozens of features.
+    return max(1, min(most, BLOCK_SERIES, BLOCK_CELLS // max(recorded, 4 * horizon)))
+
+
+def _members(
+    partitions: Partitions,
     keys: pd.DataFrame,
     hashes: np.ndarray,
-    drivers: Sequence[Driver],
-    masked: np.ndarray,
-    settings: Settings,
-) -> Panel:
-    """`masked` has an entry for each recorded period."""
-    history = np.ascontiguousarray(partition.sales[:, : len(masked)])
-    blank = np.isnan(history) & partition.occupied[:, : len(masked)]
-    history[:, masked] = np.nan
-    blank[:, masked] = True
-    never = np.broadcast_to(False, partition.sales.shape)
-    closed = partition.drivers[settings.open] == 0 if settings.open else never
-    sold_out = partition.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never
-    return Panel(
-        keys=keys,
-        hashes=hashes,
-        sales=history,
-        blank=blank,
-        closed=closed,
-        opened=partition.drivers[settings.open] > 0 if settings.open else never,
-        sold_out=sold_out,
-        drivers={one: partition.drivers[one.name] for one in drivers},
-    )
-
-
-def _planned(drivers: Mapping[Driver, np.ndarray], first: int) -> set[Driver]:
-    return {driver for driver, values in drivers.items() if not np.isnan(values[:, first:]).all()}
-
-
-def _cut(whole: Panel, horizon: int, most: int) -> Iterator[Panel]:
-    """Views of about equal size, small enough for a block's arrays to stay near the processor."""
-    # A future period has dozens of features.
-    size = max(1, min(most, BLOCK_SERIES, BLOCK_CELLS // max(whole.sales.shape[1], 4 * horizon)))
-    bounds = np.linspace(0, len(whole), -(-len(whole) // size) + 1).round().astype(int)
-    return (whole.take(slice(first, last)) for first, last in pairwise(bounds))
+    slices: Sequence[slice],
+    joined: Sequence[JoinedDrivers],
+    size: int,
+) -> Iterator[Members]:
+    """Each partition's series, in blocks of about equal size."""
+    blocks = 0
+    for number, rows in enumerate(slices):
+        count = rows.stop - rows.start
+        bounds = np.linspace(0, count, -(-count // size) + 1).round().astype(int)
+        yield Members(
+            number=number,
+            kept=partitions.kept[number] if number < len(partitions.kept) else np.ones(count, bool),
+            keys=keys[rows],
+            hashes=hashes[rows],
+            groups=[table.groups(number) for table in joined],
+            blocks={blocks + place: slice(*ends) for place, ends in enumerate(pairwise(bounds))},
+        )
+        blocks += len(bounds) - 1

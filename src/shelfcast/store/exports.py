@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
@@ -14,7 +15,8 @@ from pyarrow import csv
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.store.parts import Parts, StoredTable, frames, opened, read_part, to_arrow
+from shelfcast.core.paths import created
+from shelfcast.store.parts import Part, Parts, StoredTable, encodings, frames, opened, read_part, to_arrow
 
 SHEET_ROWS = 1_048_575
 
@@ -38,16 +40,27 @@ def _column(values: pd.Series) -> pa.Array:
     return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
+def _write_lines(part: pd.DataFrame, first: bool, file: IO[bytes]) -> None:
+    file.write(codecs.BOM_UTF8 * first)
+    table = pa.table([_column(part[name]) for name in part], [_as_text(name) for name in part])
+    csv.write_csv(table, file, csv.WriteOptions(include_header=first))
+
+
 def _write_csv(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
-    file.write(codecs.BOM_UTF8)
     for place, part in enumerate(parts):
-        table = pa.table([_column(part[name]) for name in part], [_as_text(name) for name in part])
-        csv.write_csv(table, file, csv.WriteOptions(include_header=place == 0))
+        _write_lines(part, place == 0, file)
+
+
+def write_csv_part(part: Part, path: Path, first: bool) -> None:
+    """Such files, end to end, are the table's export."""
+    with created(path) as file:
+        _write_lines(read_part(part).to_pandas(), first, file)
 
 
 def _write_parquet(parts: Iterable[pa.Table], file: IO[bytes]) -> None:
     rest = iter(parts)
-    with pq.ParquetWriter(file, (first := next(rest)).schema) as writer:
+    first = next(rest)
+    with pq.ParquetWriter(file, first.schema, **encodings(first.schema)) as writer:
         for part in chain([first], rest):
             writer.write_table(part.cast(first.schema))
 

@@ -24,13 +24,16 @@ from shelfcast.config.settings import FORMATS
 from shelfcast.core.errors import InputError, WriteError, raise_unchained
 from shelfcast.core.paths import created, is_local, make_folder, move, remove, writing, written
 from shelfcast.core.schema import EXPORTS, FORMAT
-from shelfcast.store.exports import export
+from shelfcast.store.exports import export, write_csv_part
 from shelfcast.store.lock import locked
 from shelfcast.store.parts import Parts, StoredTable, opened, write_part
 
 _STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
 # In a run's own folder: the first while it is being made, and the second while its files are being put in place.
 _CLAIM, _SWAP = "unfinished", "swap.json"
+
+Spread = Callable[..., Any]
+"""Calls a function on workers that can reach the run, with each entry's arguments and then any further ones."""
 
 
 def _ledger(folder: Path) -> dict[str, list[float] | None]:
@@ -159,8 +162,43 @@ def _store(run: Path, name: str, table: StoredTable) -> Parts:
     return Parts(tuple(paths))
 
 
+def _is_spread(table: StoredTable, run: Path) -> bool:
+    parts = table.parts if isinstance(table, Parts) else ()
+    return len(parts) > 1 and all(not isinstance(part, pa.Table) and part.parent == run for part in parts)
+
+
+def _export(table: StoredTable, name: str, form: str, folder: Path, run: Path) -> None:
+    with writing(folder / f"{name}.{form}"), (run / f"export-{name}.{form}").open("wb") as file:
+        export(table, name, form, file)
+
+
+def _export_parts(tables: Mapping[str, Parts], form: str, folder: Path, run: Path, spread: Spread) -> None:
+    """The lines of a CSV file can be written side by side, and the rows of the others cannot."""
+    if form != "csv":
+        spread(_export, [(parts, name) for name, parts in tables.items()], form, folder, run)
+        return
+    lines = {name: [run / f"lines-{name}-{n}" for n in range(len(table.parts))] for name, table in tables.items()}
+    each = [(part, lines[name][n], n == 0) for name, table in tables.items() for n, part in enumerate(table.parts)]
+    spread(write_csv_part, each)
+    spread(_join, [(paths, name) for name, paths in lines.items()], folder, run)
+    for paths in lines.values():
+        for path in paths:
+            remove(path)
+
+
+def _join(paths: Iterable[Path], name: str, folder: Path, run: Path) -> None:
+    with writing(folder / f"{name}.csv"), (run / f"export-{name}.csv").open("wb") as file:
+        for path in paths:
+            file.write(path.read_bytes())
+
+
 def commit(
-    folder: Path, run: Path, tables: Mapping[str, StoredTable], info: dict[str, Any], report: Callable[[], str]
+    folder: Path,
+    run: Path,
+    tables: Mapping[str, StoredTable],
+    info: dict[str, Any],
+    report: Callable[[], str],
+    spread: Spread | None = None,
 ) -> dict[str, Parts]:
     """Write everything within `run`, so that a full disk or a kill leaves the previous run as it was. Then swap."""
     started = time.perf_counter()
@@ -169,16 +207,20 @@ def commit(
     files = _file_names(exported, form)
     check_run(folder, info["command"], form, exported)
 
+    # Tables of many files are large, and whoever wrote those can reach them.
+    far = [name for name in exported if spread and _is_spread(tables[name], run)]
+
     def write(name: str) -> Parts:
         parts = _store(run, name, tables[name])
-        if name in exported:
-            with writing(folder / f"{name}.{form}"), (run / f"export-{name}.{form}").open("wb") as file:
-                export(parts if form == "parquet" else tables[name], name, form, file)
+        if name in exported and name not in far:
+            _export(parts if form == "parquet" else tables[name], name, form, folder, run)
         return parts
 
     with ThreadPoolExecutor(info["settings"]["workers"] or 4) as threads:
         page = threads.submit(report)
         stored = dict(zip(tables, threads.map(write, tables), strict=True))
+        if spread and far:
+            _export_parts({name: stored[name] for name in far}, form, folder, run, spread)
     _put(run / f"export-{_REPORT}", page.result().encode(errors="replace"))
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
     listed = {name: [cast(Path, part).name for part in table.parts] for name, table in stored.items()}

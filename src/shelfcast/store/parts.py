@@ -42,9 +42,18 @@ def from_column(column: pa.ChunkedArray) -> np.ndarray:
     return cells.to_numpy(zero_copy_only=False, writable=True).reshape(shape)
 
 
+def encodings(schema: pa.Schema) -> dict[str, Any]:
+    """Options for a Parquet writer. Forecasts seldom repeat, so a dictionary of them only costs time."""
+    if any(pa.types.is_list(field.type) for field in schema):
+        return {"write_statistics": False}
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    return {"use_dictionary": repeating, "write_statistics": repeating}
+
+
 def write_part(table: pd.DataFrame | pa.Table, path: Path) -> Path:
+    table = to_arrow(table) if isinstance(table, pd.DataFrame) else table
     with created(path) as file:
-        pq.write_table(to_arrow(table) if isinstance(table, pd.DataFrame) else table, file)
+        pq.write_table(table, file, **encodings(table.schema))
     return path
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate
 from shelfcast.core.schema import EXPORTS
-from shelfcast.store.folder import claim, commit
+from shelfcast.store.folder import Spread, claim, commit
 from shelfcast.store.parts import Parts, StoredTable, Tables
 
 
@@ -56,9 +56,9 @@ class Stored(ABC):
         with claim(place := locate(folder)) as run:
             self.commit(place, run)
 
-    def commit(self, folder: Path, run: Path) -> None:
+    def commit(self, folder: Path, run: Path, spread: Spread | None = None) -> None:
         """`save`, for whoever has claimed the folder."""
-        stored = commit(folder, run, self.tables.stored, self.info, self.report)
+        stored = commit(folder, run, self.tables.stored, self.info, self.report, spread)
         # Parts that were in this folder have just been replaced.
         for name, table in self.tables.stored.items():
             if isinstance(table, Parts) and not all(isinstance(p, pa.Table) or p.exists() for p in table.parts):

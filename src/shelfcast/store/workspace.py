@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,12 +16,17 @@ from shelfcast.store.history import StoredBlock, history_part
 from shelfcast.store.parts import write_part
 
 
+def put_away(run: Path, block: Panel, settings: Settings, number: int) -> StoredBlock:
+    path = write_part(history_part(block, settings), part_path(run, "history", number))
+    return StoredBlock(part=path, keys=block.keys, drivers=tuple(block.drivers), periods=block.closed.shape[1])
+
+
 class Workspace:
     """The new run's place in the output folder, or without one a temporary folder, made only if it is needed."""
 
     def __init__(self, run: Path | None) -> None:
         self._run = run
-        self._blocks = 0
+        self._making = threading.Lock()
         self.lasting = run is not None
         self.temporary: tempfile.TemporaryDirectory[str] | None = None
         self.scratch = run if run and is_local(run) else None
@@ -32,10 +38,10 @@ class Workspace:
             return Path(self.temporary.name)
         return self._run
 
-    def put_away(self, block: Panel, settings: Settings) -> StoredBlock:
-        path = write_part(history_part(block, settings), part_path(self.run, "history", self._blocks))
-        self._blocks += 1
-        return StoredBlock(part=path, keys=block.keys, drivers=tuple(block.drivers), periods=block.closed.shape[1])
+    def put_away(self, block: Panel, settings: Settings, number: int) -> StoredBlock:
+        with self._making:
+            run = self.run
+        return put_away(run, block, settings, number)
 
     def checkpoints(self, fingerprint: str, blocks: int) -> list[Path]:
         """A file for each block's fit. Those of a run with another fingerprint are of no use, and are removed."""

@@ -183,5 +183,5 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
         check_exports(start.chain.keys, start.job.settings, folder)
         result = _run(start)
         if folder:
-            result.commit(folder, start.runner.space.run)
+            result.commit(folder, start.runner.space.run, start.runner.writers)
     return result

@@ -81,7 +81,7 @@ class Result(Stored):
             check_exports(run.keys, settings, folder, predicted=True)
             result = Result(*predicted(run, asked, settings, runner))
             if folder:
-                result.commit(folder, runner.space.run)
+                result.commit(folder, runner.space.run, runner.writers)
         return result
 
     @takes(OrderSettings, signatures.order)

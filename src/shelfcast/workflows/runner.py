@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ import pyarrow as pa
 
 from shelfcast.config.settings import Settings
 from shelfcast.core import isolated
-from shelfcast.core.paths import shown
+from shelfcast.core.paths import is_local, shown
 from shelfcast.core.schema import TABLES
 from shelfcast.execution.cluster import connect
-from shelfcast.execution.scheduler import Scheduler
+from shelfcast.execution.scheduler import Scheduler, Stage
+from shelfcast.ingest import Crew
 from shelfcast.store.exports import check_sheets
-from shelfcast.store.folder import check_run, part_path
+from shelfcast.store.folder import Spread, check_run, part_path
 from shelfcast.store.parts import Part, Parts, StoredTable, read_part, write_part
 from shelfcast.store.workspace import Workspace, workspace
 from shelfcast.tables.layout import in_id_order
@@ -40,12 +42,40 @@ class Outlet:
         }
 
 
+def _stamps(files: Sequence[Path]) -> list[tuple[int, int]] | None:
+    """They tell these files from others of the same names, such as last night's copies on a worker's own disk."""
+    try:
+        found = [(file.stat(), is_local(file)) for file in files]
+    except Exception:  # noqa: BLE001 - each remote file system has errors of its own
+        return None
+    return [(status.st_size, int(status.st_mtime) if local else 0) for status, local in found]
+
+
 @dataclass(frozen=True, eq=False)
 class Runner:
     scheduler: Scheduler
     space: Workspace
     shared: bool
     """Whether the workers can reach the workspace."""
+
+    def crew(self) -> Crew:
+        """To read the input."""
+        scheduler, space = self.scheduler, self.space
+        threads = Stage(Scheduler(scheduler.workers), "read")
+        if not (cluster := scheduler.cluster):
+            return Crew(threads=threads, folder=space.scratch)
+        return Crew(
+            threads=threads,
+            cluster=Stage(scheduler, "read"),
+            sees=partial(cluster.all_answer, _stamps),
+            folder=space.run if self.shared else space.scratch,
+            shares_folder=self.shared,
+        )
+
+    @property
+    def writers(self) -> Spread | None:
+        """To write the large exports, if they can reach the run."""
+        return Stage(self.scheduler, "write").map if self.shared else None
 
     def outlets(self, blocks: int, large: bool) -> list[Outlet]:
         return [Outlet(self.space.run if large and self.shared else None, number) for number in range(blocks)]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from shelfcast.pipeline.origins import backtest_origins
 from shelfcast.pipeline.priors import GroupTotals
 from shelfcast.store.history import Block, StoredBlock, history_part, open_block
 from shelfcast.store.parts import Parts
+from shelfcast.store.workspace import put_away
 from shelfcast.workflows.runner import Runner, running
 
 # Where a series takes seconds, even a few dozen are worth sharing out.
@@ -114,14 +116,16 @@ def started(sales: Any, settings: Settings, out: Path | None, variants: Sequence
     with running(settings, out) as runner:
         scheduler, space = runner.scheduler, runner.space
         with scheduler.timed("read"):
-            put_away = space.put_away if runner.shared else None
-            chain = read(sales, settings, put_away, space.scratch, _BLOCKS_IF_EXTERNAL if external else 1)
+            # A workspace cannot travel, and on threads its folder is made only if it is needed.
+            store: Any = partial(put_away, space.run) if scheduler.cluster else space.put_away
+            least_blocks = _BLOCKS_IF_EXTERNAL if external else 1
+            chain = read(sales, settings, runner.crew(), store if runner.shared else None, least_blocks)
             if not variants:
                 chain.check_futures()
             job, origins = make_job(chain)
             blocks = chain.blocks
             if scheduler.cluster and runner.shared and isinstance(blocks[0], Panel):
-                blocks = tuple(space.put_away(block, job.settings) for block in blocks)
+                blocks = tuple(space.put_away(block, job.settings, number) for number, block in enumerate(blocks))
         shared = datum(GroupTotals.groups(chain.keys, job.settings)), datum(job.timeline), space.lasting
         digests, totals = scheduler.fold("read", [task(_total, datum(one), *shared) for one in blocks], GroupTotals.add)
         yield Start(chain=chain, job=job, origins=origins, blocks=blocks, digests=digests, totals=totals, runner=runner)

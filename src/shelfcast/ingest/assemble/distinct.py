@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -19,13 +20,20 @@ class DistinctRows:
 
     def add(self, chunk: Chunk, members: np.ndarray | None = None) -> None:
         """`members` are rows that have all the chunk's combinations, if those are known."""
+        chunk = replace(chunk.only(self.columns), overlong=chunk.overlong[:0])
         chunk = chunk.take(np.sort(group_by(chunk.frame, self.columns)[1] if members is None else members))
         hashes = hash_texts(chunk.frame, self.columns)
         new = ~contains(self.seen, hashes)
         if new.any() or not self.parts:
             ordered = np.sort(hashes[new])
             self.seen = np.insert(self.seen, np.searchsorted(self.seen, ordered), ordered)
-            self.parts.append(replace(chunk, frame=chunk.frame[self.columns]).take(new))
+            self.parts.append(chunk.take(new))
+
+    @classmethod
+    def add_up(cls, parts: Sequence[Self]) -> Self:
+        total = cls(parts[0].columns)
+        total.add(Chunk.stack([chunk for part in parts for chunk in part.parts]))
+        return total
 
     def chunk(self) -> Chunk:
         return Chunk.stack(self.parts)

@@ -31,6 +31,10 @@ class Grid:
         """Whether any cell has several rows. If none has, nothing needs to be sorted or added."""
         return int(np.count_nonzero(self.occupied)) < len(self.cells)
 
+    def put(self, dense: np.ndarray, values: np.ndarray | bool) -> None:
+        """Write into a contiguous array of this shape. Of several rows in a cell, one would be left."""
+        dense.reshape(-1)[self.cells] = values if isinstance(values, bool) else values[self.inside]
+
     def sum(self, values: np.ndarray) -> np.ndarray:
         """NaN where no row has a value."""
         return self._reduce(values, "sum", np.float64)

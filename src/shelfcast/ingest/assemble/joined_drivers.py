@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.lazy import cached_property
+from shelfcast.core.panel import Driver
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import Matcher, match_on, no_match
@@ -18,7 +19,7 @@ from shelfcast.ingest.assemble.placement import Placement
 from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.dates import Dates
-from shelfcast.ingest.parse.grouping import Rows, hash_numbers
+from shelfcast.ingest.parse.grouping import hash_numbers
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.parse.periods import Periods
 from shelfcast.ingest.sources import chunks as limits
@@ -42,6 +43,54 @@ class Axes:
     """The first of the periods whose values are wanted."""
     sales_columns: Sequence[str] = ()
     """If the sales are at hand, a table could be matched on these too."""
+
+
+@dataclass(eq=False)
+class Conflicts:
+    """What the rows of a joined table contradict in one partition."""
+
+    each_other: bool = False
+    the_sales: Counter[str] = field(default_factory=Counter)
+    """By driver, in how many periods to forecast."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JoinedRows:
+    """What a task needs to place a table's drivers on any partition."""
+
+    shuffle: Shuffle
+    placements: Mapping[str, Placement]
+    drivers: Mapping[str, Driver]
+    past: Sequence[str]
+    dated: bool
+
+    def layers(self, partition: int, groups: np.ndarray) -> tuple[dict[str, np.ndarray], Conflicts]:
+        """(series, periods from `axes.first` on) float32 for each driver. `groups` has each series'."""
+        if not self.drivers:
+            return {}, Conflicts()
+        rows = self.shuffle[partition]
+        count = len(pd.unique(hash_numbers(rows["group"], rows["stamp"])))
+        disagree = count < len(rows["group"]) and count < len(pd.unique(hash_numbers(*rows.values())))
+        groups, ours = np.unique(groups, return_inverse=True)
+        theirs = np.searchsorted(groups, rows["group"])
+        layers = {}
+        for name, placement in self.placements.items():
+            grid = Grid(theirs, placement.place_rows(rows["stamp"], theirs), (len(groups), placement.width))
+            dense = grid.of_driver(self.drivers[name], rows[f"driver {name}"])
+            layers[name] = np.ascontiguousarray(placement.to_periods(dense)[ours])
+        return layers, Conflicts(each_other=disagree)
+
+    def overrule(self, planned: np.ndarray, own: np.ndarray, values: np.ndarray) -> int:
+        """Put the table's plan in the place of the sales table's `own` later `values`, which are then no longer so.
+
+        Gives how many differed. A table without dates says what is usual, and is no plan.
+        """
+        both = own & ~np.isnan(planned)
+        differed = int((both & ~np.isclose(planned, values)).sum())
+        if self.dated:
+            np.copyto(values, planned, where=both)
+            own &= ~both
+        return differed
 
 
 class JoinedDrivers:
@@ -70,7 +119,7 @@ class JoinedDrivers:
         groups, self._destinations = np.divmod(np.unique(self._groups * count + partition_of), count)
         self._reach = np.bincount(groups)
         self._firsts = self._reach.cumsum() - self._reach
-        self._shuffle = Shuffle(count, scratch)
+        self._shuffle = Shuffle(count, scratch if count > 1 else None)
         self._seen = 0
         self._unmatched = 0
         self._example: Chunk | None = None
@@ -104,7 +153,7 @@ class JoinedDrivers:
             copies = self._reach[groups[part]]
             turns = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
             partitions = self._destinations[self._firsts[groups[part]].repeat(copies) + turns]
-            self._shuffle.add(pick(rows, part.repeat(copies)), partitions)
+            self._shuffle.lots.append(self._shuffle.sort(pick(rows, part.repeat(copies)), partitions))
 
     def close(self, advice: str = "") -> None:
         """Say how the table was read. `advice` follows the warning about rows that match no series."""
@@ -122,33 +171,30 @@ class JoinedDrivers:
                     f"from {longer.edges[0].date()} to {(longer.edges[1] - frequency.DAY).date()}."
                 )
 
+    @cached_property
+    def rows(self) -> JoinedRows:
+        """After `close`."""
+        return JoinedRows(
+            shuffle=self._shuffle,
+            placements=self.placements,
+            drivers={name: parser.driver for name, parser in self.parsers.items()},
+            past=self.axes.settings.past,
+            dated=self.join.dates is not None,
+        )
+
+    def groups(self, partition: int) -> np.ndarray:
+        """Of its series."""
+        return self._groups[self.axes.partitions[partition]]
+
     def layers(self, partition: int) -> dict[str, np.ndarray]:
-        """(series, periods from `axes.first` on) float32 for each driver."""
-        if not self.parsers:
-            return {}
-        rows = self._shuffle[partition]
-        self._check_one_row_each(rows)
-        groups, ours = np.unique(self._groups[self.axes.partitions[partition]], return_inverse=True)
-        theirs = np.searchsorted(groups, rows["group"])
-        layers = {}
-        for name, placement in self.placements.items():
-            grid = Grid(theirs, placement.place_rows(rows["stamp"], theirs), (len(groups), placement.width))
-            dense = grid.of_driver(self.parsers[name].driver, rows[f"driver {name}"])
-            layers[name] = np.ascontiguousarray(placement.to_periods(dense)[ours])
+        layers, conflicts = self.rows.layers(partition, self.groups(partition))
+        self.note(conflicts)
         return layers
 
-    def overrule(self, name: str, planned: np.ndarray, own: np.ndarray, values: np.ndarray) -> None:
-        """Put the table's plan in the place of the sales table's `own` later `values`, which are then no longer so.
-
-        A table without dates says what is usual, and is no plan.
-        """
-        if name in self.axes.settings.past:
-            return
-        both = own & ~np.isnan(planned)
-        self._disagreed[name] += int((both & ~np.isclose(planned, values)).sum())
-        if self.join.dates is not None:
-            np.copyto(values, planned, where=both)
-            own &= ~both
+    def note(self, conflicts: Conflicts) -> None:
+        self._disagreed.update(conflicts.the_sales)
+        if conflicts.each_other:
+            self._report_several_rows()
 
     def disagreements(self) -> Iterator[str]:
         """Once every partition has been made."""
@@ -161,12 +207,8 @@ class JoinedDrivers:
                 f"{counted(count, 'period')} to forecast, over all series. {used}."
             )
 
-    def _check_one_row_each(self, rows: Rows) -> None:
+    def _report_several_rows(self) -> None:
         """Rows that disagree are averaged, unless a column that the table could be matched on tells them apart."""
-        cells = hash_numbers(rows["group"], rows["stamp"])
-        count = len(pd.unique(cells))
-        if count == len(cells) or count == len(pd.unique(hash_numbers(*rows.values()))):
-            return
         join = self.join
         settings = self.axes.settings
         on = self.on if join.dates is None else [*self.on, str(settings.time)]
@@ -195,15 +237,24 @@ def read_joined(
     return joined
 
 
-def add_joined(arrays: dict[str, np.ndarray], tables: Sequence[JoinedDrivers], partition: int, origin: int) -> None:
+def add_joined(
+    arrays: dict[str, np.ndarray],
+    tables: Sequence[JoinedRows],
+    partition: int,
+    groups: Sequence[np.ndarray],
+    origin: int,
+) -> list[Conflicts]:
     """Add the tables' drivers to those of the sales, in place. What was recorded wins up to the `origin`, and a plan
     from there on."""
     own = {name: ~np.isnan(values[:, origin:]) for name, values in arrays.items()}
-    for table in tables:
-        layers = table.layers(partition)
-        for name in (name for name in layers if name in own):
-            table.overrule(name, layers[name][:, origin:], own[name], arrays[name][:, origin:])
+    found = []
+    for table, own_groups in zip(tables, groups, strict=True):
+        layers, conflicts = table.layers(partition, own_groups)
+        for name in (name for name in layers if name in own and name not in table.past):
+            conflicts.the_sales[name] = table.overrule(layers[name][:, origin:], own[name], arrays[name][:, origin:])
         fill_blanks(arrays, layers)
+        found.append(conflicts)
+    return found
 
 
 def fill_blanks(arrays: dict[str, np.ndarray], layers: Mapping[str, np.ndarray]) -> None:

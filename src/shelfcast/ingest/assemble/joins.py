@@ -7,7 +7,8 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.distinct import DistinctRows
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates, coded_dates
-from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
+from shelfcast.ingest.sources.chunks import Chunk, Input
+from shelfcast.ingest.sources.scan import Scan
 from shelfcast.ingest.validate.columns import driver_columns, present
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.profile import Profile
@@ -32,7 +33,7 @@ class Join:
                 f"Nothing in {self.name} is used: name its columns in --known, --past or --attributes."
             )
         self.scan = Scan(source, list(dict.fromkeys([*self.keys, *time, *drivers])))
-        self.profile = Profile(self.scan, next(iter(time), None), drivers)
+        self.profile = Profile.of(self.scan, next(iter(time), None), drivers)
         self.dates = self.profile.dates(settings, date_format) if time else None
         diagnostics.warnings += self.dates.warnings if self.dates else ()
 

@@ -1,29 +1,30 @@
 """The rows of the sales as numbers, sorted into partitions of series that fit in memory."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from shelfcast.core.lazy import cached_property
-from shelfcast.ingest.assemble.distinct import DistinctRows
+from shelfcast.core.panel import Driver
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.shuffle import Shuffle
-from shelfcast.ingest.parse.dates import Dates
-from shelfcast.ingest.parse.grouping import Rows, hash_cells, hash_numbers
+from shelfcast.ingest.assemble.sorting import Buckets, Seen, Sorting, sort_rows
+from shelfcast.ingest.parse.grouping import Rows
 from shelfcast.ingest.sources import chunks as limits
-from shelfcast.ingest.sources.chunks import Chunk, Scan
 from shelfcast.ingest.validate.columns import present
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser
-from shelfcast.ingest.validate.duplicates import Duplicates
+from shelfcast.ingest.validate.duplicates import Copies, Dropped, judge_copies
 from shelfcast.ingest.validate.keys import describe_series
 from shelfcast.ingest.validate.sales import SalesInput
-from shelfcast.ingest.validate.subtotals import Subtotals, total_series
+from shelfcast.ingest.validate.subtotals import total_series
 
 HELD_CELLS = 16_000_000
+# A row that is compared with others takes so many times the memory while it waits, and while it is compared.
+_WAITING, _COMPARED = 3, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,162 +36,148 @@ class Partition:
     drivers: dict[str, np.ndarray]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SortedRows:
+    """What a task needs to make any partition."""
+
+    shuffle: Shuffle
+    buckets: Buckets
+    periods: int
+    drivers: Mapping[str, Driver]
+    dropped: Dropped | None = None
+    """`None` if no cell has several rows."""
+
+    def grids(self, number: int, kept: np.ndarray | None) -> Iterator[tuple[Rows, Grid]]:
+        """Rows that share no cell with the others, placed on the series that are `kept`."""
+        first, last = self.buckets.bounds[number : number + 2]
+        lookup = None if kept is None or kept.all() else np.where(kept, kept.cumsum() - 1, -1)
+        shape = int(last - first if kept is None else kept.sum()), self.periods
+        for bucket in self.buckets.of_partition(number):
+            for rows in [self.shuffle[bucket]] if self.dropped else self.shuffle.parts(bucket):
+                series = rows["series"] - np.int32(first) if first else rows["series"]
+                yield rows, Grid(series if lookup is None else lookup[series], rows["period"], shape)
+
+    def partition(self, number: int, kept: np.ndarray) -> Partition:
+        """`kept` has an entry for each of its series. A number past the last is for series that have no row."""
+        shape = int(kept.sum()), self.periods
+        sales, occupied = np.full(shape, np.nan), np.zeros(shape, bool)
+        drivers = {name: np.full(shape, np.nan, np.float32) for name in self.drivers}
+        for rows, grid in self.grids(number, kept) if number < len(self.buckets.counts) else ():
+            grid.put(occupied, True)
+            if self.dropped:
+                np.fmax(sales, grid.sum(self.dropped.without(rows)), out=sales)
+            else:
+                grid.put(sales, rows["sales"])
+            for name, dense in drivers.items():
+                if self.dropped:
+                    np.fmax(dense, grid.of_driver(self.drivers[name], rows[f"driver {name}"]), out=dense)
+                else:
+                    grid.put(dense, rows[f"driver {name}"])
+        return Partition(sales=sales, occupied=occupied, drivers=drivers)
+
+
+def _is_crowded(number: int, rows: SortedRows) -> bool:
+    """Whether any cell of this partition has several rows."""
+    occupied = np.zeros((np.diff(rows.buckets.bounds)[number], rows.periods), bool)
+    placed = 0
+    for _, grid in rows.grids(number, None):
+        grid.put(occupied, True)
+        placed += len(grid.cells)
+    return int(np.count_nonzero(occupied)) < placed
+
+
+def _copies(bucket: int, shuffle: Shuffle) -> tuple[None, Copies]:
+    return None, Copies.of(shuffle[bucket])
+
+
 class Partitions:
-    """The rows in buckets. A partition has one or, if it has too many rows, several that share out its cells."""
+    """The second pass over the sales, and what it has shown."""
 
     def __init__(
-        self, sales: SalesInput, parsers: Mapping[str, DriverParser], scratch: Path, diagnostics: Diagnostics
+        self, sales: SalesInput, parsers: Mapping[str, DriverParser], folder: Path, diagnostics: Diagnostics
     ) -> None:
-        self.sales, self.parsers = sales, parsers
-        series = len(sales.profile.hashes)
+        self.sales = sales
+        scan, profile = sales.scan, sales.profile
+        series = len(profile.hashes)
         periods = len(sales.periods)
-        rows = sales.profile.series_rows
         self.large = series * periods > HELD_CELLS
+        self.far = scan.crew.shares_folder and (self.large or scan.far)
+        """Whether the workers of a cluster make the partitions."""
+        self.workers = scan.crew.on(self.far)
         partitions = min(-(-2 * series * periods // HELD_CELLS), series) if self.large else 1
         self.bounds = np.linspace(0, series, partitions + 1).round().astype(int)
-        partition_rows = np.add.reduceat(rows, self.bounds[:-1])
 
         # Copies are told by every column, which need not be read where no period has two rows.
-        check_duplicates = sales.summed or rows.max() > periods
-        while True:
-            # Telling copies takes about eight times the memory.
-            self.bucket_counts = np.ceil(partition_rows * (8 if check_duplicates else 1) / limits.HELD_ROWS).astype(int)
-            self.first_buckets = np.append(0, self.bucket_counts.cumsum())
-            self._only: tuple[Rows, Grid] | None = None
-            self.shuffle = Shuffle(self.first_buckets[-1], scratch)
-            attempt = Diagnostics()
-            described, units, current = self._shuffle_rows(
-                check_duplicates and sales.settings.duplicates != "sum", attempt
-            )
-            if check_duplicates or not self._crowded():
-                break
-            self.shuffle.discard()
-            check_duplicates = True
-        sales.scan.release()
-        diagnostics.warnings += attempt.warnings
-        diagnostics.rejected += attempt.rejected
-        self.duplicates = (
-            Duplicates(self.shuffle, sales.input, sales.settings, diagnostics) if check_duplicates else None
-        )
+        self.crowded = sales.summed or profile.series_rows.max() > periods
+        rows, seen = self._sort(parsers, folder)
+        if not self.crowded and any(self.workers.map(_is_crowded, [(n,) for n in range(partitions)], rows)):
+            rows.shuffle.discard()
+            self.crowded = True
+            rows, seen = self._sort(parsers, folder)
+        scan.release()
 
-        keys, hashes = describe_series(described, sales.ids, sales.settings.attributes)
-        places = np.searchsorted(sales.profile.hashes, hashes)
-        kept = current[places]
-        if sales.profile.has_totals:
+        seen.row_filter.close(diagnostics)
+        units = np.zeros(series) if seen.units is None else seen.units
+        seen.subtotals.check(units, sales.input.name)
+        for parser in seen.parsers.values():
+            parser.close(diagnostics)
+        self.sorted = replace(rows, dropped=self._dropped(rows.shuffle, diagnostics)) if self.crowded else rows
+
+        keys, hashes = describe_series(seen.described.chunk(), sales.ids, sales.settings.attributes)
+        places = np.searchsorted(profile.hashes, hashes)
+        kept = np.ones(len(places), bool) if seen.current is None else seen.current[places]
+        if profile.has_totals:
             kept &= ~total_series(keys, units[places], sales.ids, sales.input.name, diagnostics)
         self.keys = keys[kept].reset_index(drop=True)
         self.hashes = hashes[kept]
-        self._places = places[kept]
+        self._kept = np.zeros(series, bool)
+        self._kept[places[kept]] = True
+
+    @cached_property
+    def kept(self) -> list[np.ndarray]:
+        """For each partition, which of its series are among the keys."""
+        return np.split(self._kept, self.bounds[1:-1])
 
     @cached_property
     def rows(self) -> list[slice]:
         """Each partition's places among the keys."""
-        bounds = np.searchsorted(self._places, self.bounds).tolist()
-        return [slice(*ends) for ends in pairwise(bounds)]
+        return [slice(*ends) for ends in pairwise(accumulate((int(one.sum()) for one in self.kept), initial=0))]
 
-    def _shuffle_rows(self, check_duplicates: bool, diagnostics: Diagnostics) -> tuple[Chunk, np.ndarray, np.ndarray]:
-        """Fill the shuffle. Gives rows that describe the series, their units, and which have a row by the cutoff."""
+    def _sort(self, parsers: Mapping[str, DriverParser], folder: Path) -> tuple[SortedRows, Seen]:
         sales = self.sales
-        hashes = sales.profile.hashes
-        settings = sales.settings
-        columns = sales.input.columns
-        parsed = (*sales.ids, sales.time, settings.target)
-        others = [name for name in columns if check_duplicates and name not in parsed and columns.count(name) == 1]
-        unread = [name for name in others if name not in sales.scan.columns]
-        scan = Scan(sales.input, [*sales.scan.columns, *unread]) if unread else sales.scan
-        attributes = present(settings.attributes, sales.input)
-        described = DistinctRows([*sales.ids, *attributes])
-        checked = 2 * len(hashes)
-        units = np.zeros(len(hashes))
-        current = np.full(len(hashes), sales.cutoff is None)
-        parsers = {name: parser.fresh() for name, parser in self.parsers.items()}
-        subtotals = Subtotals(len(hashes))
-        for chunk, dates, values in sales.valid_rows(scan, diagnostics):
-            groups, members, found = chunk.series(sales.ids)
-            places = np.searchsorted(hashes, found).astype(np.int32)
-            described.add(chunk, None if attributes else members)
-            # An attribute that varies must not fill the memory before it is found out.
-            if len(described.seen) > checked:
-                describe_series(described.chunk(), sales.ids, attributes)
-                checked *= 2
-            series = places[groups]
-            if sales.cutoff:
-                allowed = sales.cutoff.allows(dates.stamps)[dates.codes]
-                values = np.where(allowed, values, np.nan)
-                current[series[allowed]] = True
-            for name in others:
-                subtotals.add(chunk.frame[name], series, values)
-            if sales.profile.has_totals or others:
-                units[places] += np.bincount(groups, np.nan_to_num(values), len(members))
-            rows = {"series": series, "period": sales.periods.place(dates.stamps)[dates.codes], "sales": values}
-            rows |= {f"driver {name}": parser.read(chunk) for name, parser in parsers.items()}
-            if check_duplicates:
-                rows |= self._duplicate_keys(chunk, dates, rows, others)
-            self.shuffle.add(rows, self._buckets(rows))
-        subtotals.check(units, sales.input.name)
-        for parser in parsers.values():
-            parser.close(diagnostics)
-        return described.chunk(), units, current
+        scan, profile, settings = sales.scan, sales.profile, sales.settings
+        others = sales.other_columns if self.crowded and settings.duplicates != "sum" else None
+        scan.add_columns(others or ())
+        partition_rows = np.add.reduceat(profile.series_rows, self.bounds[:-1])
+        counts = np.ceil(partition_rows * (_COMPARED if self.crowded else 1) / limits.HELD_ROWS).astype(int)
+        buckets = Buckets(self.bounds, counts)
+        many = self.large or profile.rows * (_WAITING if self.crowded else 1) > limits.HELD_ROWS
+        # Workers that cannot reach the folder send their rows here.
+        shuffle = Shuffle(len(buckets), folder if self.far or (many and not scan.far) else None)
+        sorting = Sorting(
+            parser=sales.parser,
+            columns=list(dict.fromkeys([*sales.columns, *(others or ())])),
+            ids=sales.ids,
+            attributes=present(settings.attributes, sales.input),
+            drivers=parsers,
+            hashes=profile.hashes,
+            periods=sales.periods,
+            cutoff=sales.cutoff,
+            has_totals=profile.has_totals,
+            others=others,
+            is_log=sales.row_freq is None,
+            within_days=sales.timeline.days < 1,
+            buckets=buckets,
+            shuffle=shuffle,
+        )
+        lots, seen = scan.map_and_add(sort_rows, Seen.add, sorting, last=self.crowded)
+        shuffle.lots.extend(lot for stretch in lots for lot in stretch)
+        drivers = {name: parser.driver for name, parser in parsers.items()}
+        return SortedRows(shuffle=shuffle, buckets=buckets, periods=len(sales.periods), drivers=drivers), seen
 
-    def _duplicate_keys(self, chunk: Chunk, dates: Dates, rows: Rows, others: list[str]) -> Rows:
-        """What `Duplicates` needs."""
-        stamps = dates.stamps
-        series = rows["series"]
-        sales = self.sales
-        moment = slot = hash_numbers(series, stamps.asi8[dates.codes])
-        if sales.row_freq is None:
-            days = stamps.tz_localize(None).normalize().asi8[dates.codes]
-            slot = hash_numbers(series, days if sales.timeline.days >= 1 else rows["period"])
-        if dates.offsets is not None:  # The hour that a clock change repeats.
-            moment = hash_numbers(moment, dates.offsets[dates.codes])
-            slot = slot if sales.row_freq is None else moment
-        content = hash_numbers(moment, rows["sales"].astype(float) + 0, hash_cells(chunk.frame, others))
-        return {"moment": moment, "slot": slot, "content": content, "row_id": chunk.row_ids.to_numpy()}
-
-    def _buckets(self, rows: Rows) -> np.ndarray | None:
-        if self.shuffle.buckets == 1:
-            return None
-        partitions = np.searchsorted(self.bounds, rows["series"], side="right") - 1
-        if self.shuffle.buckets == len(self.bucket_counts):
-            return partitions
-        return self.first_buckets[partitions] + (rows["series"] + rows["period"]) % self.bucket_counts[partitions]
-
-    def _grids(self, partition: int, places: np.ndarray) -> Iterator[tuple[Rows, Grid]]:
-        """The partition's buckets, placed on those of its series that are at these places of the profile."""
-        last = self.bounds[partition + 1]
-        if self._only and len(places) == last:
-            yield self._only
-            return
-        lookup = np.full(last, -1, np.int32)
-        lookup[places] = np.arange(len(places))
-        for bucket in range(self.first_buckets[partition], self.first_buckets[partition + 1]):
-            rows = self.shuffle[bucket]
-            series = rows["series"] if len(places) == last else lookup[rows["series"]]
-            placed = rows, Grid(series, rows["period"], (len(places), len(self.sales.periods)))
-            self._only = placed if self.shuffle.buckets == 1 and len(places) == last else None
-            yield placed
-
-    def _crowded(self) -> bool:
-        places = (np.arange(*self.bounds[partition : partition + 2]) for partition in range(len(self.bucket_counts)))
-        return any(grid.crowded for partition, every in enumerate(places) for _, grid in self._grids(partition, every))
-
-    def partition(self, number: int) -> Partition:
-        arrays: dict[str, np.ndarray] = {}
-        occupied = np.empty(0, bool)
-        for rows, grid in self._grids(number, self._places[self.rows[number]]):
-            layers = {"sales": grid.sum(self.duplicates.without(rows) if self.duplicates else rows["sales"])}
-            layers |= {
-                f"driver {n}": grid.of_driver(parser.driver, rows[f"driver {n}"]) for n, parser in self.parsers.items()
-            }
-            occupied = grid.occupied | occupied if arrays else grid.occupied
-            arrays = (
-                {name: np.fmax(arrays[name], layer, out=layer) for name, layer in layers.items()} if arrays else layers
-            )
-        drivers = {name: arrays[f"driver {name}"] for name in self.parsers}
-        return Partition(sales=arrays["sales"], occupied=occupied, drivers=drivers)
-
-    def empty(self, series: int) -> Partition:
-        """For series that have no row."""
-        shape = series, len(self.sales.periods)
-        drivers = {name: np.full(shape, np.nan, np.float32) for name in self.parsers}
-        return Partition(sales=np.full(shape, np.nan), occupied=np.zeros(shape, bool), drivers=drivers)
+    def _dropped(self, shuffle: Shuffle, diagnostics: Diagnostics) -> Dropped:
+        settings = self.sales.settings
+        if settings.duplicates == "sum":
+            return Dropped(overlap=False, again=False)
+        _, copies = self.workers.map_and_add(_copies, Copies.add, [(n,) for n in range(shuffle.buckets)], shuffle)
+        return judge_copies(copies, self.sales.input.names, settings, diagnostics)

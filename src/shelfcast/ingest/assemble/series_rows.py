@@ -52,9 +52,8 @@ def read_rows(table: Input, headings: Mapping[str, str]) -> Chunk:
     """These columns under our names for them, without blank lines and repeated headers."""
     chunk = Chunk.stack(list(table.chunks(list(headings.values()))))
     if len(chunk.overlong):
-        raise InputError(
-            f"{table.where(chunk.overlong[0])} has more cells than the header. Put a value that has a comma in quotes."
-        )
+        place = chunk.input.where(chunk.overlong[0])
+        raise InputError(f"{place} has more cells than the header. Put a value that has a comma in quotes.")
     chunk = chunk.take(RowFilter(table.name, len(chunk)).undated(chunk, {}))
     return replace(chunk, frame=chunk.frame.set_axis(list(headings), axis=1))
 

@@ -67,7 +67,7 @@ def hash_cells(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
         else:
             codes, values = distinct(column)
             own = _hash_bytes(arrow_lookup(values))[codes]
-        hashes = hash_numbers(hashes, own)
+        hashes = hash_numbers(own, start=hashes)
     return hashes
 
 
@@ -86,12 +86,11 @@ def _hash_bytes(texts: pa.Array) -> np.ndarray:
     return hashes
 
 
-def hash_numbers(*columns: np.ndarray) -> np.ndarray:
-    """(rows,) uint64: a hash of these columns of numbers."""
-    hashes = np.ones(len(columns[0]), np.uint64)
+def hash_numbers(*columns: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """(rows,) uint64: a hash of these columns of numbers, and of those whose hash is the `start`."""
+    hashes = np.ones(len(columns[0]), np.uint64) if start is None else start
     for values in columns:
-        hashes += values.view(f"u{values.itemsize}")
-        hashes = pd.util.hash_array(hashes)
+        hashes = pd.util.hash_array(hashes + values.view(f"u{values.itemsize}"))
     return hashes
 
 

@@ -22,6 +22,8 @@ _LEAST_UNDATED = 0.2
 class Carried(Step):
     """A row that lacks the `lead`, and has one of the `details`, takes the `cells` of the last row that has it."""
 
+    looks_back = True
+
     lead: str
     cells: tuple[str, ...]
     details: tuple[str, ...]

@@ -1,7 +1,8 @@
 """One or several sources as chunks of bounded size, whose rows can be traced back to a file and a line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import ARROW_TEXT, compacted, distinct, text
 from shelfcast.ingest.parse.grouping import group_by, hash_texts
 from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.sources.crew import Crew
 
 CHUNK_ROWS = 1_000_000
 HELD_ROWS = 16_000_000
@@ -48,6 +50,26 @@ class Source(Protocol):
         """These columns, a part of the rows at a time."""
 
 
+class Piece(NamedTuple):
+    """Consecutive rows of a source, which can be read without the others."""
+
+    source: Any
+    """A `Source` with the same columns and lines."""
+    rows: int
+    """Or a guess at them."""
+    path: Path | None = None
+    """Its file, if another machine that has the file could read it."""
+    lazy: bool = False
+    """Whether `source` is a Dask task that gives it."""
+
+
+class Divisible(Source, Protocol):
+    """A source that wraps no other."""
+
+    def pieces(self, crew: Crew) -> list[Piece]:
+        """In order, each of about `CHUNK_ROWS` if it can be cut."""
+
+
 def layers(source: Source) -> Iterator[Source]:
     """A source, and those that it wraps, as a filter of rows does."""
     yield source
@@ -55,11 +77,30 @@ def layers(source: Source) -> Iterator[Source]:
         yield from layers(inner)
 
 
+@dataclass(frozen=True)
+class Names:
+    """What messages need to know of an input."""
+
+    name: str
+    sources: tuple[str, ...]
+    format: str
+    """Of the first source."""
+
+    def place(self, row_id: int) -> tuple[str, int]:
+        """A row's file and line."""
+        source, line = divmod(int(row_id), 1 << LINE_BITS)
+        return self.sources[source], line
+
+    def where(self, row_id: int) -> str:
+        """A row's place, for a message."""
+        return "{}, line {}".format(*self.place(row_id))
+
+
 @dataclass(frozen=True, eq=False)
 class Chunk:
     """Some rows of an input."""
 
-    input: "Input"
+    input: Names
     frame: pd.DataFrame
     row_ids: pd.Index
     overlong: np.ndarray
@@ -77,6 +118,13 @@ class Chunk:
         """The rows at these places, or where this mask is true."""
         return replace(self, frame=self.frame.iloc[rows], row_ids=self.row_ids[rows])
 
+    def only(self, columns: Sequence[str]) -> Self:
+        if set(columns) == set(self.frame):
+            return self
+        return replace(
+            self, frame=pd.DataFrame({name: self.frame[name] for name in columns}, self.frame.index, copy=False)
+        )
+
     def where(self, row: int) -> str:
         return self.input.where(self.row_ids[row])
 
@@ -85,7 +133,7 @@ class Chunk:
         if name not in self._cache:
             column = self.frame[name]
             # Text is left uncoded where nearly every row has its own, so there is nothing to merge.
-            own = column.dtype == ARROW_TEXT and self.input.sources[0].format == "csv" and not column.hasnans
+            own = column.dtype == ARROW_TEXT and self.input.format == "csv" and not column.hasnans
             codes, values = (np.arange(len(column)), pd.Index(column)) if own else distinct(column)
             self._cache[name] = codes.astype(np.min_scalar_type(-len(values) - 1), copy=False), values
         return self._cache[name]
@@ -94,13 +142,14 @@ class Chunk:
         """Each row's series, and of each series a row and its hash. They are kept likewise."""
         if tuple(ids) not in self._cache:
             groups, members = group_by(self.frame, ids)
+            groups = groups.astype(np.min_scalar_type(-len(members) - 1), copy=False)
             self._cache[tuple(ids)] = groups, members, hash_texts(self.frame.iloc[members], ids)
         return self._cache[tuple(ids)]
 
     def plain(self, column: str, rows: np.ndarray) -> pd.Series:
         """Some of a column's values in the user's dtype: dictionary codes are only how files are held."""
         values = self.frame[column].iloc[rows].reset_index(drop=True)
-        form = self.input.sources[0].format
+        form = self.input.format
         if form == "workbook":
             return pd.Series(text(values), name=column)
         if form == "csv" and values.dtype == ARROW_TEXT:
@@ -138,27 +187,12 @@ class Input:
         first, *others = self.sources
         return [name for name in first.columns if all(spelling(name, other.columns) is not None for other in others)]
 
-    def place(self, row_id: int) -> tuple[str, int]:
-        """A row's file and line."""
-        source, line = divmod(int(row_id), 1 << LINE_BITS)
-        return self.sources[source].name, line
-
-    def where(self, row_id: int) -> str:
-        """A row's place, for a message."""
-        return "{}, line {}".format(*self.place(row_id))
+    @property
+    def names(self) -> Names:
+        return Names(self.name, tuple(source.name for source in self.sources), self.sources[0].format)
 
     def chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
-        """At least one chunk of these columns. They may be spelled as in another input, and keep that spelling."""
-        waiting: list[Chunk] = []
-        for chunk in self._unstacked(columns):
-            if sum(map(len, waiting)) >= CHUNK_ROWS / 2:
-                yield Chunk.stack(waiting)
-                waiting = []
-            waiting.append(chunk)
-        none = Chunk(
-            input=self, frame=pd.DataFrame(columns=columns), row_ids=pd.RangeIndex(0), overlong=np.empty(0, np.int64)
-        )
-        yield Chunk.stack(waiting or [none])
+        return chunks_of(self.names, enumerate(self.sources), columns)
 
     def head(self, columns: Sequence[str], rows: int) -> tuple[Chunk, bool]:
         """At least so many of the first rows, and whether they are all."""
@@ -169,47 +203,39 @@ class Input:
             chunks.append(chunk)
         return Chunk.stack(chunks), True
 
-    def _unstacked(self, columns: Sequence[str]) -> Iterator[Chunk]:
-        for place, source in enumerate(self.sources):
-            own = [spelling(name, source.columns) or name for name in columns]
-            offset = place << LINE_BITS
-            if twice := [name for name in own if source.columns.count(name) > 1]:
-                raise InputError(f"{source.name} has more than one column {twice[0]!r}: rename or remove the others.")
-            for frame, lines, overlong in source.batches(own):
-                if len(lines):
-                    rows = pd.RangeIndex(len(lines))
-                    named = {name: frame[a].set_axis(rows, copy=False) for name, a in zip(columns, own, strict=True)}
-                    overlong_rows = np.array(overlong, np.int64) + offset
-                    yield Chunk(
-                        input=self,
-                        frame=pd.DataFrame(named, rows, copy=False),
-                        row_ids=lines + offset,
-                        overlong=overlong_rows,
-                    )
+
+def chunks_of(names: Names, sources: Iterable[tuple[int, Source]], columns: Sequence[str]) -> Iterator[Chunk]:
+    """At least one chunk of these columns. They may be spelled as in another input, and keep that spelling.
+
+    Each source comes with its place in the input.
+    """
+    waiting: list[Chunk] = []
+    for place, source in sources:
+        for chunk in _unstacked(names, place, source, columns):
+            if sum(map(len, waiting)) >= CHUNK_ROWS / 2:
+                yield Chunk.stack(waiting)
+                waiting = []
+            waiting.append(chunk)
+    if not waiting:
+        waiting = [Chunk(names, pd.DataFrame(columns=columns), pd.RangeIndex(0), np.empty(0, np.int64))]
+    yield Chunk.stack(waiting)
 
 
-class Scan:
-    """Columns of an input, to go through several times. They are read only once if they fit in memory."""
-
-    def __init__(self, table: Input, columns: Sequence[str]) -> None:
-        self.input = table
-        self.columns = list(columns)
-        self._held: list[Chunk] | None = None
-
-    def __iter__(self) -> Iterator[Chunk]:
-        if self._held is not None:
-            yield from self._held
-            return
-        held: list[Chunk] = []
-        rows = 0
-        for chunk in self.input.chunks(self.columns):
-            rows += len(chunk)
-            held = [*held, chunk] if rows <= HELD_ROWS else []
-            yield chunk
-        self._held = held or None
-
-    def release(self) -> None:
-        self._held = None
+def _unstacked(names: Names, place: int, source: Source, columns: Sequence[str]) -> Iterator[Chunk]:
+    own = [spelling(name, source.columns) or name for name in columns]
+    offset = place << LINE_BITS
+    if twice := [name for name in own if source.columns.count(name) > 1]:
+        raise InputError(f"{source.name} has more than one column {twice[0]!r}: rename or remove the others.")
+    for frame, lines, overlong in source.batches(own):
+        if len(lines):
+            rows = pd.RangeIndex(len(lines))
+            named = {name: frame[a].set_axis(rows, copy=False) for name, a in zip(columns, own, strict=True)}
+            yield Chunk(
+                input=names,
+                frame=pd.DataFrame(named, rows, copy=False),
+                row_ids=lines + offset,
+                overlong=np.array(overlong, np.int64) + offset,
+            )
 
 
 def stack_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

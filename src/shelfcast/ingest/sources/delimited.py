@@ -1,6 +1,7 @@
 """CSV and TSV as people save them: any encoding and separator, titles above the header, ragged rows."""
 
 import codecs
+import copy
 import csv
 import io
 import re
@@ -8,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,18 +18,24 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from shelfcast.core.errors import InputError
+from shelfcast.core.paths import is_local
 from shelfcast.ingest.parse.cells import ARROW_TEXT, bytes_of, normalized
-from shelfcast.ingest.sources.chunks import Batch
+from shelfcast.ingest.sources.byte_ranges import ByteRange, RangeFile, byte_ranges, can_be_cut
+from shelfcast.ingest.sources.chunks import Batch, Piece
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
 
 MAX_LINE = 1_000_000
+PIECE_BYTES = 2**24
 BATCH_CHARACTERS = 2**23
 # What only looks at the first rows should not wait for a whole batch.
 _FIRST_CHARACTERS = 2**19
 
 # So many rows of a batch tell whether a column has tens of thousands of values.
 _PROBES = 2_000
+# What a row takes in a file, to guess how many it has.
+_ROW_BYTES, _PACKED_ROW_BYTES = 40, 8
 
 _SEPARATORS = "\t;,|"
 _UNTIDY = re.compile(r"[^!-~]")
@@ -41,6 +49,7 @@ class DelimitedFile:
 
     def __init__(self, file: File, encoding: str | None, named: Collection[str]) -> None:
         self.name, self.file = file.name, file
+        self.range: ByteRange | None = None
         self.encoding: str | None = encoding or _detect(file)
         if self.encoding is None:
             raise InputError(f"{self.name} is not a text file. Export it as CSV or Parquet, or give its --encoding.")
@@ -53,7 +62,7 @@ class DelimitedFile:
     def _open(self) -> Iterator[io.TextIOWrapper]:
         with self.file.open() as stream:
             try:
-                yield io.TextIOWrapper(stream, self.encoding)
+                yield io.TextIOWrapper(RangeFile(stream, self.range) if self.range else stream, self.encoding)
             except LookupError:
                 raise InputError(f"--encoding cannot be {self.encoding!r}: it takes a name such as gbk.") from None
             except UnicodeError as error:
@@ -85,15 +94,34 @@ class DelimitedFile:
             lines = (line if separator in line else line[:1000] for line in self._lines(stream))
             return list(islice(self._records(islice(lines, 2 * HEAD_ROWS), separator, 0), HEAD_ROWS))
 
+    def pieces(self, crew: Crew) -> list[Piece]:
+        file = self.file
+        local = is_local(file.path)
+        packed = file.is_packed if local else file.suffix != Path(file.plain_name).suffix or bool(file.member)
+        size = file.size if file.shared_path else 0
+        if not local or packed or size <= PIECE_BYTES or not can_be_cut(str(self.encoding)):
+            return [self._piece(None, size // (_PACKED_ROW_BYTES if packed else _ROW_BYTES))]
+        with file.open() as stream:
+            ranges = list(byte_ranges(stream, self.separator, PIECE_BYTES, MAX_LINE))
+        return [self._piece(one, one.lines) for one in ranges]
+
+    def _piece(self, part: ByteRange | None, rows: int) -> Piece:
+        piece = copy.copy(self)
+        piece.file, piece.range = self.file.anchored(), part
+        return Piece(piece, rows, self.file.shared_path)
+
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         places = [self.columns.index(name) for name in columns]
-        done = self.header_lines
+        before = self.range.lines_before if self.range else 0
+        done = max(self.header_lines, before)
         characters = 0
         with self._open() as stream:
             rest = self._lines(stream)
-            list(islice(rest, done))
-            while part := stream.read(BATCH_CHARACTERS if characters else min(_FIRST_CHARACTERS, BATCH_CHARACTERS)):
-                part = (part if part.endswith("\n") else part + next(rest, "")).removesuffix("\n") + "\n"
+            list(islice(rest, done - before))
+            first = BATCH_CHARACTERS if self.range else min(_FIRST_CHARACTERS, BATCH_CHARACTERS)
+            while part := stream.read(BATCH_CHARACTERS if characters else first):
+                if not part.endswith("\n"):
+                    part += next(rest, "").removesuffix("\n") + "\n"
                 self.file.check_expansion(characters := characters + len(part))
                 self._check_lines(part)
                 cells, lines, overlong, done = self._even(part, places, done) or self._ragged(part, rest, places, done)

@@ -11,7 +11,8 @@ import pyarrow as pa
 from shelfcast.core.errors import InputError, raise_unchained
 from shelfcast.core.paths import is_local, is_web, shown
 from shelfcast.ingest.sources import chunks as limits
-from shelfcast.ingest.sources.chunks import Batch
+from shelfcast.ingest.sources.chunks import Batch, Piece
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.files import TEXT, WORKBOOK, File
 from shelfcast.ingest.sources.typed import arrow_batches
 
@@ -90,6 +91,9 @@ class DeltaTable:
         self.table = table
         self.conditions = conditions
         self.columns = [field.name for field in table.schema().fields]
+
+    def pieces(self, crew: Crew) -> list[Piece]:
+        return [Piece(self, limits.CHUNK_ROWS // 10)]
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         return arrow_batches(self._read(columns))

@@ -6,9 +6,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any, Self, cast
 
 import fsspec
 
@@ -25,6 +25,7 @@ TEXT = {".csv", ".tsv", ".tab", ".txt", ".zip"}
 
 # The format's mark, and the byte that its first structure begins with, as no header of a CSV does.
 _PARQUET_START = b"PAR1\x15"
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")
 _GZIP_START = b"\x1f\x8b\x08"
 
 
@@ -69,6 +70,36 @@ class File:
         with self._open_member() as stream:
             return stream.read(len(_PARQUET_START)) == _PARQUET_START
 
+    def anchored(self) -> Self:
+        """The same file for a process in another working folder."""
+        return replace(self, path=self.path.absolute()) if is_local(self.path) else self
+
+    @property
+    def shared_path(self) -> Path | None:
+        """Where other machines may look for it. A link or a login that the user gave stays on this one."""
+        return (
+            self.anchored().path
+            if is_local(self.path) or getattr(self.path, "protocol", "") in _OBJECT_STORES
+            else None
+        )
+
+    @property
+    def size(self) -> int:
+        """As it is stored. 0 if a server does not tell."""
+        with reaching(self.path):
+            return self.path.stat().st_size or 0
+
+    @property
+    def is_packed(self) -> bool:
+        with self._open_member() as stream:
+            return bool(self.member or self._packing(stream))
+
+    def _packing(self, stream: IO[bytes]) -> str | None:
+        start = cast(io.BufferedReader, stream).peek(len(_PARQUET_START))
+        packing = "gzip" if start.startswith(_GZIP_START) else fsspec.utils.infer_compression(self.plain_name)
+        # In sales.parquet.gz, the name often tells only how the columns are packed within.
+        return None if start.startswith(_PARQUET_START) else packing
+
     @contextmanager
     def open_packed(self) -> Iterator[IO[bytes]]:
         """The bytes at `path`, as they are."""
@@ -85,20 +116,14 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         """Unpacked. Whatever goes wrong while it is read is put down to the file."""
         with self._open_member() as stream, ExitStack() as stack:
-            start = cast(io.BufferedReader, stream).peek(len(_PARQUET_START))
-            packing = "gzip" if start.startswith(_GZIP_START) else fsspec.utils.infer_compression(self.plain_name)
-            # In sales.parquet.gz, the name often tells only how the columns are packed within.
-            if packing and not start.startswith(_PARQUET_START):
+            if packing := self._packing(stream):
                 stream = stack.enter_context(fsspec.compression.compr[packing](stream, mode="rb"))
             yield stream
 
     def check_expansion(self, unpacked: int) -> None:
         if unpacked <= FREE_BYTES:
             return
-        with reaching(self.path):
-            size = self.path.stat().st_size
-        # A server need not tell the size.
-        if size and unpacked > MAX_EXPANSION * size:
+        if (size := self.size) and unpacked > MAX_EXPANSION * size:
             raise InputError(
                 f"{self.name} unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
                 "If it really holds sales, unpack it first, or export it as Parquet."

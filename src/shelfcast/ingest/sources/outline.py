@@ -24,6 +24,8 @@ Paths = dict[int, list[str]]
 class Outline(Step):
     """The levels are a column each, or all in the one column of a compact report. Such a table is held whole."""
 
+    looks_back = True
+
     labels: tuple[str, ...]
     others: tuple[str, ...]
     """The columns that are neither labels nor added up."""

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -26,6 +27,9 @@ Counts = Counter[Any]
 class Step(ABC):
     """A frozen record of plain values, which can be stored as JSON."""
 
+    looks_back: ClassVar[bool] = False
+    """Whether a row depends on others, so that a source cannot be read in pieces."""
+
     def columns(self, source: Source) -> list[str]:
         """The columns that the source has after this step."""
         return source.columns
@@ -42,33 +46,26 @@ class Step(ABC):
         return iter(())
 
 
-class _After:
-    """A source after a step. `passes` has each source's counts, from the last time that it was read to its end."""
+class AfterStep:
+    """A source after a step. It has the `counts` from the last time that it was read to its end."""
 
-    def __init__(self, step: Step, table: Input, place: int, passes: dict[int, Counts]) -> None:
-        self.source = table.sources[place]
-        self.name = self.source.name
-        self.format = self.source.format
-        self.encoding = self.source.encoding
-        self.columns = step.columns(self.source)
+    def __init__(self, step: Step, source: Source, whole: Callable[[Counts], None] | None) -> None:
+        self.source = source
+        self.name = source.name
+        self.format = source.format
+        self.encoding = source.encoding
+        self.columns = step.columns(source)
         self.step = step
-        self.table = table
-        self.place = place
-        self.passes = passes
+        self.counts: Counts = Counter()
+        self.whole = whole
+        """Is told the counts, unless this is only a piece of the source."""
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         counts: Counts = Counter()
         yield from self.step.batches(self.source, columns, counts)
-        self.passes[self.place] = counts
-        if self.place + 1 == len(self.passes) == len(self.table.sources):
-            self.step.check(_added(self.passes), self.table.name)
-
-
-def _added(passes: dict[int, Counts]) -> Counts:
-    total: Counts = Counter()
-    for counts in passes.values():
-        total.update(counts)
-    return total
+        self.counts = counts
+        if self.whole:
+            self.whole(counts)
 
 
 class Steps:
@@ -77,18 +74,25 @@ class Steps:
     def __init__(self, table: Input) -> None:
         self.input = table
         self.sample = Sample.of(table)
-        self._passes: dict[Step, dict[int, Counts]] = {}
 
     def add(self, step: Step | None) -> None:
-        if step:
-            passes = self._passes.setdefault(step, {})
-            sources = tuple(_After(step, self.input, place, passes) for place in range(len(self.input.sources)))
-            self.input = Input(name=self.input.name, sources=sources)
-            self.sample = self.sample.after(step, self.input)
+        if not step:
+            return
+        table = self.input
+        passes: dict[int, Counts] = {}
 
-    def warnings(self) -> list[str]:
-        """Once all the rows have been read."""
-        return [warning for step, passes in self._passes.items() for warning in step.warnings(_added(passes))]
+        def check(place: int, counts: Counts) -> None:
+            """A look at the first rows may reach the end. The step's fault then explains what it would find."""
+            passes[place] = counts
+            if place + 1 == len(passes) == len(table.sources):
+                total: Counts = Counter()
+                for part in passes.values():
+                    total.update(part)
+                step.check(total, table.name)
+
+        sources = (AfterStep(step, source, partial(check, place)) for place, source in enumerate(table.sources))
+        self.input = Input(name=table.name, sources=tuple(sources))
+        self.sample = self.sample.after(step, self.input)
 
 
 class Sample:

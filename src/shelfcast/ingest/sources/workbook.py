@@ -17,7 +17,8 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import as_text, normalized
 from shelfcast.ingest.parse.frequency import regularity
 from shelfcast.ingest.parse.headings import fold
-from shelfcast.ingest.sources.chunks import Batch
+from shelfcast.ingest.sources.chunks import Batch, Piece
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.files import TEXT, WORKBOOK, File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
 from shelfcast.ingest.sources.markup import Cell, column_number, merged_in_ods, uncalculated
@@ -41,6 +42,9 @@ class Sheet:
         place, self.columns = find_header(head, named, self.name)
         self.rows = rows[place + 1 :]
         self.first_line = place + 2
+
+    def pieces(self, crew: Crew) -> list[Piece]:
+        return [Piece(self, len(self.rows))]
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         places = {name: self.columns.index(name) for name in columns}

@@ -12,6 +12,7 @@ from shelfcast.ingest.validate.units import Units, infer_units
 from shelfcast.ingest.validate.where import Where
 
 _FILLED_SHARE = 0.75
+_LOG_ROWS = 2_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,16 @@ def _are_totals(sample: Sample, settings: Settings) -> bool:
         return False
     series = len(keys.drop(columns=time).drop_duplicates()) if settings.id else 1
     return len(keys) > _FILLED_SHARE * series * dates.nunique()
+
+
+def looks_like_a_log(sample: Sample, settings: Settings) -> bool:
+    """By the first rows. A wrong guess costs time, and changes no number."""
+    names = sample.own([settings.time, *(settings.id or ())])
+    if len(names) <= len(settings.id or ()):
+        return False
+    head = sample.frame[names].head(_LOG_ROWS)
+    odd_minutes = sample.text(names[0]).head(_LOG_ROWS).str.contains(r"[ T]\d\d?:\d[1-46-9]")
+    return bool(head.duplicated().any() or odd_minutes.mean() > 0.5)
 
 
 def infer_row_rules(steps: Steps, where: Where | None, settings: Settings) -> RowRules:

@@ -47,6 +47,15 @@ class DriverParser:
     def fresh(self) -> Self:
         return replace(self)
 
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        """From those of consecutive stretches."""
+        total = parts[0].fresh()
+        total.unreadable = sum(part.unreadable for part in parts)
+        total.example = next((part.example for part in parts if part.example), "")
+        total._check_count()
+        return total
+
     def read(self, chunk: Chunk) -> np.ndarray:
         """float32: NaN for a blank, and for a category its place among the levels."""
         values, unreadable = self.parse(chunk.frame[self.driver.name])
@@ -76,9 +85,12 @@ class DriverParser:
                 f"{flag(self.switch)} takes a column of 1 and 0, true and false, or yes and no, but {name!r} has "
                 f"{self.example}."
             )
+        self._check_count()
+
+    def _check_count(self) -> None:
         if self.unreadable > max_unreadable(self.rows):
             raise InputError(
-                f"{name!r} mixes numbers with {self.unreadable:,} other values, such as {self.example}. "
+                f"{self.driver.name!r} mixes numbers with {self.unreadable:,} other values, such as {self.example}. "
                 "Mend or empty them."
             )
 

@@ -5,15 +5,17 @@ The rows come in buckets that each hold whole periods of a series. They have the
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.grouping import Rows
-from shelfcast.ingest.sources.chunks import LINE_BITS, Input
+from shelfcast.ingest.parse.grouping import Rows, hash_numbers, repeated
+from shelfcast.ingest.sources.chunks import LINE_BITS, Names
 from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
 
 # In a table of totals, hardly any period has two different rows.
@@ -28,8 +30,9 @@ _NAME_THE_FILES = "If each file or sheet is a store, add file or sheet to --id."
 
 
 def _frame(rows: Rows) -> pd.DataFrame:
-    frame = pd.DataFrame({name: rows[name] for name in ("moment", "slot", "content", "row_id", "period", "sales")})
-    return frame[frame.sales.notna()].assign(file=lambda kept: kept.row_id.to_numpy() >> LINE_BITS)
+    columns = {name: rows[name] for name in ("moment", "slot", "content", "row_id", "period", "sales")}
+    frame = pd.DataFrame(columns | {"file": rows["row_id"] >> LINE_BITS}, copy=False)
+    return frame[frame.sales.notna()] if frame.sales.hasnans else frame
 
 
 def _overlap(rows: pd.DataFrame) -> tuple[pd.Index, pd.DataFrame]:
@@ -53,116 +56,157 @@ def _echoes(rows: pd.DataFrame) -> pd.DataFrame:
     return kinds.groupby(["file", "period"])[["kinds", "met", "echoed"]].sum()
 
 
-class Duplicates:
-    """What all the buckets together say about the copies in an input."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Copies:
+    """What some buckets say about the copies in an input. It adds up."""
 
-    def __init__(self, buckets: Iterable[Rows], sales: Input, settings: Settings, diagnostics: Diagnostics) -> None:
-        self.input = sales
-        self.rule = settings.duplicates
-        self._counts: Counter[str] = Counter()
-        self._examples: dict[str, list[str]] = {}
-        self._amounts: set[float] = set()
-        self._by_period = pd.DataFrame({"different": [], "odd": []})
-        self._echoes: pd.DataFrame | None = None
-        for rows in buckets if self.rule != "sum" else ():
-            self._count(_frame(rows))
-        self.within_files = self.rule == "drop" or (self.rule == "auto" and self._judge(settings.count, diagnostics))
-        dropped = [kind for kind in ("overlap", "again")[: 1 + self.within_files] if self._counts[kind]]
-        if dropped:
-            diagnostics.warnings.append(
-                f"Dropped {self._rows(*dropped)} as exact copies, such as {self._examples[dropped[0]][0]}. "
-                "--duplicates sum counts them."
-            )
+    counts: Counter[str]
+    examples: dict[str, list[int]]
+    """The ids of one or two rows of each kind."""
+    amounts: set[float]
+    """The least and the most that a row sold."""
+    by_period: pd.DataFrame
+    """How many `different` rows each has, and how many of those occur an `odd` number of times."""
+    echoes: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, bucket: Rows) -> Self:
+        rows = _frame(bucket)
+        counts: Counter[str] = Counter()
+        overlap, differing = _overlap(rows)
+        noted = {
+            "overlap": rows.row_id[overlap].to_numpy(),
+            "differing": differing.drop_duplicates("file").row_id.to_numpy(),
+        }
+        echoes = None
+        if len(differing):
+            counts["several in one file"] = int(rows.duplicated(["slot", "file"]).sum())
+            echoes = _echoes(rows)
+        rows = rows.drop(overlap) if len(overlap) else rows
+        again = repeated(rows.content.to_numpy())
+        rest = rows[~again] if again.any() else rows
+        crowded = rest.slot.duplicated().to_numpy()
+        noted |= {"again": rows.row_id.to_numpy()[again], "crowded": rest.row_id.to_numpy()[crowded]}
+        counts.update({kind: len(row_ids) for kind, row_ids in noted.items()})
+        counts["slots"] = len(rest) - counts["crowded"]
+        if crowded.any():
+            moments = rest.moment.to_numpy()
+            counts["crowded_slots"] = _count_distinct(rest.slot.to_numpy()[crowded])
+            counts["twins"] = len(rest) - _count_distinct(hash_numbers(rest.sales.to_numpy(float) + 0, start=moments))
+            counts["timed"] = _count_distinct(moments) - counts["slots"]
+        different = rest.period.value_counts()
+        extra = rows[again].groupby(["period", "content"]).size()
+        even = (extra % 2).groupby("period").sum().reindex(different.index, fill_value=0)
+        return cls(
+            counts=counts,
+            examples={kind: row_ids[:2].tolist() for kind, row_ids in noted.items() if len(row_ids)},
+            amounts=set(rest.sales.agg(["min", "max"]).dropna()),
+            by_period=pd.DataFrame({"different": different, "odd": different - even}),
+            echoes=echoes,
+        )
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        echoes = [part.echoes for part in parts if part.echoes is not None]
+        return cls(
+            counts=sum((part.counts for part in parts), Counter()),
+            examples={kind: row_ids for part in reversed(parts) for kind, row_ids in part.examples.items()},
+            amounts={amount for part in parts for amount in part.amounts},
+            by_period=pd.concat([part.by_period for part in parts]).groupby(level=0).sum(),
+            echoes=pd.concat(echoes).groupby(["file", "period"]).sum() if echoes else None,
+        )
+
+
+def _count_distinct(hashes: np.ndarray) -> int:
+    ordered = np.sort(hashes)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dropped:
+    """Which copies the input has that must not be counted."""
+
+    overlap: bool
+    """Rows that an earlier file has too."""
+    again: bool
+    """Any copy, even within a file."""
 
     def without(self, rows: Rows) -> np.ndarray:
-        """A bucket's sales, blank in the rows that must not be counted again."""
-        if not (self._counts["overlap"] or (self.within_files and self._counts["again"])):
+        """A bucket's sales, blank in those rows."""
+        if not (self.overlap or self.again):
             return rows["sales"]
         frame = _frame(rows)
         sales = rows["sales"].astype(float)
-        sales[frame.index[frame.content.duplicated()] if self.within_files else _overlap(frame)[0]] = np.nan
+        sales[frame.index[repeated(frame.content.to_numpy())] if self.again else _overlap(frame)[0]] = np.nan
         return sales
 
-    def _note(self, kind: str, rows: pd.DataFrame) -> None:
-        self._counts[kind] += len(rows)
-        if len(rows):
-            self._examples.setdefault(kind, [self.input.where(row_id) for row_id in rows.row_id.iloc[:2]])
 
-    def _rows(self, *kinds: str) -> str:
-        return f"{counted(sum(self._counts[kind] for kind in kinds), 'row')} of {self.input.name}"
+def judge_copies(copies: Copies, names: Names, settings: Settings, diagnostics: Diagnostics) -> Dropped:
+    """From those of the whole input."""
+    within_files = settings.duplicates == "drop" or _are_mistakes(copies, names, settings.count, diagnostics)
+    dropped = [kind for kind in ("overlap", "again")[: 1 + within_files] if copies.counts[kind]]
+    if dropped:
+        diagnostics.warnings.append(
+            f"Dropped {_rows(copies, names, *dropped)} as exact copies, such as "
+            f"{names.where(copies.examples[dropped[0]][0])}. --duplicates sum counts them."
+        )
+    return Dropped(overlap="overlap" in dropped, again="again" in dropped)
 
-    def _count(self, rows: pd.DataFrame) -> None:
-        overlap, differing = _overlap(rows)
-        self._note("overlap", rows.loc[overlap])
-        self._note("differing", differing.drop_duplicates("file"))
-        if len(differing):
-            self._counts["several in one file"] += int(rows.duplicated(["slot", "file"]).sum())
-            self._echoes = pd.concat([self._echoes, _echoes(rows)]).groupby(["file", "period"]).sum()
-        rows = rows.drop(overlap)
-        again = rows.content.duplicated()
-        rest = rows[~again]
-        crowded = rest[rest.slot.duplicated()]
-        self._note("again", rows[again])
-        self._note("crowded", crowded)
-        slots = len(rest) - len(crowded)
-        self._counts.update(slots=slots, crowded_slots=crowded.slot.nunique())
-        twins = rest[rest.duplicated(["moment", "sales"])] if len(crowded) else crowded
-        self._counts["twins"] += len(twins)
-        self._counts["timed"] += rest.moment.nunique() - slots if len(crowded) else 0
-        self._amounts.update(rest.sales.agg(["min", "max"]).dropna())
-        odd = rest.content.map(rows.content[again].value_counts()).fillna(0) % 2 == 0
-        counts = odd.groupby(rest.period).agg(different="size", odd="sum")
-        self._by_period = self._by_period.add(counts, fill_value=0)
 
-    def _judge(self, counting: bool, diagnostics: Diagnostics) -> bool:
-        """Whether the copies within a file are mistakes."""
-        counts, examples = self._counts, self._examples
-        is_log = counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"]
-        if self._echoes is not None and not counts["overlap"]:
-            shared = self._echoes[self._echoes.met > 0]
-            if shared.kinds[shared.echoed == shared.kinds].sum() >= max(_LEAST_ECHOES, shared.kinds.sum() / 2):
-                raise InputError(
-                    f"Two files have the same sales for whole days ({' and '.join(examples['differing'])}), but differ "
-                    "in another column, such as a row number, the day of the export or a folder like export=2. Remove "
-                    "that column, or the = from the folders' names, and the overlap is counted once. If they are "
-                    "different sales, add them with --duplicates sum."
-                )
-        if counts["differing"] and (counts["overlap"] or not (counts["several in one file"] or counting)):
-            places = " and ".join(examples["differing"])
+def _rows(copies: Copies, names: Names, *kinds: str) -> str:
+    return f"{counted(sum(copies.counts[kind] for kind in kinds), 'row')} of {names.name}"
+
+
+def _are_mistakes(copies: Copies, names: Names, counting: bool, diagnostics: Diagnostics) -> bool:
+    """Of the copies within a file."""
+    counts = copies.counts
+    examples = {kind: list(map(names.where, row_ids)) for kind, row_ids in copies.examples.items()}
+    is_log = counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"]
+    if copies.echoes is not None and not counts["overlap"]:
+        shared = copies.echoes[copies.echoes.met > 0]
+        if shared.kinds[shared.echoed == shared.kinds].sum() >= max(_LEAST_ECHOES, shared.kinds.sum() / 2):
             raise InputError(
-                f"Two files cover the same series and period with different rows ({places}). If they are different "
-                "sales, add them with --duplicates sum. If one file corrects the other, remove the old rows. "
-                f"--duplicates drop counts equal rows once, and adds the rest. {_NAME_THE_FILES}"
+                f"Two files have the same sales for whole days ({' and '.join(examples['differing'])}), but differ "
+                "in another column, such as a row number, the day of the export or a folder like export=2. Remove "
+                "that column, or the = from the folders' names, and the overlap is counted once. If they are "
+                "different sales, add them with --duplicates sum."
             )
-        if self._echoes is not None and self._echoes.met.sum() > _SHARED * self._echoes.kinds.sum():
+    if counts["differing"] and (counts["overlap"] or not (counts["several in one file"] or counting)):
+        places = " and ".join(examples["differing"])
+        raise InputError(
+            f"Two files cover the same series and period with different rows ({places}). If they are different "
+            "sales, add them with --duplicates sum. If one file corrects the other, remove the old rows. "
+            f"--duplicates drop counts equal rows once, and adds the rest. {_NAME_THE_FILES}"
+        )
+    if copies.echoes is not None and copies.echoes.met.sum() > _SHARED * copies.echoes.kinds.sum():
+        diagnostics.warnings.append(
+            f"Added files that cover the same series and periods ({' and '.join(examples['differing'])}). "
+            + _NAME_THE_FILES
+        )
+    if not counts["again"]:
+        # Rows pasted twice into a table with row numbers make it look like a log.
+        if counts["crowded"] and (not is_log or (counts["twins"] == counts["crowded"] and len(copies.amounts) > 1)):
             diagnostics.warnings.append(
-                f"Added files that cover the same series and periods ({' and '.join(examples['differing'])}). "
-                + _NAME_THE_FILES
+                f"Added {_rows(copies, names, 'crowded')} to another of the same series and period, such as "
+                f"{examples['crowded'][0]}."
             )
-        if not counts["again"]:
-            # Rows pasted twice into a table with row numbers make it look like a log.
-            if counts["crowded"] and (not is_log or (counts["twins"] == counts["crowded"] and len(self._amounts) > 1)):
-                diagnostics.warnings.append(
-                    f"Added {self._rows('crowded')} to another of the same series and period, such as "
-                    f"{examples['crowded'][0]}."
-                )
-            return False
-        if is_log:
-            periods = self._by_period.sort_index()
-            if periods.different[periods.odd == 0].groupby((periods.odd > 0).cumsum()).sum().max() >= _LEAST_PASTED:
-                raise InputError(
-                    f"For whole days, every row of {self.input.name} occurs twice, as if two exports had been pasted "
-                    "together. Keep them as separate files, whose overlap is counted once. Or use --duplicates drop "
-                    "if no two sales are alike, or --duplicates sum if every row is a sale."
-                )
-            diagnostics.warnings.append(
-                f"Counted {self._rows('again')} as further sales, though they are exact copies of others. "
-                "--duplicates drop leaves them out."
-            )
-            return False
-        if counts["crowded"] or len(self._amounts) < 2:
+        return False
+    if is_log:
+        periods = copies.by_period.sort_index()
+        if periods.different[periods.odd == 0].groupby((periods.odd > 0).cumsum()).sum().max() >= _LEAST_PASTED:
             raise InputError(
-                f"{self.input.name} has {counted(counts['again'], 'row')} equal to another in every column, such as "
-                f"{examples['again'][0]}. Use --duplicates sum if each is a sale, or --duplicates drop if not."
+                f"For whole days, every row of {names.name} occurs twice, as if two exports had been pasted "
+                "together. Keep them as separate files, whose overlap is counted once. Or use --duplicates drop "
+                "if no two sales are alike, or --duplicates sum if every row is a sale."
             )
-        return True
+        diagnostics.warnings.append(
+            f"Counted {_rows(copies, names, 'again')} as further sales, though they are exact copies of others. "
+            "--duplicates drop leaves them out."
+        )
+        return False
+    if counts["crowded"] or len(copies.amounts) < 2:
+        raise InputError(
+            f"{names.name} has {counted(counts['again'], 'row')} equal to another in every column, such as "
+            f"{examples['again'][0]}. Use --duplicates sum if each is a sale, or --duplicates drop if not."
+        )
+    return True

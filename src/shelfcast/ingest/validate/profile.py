@@ -1,7 +1,8 @@
 """The first look at all the rows. It settles what must hold for a whole column, in bounded memory."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from shelfcast.ingest.parse.grouping import contains
 from shelfcast.ingest.parse.numbers import MARKS, infer_decimal, readings
 from shelfcast.ingest.parse.timeline import MAX_PERIODS
 from shelfcast.ingest.parse.totals import names_a_total
-from shelfcast.ingest.sources.chunks import Chunk, Scan
+from shelfcast.ingest.sources.chunks import Chunk, Names
+from shelfcast.ingest.sources.scan import Scan
 
 MOST_STAMPS = 1_000_000
 MOST_VALUES = 100_000
@@ -32,12 +34,13 @@ def _counts(values: pd.Index, **counts: np.ndarray) -> pd.DataFrame:
     return frame if frame.rows.all() else frame.take(np.flatnonzero(frame.rows))
 
 
-def _added(earlier: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
-    if earlier.empty or counts.empty:
-        return counts if earlier.empty else earlier
-    if earlier.index.dtype != counts.index.dtype:
-        earlier, counts = (frame.set_axis(frame.index.astype(object)) for frame in (earlier, counts))
-    return _merged(pd.concat([earlier, counts]))
+def _added(*parts: pd.DataFrame) -> pd.DataFrame:
+    filled = [part for part in parts if not part.empty]
+    if len(filled) < 2:
+        return filled[0] if filled else parts[-1]
+    if any(part.index.dtype != filled[0].index.dtype for part in filled):
+        filled = [part.set_axis(part.index.astype(object)) for part in filled]
+    return _merged(pd.concat(filled))
 
 
 def _merged(counts: pd.DataFrame) -> pd.DataFrame:
@@ -74,29 +77,56 @@ def _have_digits(values: pd.Index) -> np.ndarray:
 class Profile:
     """How many rows have each date, each driver's values and each series."""
 
-    def __init__(
-        self,
-        scan: Scan,
-        time: str | None,
-        drivers: Sequence[str],
-        target: str | None = None,
-        ids: Sequence[str] | None = None,
-    ) -> None:
-        self.name = scan.input.name
+    def __init__(self, names: Names, time: str | None, drivers: Sequence[str], target: str | None) -> None:
+        """Of no rows."""
+        self.name = names.name
         self.time = time
         self.target = target
-        self._is_parquet = scan.input.sources[0].format == "parquet"
+        self._is_parquet = names.format == "parquet"
         self.rows = 0
         self.drivers = dict.fromkeys(drivers, pd.DataFrame({"rows": []}))
         self.hashes = np.empty(0, np.uint64)
         self.series_rows = np.empty(0, np.int64)
         self.has_totals = False
         self._times = self._marked = pd.DataFrame({"rows": []})
-        for chunk in scan:
-            self.rows += len(chunk)
-            self._add(chunk.take(~chunk.row_ids.isin(chunk.overlong)) if len(chunk.overlong) else chunk)
+
+    @classmethod
+    def of(
+        cls,
+        scan: Scan,
+        time: str | None,
+        drivers: Sequence[str],
+        target: str | None = None,
+        ids: Sequence[str] | None = None,
+    ) -> Self:
+        return scan.map_and_add(cls._of_stretch, cls.add, cls(scan.input.names, time, drivers, target), ids)[1]
+
+    @classmethod
+    def _of_stretch(cls, chunks: Iterable[Chunk], empty: Self, ids: Sequence[str] | None) -> tuple[None, Self]:
+        profile = copy(empty)
+        profile.drivers = dict(empty.drivers)
+        for chunk in chunks:
+            profile.rows += len(chunk)
+            profile._add(chunk.take(~chunk.row_ids.isin(chunk.overlong)) if len(chunk.overlong) else chunk)
             if ids is not None:
-                self._add_series(chunk, ids)
+                profile._add_series(chunk, ids)
+        return None, profile
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        """From those of consecutive stretches."""
+        total = copy(parts[0])
+        total.rows = sum(part.rows for part in parts)
+        total.has_totals = any(part.has_totals for part in parts)
+        total._times = _thinned(_added(*(part._times for part in parts)))
+        total._marked = _added(*(part._marked for part in parts)).head(MOST_VALUES)
+        total.drivers = {
+            name: _added(*(part.drivers[name] for part in parts)).head(MOST_VALUES) for name in total.drivers
+        }
+        total.hashes, places = np.unique(np.concatenate([part.hashes for part in parts]), return_inverse=True)
+        rows = np.concatenate([part.series_rows for part in parts])
+        total.series_rows = np.bincount(places, rows, len(total.hashes)).astype(np.int64)
+        return total
 
     def _add(self, chunk: Chunk) -> None:
         frame = chunk.frame
@@ -107,7 +137,7 @@ class Profile:
             recorded = dict.fromkeys(MARKS, rows)
             for mark, lacking in self._lacking(frame[self.target]).items() if self.target else ():
                 recorded[mark] = rows - tally(codes[lacking], len(rows))
-            self._times = _thinned(_added(self._times, _thinned(_counts(values, rows=rows, **recorded))))
+            self._times = _thinned(_added(self._times, _counts(values, rows=rows, **recorded)))
             if self.drivers and (values.dtype.kind != "M" or rows[-1]):
                 # What a total row or a repeated header has in a driver's column says nothing about the driver.
                 digits = np.append(np.ones(len(values), bool), False)

@@ -1,5 +1,8 @@
 """Telling the rows of a table that count from the empty, the total and the unreadable ones."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
@@ -28,6 +31,17 @@ class RowFilter:
         self.kept = 0
         self.count = 0
         self._rejected: list[pd.DataFrame] = []
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        """From those of consecutive stretches."""
+        total = cls(parts[0].name, parts[0].rows)
+        total.kept = sum(part.kept for part in parts)
+        total.count = sum(part.count for part in parts)
+        total._rejected = [rows for part in parts for rows in part._rejected]
+        if total.count > max_unreadable(total.rows):
+            raise total._too_many()
+        return total
 
     def dated(self, chunk: Chunk, time: str, dates: Dates, faults: Faults) -> np.ndarray | None:
         """Which rows to keep, or `None` for all."""

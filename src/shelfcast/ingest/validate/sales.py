@@ -1,7 +1,7 @@
 """The table of sales as a whole: how it is written, which of its rows count, and the periods that it spans."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,10 @@ from shelfcast.ingest.parse.frequency import DAY
 from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.parse.periods import Periods, local_stamps
 from shelfcast.ingest.parse.timeline import build_timeline
-from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
+from shelfcast.ingest.sources.chunks import Chunk, Input
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.date_parts import parts_of
+from shelfcast.ingest.sources.scan import Scan
 from shelfcast.ingest.validate.columns import driver_columns, present
 from shelfcast.ingest.validate.cutoff import Cutoff
 from shelfcast.ingest.validate.date_range import plausible_range
@@ -31,29 +33,122 @@ MAX_SPARSE_CELLS = 200_000_000
 _SPARSE = 100
 
 
+@dataclass(frozen=True, kw_only=True)
+class RowParser:
+    """Reads any chunk by what the first pass has settled."""
+
+    name: str
+    rows: int
+    """Of the whole input."""
+    time: str
+    target: str | None
+    decimal: str | None
+    dates: DateFormat
+    span: tuple[int, int] = (pd.Timestamp.min.value, pd.Timestamp.max.value)
+    """The first and the last time of the history, in nanoseconds."""
+
+    def row_filter(self) -> RowFilter:
+        return RowFilter(self.name, self.rows)
+
+    def valid_rows(self, chunk: Chunk, row_filter: RowFilter) -> tuple[Chunk, Dates, np.ndarray]:
+        """The rows with a date, and sales that are a number or blank."""
+        dates = coded_dates(*chunk.coded(self.time), self.dates)
+        faults = Faults()
+        if target := self.target:
+            sales, unreadable = read_numbers(chunk.frame[target], self.decimal)
+            if unreadable.any():
+                faults[f"{{}} in {target} is not a finite number"] = chunk.frame[target], unreadable
+        else:
+            sales = np.ones(len(chunk), np.int8)
+        first, last = self.span
+        far = ((dates.stamps.asi8 < first) | (dates.stamps.asi8 > last)) & dates.stamps.notna()
+        if far.any():
+            rows = far[dates.codes] & ~np.isnan(sales)
+            faults[f"{{}} in {self.time} is far from all other dates"] = chunk.frame[self.time], rows
+        if (keep := row_filter.dated(chunk, self.time, dates, faults)) is None:
+            return chunk, dates, sales
+        return chunk.take(keep), dates.take(keep), sales[keep]
+
+    def days(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's day since 1970, and its sales or NaN."""
+        dates = coded_dates(*chunk.coded(self.time), self.dates)
+        sales = read_numbers(chunk.frame[self.target], self.decimal).values if self.target else np.ones(len(chunk))
+        days = dates.stamps.tz_localize(None).asi8 // DAY.value
+        return days[dates.codes], np.where(dates.stamps.notna()[dates.codes], sales, np.nan)
+
+
+# Further passes, for the rare input that needs one.
+
+
+def _filtered(chunks: Iterable[Chunk], parser: RowParser) -> tuple[None, RowFilter]:
+    row_filter = parser.row_filter()
+    for chunk in chunks:
+        parser.valid_rows(chunk, row_filter)
+    return None, row_filter
+
+
+def _sellers(
+    chunks: Iterable[Chunk], parser: RowParser, ids: Sequence[str], wanted: np.ndarray
+) -> tuple[None, pd.DataFrame]:
+    parts = []
+    for chunk in chunks:
+        days, sales = parser.days(chunk)
+        groups, _, hashes = chunk.series(ids)
+        rows = np.isin(days, wanted) & ~np.isnan(sales)
+        parts.append(pd.DataFrame({"day": days[rows], "series": hashes[groups[rows]]}))
+    return None, _distinct(parts)
+
+
+def _distinct(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(parts).drop_duplicates()
+
+
+def _by_day(chunks: Iterable[Chunk], parser: RowParser) -> tuple[None, pd.Series]:
+    parts = [pd.Series(sales).groupby(days).sum(min_count=1).dropna() for days, sales in map(parser.days, chunks)]
+    return None, _summed(parts)
+
+
+def _summed(parts: Sequence[pd.Series]) -> pd.Series:
+    return pd.concat(parts).groupby(level=0).sum()
+
+
 class SalesInput:
-    def __init__(self, table: Input, settings: Settings, diagnostics: Diagnostics) -> None:
+    def __init__(self, table: Input, settings: Settings, crew: Crew, is_log: bool, diagnostics: Diagnostics) -> None:
+        """`is_log` is what the first rows suggest. A log's other columns will be needed, so they are read at once."""
         self.input = table
         self.settings = settings
         self.ids = settings.id or ()
         self.time = str(settings.time)
         self.drivers = present(driver_columns(settings), table)
         wanted = [*self.ids, self.time, *filter(None, [settings.target]), *settings.attributes, *self.drivers]
-        self.scan = Scan(table, present(wanted, table))
-        self.profile = Profile(self.scan, self.time, self.drivers, settings.target, self.ids)
+        parsed = (*self.ids, self.time, settings.target)
+        columns = table.columns
+        self.other_columns = [name for name in columns if name not in parsed and columns.count(name) == 1]
+        self.columns = present(wanted, table)
+        self.scan = Scan(table, self.columns, crew)
+        self.scan.add_columns(self.other_columns if is_log and settings.duplicates != "sum" else ())
+        self.profile = Profile.of(self.scan, self.time, self.drivers, settings.target, self.ids)
         self.decimal = self.profile.decimal(settings)
         self.dates = self.profile.dates(settings)
         diagnostics.warnings += self.dates.warnings
         counts = self.profile.recorded(self.dates, self.decimal)
         stamps = self.dates.stamps
-        self.first, self.last = plausible_range(stamps, counts, self._series_on, settings.as_of)
-        near = (stamps.asi8 >= self.first) & (stamps.asi8 <= self.last) & stamps.notna()
+        self.parser = RowParser(
+            name=table.name,
+            rows=self.profile.rows,
+            time=self.time,
+            target=settings.target,
+            decimal=self.decimal,
+            dates=self.dates.format,
+        )
+        first, last = plausible_range(stamps, counts, self._series_on, settings.as_of)
+        self.parser = replace(self.parser, span=(first, last))
+        near = (stamps.asi8 >= first) & (stamps.asi8 <= last) & stamps.notna()
         try:
             self.timeline, self.periods = self._build_timeline(stamps[near], counts[near], diagnostics)
         except InputError:
             # Rows that cannot be read are the likelier cause.
-            for _ in self.valid_rows(self.scan, Diagnostics()):
-                pass
+            self.scan.map_and_add(_filtered, RowFilter.add, self.parser)[1].close(Diagnostics())
             raise
         calendar = self.row_freq.freqstr if self.row_freq else None
         form = replace(self.dates.format, parts=tuple(parts_of(table).items()), calendar=calendar)
@@ -63,27 +158,12 @@ class SalesInput:
     def date_format(self) -> DateFormat:
         return self.dates.format
 
-    def _dated_sales(self) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
-        """One more pass, for the rare input that needs it: each row's day since 1970, and its sales or NaN."""
-        target = self.settings.target
-        for chunk in self.scan:
-            dates = coded_dates(*chunk.coded(self.time), self.dates.format)
-            sales = read_numbers(chunk.frame[target], self.decimal).values if target else np.ones(len(chunk))
-            days = dates.stamps.tz_localize(None).asi8 // DAY.value
-            yield chunk, days[dates.codes], np.where(dates.stamps.notna()[dates.codes], sales, np.nan)
-
     def _series_on(self, wanted: np.ndarray) -> list[set[int]]:
-        found: dict[int, set[int]] = {day: set() for day in wanted}
-        for chunk, days, sales in self._dated_sales():
-            groups, _, hashes = chunk.series(self.ids)
-            rows = np.isin(days, wanted) & ~np.isnan(sales)
-            for day, series in pd.Series(hashes[groups[rows]]).groupby(days[rows]):
-                found[day].update(series.unique())
-        return list(found.values())
+        _, found = self.scan.map_and_add(_sellers, _distinct, self.parser, self.ids, wanted)
+        return [set(found.series[found.day == day]) for day in wanted]
 
     def _totals(self) -> pd.Series:
-        parts = (pd.Series(sales).groupby(days).sum(min_count=1).dropna() for _, days, sales in self._dated_sales())
-        totals = pd.concat(parts).groupby(level=0).sum()
+        _, totals = self.scan.map_and_add(_by_day, _summed, self.parser)
         return totals.set_axis(pd.to_datetime(totals.index, unit="D"))
 
     def _build_timeline(
@@ -129,27 +209,3 @@ class SalesInput:
     def summed(self) -> bool:
         """Whether the rows are finer than the periods."""
         return self.row_freq is None or frequency.days(self.row_freq) < self.timeline.days
-
-    def valid_rows(self, scan: Scan, diagnostics: Diagnostics) -> Iterator[tuple[Chunk, Dates, np.ndarray]]:
-        """The rows with a date, and sales that are a number or blank."""
-        row_filter = RowFilter(self.input.name, self.profile.rows)
-        target = self.settings.target
-        for chunk in scan:
-            dates = coded_dates(*chunk.coded(self.time), self.dates.format)
-            faults = Faults()
-            if target:
-                sales, unreadable = read_numbers(chunk.frame[target], self.decimal)
-                if unreadable.any():
-                    faults[f"{{}} in {target} is not a finite number"] = chunk.frame[target], unreadable
-            else:
-                sales = np.ones(len(chunk), np.int8)
-            far = ((dates.stamps.asi8 < self.first) | (dates.stamps.asi8 > self.last)) & dates.stamps.notna()
-            if far.any():
-                rows = far[dates.codes] & ~np.isnan(sales)
-                faults[f"{{}} in {self.time} is far from all other dates"] = chunk.frame[self.time], rows
-            if (keep := row_filter.dated(chunk, self.time, dates, faults)) is not None:
-                chunk = chunk.take(keep)
-                dates = dates.take(keep)
-                sales = sales[keep]
-            yield chunk, dates, sales
-        row_filter.close(diagnostics)

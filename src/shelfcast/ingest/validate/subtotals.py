@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,13 @@ class Subtotals:
             rows = pd.Index(texts).isin(totals)[codes]
             units = np.bincount(series[rows], np.nan_to_num(sales[rows]), self._series)
             self._units[str(column.name)] = self._units.get(str(column.name), 0) + units
+
+    @classmethod
+    def add_up(cls, parts: Sequence[Self]) -> Self:
+        total = cls(parts[0]._series)
+        for name, units in (entry for part in parts for entry in part._units.items()):
+            total._units[name] = total._units.get(name, 0) + units
+        return total
 
     def check(self, units: np.ndarray, file: str) -> None:
         """With lines of totals at up to three levels, a series' `units` hold its sales two to four times."""

@@ -1,0 +1,178 @@
+"""Going through all the rows of an input, a stretch of them to each task."""
+
+import copy
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from shelfcast.ingest.sources import chunks as limits
+from shelfcast.ingest.sources.chunks import Chunk, Divisible, Input, Names, Piece, Source, chunks_of, layers
+from shelfcast.ingest.sources.crew import Crew
+from shelfcast.ingest.sources.steps import AfterStep, Counts, Step
+
+Found = dict[Step, Counts]
+
+
+@dataclass(frozen=True, eq=False)
+class _Share:
+    """A piece of the source at this `place` of the input."""
+
+    place: int
+    source: Source | None
+    """`None` for one that Dask makes, and hands to the task."""
+    wrappers: tuple[Any, ...]
+    """Those of the whole source, from the inside out, each with nothing in it."""
+
+    def wrapped(self, made: Source | None) -> Source:
+        source = self.source or made
+        for hollow in self.wrappers:
+            wrapper = copy.copy(hollow)
+            wrapper.source, source = source, wrapper
+        assert source
+        return source
+
+
+def _hollow(wrapper: Any) -> Any:
+    hollow = copy.copy(wrapper)
+    hollow.source = None
+    if isinstance(hollow, AfterStep):
+        hollow.whole = None
+    return hollow
+
+
+def _pieces(source: Source, crew: Crew) -> list[Piece]:
+    *wrappers, base = layers(source)
+    pieces = cast(Divisible, base).pieces(crew)
+    if len(pieces) > 1 and any(isinstance(one, AfterStep) and one.step.looks_back for one in wrappers):
+        return [Piece(base, sum(piece.rows for piece in pieces))]
+    return pieces or [Piece(base, 0)]
+
+
+class _Held:
+    """The chunks of each stretch, for as long as they all fit in memory."""
+
+    def __init__(self) -> None:
+        self.chunks: dict[int, list[Chunk]] = {}
+        self._rows = 0
+        self._lock = threading.Lock()
+
+    def keep(self, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        kept: list[Chunk] = []
+        for chunk in chunks:
+            with self._lock:
+                self._rows += len(chunk)
+            kept = [*kept, chunk] if self._rows <= limits.HELD_ROWS else []
+            yield chunk
+        if self._rows <= limits.HELD_ROWS:
+            self.chunks[number] = kept
+        else:
+            self.chunks.clear()
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    names: Names
+    columns: Sequence[str]
+    held: _Held | None
+    last: bool = False
+    """Whether nothing needs to be held any longer."""
+
+    def chunks(self, number: int, shares: Sequence[_Share], made: Any, found: Found) -> Iterator[Chunk]:
+        """What the steps have `found` is known at the end, unless the chunks were held."""
+        if self.held and (chunks := self.held.chunks.get(number)):
+            if self.last:
+                self.held.chunks.pop(number, None)
+            yield from chunks
+            return
+        made = made.compute() if isinstance(made, _Unmade) else made
+        sources = [(share.place, share.wrapped(made)) for share in shares]
+        read = chunks_of(self.names, sources, self.columns)
+        yield from self.held.keep(number, read) if self.held and not self.last else read
+        for _, source in sources:
+            for layer in reversed(list(layers(source))):
+                if isinstance(layer, AfterStep):
+                    found.setdefault(layer.step, Counter()).update(layer.counts)
+
+
+@dataclass(frozen=True, eq=False)
+class _Unmade:
+    """A Dask partition for a thread here. Its own scheduler makes it, since a cluster may hold the frame."""
+
+    compute: Callable[[], Source]
+
+
+def _read(
+    number: int, shares: Sequence[_Share], made: Any, reading: _Reading, function: Callable[..., Any], *shared: Any
+) -> tuple[tuple[Any, Found], Any]:
+    found: Found = {}
+    first, second = function(reading.chunks(number, shares, made, found), *shared)
+    return (first, found), second
+
+
+class Scan:
+    """Columns of an input, to go through several times. They are read only once if they fit in memory."""
+
+    def __init__(self, table: Input, columns: Sequence[str], crew: Crew | None = None) -> None:
+        self.input = table
+        self.columns = list(columns)
+        self.crew = crew = crew or Crew()
+        self.warnings: list[str] | None = None
+        """Those of the steps, after the first pass."""
+        self._stretches: list[tuple[list[_Share], Any]] = []
+        pieces = []
+        room = 0.0
+        for place, source in enumerate(table.sources):
+            wrappers = tuple(_hollow(wrapper) for wrapper in reversed(list(layers(source))[:-1]))
+            for piece in _pieces(source, crew):
+                if room <= 0 or piece.lazy:
+                    self._stretches.append(([], piece.source if piece.lazy else None))
+                    room = 0 if piece.lazy else limits.CHUNK_ROWS / 2
+                self._stretches[-1][0].append(_Share(place, None if piece.lazy else piece.source, wrappers))
+                room -= piece.rows
+                pieces.append(piece)
+        many = sum(piece.rows for piece in pieces) > limits.HELD_ROWS
+        paths = list(dict.fromkeys(piece.path for piece in pieces if piece.path))
+        portable = crew.cluster is not None and all(piece.lazy or piece.path for piece in pieces)
+        # Few rows are read sooner here than they could be sent to and fro.
+        self.far = portable and (not paths or (many and crew.shares_folder and crew.sees(paths)))
+        """Whether the workers of a cluster read it."""
+        self._held = None if self.far or many else _Held()
+
+    def add_columns(self, columns: Sequence[str]) -> None:
+        if unread := [name for name in columns if name not in self.columns]:
+            self.columns += unread
+            self._held = self._held and _Held()
+
+    def release(self) -> None:
+        self._held = None
+
+    def __iter__(self) -> Iterator[Chunk]:
+        """On this thread."""
+        reading = _Reading(self.input.names, self.columns, self._held)
+        for number, (shares, lazy) in enumerate(self._stretches):
+            yield from reading.chunks(number, shares, None if lazy is None else _Unmade(lazy.compute), {})
+
+    def map_and_add(
+        self, function: Callable[..., Any], add: Callable[[Any], Any], *shared: Any, last: bool = False
+    ) -> tuple[list[Any], Any]:
+        """As `Workers` do it, for a function of a stretch's chunks and the `shared` arguments."""
+        each = [
+            (number, shares, lazy if lazy is None or self.far else _Unmade(lazy.compute))
+            for number, (shares, lazy) in enumerate(self._stretches)
+        ]
+        reading = _Reading(self.input.names, self.columns, self._held, last)
+        firsts, total = self.crew.on(self.far).map_and_add(_read, add, each, reading, function, *shared)
+        if self.warnings is None:
+            self.warnings = list(self._judge([found for _, found in firsts]))
+        return [first for first, _ in firsts], total
+
+    def _judge(self, parts: Sequence[Found]) -> Iterator[str]:
+        total: Found = {}
+        for found in parts:
+            for step, counts in found.items():
+                total.setdefault(step, Counter()).update(counts)
+        for step, counts in total.items():
+            step.check(counts, self.input.name)
+            yield from step.warnings(counts)
