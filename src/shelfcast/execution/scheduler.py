@@ -22,6 +22,7 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.isolated import Leash
 from shelfcast.core.versions import versions
 from shelfcast.execution.cluster import Cluster
+from shelfcast.execution.memory import trim
 
 _FAN_IN = 8
 
@@ -35,6 +36,7 @@ def _checked(expected: str, function: Callable[..., Any], *arguments: Any) -> An
     """Workers are checked before a run, but others may join it."""
     if expected != repr(versions()):
         raise InputError(f"A worker on {socket.gethostname()} has {versions()}, and the run needs {expected}.")
+    trim()
     return function(*arguments)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import sys
 import zipfile
 from dataclasses import fields, is_dataclass
@@ -13,12 +14,37 @@ import numpy as np
 from shelfcast.core.paths import written
 
 
-def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+_ALIGNMENT = 64
+
+
+class _Bytes:
+    """Arrays end to end. A fit has hundreds, and a member of the archive for each would cost more than their bytes."""
+
+    def __init__(self) -> None:
+        self.parts: list[np.ndarray] = [np.empty(0, np.uint8)]
+        self.size = 0
+
+    def add(self, array: np.ndarray) -> list[Any]:
+        """Gives what finds it again."""
+        # Kernels are compiled for one order of the axes, and sums are rounded by it.
+        order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        place = [array.shape, array.dtype.str, self.size, order]
+        padding = -array.nbytes % _ALIGNMENT
+        self.parts += [np.ascontiguousarray(array.ravel(order)).view(np.uint8), np.zeros(padding, np.uint8)]
+        self.size += array.nbytes + padding
+        return place
+
+
+def _array(content: np.ndarray, shape: list[int], dtype: str, offset: int, order: Any) -> np.ndarray:
+    # Unlike the constructor of an array, `frombuffer` refuses a type that holds pointers.
+    return np.frombuffer(content, dtype, math.prod(shape), offset).reshape(shape, order=order)
+
+
+def _flatten(value: Any, arrays: _Bytes) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype == object:
             return {"texts": value.tolist()}
-        arrays[name := f"array {len(arrays)}"] = value
-        return {"array": name}
+        return {"array": arrays.add(value)}
     if isinstance(value, dict):
         return {"dict": [[_flatten(key, arrays), _flatten(item, arrays)] for key, item in value.items()]}
     if isinstance(value, list | tuple):
@@ -39,9 +65,9 @@ def _dataclass(kind: str) -> Any:
 
 
 def write_fit(path: Path, fit: Any) -> None:
-    arrays: dict[str, Any] = {}
+    arrays = _Bytes()
     layout = json.dumps(_flatten(fit, arrays)).encode()
-    np.savez(content := io.BytesIO(), layout=np.frombuffer(layout, np.uint8), **arrays)
+    np.savez(content := io.BytesIO(), layout=np.frombuffer(layout, np.uint8), arrays=np.concatenate(arrays.parts))
     with written(path) as file:
         file.write(content.getbuffer())
 
@@ -50,13 +76,17 @@ def read_fit(path: Path) -> Any:
     """`None` if it is not there, or a power cut has damaged it."""
     try:
         arrays = np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)
-        builders = {"array": arrays.__getitem__, "texts": lambda texts: np.array(texts, object)}
+        content = arrays["arrays"]
+        builders: dict[str, Any] = {
+            "array": lambda place: _array(content, *place),
+            "texts": lambda texts: np.array(texts, object),
+        }
         builders |= {"dict": dict, "list": list, "tuple": tuple}
 
         def build(node: dict[str, Any]) -> Any:
-            ((kind, content),) = node.items()
-            return builders[kind](content) if kind in builders else _dataclass(kind)(*content)
+            ((kind, inner),) = node.items()
+            return builders[kind](inner) if kind in builders else _dataclass(kind)(*inner)
 
         return json.loads(arrays["layout"].tobytes(), object_hook=build)
-    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+    except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
         return None

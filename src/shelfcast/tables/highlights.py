@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -23,32 +24,51 @@ def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: r
     places = np.full(len(panel), -1)
     places[rows] = np.arange(len(rows))
 
-    def dense(table: Columns, values: np.ndarray) -> np.ndarray:
-        kept = (places[table["row"]] >= 0) & (table["period"] >= span.start)
-        line = np.full((len(rows), len(span)), np.nan, np.float32)
-        line[places[table["row"][kept]], table["period"][kept] - span.start] = values[kept]
-        return line
+    @cache
+    def cells(name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of a table that are drawn, and where."""
+        place, period = places[tables[name]["row"]], tables[name]["period"] - span.start
+        kept = np.flatnonzero((place >= 0) & (period >= 0))
+        return kept, place[kept] * len(span) + period[kept]
+
+    def dense(name: str, column: str) -> np.ndarray:
+        kept, where = cells(name)
+        line = np.full(len(rows) * len(span), np.nan, np.float32)
+        line[where] = tables[name][column][kept]
+        return line.reshape(len(rows), len(span))
 
     sources = {"used": ("changes", "used"), "backtest": ("backtest", "forecast")}
     sources |= {line: ("forecast", column) for line, column in lines_ahead(band).items()}
-    found = {line: dense(tables[name], tables[name][column]) for line, (name, column) in sources.items()}
-    past = np.arange(span.start, tables["forecast"]["period"].min())
-    recorded = panel.sales[np.ix_(rows, past)]
-    changed = dense(tables["changes"], tables["changes"]["period"]) >= 0
+    found = {line: dense(*source) for line, source in sources.items()}
+    end = tables["forecast"]["period"].min()
+    sales = found["sales"] = np.full_like(found["used"], np.nan)
+    sales[:, : end - span.start] = panel.sales[rows, span.start : end]
     # A period with no row that was not changed was taken as no sale.
-    unsold = np.isnan(recorded) & (past >= panel.first_records[rows, None]) & ~changed[:, : len(past)]
-    found["sales"] = np.full_like(found["used"], np.nan)
-    found["sales"][:, : len(past)] = np.where(unsold, 0, recorded)
+    periods = np.arange(span.start, span.stop)
+    unsold = np.isnan(sales) & (periods >= panel.first_records[rows, None]) & (periods < end)
+    np.put(unsold, cells("changes")[1], False)
+    sales[unsold] = 0
     return found
 
 
-def _best(cards: pd.DataFrame, most: int) -> pd.DataFrame:
-    """The largest and the worst by turns, after some of each status that needs attention. The index breaks ties."""
-    cards = cards.sort_index()
-    by_size, by_error = (cards[name].rank(method="first", ascending=False) for name in ("size", "missed"))
-    among_its_status = cards.groupby("status")["size"].rank(method="first", ascending=False)
-    claim = np.fmin(by_size, by_error).mask((cards.status != "ok") & (among_its_status <= _EXAMPLES), 0)
-    return cards.loc[claim.sort_values(kind="stable").index[:most]]
+def _best(figures: pd.DataFrame, most: int) -> np.ndarray:
+    """The places of the largest and the worst by turns, after some of each status that needs attention.
+
+    The index breaks ties.
+    """
+    order = np.argsort(figures.index)
+    size, missed, status = (figures[name].to_numpy()[order] for name in ("size", "missed", "status"))
+    by_size = _places(size)
+    claim = np.fmin(by_size, _places(missed))
+    for kind in set(status) - {"ok"}:
+        alike = np.flatnonzero(status == kind)
+        claim[alike[_places(size[alike]) <= _EXAMPLES]] = 0
+    return order[np.argsort(claim, kind="stable")[:most]]
+
+
+def _places(values: np.ndarray) -> np.ndarray:
+    """From 1 for the largest. NaN has none."""
+    return np.where(np.isnan(values), np.nan, 1 + np.argsort(np.argsort(-values, kind="stable")))
 
 
 def lines_to_redraw(
@@ -72,8 +92,11 @@ def redrawn(cards: pd.DataFrame, ahead: Mapping[int, Columns]) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class Highlights:
-    cards: pd.DataFrame
-    """By the series' rank."""
+    figures: pd.DataFrame
+    """Of the series that may get a chart, by their rank."""
+    ids: pd.DataFrame
+    drawn: Columns
+    """Their `lines`. As an array for each series, these would scatter the heap as the blocks' lists are merged."""
     most: int
     by_period: dict[str, np.ndarray]
     """The recorded `sales`, and the number of changes for each reason."""
@@ -93,31 +116,48 @@ class Highlights:
         every = {name: series[name] for name in ("row", "status", "model", "reason", "wape", "mape", "bias")}
         every |= {"ahead": ahead, "missed": np.where(np.isnan(series["mae"]), np.nan, missed), "size": size}
         every["hash"] = panel.hashes
-        cards = _best(pd.DataFrame(every, rank), most)
-        rows = cards.row.to_numpy()
+        figures = pd.DataFrame(every, rank)
+        figures = figures.take(_best(figures, most))
+        rows = figures.pop("row").to_numpy()
+        ids = panel.keys[list(job.settings.id or ())].iloc[rows]
         drawn = lines(panel, tables, rows, span, quantile_names(job.settings.quantiles))
-        cards = cards.drop(columns="row").assign(
-            name=names(panel.keys[list(job.settings.id or ())].iloc[rows]),
-            reason=[reason and printable(reason, 300) for reason in cards.reason],
-            # Copies, so that a card that is kept does not hold on to those that are not.
-            **{line: [one.copy() for one in values] for line, values in drawn.items()},
-        )
         by_period = {
             one: np.bincount(changes["period"][changes["reason"] == one], minlength=periods) for one in CHANGES
         }
         by_period["sales"] = np.append(np.nansum(panel.sales[:, :end], axis=0), np.full(periods - end, np.nan))
         wapes = np.histogram(series["wape"][np.isfinite(series["wape"])], _WAPE_EDGES)[0]
         statuses = {one: (series["status"] == one).sum() for one in STATUSES}
-        return cls(cards=cards, most=most, by_period=by_period, wapes=wapes, statuses=statuses)
+        return cls(
+            figures=figures, ids=ids, drawn=drawn, most=most, by_period=by_period, wapes=wapes, statuses=statuses
+        )
 
     @classmethod
     def add(cls, parts: Sequence["Highlights"]) -> "Highlights":
         most = parts[0].most
-        cards = _best(pd.concat([part.cards for part in parts]), most)
+        figures = pd.concat([part.figures for part in parts])
+        best = _best(figures, most)
+        ids = pd.concat([part.ids for part in parts]).take(best)
+        drawn = {line: np.concatenate([part.drawn[line] for part in parts])[best] for line in parts[0].drawn}
         by_period = {name: np.sum([part.by_period[name] for part in parts], axis=0) for name in parts[0].by_period}
         wapes = np.sum([part.wapes for part in parts], axis=0)
         statuses = add_figures([part.statuses for part in parts])
-        return cls(cards=cards, most=most, by_period=by_period, wapes=wapes, statuses=statuses)
+        return cls(
+            figures=figures.take(best),
+            ids=ids,
+            drawn=drawn,
+            most=most,
+            by_period=by_period,
+            wapes=wapes,
+            statuses=statuses,
+        )
+
+    def cards(self) -> pd.DataFrame:
+        """The table `highlights`."""
+        return self.figures.reset_index(drop=True).assign(
+            name=names(self.ids),
+            reason=[reason and printable(reason, 300) for reason in self.figures.reason],
+            **{line: list(values) for line, values in self.drawn.items()},
+        )
 
     def wape_ranges(self) -> pd.DataFrame:
         """How many series have a WAPE in each range, from the first range that has any to the last."""

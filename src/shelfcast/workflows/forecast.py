@@ -107,7 +107,7 @@ def _chain_tables(
         "events": chain.events,
         "periods": _periods(start, finished),
         "correlations": correlations(sums.correlations),
-        "highlights": finished.highlights.cards.reset_index(drop=True),
+        "highlights": finished.highlights.cards(),
         "spread": finished.highlights.wape_ranges(),
     }
 
