@@ -92,7 +92,7 @@ _STATES = (
     Section(
         "past_errors",
         "What the history says of the size of the coming errors.",
-        {"smoothing": "float32", **_all("float32[]", "sizes/*", "yearly")},
+        {"count": "int64", "smoothing": "float32", **_all("float32[]", "sizes/*", "yearly")},
     ),
     Section(
         "",
@@ -160,10 +160,9 @@ _GLOBAL_MODEL = (
         "global_model/residual",
         "The forest's nodes, its weight, and its features in their order.",
         {
-            **_all("int32[]", "forest/roots", "forest/feature"),
+            **_all("uint32[]", "forest/roots", "forest/feature", "forest/left"),
             "forest/threshold": "float32[]",
             "forest/value": "float64[]",
-            "forest/children": "int32[][]",
             **_all("float64", "weight", "least_change", "importances/*", "oob_score"),
             "knows_outages": "bool",
         },
@@ -187,7 +186,7 @@ _GLOBAL_MODEL = (
         "For each sum of a level: how its series are moved, and its own errors.",
         {
             **_by_group("pulls", values="float64[][]"),
-            **_all("float64[][]", "noise/deviation", "noise/size", "noise/doubt", "scale"),
+            **_all("float64[][]", "noise/deviation", "noise/size", "noise/cancelled", "noise/doubt", "scale"),
             "signed": "bool[]",
             **_all("float64[][]", "errors/actual", "errors/forecast", "errors/spread"),
         },
@@ -205,7 +204,7 @@ _WINDOWS = (
         "The distribution that each window of the backtest gave, by window and period. Orders are replayed on it.",
         {
             **_all("float32[][]", "mean", "deviation", "other", "chance"),
-            **_all("float32[]", "survival", "persistence"),
+            **_all("float32[]", "survival", "lasting", "persistence"),
             "kind": "int8[]",
         },
     ),
