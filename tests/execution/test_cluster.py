@@ -1,5 +1,6 @@
 """A run on a Dask scheduler and workers, with a disk, S3 or no storage in common."""
 
+import io
 import json
 import os
 import shlex
@@ -134,7 +135,7 @@ def test_a_scheduler_that_is_absent_or_has_no_workers_is_named(monkeypatch):
         quick(SALES, scheduler=address)
 
 
-def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, capsys, monkeypatch):
+def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, capsys, monkeypatch, request):
     require(weed := shutil.which("weed"), "SeaweedFS (weed) on the PATH")
     identity = {"name": "test", "credentials": [{"accessKey": "key", "secretKey": "top/secret"}], "actions": ["Admin"]}
     (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -173,6 +174,12 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
         for given in (f"{bucket}/lake", f"{bucket}/lake/*/*.parquet"):
             assert_same(quick(given), result)
         assert list(quick(f"{bucket}/lake/shop=s1").series.shop) == ["s1"]
+
+        read_here = request.getfixturevalue("read_here")
+        far = quick(f"{bucket}/in", out=f"{bucket}/far", scheduler=client.scheduler.address)
+        assert not read_here and far.rejected.equals(result.rejected)
+        exported = pd.read_csv(io.BytesIO(locate(f"{bucket}/far/forecast.csv").read_bytes()))
+        assert exported.forecast.sum() == pytest.approx(result.forecast.forecast.sum())
 
 
 @pytest.fixture

@@ -113,7 +113,9 @@ def _summed(parts: Sequence[pd.Series]) -> pd.Series:
 
 
 class SalesInput:
-    def __init__(self, table: Input, settings: Settings, crew: Crew, is_log: bool, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, table: Input, settings: Settings, diagnostics: Diagnostics, crew: Crew | None = None, is_log: bool = False
+    ) -> None:
         """`is_log` is what the first rows suggest. A log's other columns will be needed, so they are read at once."""
         self.input = table
         self.settings = settings

@@ -180,7 +180,7 @@ class Recursive(Model):
 
 def _has_drifted(errors: np.ndarray) -> np.ndarray:
     """A tracking signal: the latest one-step errors lie too far to one side for the parameters to be right."""
-    deviation = np.sqrt(mean(errors[:, -_USUAL_PERIODS : -_TRACKED_PERIODS] ** 2))
+    deviation = np.sqrt(mean(errors[:, -_USUAL_PERIODS:-_TRACKED_PERIODS] ** 2))
     return np.abs(recent_mean(errors, _TRACKED_PERIODS)) > _DRIFT * deviation / np.sqrt(_TRACKED_PERIODS)
 
 
