@@ -95,7 +95,7 @@ def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, clien
     import dask.dataframe as dd
 
     monkeypatch.chdir(tmp_path)
-    offers = SALES[["shop", "date"]].assign(offer=SALES.index % 5 == 0)
+    offers = SALES[["shop", "day"]].assign(offer=SALES.index % 5 == 0)
     options = {"join": [offers], "past": "offer", "format": "csv"}
     sales = "memory://only-here/sales.parquet" if "client" in given else "sales.parquet"
     with locate(sales).open("wb") as file:
@@ -107,8 +107,8 @@ def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, clien
     result = quick(sales, out=out, scheduler=client.scheduler.address, **options)
     assert (set(read_here) != {"joined table 1"}) == ("client" in given)
     with (out / "forecast.csv").open("rb") as file:
-        exported = pd.read_csv(file).sort_values(["shop", "date"], ignore_index=True)
-    assert exported.forecast.to_numpy() == pytest.approx(wanted.forecast.sort_values(["shop", "date"]).forecast)
+        exported = pd.read_csv(file).sort_values(["shop", "day"], ignore_index=True)
+    assert exported.forecast.to_numpy() == pytest.approx(wanted.forecast.sort_values(["shop", "day"]).forecast)
     assert len(result.series) == 24 and not list(out.glob(".shelfcast/*/rows-*"))
 
 

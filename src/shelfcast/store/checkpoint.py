@@ -13,7 +13,6 @@ import numpy as np
 
 from shelfcast.core.paths import written
 
-
 _ALIGNMENT = 64
 
 
