@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from operator import getitem
 from typing import Any
 from uuid import uuid4
@@ -16,8 +16,11 @@ import dask
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
+from dask.threaded import get
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.isolated import Leash
 from shelfcast.core.versions import versions
@@ -25,6 +28,13 @@ from shelfcast.execution.cluster import Cluster
 from shelfcast.execution.memory import trim
 
 _FAN_IN = 8
+
+_libraries = cache(ThreadpoolController)
+
+
+def local_cores(settings: Settings) -> int:
+    """How many of this machine's cores a run may keep busy."""
+    return 1 if settings.scheduler else min(settings.workers or CPU_COUNT, CPU_COUNT)
 
 
 def datum(value: Any) -> Delayed:
@@ -89,9 +99,12 @@ class Scheduler:
 
             progress = Callback(start_state=count, posttask=lambda *_: bar.update())
             leash = Leash()
-            with _steady_warnings(), ThreadPoolExecutor(self.workers, initializer=leash.tie) as pool:
+            threads = ThreadPoolExecutor(self.workers, initializer=leash.tie)
+            # Dask owns the threads. BLAS's own would spin while they wait for a core, on matrices that are small.
+            with _steady_warnings(), _libraries().limit(limits=1, user_api="blas"), threads as pool:
                 try:
-                    return list(dask.compute(*tasks, scheduler="threads", pool=pool, callbacks=[progress._callback]))
+                    # Given a scheduler's name, Dask imports distributed to look for a client.
+                    return list(dask.compute(*tasks, scheduler=get, pool=pool, callbacks=[progress._callback]))
                 finally:
                     leash.pull()
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import Settings
+from shelfcast.core import precompile
 from shelfcast.core.groups import ByGroup, Sums, add_levels
-from shelfcast.core.lazy import importing
 from shelfcast.core.paths import locate
 from shelfcast.evaluate.backtest import Place, Scores, Variant
-from shelfcast.execution.scheduler import datum, task
+from shelfcast.execution.scheduler import datum, local_cores, task
 from shelfcast.pipeline.hierarchy.totals import TOTAL, LevelModel, levels
 from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, open_block
@@ -176,10 +175,7 @@ def _run(start: Start) -> Result:
 def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
     folder = None if out is None else locate(out)
     settings = Settings.of(options)
-    later = ["statsforecast.models"] * ("auto" in settings.models)
-    with ExitStack() as stack:
-        with importing(later if settings.workers != 1 and not settings.scheduler else ()):
-            start = stack.enter_context(started(sales, settings, folder))
+    with precompile.alongside(local_cores(settings)), started(sales, settings, folder) as start:
         check_exports(start.chain.keys, start.job.settings, folder)
         result = _run(start)
         if folder:
