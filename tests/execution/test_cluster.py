@@ -1,5 +1,6 @@
 """A run on a Dask scheduler and workers, with a disk, S3 or no storage in common."""
 
+import io
 import json
 import os
 import shlex
@@ -24,6 +25,8 @@ from shelfcast.cli import main
 from shelfcast.core.paths import locate
 from shelfcast.execution import cluster
 from shelfcast.ingest import chain as chains
+from shelfcast.ingest.assemble import partitions
+from shelfcast.ingest.sources import chunks, scan
 
 SALES = chain(24, DAYS[-70:])
 WORDS = ["--horizon", "7", "--backtest", "0", "--no-correct", "--quantiles", ""]
@@ -76,6 +79,39 @@ def test_a_stored_run_is_asked_on_the_workers_whether_or_not_they_see_its_folder
         pd.testing.assert_frame_equal(asked.tables[name], wanted.tables[name], rtol=1e-6)
 
 
+@pytest.fixture
+def read_here(monkeypatch):
+    """The stretches of input that this process has gone through. The limits make every input a large one."""
+    monkeypatch.setattr(chunks, "HELD_ROWS", 500)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 400)
+    monkeypatch.setattr(partitions, "HELD_CELLS", 1000)
+    seen, read = [], scan.chunks_of
+    monkeypatch.setattr(scan, "chunks_of", lambda names, *rest: seen.append(names.name) or read(names, *rest))
+    return seen
+
+
+@pytest.mark.parametrize("given", ["file", "file of the client", "dask", "dask, with no folder in common"])
+def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, client, read_here, tmp_path, monkeypatch):
+    import dask.dataframe as dd
+
+    monkeypatch.chdir(tmp_path)
+    offers = SALES[["shop", "day"]].assign(offer=SALES.index % 5 == 0)
+    options = {"join": [offers], "past": "offer", "format": "csv"}
+    sales = "memory://only-here/sales.parquet" if "client" in given else "sales.parquet"
+    with locate(sales).open("wb") as file:
+        SALES.to_parquet(file, row_group_size=300)
+    wanted = quick(sales, out="here", **options)
+    read_here.clear()
+    out = locate("memory://only-here/far" if "common" in given else "far")
+    sales = dd.from_pandas(SALES, npartitions=4) if "dask" in given else sales
+    result = quick(sales, out=out, scheduler=client.scheduler.address, **options)
+    assert (set(read_here) != {"joined table 1"}) == ("client" in given)
+    with (out / "forecast.csv").open("rb") as file:
+        exported = pd.read_csv(file).sort_values(["shop", "day"], ignore_index=True)
+    assert exported.forecast.to_numpy() == pytest.approx(wanted.forecast.sort_values(["shop", "day"]).forecast)
+    assert len(result.series) == 24 and not list(out.glob(".shelfcast/*/rows-*"))
+
+
 def test_another_version_on_the_cluster_is_named(client, monkeypatch):
     ours = cluster.versions() | {"numba": "0.1"}
     monkeypatch.setattr(cluster, "versions", lambda: ours)
@@ -99,7 +135,7 @@ def test_a_scheduler_that_is_absent_or_has_no_workers_is_named(monkeypatch):
         quick(SALES, scheduler=address)
 
 
-def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, capsys, monkeypatch):
+def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, capsys, monkeypatch, request):
     require(weed := shutil.which("weed"), "SeaweedFS (weed) on the PATH")
     identity = {"name": "test", "credentials": [{"accessKey": "key", "secretKey": "top/secret"}], "actions": ["Admin"]}
     (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -138,6 +174,12 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
         for given in (f"{bucket}/lake", f"{bucket}/lake/*/*.parquet"):
             assert_same(quick(given), result)
         assert list(quick(f"{bucket}/lake/shop=s1").series.shop) == ["s1"]
+
+        read_here = request.getfixturevalue("read_here")
+        far = quick(f"{bucket}/in", out=f"{bucket}/far", scheduler=client.scheduler.address)
+        assert not read_here and far.rejected.equals(result.rejected)
+        exported = pd.read_csv(io.BytesIO(locate(f"{bucket}/far/forecast.csv").read_bytes()))
+        assert exported.forecast.sum() == pytest.approx(result.forecast.forecast.sum())
 
 
 @pytest.fixture

@@ -106,7 +106,7 @@ def _chain_tables(
         "events": chain.events,
         "periods": _periods(start, finished),
         "correlations": correlations(sums.correlations),
-        "highlights": finished.highlights.cards.reset_index(drop=True),
+        "highlights": finished.highlights.cards(),
         "spread": finished.highlights.wape_ranges(),
     }
 
@@ -179,5 +179,5 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
         check_exports(start.chain.keys, start.job.settings, folder)
         result = _run(start)
         if folder:
-            result.commit(folder, start.runner.space.run)
+            result.commit(folder, start.runner.space.run, start.runner.writers)
     return result

@@ -6,8 +6,9 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.distinct import DistinctRows
 from shelfcast.ingest.parse.date_format import DateFormat
-from shelfcast.ingest.parse.dates import Dates
-from shelfcast.ingest.sources.chunks import Chunk, Input, Scan
+from shelfcast.ingest.parse.dates import Dates, coded_dates
+from shelfcast.ingest.sources.chunks import Chunk, Input
+from shelfcast.ingest.sources.scan import Scan
 from shelfcast.ingest.validate.columns import driver_columns, present
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.profile import Profile
@@ -32,7 +33,7 @@ class Join:
                 f"Nothing in {self.name} is used: name its columns in --known, --past or --attributes."
             )
         self.scan = Scan(source, list(dict.fromkeys([*self.keys, *time, *drivers])))
-        self.profile = Profile(self.scan, next(iter(time), None), drivers)
+        self.profile = Profile.of(self.scan, next(iter(time), None), drivers)
         self.dates = self.profile.dates(settings, date_format) if time else None
         diagnostics.warnings += self.dates.warnings if self.dates else ()
 
@@ -45,7 +46,7 @@ class Join:
         row_filter = RowFilter(self.name, self.profile.rows)
         time = str(self.profile.time)
         for chunk in self.scan:
-            dates = self.dates and self.dates.like(chunk.coded(time))
+            dates = self.dates and coded_dates(*chunk.coded(time), self.dates.format)
             keep = row_filter.dated(chunk, time, dates, {}) if dates else row_filter.undated(chunk, {})
             if keep is not None:
                 chunk = chunk.take(keep)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import distinct, labels, text_lookup
+from shelfcast.ingest.parse.cells import ARROW_TEXT, distinct, labels, text_lookup
 from shelfcast.ingest.parse.totals import ALL, is_grand_total, stray_subtotals, total_labels
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
@@ -76,11 +77,20 @@ class Subtotals:
     def add(self, column: pd.Series, series: np.ndarray, sales: np.ndarray) -> None:
         if column.dtype.kind in "iufbM":
             return
+        if column.dtype == ARROW_TEXT and column.head(2 * _MOST_LABELS).nunique() > _MOST_LABELS:
+            return
         codes, values = distinct(column)
         if len(values) <= _MOST_LABELS and (totals := total_labels(texts := text_lookup(values))):
             rows = pd.Index(texts).isin(totals)[codes]
             units = np.bincount(series[rows], np.nan_to_num(sales[rows]), self._series)
             self._units[str(column.name)] = self._units.get(str(column.name), 0) + units
+
+    @classmethod
+    def add_up(cls, parts: Sequence[Self]) -> Self:
+        total = cls(parts[0]._series)
+        for name, units in (entry for part in parts for entry in part._units.items()):
+            total._units[name] = total._units.get(name, 0) + units
+        return total
 
     def check(self, units: np.ndarray, file: str) -> None:
         """With lines of totals at up to three levels, a series' `units` hold its sales two to four times."""
