@@ -34,7 +34,7 @@ def _seen_once(
     starts = timeline.starts[periods]
     christmas = (starts + pd.Timedelta(timeline.days / 2, "D")).strftime("%m%d") >= "1210"
     holiday = christmas | (window_sums(days_off.astype(np.float32), timeline.span(_NEAR_DAYS, 0)) > 0)
-    # The outcomes average to the forecast. One that repeats only a part of what the chain saw has that much doubt of it.
+    # The outcomes average to the forecast. One that repeats only a part of what the chain saw doubts it that much.
     seen = ratio(np.exp(shapes.chain[periods] - np.median(shapes.chain)) * past.yearly[:, :1], shape, empty=1)
     implied = ratio((1 - seen) * (other - seen), (other - seen) ** 2) * ((seen - 1) * (other - 1) < 0)
     chance = np.maximum(implied, np.where(holiday, _ONE_OFF_AT_A_HOLIDAY, _ONE_OFF))
