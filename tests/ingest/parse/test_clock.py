@@ -23,7 +23,7 @@ PARTS = [
 ]
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.tuples(*map(st.sampled_from, PARTS)).map("".join), min_size=40, max_size=80))
 def test_times_are_those_of_the_whole_texts(texts):
     form, values = DateFormat(zone="UTC"), pd.Index(texts)

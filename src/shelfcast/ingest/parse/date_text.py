@@ -145,7 +145,8 @@ def _time_of_day(parts: dict[str, pa.Array]) -> np.ndarray:
     codes, halves = _coded(pc.utf8_upper(parts["half"]))
     hour = np.where((halves == "")[codes], hour, hour % 12 + 12 * (halves == "P")[codes])
     seconds = 3600 * hour + 60 * minute + second
-    return pd.to_timedelta(np.where((minute < 60) & (second < 61), seconds, np.nan), unit="s").to_numpy("m8[ns]")
+    # pandas' own conversion rounds uninitialised memory where there is a NaN, and may then warn of an overflow.
+    return np.rint(np.where((minute < 60) & (second < 61), seconds, np.nan) * 1e9).astype("m8[ns]")
 
 
 def in_range(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
