@@ -105,7 +105,7 @@ class DateFormat:
         if written.zones is None:
             return assumed
         minutes = np.array([_minutes_ahead(zone, self.zone) for zone in written.zones])[written.zone_codes]
-        stated = (stamps - pd.to_timedelta(minutes, unit="min")).tz_localize("UTC").tz_convert(self.zone)
+        stated = (stamps - pd.to_timedelta(np.nan_to_num(minutes), unit="min")).tz_localize("UTC").tz_convert(self.zone)
         return stated.where(~np.isnan(minutes), assumed)
 
 

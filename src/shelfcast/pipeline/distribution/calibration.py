@@ -19,7 +19,7 @@ USUAL_COEFFICIENTS = {
     "periods ahead": 0.02,
     "wandering level": 0.2,
     "mean error": 0.2,
-    "errors lately": 0.1,
+    "errors lately": 0.2,
     "errors in the long run": 0.2,
     "errors at this phase": 0.3,
     "errors a year before": 0.1,
@@ -39,7 +39,7 @@ _USUAL_PERSISTENCE, _USUAL_DECAY = 0.15, 0.95
 # What is usual counts for so many errors, or pairs of them. Errors go together, so they tell less than their number.
 _USUAL_ERRORS = 400
 _LEAST_ERRORS, _LEAST_ROWS, _MOST_ERRORS = 40, 4, 40_000
-_ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 5
+_ERRORS_PER_CLASS, _MOST_CLASSES = 400, 5
 # Older errors come from shorter histories. Their weight halves in so many origins.
 _HALF_LIFE = 16
 # In expected sizes. A larger error is the tail's business, and not the width's.
@@ -240,15 +240,17 @@ def calibrate(folds: Sequence[Tested]) -> Calibration:
     rarest = 0.5 / len(rows)
     scores = ndtri((less + (no_more - less) * spaced).clip(rarest, 1 - rarest))
     noisy = noisiness(mean, deviation)
-    count = np.clip(len(rows) // _ERRORS_PER_CLASS, 1, _MOST_CLASSES)
-    classes = np.searchsorted(np.quantile(noisy, np.arange(1, count) / count), noisy)
+    # A period that hardly ever sells says little of a shape, so it does little to fill a class.
+    told = _telling(zero)
+    count = np.clip(int((told**2).sum() / _ERRORS_PER_CLASS), 1, _MOST_CLASSES)
+    classes = np.searchsorted(weighted_quantiles(noisy, told**2, np.arange(1, count) / count), noisy)
     members = [classes == one for one in np.unique(classes)]
     normal, telling = np.zeros((2, *usable.shape))
     errors = (past.actual[cells] - mean) / deviation
     for some in members:
         scores[some] -= _chance_bias(errors[some], weights[some], past.age[rows[some]])
         normal[rows[some], steps[some]] = ndtri((scores[some].argsort().argsort() + 0.5) / some.sum())
-    telling[cells] = _telling(zero)
+    telling[cells] = told
     paired = np.s_[:, :_PAIRED_STEPS]
     persistence, decay = _persistence(normal[paired], telling[paired], risks.table[paired].mean(axis=1))
     shape = Shape(
