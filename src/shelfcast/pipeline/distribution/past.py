@@ -32,7 +32,7 @@ class PastErrors:
     smoothing: np.ndarray
     """(series,): the share of an error that ETS takes into the level."""
     yearly: np.ndarray
-    """(series, 2): the yearly shape's usual multiplier, and that of the last week."""
+    """(series, 2): the yearly shape's usual multiplier, and the last week's, before a coming peak lifts it."""
 
     @classmethod
     def of(cls, models: EnsembleFit, adjusted: np.ndarray, effects: Multipliers, timeline: Timeline) -> Self:
@@ -71,5 +71,5 @@ class PastErrors:
             sizes={name: values.astype(np.float32) for name, values in sizes.items()},
             count=count,
             smoothing=np.nan_to_num(np.max(alphas, axis=0)).astype(np.float32),
-            yearly=np.column_stack([median(shape), shape[:, -timeline.span(7) :].mean(axis=1)]).astype(np.float32),
+            yearly=np.column_stack([median(shape), median(shape[:, -timeline.span(7) :])]).astype(np.float32),
         )
