@@ -10,9 +10,9 @@ from typing import Any, Union, get_args, get_origin
 
 from shelfcast.config import ordering, settings
 from shelfcast.config.options import flag, shown_default
-from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
+from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings, UpdateSettings
 from shelfcast.core import model_schema
-from shelfcast.core.schema import COLUMNS, EXPORTS, IDS, METRICS, ORDER_TABLES, QUANTILES, TIME, VARIED
+from shelfcast.core.schema import ARCHIVE, COLUMNS, EXPORTS, IDS, METRICS, ORDER_TABLES, QUANTILES, TIME, VARIED
 
 PAGE = Path(__file__).with_suffix(".md")
 SOURCE = Path(__file__).parents[1] / "src/shelfcast"
@@ -104,6 +104,7 @@ def page():
         sections.setdefault(SECTIONS.get(one.name) or next(reversed(sections)), []).append(one)
     for title, declared in sections.items():
         parts += [f"### {title.capitalize()}", options(declared, varied=True)]
+    parts += ["## Options of update", options(fields(UpdateSettings), varied=False)]
     parts += ["## Options of predict", options(fields(PredictSettings), varied=False)]
     parts += ["## Options of order", options(fields(ordering.OrderSettings), varied=False)]
     parts += ["## Options of launch", options(fields(LaunchSettings), varied=False)]
@@ -111,6 +112,7 @@ def page():
         parts.append(f"## Tables of {command}")
         for name, declared in tables.items():
             parts += table(name, declared) if command == "forecast" or name != "rejected" else []
+        parts += table("archive", ARCHIVE) if command == "forecast" else []
     parts += ["## Metrics", grid(("Column", "Meaning"), *((f"`{name}`", COLUMNS[name]) for name in METRICS))]
     parts += ["## The stored model", model_schema.__doc__.partition("\n\n")[2].strip()]
     for name, declared in model_schema.MODEL_TABLES.items():

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.core.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.api import Comparison, Launch, Result, compare, forecast, launch, load
+    from shelfcast.api import Comparison, Launch, Result, compare, forecast, launch, load, update
 
-__all__ = ["Comparison", "InputError", "Launch", "Result", "compare", "forecast", "launch", "load"]
+__all__ = ["Comparison", "InputError", "Launch", "Result", "compare", "forecast", "launch", "load", "update"]
 
 
 def __getattr__(name: str) -> Any:

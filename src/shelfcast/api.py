@@ -5,7 +5,7 @@ from typing import Any
 
 from shelfcast.config import signatures
 from shelfcast.config.keywords import takes
-from shelfcast.config.settings import LaunchSettings, Settings
+from shelfcast.config.settings import LaunchSettings, Settings, UpdateSettings
 from shelfcast.core.paths import locate
 from shelfcast.store.folder import read_run
 from shelfcast.workflows.compare import Comparison
@@ -14,8 +14,9 @@ from shelfcast.workflows.forecast import forecast as run_forecast
 from shelfcast.workflows.launch import Launch
 from shelfcast.workflows.launch import launch as run_launch
 from shelfcast.workflows.result import Result
+from shelfcast.workflows.update import update as run_update
 
-__all__ = ["Comparison", "Launch", "Result", "compare", "forecast", "launch", "load"]
+__all__ = ["Comparison", "Launch", "Result", "compare", "forecast", "launch", "load", "update"]
 
 
 @takes(Settings, signatures.forecast)
@@ -32,6 +33,22 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
         out: A folder to save the run to. One that was interrupted there resumes.
     """
     return run_forecast(sales, out=out, **options)
+
+
+@takes(UpdateSettings, signatures.update)
+def update(run: str | os.PathLike[str], sales: Any, **options: Any) -> Result:
+    """Move a stored run on through new sales, and grade what it had forecast.
+
+        result = shelfcast.update("run", today)
+        result.alerts, result.track
+
+    Periods that the sales give again replace the stored ones, for the series that they name.
+
+    Args:
+        run: The folder of the forecast, which is updated in place.
+        sales: Only the new rows, in any form that `forecast` takes.
+    """
+    return run_update(run, sales, **options)
 
 
 @takes(Settings, signatures.compare)

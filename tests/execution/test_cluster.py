@@ -242,7 +242,7 @@ def test_hosts_with_mutual_tls_serve_only_a_client_with_a_certificate(hosts, tmp
 
 
 def test_a_local_run_listens_nowhere(monkeypatch):
-    from shelfcast.workflows import forecast as passes
+    from shelfcast.workflows import passes
 
     def listeners():
         return {link.laddr for link in psutil.Process().net_connections() if link.status == psutil.CONN_LISTEN}

@@ -21,7 +21,7 @@ from shelfcast.ingest import chain as chains
 from shelfcast.ingest.assemble import partitions
 from shelfcast.pipeline.priors import GroupTotals
 from shelfcast.store import folder
-from shelfcast.workflows import forecast as passes
+from shelfcast.workflows import passes
 
 SALES = chain(20, DAYS[-70:]).assign(region=lambda rows: rows.shop.str[-1].where(rows.shop != "s3")).drop(index=30)
 

@@ -31,7 +31,7 @@ def main(words: Sequence[str] | None = None) -> int:
         with _lasting() if words is None else nullcontext():
             from shelfcast.cli import commands
 
-        getattr(commands, options.pop("command"))(**options)
+        return getattr(commands, options.pop("command"))(**options) or 0
     except InputError as error:
         print(f"shelfcast: {error}", file=sys.stderr)
         return 2
@@ -41,4 +41,3 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("shelfcast: interrupted", file=sys.stderr)
         return 1
-    return 0

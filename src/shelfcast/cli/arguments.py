@@ -9,7 +9,7 @@ from typing import Any
 
 from shelfcast.config.options import Options, flag, shown_default
 from shelfcast.config.ordering import OrderSettings
-from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
+from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings, UpdateSettings
 from shelfcast.config.synonyms import hint
 from shelfcast.core.errors import InputError
 
@@ -28,6 +28,13 @@ Ask a stored run for its forecast with another plan, other quantiles or other to
   shelfcast predict run --join plan.csv --out what-if
 
 The plan has the run's time column, any of its ids or attributes, and known drivers. difference.csv lists what changes.
+"""
+_UPDATE = """\
+Move a stored run on through new sales, grade what it had forecast, and say what needs a look. For example:
+
+  shelfcast update run today.csv --join plan.csv
+
+The input has only what is new, and is read as the run's was. Periods that it gives again replace the stored ones.
 """
 _ORDER = """\
 Say what to order, from a stored run and the stock on hand. Nothing is fitted. For example:
@@ -99,7 +106,20 @@ def _parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     about = "forecast a table of sales, and say how accurate that is"
-    _add_inputs(_add_run(commands, "forecast", about, "INPUT... --horizon N", _FORECAST))
+    forecast = _add_run(commands, "forecast", about, "INPUT... --horizon N", _FORECAST)
+    update = commands.add_parser(
+        "update",
+        help="move a stored run on through new sales",
+        usage="shelfcast update RUN INPUT... [options]",
+        description=_UPDATE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    update.add_argument("folder", metavar="RUN", help="The folder of the forecast, which is updated in place.")
+    for command, kind in ((forecast, Settings), (update, UpdateSettings)):
+        about = "End with status 3 if there are alerts. The run is stored all the same."
+        command.add_argument("--fail-on-alerts", action="store_true", help=about)
+        _add_inputs(command, kind)
 
     about = "forecast another plan from a stored run, with no new fit"
     predict = _add_run(commands, "predict", about, "RUN [--join PLAN]", _PREDICT)

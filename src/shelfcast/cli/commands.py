@@ -26,6 +26,8 @@ from shelfcast.workflows.order import order as run_order
 from shelfcast.workflows.start import started
 
 _DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
+# The exit status for --fail-on-alerts.
+_ALERTED = 3
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -43,8 +45,14 @@ def _tell(result: Stored, out: str) -> None:
     print(f"{'Files':10}{shown(locate(out) / 'report.html')} and {file}, and beside them:\n{'':10}{', '.join(others)}")
 
 
-def forecast(inputs: list[str], out: str, **options: Any) -> None:
-    _tell(api.forecast(inputs, out=out, **options), out)
+def forecast(inputs: list[str], out: str, fail_on_alerts: bool, **options: Any) -> int:
+    _tell(result := api.forecast(inputs, out=out, **options), out)
+    return _ALERTED * bool(fail_on_alerts and result.info["alerts"])
+
+
+def update(folder: str, inputs: list[str], fail_on_alerts: bool, **options: Any) -> int:
+    _tell(result := api.update(folder, inputs, **options), folder)
+    return _ALERTED * bool(fail_on_alerts and result.info["alerts"])
 
 
 def compare(inputs: list[str], out: str, **options: Any) -> None:
@@ -146,4 +154,4 @@ def demo(out: Path) -> None:
     options = {"id": "store,item", "time": "date", "target": "sales", "known": "promo", "join": str(plan)}
     options |= {"totals": "store", "horizon": str(_DEMO_HORIZON)}
     print(f"Now running: {command_line(['shelfcast', 'forecast', str(sales), *_flags(options), '--out', str(out)])}\n")
-    forecast([str(sales)], str(out), **options)
+    forecast([str(sales)], str(out), fail_on_alerts=False, **options)

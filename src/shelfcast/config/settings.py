@@ -258,6 +258,18 @@ class Settings(Options):
         "N",
         "How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28 days.",
     )
+    keep: int | None = option(
+        None,
+        take.whole(1),
+        "N",
+        "For how many periods the folder keeps an issued forecast. Default: as before, or 13 weeks, or three horizons.",
+    )
+    discard: bool = option(
+        False,
+        take.switch,
+        "",
+        "Replace the run in --out though that loses another chain's archive, or sales from update.",
+    )
     format: str | None = option(
         None,
         take.one_of(*FORMATS),
@@ -342,6 +354,41 @@ class PredictSettings(Options):
     encoding: str | None = as_in_forecast("encoding")
     date_format: str | None = as_in_forecast("date_format")
     decimal: str | None = as_in_forecast("decimal")
+    workers: int | None = as_in_forecast("workers")
+    scheduler: str | None = as_in_forecast("scheduler")
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpdateSettings(Options):
+    """The options of `update`. All others are the run's."""
+
+    refit: str = option(
+        "auto",
+        take.one_of("auto", "always", "never"),
+        "auto|always|never",
+        "Whether to fit the model again. auto: when it is due, or its errors have grown.",
+    )
+    as_of: str | None = as_in_forecast("as_of")
+    join: tuple[Any, ...] = option(
+        (),
+        take.repeated(take.as_given),
+        "FILE",
+        "A plan or another table for the run's drivers and attributes. It wins over the run's where it has a value.",
+        repeat=True,
+    )
+    events: Any = option(None, take.as_given, "FILE", "Further events. One that is listed has only these coming dates.")
+    overlap: str = option(
+        "auto",
+        take.one_of("auto", "add", "replace"),
+        "auto|add|replace",
+        "Whether rows for a time that the run has are further sales, or replace its own. auto: as the rows show.",
+    )
+    keep: int | None = _unless_stored("keep", "For how many periods the folder keeps an issued forecast.")
+    duplicates: str | None = _unless_stored("duplicates", "What to do with exact copies of a row.")
+    sheet: str | None = _unless_stored("sheet", "The workbook's sheet of sales.")
+    encoding: str | None = _unless_stored("encoding", "The encoding of a text file.")
+    date_format: str | None = _unless_stored("date_format", "How dates are written.")
+    decimal: str | None = _unless_stored("decimal", "The decimal mark.")
     workers: int | None = as_in_forecast("workers")
     scheduler: str | None = as_in_forecast("scheduler")
 

@@ -67,6 +67,8 @@ def forecast(
     totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = (),
     components: bool | None = False,
     backtest: int | None = None,
+    keep: int | None = None,
+    discard: bool | None = False,
     format: str | None = None,
     seed: int | None = 0,
     workers: int | None = None,
@@ -138,12 +140,66 @@ def forecast(
         components: Also export each forecast's components: level, season, each driver and so on. Default: False.
         backtest: How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28
             days.
+        keep: For how many periods the folder keeps an issued forecast. Default: as before, or 13 weeks, or three
+            horizons.
+        discard: Replace the run in `out` though that loses another chain's archive, or sales from update. Default:
+            False.
         format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
             "parquet".
         seed: The seed of the random forests. Default: 0.
         workers: How many cores to use. Default: all.
         scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
         model_timeout: How long another library's model may take on one series. Default: 600.
+    """
+    raise NotImplementedError
+
+
+def update(
+    run: str | os.PathLike[str],
+    sales: Any,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    refit: str | None = "auto",
+    as_of: str | date | None = None,
+    join: Any = (),
+    events: Any = None,
+    overlap: str | None = "auto",
+    keep: int | None = None,
+    duplicates: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """Move a stored run on through new sales, and grade what it had forecast.
+
+        result = shelfcast.update("run", today)
+        result.alerts, result.track
+
+    Periods that the sales give again replace the stored ones, for the series that they name.
+
+    Args:
+        run: The folder of the forecast, which is updated in place.
+        sales: Only the new rows, in any form that `forecast` takes.
+        config: A TOML file of options, over which keywords win.
+        refit: Whether to fit the model again. auto: when it is due, or its errors have grown. One of "auto", "always",
+            "never". Default: "auto".
+        as_of: The last day of the history. Later sales are ignored, and input that ends earlier is an error.
+        join: A plan or another table for the run's drivers and attributes. It wins over the run's where it has a value.
+            A list gives several.
+        events: Further events. One that is listed has only these coming dates.
+        overlap: Whether rows for a time that the run has are further sales, or replace its own. auto: as the rows show.
+            One of "auto", "add", "replace". Default: "auto".
+        keep: For how many periods the folder keeps an issued forecast. Default: the run's.
+        duplicates: What to do with exact copies of a row. Default: the run's. One of "auto", "sum", "drop".
+        sheet: The workbook's sheet of sales. Default: the run's.
+        encoding: The encoding of a text file. Default: the run's.
+        date_format: How dates are written. Default: the run's.
+        decimal: The decimal mark. Default: the run's. One of ".", ",".
+        workers: How many cores to use. Default: all.
+        scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
     """
     raise NotImplementedError
 
@@ -200,6 +256,8 @@ def compare(
     totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = (),
     components: bool | None = False,
     backtest: int | None = None,
+    keep: int | None = None,
+    discard: bool | None = False,
     format: str | None = None,
     seed: int | None = 0,
     workers: int | None = None,
@@ -269,6 +327,10 @@ def compare(
         components: Also export each forecast's components: level, season, each driver and so on. Default: False.
         backtest: How many past windows of one horizon to forecast and score; 0 for none. Default: 3, or enough for 28
             days.
+        keep: For how many periods the folder keeps an issued forecast. Default: as before, or 13 weeks, or three
+            horizons.
+        discard: Replace the run in `out` though that loses another chain's archive, or sales from update. Default:
+            False.
         format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
             "parquet".
         seed: The seed of the random forests. Default: 0.

@@ -201,6 +201,11 @@ _GLOBAL_MODEL = (
 _WINDOWS = (
     Section(
         "",
+        "The series' hash, its metrics in the backtest, and the units that it missed.",
+        {"hashes": "uint64", "figures/mape_skipped": "int64", "figures/*": "float64"},
+    ),
+    Section(
+        "outlooks",
         "The distribution that each window of the backtest gave, by window and period. Orders are replayed on it.",
         {
             **_all("float32[][]", "mean", "deviation", "other", "chance"),
@@ -212,7 +217,7 @@ _WINDOWS = (
 
 MODEL_TABLES = {
     "states": ("a series, in the order of `history`", _STATES),
-    "windows": ("a series, in the order of `history`", _WINDOWS),
+    "windows": ("a series of the last fit", _WINDOWS),
     "model": ("the whole chain", _GLOBAL_MODEL),
 }
 """What a row is, and the sections."""

@@ -7,10 +7,15 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.groups import GroupIds, ids_by_column
+from shelfcast.core.groups import GroupIds, ids_by_column, places
 from shelfcast.core.lazy import cached_property
+from shelfcast.core.timeline import Extent
 
 _ARRAYS = ("hashes", "sales", "blank", "closed", "opened", "sold_out")
+
+Lines = dict[str, np.ndarray]
+"""Rows of an input, as columns: `series` (a place in a block), `period`, `stamp` (nanoseconds on the local clock),
+`mark` (a hash of the other cells, such as a receipt's number), `sales`, and `driver NAME` for each that the input has."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Driver:
     known: bool
     """Known ahead, or only up to an origin."""
     levels: tuple[str, ...] = ()
-    """A category's values, sorted. Its array holds their places in this list."""
+    """A category's values. Its array holds their places in this list."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,8 @@ class Panel:
     """(series, history and horizon) bool."""
     drivers: Mapping[Driver, np.ndarray] = field(default_factory=dict)
     """(series, history and horizon) float32 each. NaN where no table gives a value."""
+    lines: Lines | None = None
+    """Where several rows make a period: the latest ones, to tell a later input's from."""
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -63,11 +70,48 @@ class Panel:
         """The series at these places."""
         arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}
         drivers = {driver: values[rows] for driver, values in self.drivers.items()}
-        return type(self)(self.keys.iloc[rows].reset_index(drop=True), drivers=drivers, **arrays)
+        lines = None
+        if self.lines:
+            series = np.full(len(self), -1, np.int32)
+            series[rows] = np.arange(len(arrays["hashes"]))
+            series = series[self.lines["series"]]
+            lines = {name: values[series >= 0] for name, values in (self.lines | {"series": series}).items()}
+        return type(self)(self.keys.iloc[rows].reset_index(drop=True), drivers=drivers, lines=lines, **arrays)
+
+    def widened(
+        self, keys: pd.DataFrame, hashes: np.ndarray, drivers: Sequence[Driver], size: Extent, offset: int = 0
+    ) -> Self:
+        """A copy among more series and periods, of which `offset` come before its first."""
+        rows = places(hashes, self.hashes)
+
+        def wider(values: np.ndarray, periods: int) -> np.ndarray:
+            grown = np.full((len(hashes), periods), np.nan if values.dtype.kind == "f" else False, values.dtype)
+            grown[rows, offset : offset + values.shape[1]] = values[:, : periods - offset]
+            return grown
+
+        by_name = {driver.name: values for driver, values in self.drivers.items()}
+        lines = self.lines and self.lines | {
+            "series": rows[self.lines["series"]].astype(np.int32),
+            "period": self.lines["period"] + offset,
+        }
+        return type(self)(
+            keys=keys,
+            hashes=hashes,
+            **{name: wider(getattr(self, name), size.recorded) for name in ("sales", "blank")},
+            **{name: wider(getattr(self, name), size.periods) for name in ("closed", "opened", "sold_out")},
+            drivers={driver: wider(by_name[driver.name], size.periods) for driver in drivers},
+            lines=lines,
+        )
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.sales.shape[1], self.closed.shape[1])
 
     @classmethod
     def stack(cls, panels: Sequence[Self]) -> Self:
-        """One block from several."""
+        """One block from several, without their lines."""
         arrays = {name: np.concatenate([getattr(panel, name) for panel in panels]) for name in _ARRAYS}
         drivers = {driver: np.concatenate([panel.drivers[driver] for panel in panels]) for driver in panels[0].drivers}
-        return cls(pd.concat([panel.keys for panel in panels], ignore_index=True), drivers=drivers, **arrays)
+        return cls(
+            pd.concat([panel.keys for panel in panels], ignore_index=True), drivers=drivers, lines=None, **arrays
+        )

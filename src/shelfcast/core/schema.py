@@ -63,6 +63,22 @@ def _described(row: str, meanings: Mapping[str, str], first: tuple[str, ...] = (
     return TableSpec(row, (*first, *meanings), meanings)
 
 
+_TRACKED = (*METRICS, "coverage", "wql", "scored")
+_OF_TRACK = {
+    "method": "`final`; `unadjusted`, without overrides; or `seasonal-naive`, the last season repeated.",
+    "step": "How many periods ahead, from 1.",
+    "scored": "How many forecasts have been compared with their sales.",
+}
+ARCHIVE = TableSpec(
+    "a series, origin and period that the folder has issued a forecast of",
+    (IDS, "origin", TIME, "forecast", QUANTILES, "actual"),
+    {
+        "origin": "The last period that the forecast knew.",
+        "actual": "The sales, once they are known and can be scored.",
+    },
+)
+"""It is not exported."""
+
 TABLES = {
     "forecast": TableSpec("a series and future period", (IDS, TIME, "forecast", QUANTILES)),
     "totals": TableSpec("a sum and future period", ("level", IDS, TIME, "forecast", QUANTILES)),
@@ -112,6 +128,20 @@ TABLES = {
         },
         (IDS,),
     ),
+    "alerts": _described(
+        "something that needs a person, the most units first",
+        {
+            "alert": "`no sales`, `low sales`, `stock-out`, `new level`, `one-sided` or `new forecast`. Its ids are "
+            "blank where it is about a site or the chain.",
+            "units": "How far the sales, or the forecast, are from what was expected.",
+            "reason": "What has happened, in plain words.",
+        },
+        (IDS,),
+    ),
+    "track": TableSpec(
+        "a level and method, over the forecasts that were issued", ("level", "method", *_TRACKED), _OF_TRACK
+    ),
+    "track_by_step": TableSpec("a level, method and step ahead", ("level", "method", "step", *_TRACKED), _OF_TRACK),
     "importance": TableSpec(
         "a feature of the effects or the forest", ("stage", "feature", "importance", "kept", "oob_score")
     ),
@@ -205,7 +235,7 @@ ORDER_TABLES = {
 """What `order` gives. They are no part of a run."""
 
 
-def quantile_names(probabilities: Sequence[float]) -> list[str]:
+def quantile_names(probabilities: Collection[float]) -> list[str]:
     """In ascending order: 0.975 is `p97.5`."""
     return [f"p{100 * probability:.10g}" for probability in sorted(probabilities)]
 

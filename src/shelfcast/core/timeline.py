@@ -1,11 +1,19 @@
 """The periods of a run: its history and its horizon, on one calendar."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 YEAR_DAYS = 365.2425
+
+
+class Extent(NamedTuple):
+    recorded: int
+    """The periods of the history, and one more if that is partly recorded."""
+    periods: int
+    """Those of the history and the horizon."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +42,15 @@ class Timeline:
     def season(self) -> int:
         """The season that the models fit. Longer ones are effects."""
         return self.seasons[0]
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.end + (self.end in self.partial), len(self.dates))
+
+    @property
+    def moments(self) -> np.ndarray:
+        """Ascending nanoseconds, by which a period is found again on another timeline of its frequency."""
+        return (self.dates if self.days < 1 else self.starts).as_unit("ns").asi8
 
     @property
     def per_year(self) -> float:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from shelfcast.core.arrays import naive_scale
-from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
+from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels, places
+from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Panel
 from shelfcast.core.trees import mapped, take_rows
 from shelfcast.evaluate.metrics import Quantiles, Tally, pool, tally, wins
@@ -95,26 +97,26 @@ class Backtest:
             for window in self.windows
         ]
 
+    def _side_by_side(self, by_window: Sequence[Any], shape: tuple[int, ...], blank: Any) -> np.ndarray:
+        """(series, windows, *shape), from each window's values for its rows."""
+        dense = np.full((len(self.actual), len(self.windows), *shape), blank)
+        for place, (window, values) in enumerate(zip(self.windows, by_window, strict=True)):
+            dense[window.rows, place] = values
+        return dense
+
     def in_a_row(self, by_window: Sequence[np.ndarray | int]) -> np.ndarray:
         """The windows' (rows, horizon) values, laid out as `actual` is. NaN where a series was not yet on record."""
         series, width = self.actual.shape
-        dense = np.full((series, len(self.windows), self.horizon), np.nan)
-        for place, (window, values) in enumerate(zip(self.windows, by_window, strict=True)):
-            dense[window.rows, place] = values
-        return dense.reshape(series, -1)[:, :width]
+        return self._side_by_side(by_window, (self.horizon,), np.nan).reshape(series, -1)[:, :width]
 
-    def outlooks(self, forecasts: Sequence[BlockForecast]) -> Outlook:
+    def outlooks(self, by_window: Sequence[Outlook]) -> Outlook:
         """The windows' as a second axis, for all the series. One that was not yet on record expects nothing."""
 
         def stacked(*arrays: np.ndarray) -> np.ndarray:
             kind = np.float32 if arrays[0].dtype.kind == "f" else arrays[0].dtype
-            dense = np.zeros((len(self.actual), len(arrays), *arrays[0].shape[1:]), kind)
-            for place, (window, values) in enumerate(zip(self.windows, arrays, strict=True)):
-                dense[window.rows, place] = values
-            return dense
+            return self._side_by_side(arrays, arrays[0].shape[1:], np.zeros((), kind))
 
-        outlooks = mapped(stacked, *(forecast.outlook for forecast in forecasts))
-        return replace(outlooks, survival=np.where(outlooks.survival > 0, outlooks.survival, 1))
+        return mapped(stacked, *by_window)
 
     def score_cover(
         self,
@@ -131,16 +133,15 @@ class Backtest:
             return padded.reshape(shape)[..., : cover[1]]
 
         counted = ~np.isnan(by_window(self.scored)) & (np.arange(cover[1]) >= cover[0] - 1)
-        found = np.full((len(wanted), *shape[:2]), np.nan)
-        for place, (window, one) in enumerate(zip(self.windows, demand, strict=False)):
-            found[:, window.rows, place] = one.cover(counted[window.rows, place], wanted)
+        covers = [one.cover(counted[self.windows[n].rows, n], wanted).T for n, one in enumerate(demand)]
+        found = self._side_by_side(covers, (len(wanted),), np.nan).transpose(2, 0, 1) if demand else ()
         forecasts = {"actual": self.scored, **forecasts, NAIVE: self.in_a_row([one.naive for one in self.windows])}
         sums = {name: by_window(values).sum(axis=2, where=counted) for name, values in forecasts.items()}
         actual = np.where(counted.any(axis=2), sums.pop("actual"), np.nan)
         quantiles = {"final": dict(zip(sorted(wanted), found, strict=True))}
         return {name: pool(tally(actual, one, np.zeros(1), quantiles.get(name, {}))) for name, one in sums.items()}
 
-    @property
+    @cached_property
     def scored(self) -> np.ndarray:
         """`actual` where there is a forecast of it."""
         return self.actual + self.in_a_row([0] * len(self.windows))
@@ -164,6 +165,30 @@ class Backtest:
             levels={level: Sums.of(ids, count=counted, **arrays) for level, ids in self.groups.items()},
             by_step=np.array([np.bincount(np.arange(len(one)) % self.horizon, one) for one in sizes]),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """What a run keeps of a block's backtest, with a row for each series that it had then."""
+
+    hashes: np.ndarray
+    figures: dict[str, np.ndarray]
+    """The metrics, and the units `missed`."""
+    outlooks: Outlook | None
+    """As `Backtest.outlooks` gives them, if errors were measured."""
+
+    def figures_of(self, hashes: np.ndarray) -> dict[str, np.ndarray]:
+        rows = places(self.hashes, hashes)
+        return {
+            name: np.append(one, np.nan if one.dtype.kind == "f" else 0)[rows] for name, one in self.figures.items()
+        }
+
+    def outlooks_of(self, hashes: np.ndarray) -> Outlook:
+        """A later series expected nothing."""
+        assert self.outlooks
+        rows = places(self.hashes, hashes)
+        found = mapped(lambda values: np.concatenate([values, 0 * values[:1]])[rows], self.outlooks)
+        return replace(found, survival=np.where(found.survival > 0, found.survival, 1))
 
 
 def backtest(

@@ -13,8 +13,8 @@ Quantiles = Mapping[float, np.ndarray]
 _MEANS = ("mape", "mase")
 
 
-def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: Quantiles) -> Tally:
-    """Sums for each row of (rows, periods) arrays, over the periods in which `actual` is not NaN."""
+def errors(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: Quantiles) -> Tally:
+    """What the metrics sum, for each cell of (rows, periods) arrays. 0 where `actual` is NaN."""
     scored = ~np.isnan(actual) & ~np.isnan(forecast)
     size = np.abs(np.where(scored, actual, 0))
     error = np.where(scored, forecast - actual, 0)
@@ -22,7 +22,7 @@ def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles
     inside = (quantiles[min(quantiles)] <= actual) & (actual <= quantiles[max(quantiles)]) if banded else scored & False
     misses = {p: np.where(scored, actual - values, 0) for p, values in quantiles.items()}
     pinball = sum((np.maximum(p * miss, (p - 1) * miss) / len(misses) for p, miss in misses.items()), 0 * size)
-    cells = {
+    return {
         "count": scored,
         "size": size,
         "error": error,
@@ -37,8 +37,14 @@ def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles
         "pinball": pinball,
         "size with quantiles": size * bool(quantiles),
     }
-    for p, miss in misses.items():
-        cells |= {f"below {p}": miss < 0, f"at or below {p}": scored & (miss <= 0)}
+
+
+def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: Quantiles) -> Tally:
+    """Their sums for each row, and how often each quantile was enough."""
+    cells = errors(actual, forecast, scale, quantiles)
+    for p, values in quantiles.items():
+        cells[f"below {p}"] = cells["count"] & (actual < values)
+        cells[f"at or below {p}"] = cells["count"] & (actual <= values)
     return {name: values.sum(axis=1, dtype=float) for name, values in cells.items()}
 
 

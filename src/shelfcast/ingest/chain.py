@@ -45,6 +45,8 @@ from shelfcast.ingest.validate.where import read_where
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000
 _MOST_CATEGORIES = 10_000
+# The lines of the periods that reach into so many last days are kept.
+_LINE_DAYS = 35
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +60,17 @@ class Chain:
     large: bool
     """Whether the blocks are too many to hold in memory."""
     keys: pd.DataFrame
+    hashes: np.ndarray
     first_records: tuple[np.ndarray, ...]
     """Of each block."""
     drivers: tuple[Driver, ...]
     unplanned: tuple[Driver, ...]
     """The known drivers that have no future, which only a backtest can do without."""
     timeline: Timeline
+    stamps: pd.Series
+    """How many rows have sales, by the first and the last stamp of each day."""
+    lines_from: int | None
+    """Where a series has several rows for a period: the first period whose lines the blocks keep."""
     settings: Settings
     """With all that was inferred, and the columns as the tables spell them."""
     description: Description
@@ -78,13 +85,11 @@ class Chain:
     files: tuple[str, ...]
     summed: bool
     """Whether finer rows were summed into the periods."""
-    several_rows: bool
-    """The same, or whether a series has several rows for one period."""
 
     def check_futures(self) -> None:
         if self.unplanned:
             timeline = self.timeline
-            start = timeline.label(min(timeline.end + (timeline.end in timeline.partial), len(timeline.dates) - 1))
+            start = timeline.label(min(timeline.extent.recorded, len(timeline.dates) - 1))
             raise InputError(
                 f"--known {self.unplanned[0].name} has no value from {start} to {timeline.label(-1)}. Give its future "
                 "in a table for --join, or in rows with empty sales. If it is not known ahead, move it to --past."
@@ -108,12 +113,16 @@ def read(
     others = [open_input(table, f"joined table {n}", settings, wanted) for n, table in enumerate(settings.join, 1)]
     steps.input, joins, settings = resolve(steps.input, others, settings)
     rules = infer_row_rules(steps, where, settings)
-    with _folder_for_rows(crew.folder) as folder:
+    with folder_for_rows(crew.folder) as folder:
         return _read(steps, layout, rules, joins, settings, crew, put_away, folder, least_blocks)
 
 
+def first_with_lines(timeline: Timeline) -> int:
+    return max(timeline.end - timeline.span(_LINE_DAYS), 0)
+
+
 @contextmanager
-def _folder_for_rows(parent: Path | None) -> Iterator[Path]:
+def folder_for_rows(parent: Path | None) -> Iterator[Path]:
     if parent is None:
         with tempfile.TemporaryDirectory(prefix="shelfcast-rows-") as temporary:
             yield Path(temporary)
@@ -165,7 +174,7 @@ def _read(
     ]
     events = read_events(keys, settings, sales.dates.format, diagnostics)
     diagnostics.warnings += lint(sales, keys[: len(partitions.keys)], partitions.hashes)
-    masked = ignored(settings.ignore, sales.periods, timeline.end + (timeline.end in timeline.partial), diagnostics)
+    masked = ignored(settings.ignore, sales.periods, timeline.extent.recorded, diagnostics)
     settings = sales.inferred()
 
     # Each partition becomes dense arrays, and is cut into blocks.
@@ -174,11 +183,12 @@ def _read(
         joined=[table.rows for table in joined],
         drivers=drivers,
         masked=masked,
+        lines_from=first_with_lines(timeline) if partitions.crowded else None,
         # Neither the user's tables nor models have to travel.
         settings=replace(settings, join=(), events=None, models=("auto",)),
         put_away=put_away if partitions.large or partitions.far else None,
     )
-    size = _block_size(len(masked), settings.horizon, max(len(keys) // least_blocks, 2))
+    size = block_size(len(masked), settings.horizon, max(len(keys) // least_blocks, 2))
     members = _members(partitions, keys, hashes, slices, joined, size)
     made = partitions.workers.map(assemble, [(one,) for one in members], assembly)
     for part in made:
@@ -189,12 +199,15 @@ def _read(
         blocks=tuple(block for part in made for block in part.blocks),
         large=partitions.large,
         keys=keys,
+        hashes=hashes,
         first_records=tuple(firsts for part in made for firsts in part.first_records),
         drivers=drivers,
         unplanned=tuple(
             driver for driver in drivers if driver.known and not any(driver in part.planned for part in made)
         ),
         timeline=timeline,
+        stamps=sales.stamps,
+        lines_from=assembly.lines_from,
         settings=settings,
         description=Description(
             encoding=settings.encoding,
@@ -210,7 +223,6 @@ def _read(
         source=source.name,
         files=tuple(one.name for one in source.sources),
         summed=sales.summed,
-        several_rows=bool(partitions.crowded),
     )
 
 
@@ -241,7 +253,7 @@ def _series(
     return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices
 
 
-def _block_size(recorded: int, horizon: int, most: int) -> int:
+def block_size(recorded: int, horizon: int, most: int) -> int:
     """Small enough for a block's arrays to stay near the processor."""
     # A future period has dozens of features.
     return max(1, min(most, BLOCK_SERIES, BLOCK_CELLS // max(recorded, 4 * horizon)))

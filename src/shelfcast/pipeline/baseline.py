@@ -170,7 +170,7 @@ class Baseline:
             )[dormant]
         return sales
 
-    @property
+    @cached_property
     def untried(self) -> np.ndarray:
         """The deviation that no past error can show: of a young or new series, and of a holiday that is new."""
         cold_start = self.state.cold_start

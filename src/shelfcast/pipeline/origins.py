@@ -10,12 +10,12 @@ from shelfcast.core.timeline import Timeline
 _MOST_DEFAULT_WINDOWS = 28
 _LEAST_TRAINING_ORIGINS = 12
 # Parameters are fitted again after so many days, or once the history has grown by this share.
-_REFIT_DAYS, _REFIT_GROWTH = 56, 0.25
+REFIT_DAYS, _REFIT_GROWTH = 56, 0.25
 
 
 def longest_carry(timeline: Timeline) -> int:
     """For so many periods at most, parameters are carried past the origin that they were fitted at."""
-    return timeline.span(_REFIT_DAYS)
+    return timeline.span(REFIT_DAYS)
 
 
 def has_outgrown(then: Any, now: Any) -> Any:
@@ -23,13 +23,19 @@ def has_outgrown(then: Any, now: Any) -> Any:
     return now > (1 + _REFIT_GROWTH) * then
 
 
-def is_due(fitted: int, origin: int, timeline: Timeline) -> bool:
-    """Whether what was fitted at one origin must be fitted again at a later one."""
-    # The yearly shape begins with the first whole year, and is judged otherwise from the second on.
-    reshaped = min(fitted // timeline.per_year, 2) != min(origin // timeline.per_year, 2)
+def why_due(fitted: int, origin: int, timeline: Timeline) -> str | None:
+    """Why what was fitted at one origin must be fitted again at a later one, if it must."""
     # A history of weeks or months is short, and so cheap to fit that carrying it would not be worth the error.
-    longest = longest_carry(timeline) if timeline.days <= 1 else 0
-    return origin - fitted > longest or has_outgrown(fitted, origin) or reshaped
+    if timeline.days > 1 and origin > fitted:
+        return "periods longer than a day are fitted whenever one is added"
+    if origin - fitted > longest_carry(timeline):
+        return f"the last fit is over {REFIT_DAYS // 7} weeks old"
+    if has_outgrown(fitted, origin):
+        return f"the history has grown by over {_REFIT_GROWTH:.0%} since the last fit"
+    # The yearly shape begins with the first whole year, and is judged otherwise from the second on.
+    if min(fitted // timeline.per_year, 2) != min(origin // timeline.per_year, 2):
+        return "the history has completed a year"
+    return None
 
 
 def window_refits(origins: Sequence[int], timeline: Timeline) -> dict[int, int]:
@@ -37,7 +43,7 @@ def window_refits(origins: Sequence[int], timeline: Timeline) -> dict[int, int]:
     refits: dict[int, int] = {}
     for origin in origins:
         last = max(refits.values(), default=None)
-        refits[origin] = origin if last is None or origin == timeline.end or is_due(last, origin, timeline) else last
+        refits[origin] = origin if last is None or origin == timeline.end or why_due(last, origin, timeline) else last
     return refits
 
 
@@ -50,7 +56,7 @@ def training_refits(origins: Sequence[int], timeline: Timeline) -> list[int]:
     grids = [stride * 2**power for power in range(16) if stride]
     earlier = [[origin - origin % grid for grid in grids] for origin in origins]
     return [
-        min((one for one in some if not is_due(one, origin, timeline)), default=origin)
+        min((one for one in some if not why_due(one, origin, timeline)), default=origin)
         for origin, some in zip(origins, earlier, strict=True)
     ]
 

@@ -1,13 +1,14 @@
 """A run in one screen of text."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from shelfcast.core.schema import quantile_names
 from shelfcast.core.words import amount, count, level_title, names, percent, period_name, tested, titled
+from shelfcast.report import nightly
 
 _WORST, _MOST_LEVELS = 3, 5
 _MANY_ZEROS = 0.1
@@ -78,12 +79,12 @@ def difference(change: dict[str, Any]) -> str:
 
 def summarise(
     info: dict[str, Any],
-    accuracy: pd.DataFrame,
-    calibration: pd.DataFrame | None,
+    tables: Mapping[str, pd.DataFrame],
     parts: Iterable[tuple[pd.DataFrame, pd.DataFrame]],
 ) -> str:
     """`parts` are those of the series table, as their ids and their other columns."""
     read, settings, windows = (info[key] for key in ("input", "settings", "backtest"))
+    accuracy, calibration = tables["accuracy"], tables.get("calibration")
     unit = period_name(settings["freq"])
     totals = Counter[str]()
     worst = []
@@ -98,6 +99,7 @@ def summarise(
             f"{read['source']}: {count(read['rows'], 'row')}, {count(read['series'], 'series')}",
             f"{count(read['periods'], unit)}, {read['first']} to {read['last']}",
         ],
+        "Update": nightly.moved_on(info),
         "Cleaned": [f"{count(totals['filled'], 'gap')} filled, {count(totals['outliers'], 'outlier')} {fate}"],
         "Forecast": [f"{count(settings['horizon'], unit)}, {info['horizon']['first']} to {info['horizon']['last']}"],
     }
@@ -110,6 +112,8 @@ def summarise(
         rows["Plan"] = [difference(change)]
     statuses = {status: number for status, number in info["statuses"].items() if number or status != "new"}
     rows["Series"] = [", ".join(f"{number:,} {status}" for status, number in statuses.items())]
+    rows["Alerts"] = nightly.alert_lines(info, tables.get("alerts"))
+    rows["Track"] = nightly.track_lines(info, tables.get("track"), tables.get("track_by_step"))
     if windows:
         rows["Backtest"] = [tested(windows, settings["freq"])]
     else:

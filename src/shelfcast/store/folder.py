@@ -2,7 +2,7 @@
 
 run.json                 names the run that is current: replacing it commits a run
 forecast.csv ...         exports and report.html, for people and other programs
-.shelfcast/run-*/        the run itself, as typed Parquet
+.shelfcast/run-*/        the run itself, as typed Parquet, and the files of earlier ones that it still uses
 .shelfcast/resume-*/     the fits of a run that has not finished
 .shelfcast/exports.json  lists the exports, so that no file of the user's is taken for one
 """
@@ -31,6 +31,8 @@ from shelfcast.store.parts import Parts, StoredTable, opened, write_part
 _STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
 # In a run's own folder: the first while it is being made, and the second while its files are being put in place.
 _CLAIM, _SWAP = "unfinished", "swap.json"
+# Beside the second: the exports that stay as they are.
+_KEPT = "kept.json"
 
 Spread = Callable[..., Any]
 """Calls a function on workers that can reach the run, with each entry's arguments and then any further ones."""
@@ -73,7 +75,7 @@ def check_run(folder: Path, command: str, form: str, tables: Iterable[str] | Non
     """Refuse a folder in which these exports, or all the command's, would replace more than a run of its kind."""
     check_folder(folder, _file_names(EXPORTS[command] if tables is None else tables, form))
     try:
-        earlier = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["command"]
+        earlier = _record(folder)["command"]
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return
     if earlier != command:
@@ -96,24 +98,45 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
         )
 
 
+def _store_of(folder: Path) -> Path:
+    return (folder.resolve() if is_local(folder) else folder) / _STORE
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / _RECORD).read_text(encoding="utf-8"))
+
+
+def _listing(record: Mapping[str, Any]) -> tuple[str, dict[str, list[tuple[str, str]]]]:
+    """The name of a record's run, and by table the run and the name of each file. None can lie outside the store."""
+    own = Path(record["store"]).name
+    return own, {
+        table: [(Path(file).parent.name or own, Path(file).name) for file in files]
+        for table, files in record["tables"].items()
+    }
+
+
 def _sweep(folder: Path, prefixes: tuple[str, ...]) -> None:
-    """Remove these entries of the store, except the current run."""
+    """Remove these entries of the store, except what the current run uses."""
     try:
-        current = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["store"]
+        current, listed = _listing(_record(folder))
     except FileNotFoundError:
-        current = None
-    except (ValueError, KeyError, TypeError):
+        current, listed = "", {}
+    except (ValueError, KeyError, TypeError, AttributeError):
         return  # While the record is damaged, any of them may be the only copy of a run.
+    used = {file for files in listed.values() for file in files}
+    runs = {run for run, _ in used}
     with suppress(FileNotFoundError):
         for path in list((folder / _STORE).iterdir()):
             if path.name.startswith(prefixes) and path.name != current:
-                remove(path)
+                entries = list(path.iterdir()) if path.name in runs else [path]
+                for entry in (entry for entry in entries if (path.name, entry.name) not in used):
+                    remove(entry)
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[Path]:
     """The place for a new run, which is out of sight until `commit`. No other run may use the folder meanwhile."""
-    store = (folder.absolute() if is_local(folder) else folder) / _STORE
+    store = _store_of(folder)
     try:
         check_folder(folder, [_RECORD])
         fresh = not folder.exists()
@@ -153,13 +176,33 @@ def _store(run: Path, name: str, table: StoredTable) -> Parts:
         return Parts((write_part(table, run / f"{name}.parquet"),))
     paths = []
     for number, part in enumerate(table.parts):
-        paths.append(part_path(run, name, number) if isinstance(part, pa.Table) else run / part.name)
+        paths.append(part_path(run, name, number))
         if isinstance(part, pa.Table):
             write_part(part, paths[-1])
-        elif part.parent != run:
+        elif part.parent.parent == run.parent and (part.parent == run or part.exists()):
+            paths[-1] = part
+        else:
             with opened(part) as source, created(paths[-1]) as copy:
                 shutil.copyfileobj(source, copy)
     return Parts(tuple(paths))
+
+
+def _unchanged(folder: Path, run: Path, tables: Mapping[str, StoredTable], form: str) -> list[str]:
+    """The tables that are the current run's, and whose exports are as it left them."""
+    try:
+        _, listed = _listing(_record(folder))
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return []
+    ledger = _ledger(folder)
+    return [
+        name
+        for name, table in tables.items()
+        if isinstance(table, Parts)
+        and not any(isinstance(part, pa.Table) for part in table.parts)
+        and list(table.parts) == [run.parent / earlier / file for earlier, file in listed.get(name, ())]
+        and (stamp := ledger.get(f"{name}.{form}"))
+        and stamp == _stamp(folder / f"{name}.{form}")
+    ]
 
 
 def _is_spread(table: StoredTable, run: Path) -> bool:
@@ -204,8 +247,9 @@ def commit(
     started = time.perf_counter()
     form = info["settings"]["format"]
     exported = [name for name in EXPORTS[info["command"]] if name in tables]
-    files = _file_names(exported, form)
     check_run(folder, info["command"], form, exported)
+    unchanged = _unchanged(folder, run, tables, form)
+    exported = [name for name in exported if name not in unchanged]
 
     # Tables of many files are large, and whoever wrote those can reach them.
     far = [name for name in exported if spread and _is_spread(tables[name], run)]
@@ -223,13 +267,18 @@ def commit(
             _export_parts({name: stored[name] for name in far}, form, folder, run, spread)
     _put(run / f"export-{_REPORT}", page.result().encode(errors="replace"))
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
-    listed = {name: [cast(Path, part).name for part in table.parts] for name, table in stored.items()}
+    paths = {name: cast(tuple[Path, ...], table.parts) for name, table in stored.items()}
+    listed = {
+        name: [path.name if path.parent == run else f"{path.parent.name}/{path.name}" for path in some]
+        for name, some in paths.items()
+    }
     record = info | {"store": run.name, "tables": listed}
     _put(run / f"export-{_RECORD}", json.dumps(record, indent=2, ensure_ascii=False).encode())
     if not (run / _CLAIM).exists():
         raise InputError(f"--out: another run took {folder} over while this one was stalled.")
+    _put(run / _KEPT, json.dumps([f"{name}.{form}" for name in unchanged]).encode())
     with written(run / _SWAP) as file:
-        file.write(json.dumps(files).encode())
+        file.write(json.dumps(_file_names(exported, form)).encode())
     _swap(folder, run)
     return stored
 
@@ -237,11 +286,12 @@ def commit(
 def _swap(folder: Path, run: Path) -> None:
     """Put a finished run's files in place. Once begun, this is taken up again until it is done or undone."""
     files = [Path(name).name for name in json.loads((run / _SWAP).read_text())]
+    kept = json.loads((run / _KEPT).read_text()) if (run / _KEPT).exists() else []
     earlier = _ledger(folder)
     remove(run / _CLAIM)
     _write_ledger(folder, dict.fromkeys(files) | earlier)
     try:
-        for file in earlier.keys() - files:
+        for file in earlier.keys() - files - set(kept):
             # An export that was edited since holds the user's work.
             if earlier[file] and _stamp(folder / file) == earlier[file]:
                 with writing(folder / file):
@@ -256,8 +306,9 @@ def _swap(folder: Path, run: Path) -> None:
         if is_local(folder):
             _undo_swap(folder, run, files, earlier)
         raise
-    _write_ledger(folder, {file: _stamp(folder / file) for file in files})
+    _write_ledger(folder, {file: _stamp(folder / file) for file in files} | {file: earlier.get(file) for file in kept})
     remove(run / _SWAP)
+    remove(run / _KEPT)
     for file in earlier:
         with suppress(PermissionError):
             remove(run / f"earlier-{file}")
@@ -289,14 +340,16 @@ def _undo_swap(folder: Path, run: Path, files: list[str], earlier: Mapping[str, 
 
 def read_run(folder: Path) -> tuple[dict[str, Parts], dict[str, Any]]:
     try:
-        info = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
+        info = _record(folder)
         if info["format"] > FORMAT:
             raise InputError(
                 f"{folder} was written by a newer shelfcast, in format {info['format']}. Upgrade to open it."
             )
-        run = (folder.absolute() if is_local(folder) else folder) / _STORE / Path(info.pop("store")).name
-        found = {path.name: path for path in run.iterdir()}
-        return {name: Parts(tuple(found[file] for file in files)) for name, files in info.pop("tables").items()}, info
+        store, (_, listed) = _store_of(folder), _listing(info)
+        runs = {run for files in listed.values() for run, _ in files}
+        found = {(run, path.name): path for run in runs for path in (store / run).iterdir()}
+        del info["store"], info["tables"]
+        return {name: Parts(tuple(found[file] for file in files)) for name, files in listed.items()}, info
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from shelfcast.core.trees import leaves
+from shelfcast.evaluate.backtest import Tested
 from shelfcast.pipeline.calendar.terms import Calendar
-from shelfcast.pipeline.distribution.distribution import Outlook, Shape
+from shelfcast.pipeline.distribution.distribution import Shape
 from shelfcast.pipeline.hierarchy.totals import LevelModel
 from shelfcast.pipeline.models import fitted_type
 from shelfcast.pipeline.models.interface import Fitted
@@ -68,7 +69,7 @@ def _build(hint: Any, tree: Any, name: str = "") -> Any:
     return tree if hint is np.ndarray else hint(tree)
 
 
-def series_part(tree: State | Outlook) -> pa.Table:
+def series_part(tree: State | Tested) -> pa.Table:
     """A row for each series, in the order of the block's part of `history`."""
     return pa.table({_name(path): to_column(values) for path, values in leaves(tree)})
 
@@ -77,8 +78,8 @@ def read_state(part: Part) -> State:
     return _build(State, _tree(part, slice(None)))
 
 
-def read_outlooks(part: Part) -> Outlook:
-    return _build(Outlook, _tree(part, slice(None)))
+def read_tested(part: Part) -> Tested:
+    return _build(Tested, _tree(part, slice(None)))
 
 
 def _as_array(value: Any) -> np.ndarray:

@@ -71,8 +71,9 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 def read_part(part: Part, columns: Sequence[str] | None = None) -> pa.Table:
+    """Of the `columns`, those that it has."""
     if isinstance(part, pa.Table):
-        return part.select(columns) if columns is not None else part
+        return part.select([name for name in columns if name in part.column_names]) if columns is not None else part
     with opened(part) as file:
         try:
             return pq.ParquetFile(file).read(columns, use_threads=False)

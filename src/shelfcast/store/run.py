@@ -11,6 +11,7 @@ from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Driver
 from shelfcast.core.schema import own_name
 from shelfcast.core.timeline import Timeline
+from shelfcast.ingest import Description
 from shelfcast.pipeline.job import Job
 from shelfcast.store.history import StoredBlock
 from shelfcast.store.model import StoredModel, read_model
@@ -22,7 +23,7 @@ class StoredRun:
         self.tables, self.info = tables, info
         options = {option.name: info["settings"].get(option.name) for option in fields(Settings)}
         # What the joined tables held is stored, and the machines were those of that day.
-        self.settings = Settings.of(options | dict.fromkeys(["join", "events", "workers", "scheduler"]))
+        self.settings = Settings.of(options | dict.fromkeys(["join", "events", "workers", "scheduler", "discard"]))
         self.drivers = tuple(Driver(**one | {"levels": tuple(one["levels"])}) for one in info["input"]["drivers"])
 
     @cached_property
@@ -43,17 +44,27 @@ class StoredRun:
     @cached_property
     def blocks(self) -> list[StoredBlock]:
         columns = [*(self.settings.id or ()), *self.settings.attributes]
-        # The hash gives the rows their number where there is no key.
         wanted = [*columns, own_name("hash", columns)]
-        return [
-            StoredBlock(
-                part=part,
-                keys=read_part(part, wanted).to_pandas()[columns],
-                drivers=self.drivers,
-                periods=len(self.timeline.dates),
+        parts = self.tables.parts("history")
+        recents = self.tables.parts("recent") if "recent" in self.tables else (None,) * len(parts)
+        blocks = []
+        for part, recent in zip(parts, recents, strict=True):
+            named = read_part(part if recent is None else recent, wanted).to_pandas()
+            blocks.append(
+                StoredBlock(
+                    part=part,
+                    recent=recent,
+                    keys=named[columns],
+                    hashes=named[wanted[-1]].to_numpy(),
+                    drivers=self.drivers,
+                    extent=self.timeline.extent,
+                )
             )
-            for part in self.tables.parts("history")
-        ]
+        return blocks
+
+    @property
+    def description(self) -> Description:
+        return Description.of(self.info["input"]["description"])
 
     @cached_property
     def keys(self) -> pd.DataFrame:

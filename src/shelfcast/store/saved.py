@@ -54,7 +54,11 @@ class Stored(ABC):
                 f"of your own, as with result.{name}.to_csv(...), or save first and edit a copy."
             )
         with claim(place := locate(folder)) as run:
+            self._check_saving(place)
             self.commit(place, run)
+
+    def _check_saving(self, folder: Path | None) -> None:  # noqa: B027
+        """Refuse a folder in which this result would replace more than it has itself."""
 
     def commit(self, folder: Path, run: Path, spread: Spread | None = None) -> None:
         """`save`, for whoever has claimed the folder."""

@@ -12,13 +12,14 @@ from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Panel
 from shelfcast.core.paths import is_local, make_folder, remove
 from shelfcast.store.folder import claim, part_path
-from shelfcast.store.history import StoredBlock, history_part
+from shelfcast.store.history import StoredBlock, store_block
 from shelfcast.store.parts import write_part
 
 
-def put_away(run: Path, block: Panel, settings: Settings, number: int) -> StoredBlock:
-    path = write_part(history_part(block, settings), part_path(run, "history", number))
-    return StoredBlock(part=path, keys=block.keys, drivers=tuple(block.drivers), periods=block.closed.shape[1])
+def put_away(
+    run: Path, block: Panel, settings: Settings, number: int, earlier: StoredBlock | None = None
+) -> StoredBlock:
+    return store_block(block, settings, lambda name, part: write_part(part, part_path(run, name, number)), earlier)
 
 
 class Workspace:

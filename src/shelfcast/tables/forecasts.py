@@ -39,9 +39,21 @@ def forecast_rows(forecast: BlockForecast, shape: Shape, job: Job) -> dict[str, 
     return tables
 
 
+def _deviation(forecast: BlockForecast) -> np.ndarray:
+    return forecast.outlook.deviation if forecast.uncertainty else forecast.spread
+
+
+def issued_arrays(forecast: BlockForecast, tables: Mapping[str, Columns], job: Job) -> dict[str, np.ndarray]:
+    """(series, horizon) each: what the archive keeps. `tables` are those of `forecast_rows`."""
+    bands = {
+        name: tables["forecast"][name].reshape(forecast.mean.shape) for name in quantile_names(job.settings.quantiles)
+    }
+    return {"forecast": forecast.mean, "deviation": _deviation(forecast), **bands}
+
+
 def sum_ahead(forecast: BlockForecast, groups: Mapping[str, np.ndarray]) -> dict[str, Sums]:
     """By level: a block's part of the totals."""
-    deviation = forecast.outlook.deviation if forecast.uncertainty else forecast.spread
+    deviation = _deviation(forecast)
     arrays = {"forecast": forecast.mean, "deviation": deviation, "variance": deviation**2}
     return {level: Sums.of(ids, **arrays) for level, ids in groups.items()}
 

@@ -28,7 +28,7 @@ def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: r
     def cells(name: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows of a table that are drawn, and where."""
         place, period = places[tables[name]["row"]], tables[name]["period"] - span.start
-        kept = np.flatnonzero((place >= 0) & (period >= 0))
+        kept = np.flatnonzero((place >= 0) & (period >= 0) & (period < len(span)))
         return kept, place[kept] * len(span) + period[kept]
 
     def dense(name: str, column: str) -> np.ndarray:
@@ -105,16 +105,15 @@ class Highlights:
 
     @classmethod
     def of(cls, panel: Panel, job: Job, tables: Mapping[str, Columns], rank: np.ndarray) -> "Highlights":
-        series, backtest, changes = (tables[name] for name in ("series", "backtest", "changes"))
+        series, changes = tables["series"], tables["changes"]
         end = job.timeline.end
         periods = len(job.timeline.dates)
         span = range(max(end - _MOST_PERIODS, 0), periods)
         most = int(np.clip(_MOST_CELLS // len(span), 5 * _EXAMPLES, _MOST_SERIES))
         ahead = np.bincount(tables["forecast"]["row"], tables["forecast"]["forecast"])
-        missed = np.bincount(backtest["row"], np.nan_to_num(abs(backtest["forecast"] - backtest["actual"])), len(panel))
         size = np.abs(ahead) + np.abs(np.nansum(panel.sales[:, -job.settings.horizon :], axis=1))
-        every = {name: series[name] for name in ("row", "status", "model", "reason", "wape", "mape", "bias")}
-        every |= {"ahead": ahead, "missed": np.where(np.isnan(series["mae"]), np.nan, missed), "size": size}
+        every = {name: series[name] for name in ("row", "status", "model", "reason", "wape", "mape", "bias", "missed")}
+        every |= {"ahead": ahead, "size": size}
         every["hash"] = panel.hashes
         figures = pd.DataFrame(every, rank)
         figures = figures.take(_best(figures, most))

@@ -13,17 +13,9 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.ordering.policy import LIMITS, Orders
 from shelfcast.ordering.replay import POLICIES
 from shelfcast.ordering.terms import Terms
-from shelfcast.pipeline.clean.sites import PRODUCT_COLUMN
 
 # A forecast has no more digits that mean anything.
 _DECIMALS = {"demand": 2, "service": 3, "fill_rate": 3, "stock": 1, "waste": 1, "cost": 2}
-
-
-def infer_site(ids: Sequence[str]) -> list[str]:
-    """The ids before the product's, or else the first that is no product's. A single id makes one list."""
-    others = [name for name in ids if not PRODUCT_COLUMN.search(name)]
-    first_product = next((place for place, name in enumerate(ids) if name not in others), 0)
-    return list(ids[:first_product] or others[:1] or ids[:1]) if len(ids) > 1 else []
 
 
 def _natural(value: object) -> tuple[list[str | int], str]:

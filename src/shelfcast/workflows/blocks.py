@@ -1,22 +1,25 @@
-"""What `forecast` does with one block: its fits, and once the totals are known, its rows of the tables."""
+"""What a run does with one block: its fits, and once the totals are known, its rows of the tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
+from shelfcast.core.groups import CHAIN, ByGroup, Sums, add_figures, add_levels, combined
 from shelfcast.core.panel import Panel
 from shelfcast.core.schema import METRICS, quantile_names
-from shelfcast.evaluate.backtest import Backtest, Place, Scores, Variant, backtest
+from shelfcast.evaluate.alerts import Watch
+from shelfcast.evaluate.backtest import Backtest, Place, Scores, Tested, Variant, backtest
 from shelfcast.evaluate.metrics import metrics
-from shelfcast.pipeline.distribution.distribution import Distribution, Outlook
+from shelfcast.evaluate.track import Outcome
+from shelfcast.pipeline.clean.sites import infer_site
+from shelfcast.pipeline.distribution.distribution import Distribution
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.forecaster import fit, predict
+from shelfcast.pipeline.forecaster import advance, predict
 from shelfcast.pipeline.hierarchy.reconcile import reconcile
 from shelfcast.pipeline.hierarchy.totals import level_groups, sum_histories
 from shelfcast.pipeline.state import State
-from shelfcast.tables.forecasts import effect_rows, forecast_rows, long_form, sum_ahead
+from shelfcast.tables.forecasts import effect_rows, long_form
 from shelfcast.tables.importance import Correlations, Usage, correlate, effect_usage, plan_usage
 from shelfcast.tables.layout import Columns
 from shelfcast.tables.status import changes, count_long_outages, statuses
@@ -27,6 +30,9 @@ class BlockFit:
     state: State
     forecast: BlockForecast
     backtest: Backtest
+    watch: Watch
+    outcome: Outcome | None
+    """None if there is nothing to grade."""
     tables: dict[str, Columns]
     """Those that need nothing of the other blocks."""
 
@@ -36,6 +42,8 @@ class FitSums:
     """What adds up across blocks."""
 
     levels: dict[Place, Sums]
+    watched: dict[str, Sums]
+    """Of the `chain`, and of each `site` if a site has several series."""
     usage: Usage
     long_outages: int
     correlations: Correlations
@@ -44,16 +52,20 @@ class FitSums:
     def add(cls, parts: Sequence["FitSums"]) -> "FitSums":
         return cls(
             levels=add_levels([part.levels for part in parts]),
+            watched=add_levels([part.watched for part in parts]),
             usage=add_figures([part.usage for part in parts]),
             long_outages=sum(part.long_outages for part in parts),
             correlations=add_figures([part.correlations for part in parts]),
         )
 
 
-def fit_block(block: Panel, variant: Variant) -> tuple[BlockFit, FitSums]:
+def fit_block(
+    block: Panel, variant: Variant, graded_from: int, earlier: State | None = None
+) -> tuple[BlockFit, FitSums]:
+    """With the parameters of an `earlier` state, if there is one. `graded_from` is the first origin to be graded."""
     job, end = variant.job, variant.job.timeline.end
     *windows, model = variant.global_models.values()
-    fitted = fit(block, model, job)
+    fitted = advance(earlier, block, model, job)
     prediction = predict(fitted.state, fitted.future, model, job)
     state, cleaned, forecast = fitted.state, fitted.cleaned, prediction.forecast
 
@@ -67,22 +79,33 @@ def fit_block(block: Panel, variant: Variant) -> tuple[BlockFit, FitSums]:
     long_outages = count_long_outages(cleaned, job.timeline)
     correlations = correlate(fitted, job)
     actual = cleaned.gaps.actual
+    watch = Watch.of(block, fitted, job)
+    watched = {"chain": watch.sums(block.groups[CHAIN])}
+    if site := infer_site(job.settings.id or ()):
+        watched["site"] = watch.sums(combined(block.groups, site))
+    outcome = Outcome.of(actual, graded_from, job.timeline) if graded_from < end else None
     del fitted, prediction, cleaned  # The backtest's fits need the room.
 
     sites = [window.priors.sites for window in windows]
     tested, levels = backtest(block, actual, job, sites, [variant], all_levels=True)
     levels |= {(0, end, level): sums for level, sums in final.items()}
-    sums = FitSums(levels=levels, usage=add_figures([usage]), long_outages=long_outages, correlations=correlations)
-    return BlockFit(state=state, forecast=forecast, backtest=tested, tables=tables), sums
+    sums = FitSums(
+        levels=levels, watched=watched, usage=add_figures([usage]), long_outages=long_outages, correlations=correlations
+    )
+    return BlockFit(state=state, forecast=forecast, backtest=tested, watch=watch, outcome=outcome, tables=tables), sums
 
 
-def finish_block(
-    fitted: BlockFit, variant: Variant, pulls: Mapping[Place, ByGroup]
-) -> tuple[dict[str, Columns], Outlook | None, Scores, dict[str, Sums]]:
-    """Its rows, its windows' outlooks if there are any, its scores and its part of the totals."""
-    tested, job = fitted.backtest, variant.job
-    settings, end, wanted = job.settings, job.timeline.end, sorted(job.settings.quantiles)
-    *shapes, final_shape = (model.calibration.shape for model in variant.global_models.values())
+def reconciled(fitted: BlockFit, pulls: Mapping[Place, ByGroup], end: int) -> BlockForecast:
+    ahead = {level: pull for (_, origin, level), pull in pulls.items() if origin == end}
+    return reconcile(fitted.forecast, fitted.backtest.groups, ahead)
+
+
+def score_block(
+    hashes: np.ndarray, tested: Backtest, variant: Variant, pulls: Mapping[Place, ByGroup]
+) -> tuple[Columns, Tested, Scores]:
+    """Its rows of `backtest`, what the run keeps of it, and its scores."""
+    settings, wanted = variant.job.settings, sorted(variant.job.settings.quantiles)
+    *shapes, _ = (model.calibration.shape for model in variant.global_models.values())
     windows = tested.reconciled(0, pulls)
     past = {
         "final": tested.in_a_row([window.mean for window in windows]),
@@ -95,15 +118,19 @@ def finish_block(
     if settings.cover and windows:
         scores = replace(scores, cover=tested.score_cover(settings.cover, past, demand, wanted))
     by_series = metrics(tallies["final"])
+    figures = {name: by_series[name] for name in METRICS} | {"missed": by_series["mae"] * tallies["final"]["count"]}
+    outlooks = tested.outlooks([one.outlook for one in windows]) if windows and settings.learns_errors else None
 
     last_known = np.nan_to_num(tested.in_a_row([window.origin - 1 for window in tested.windows])).astype(int)
-    start = end - tested.actual.shape[1]
     columns = {"origin": last_known, "actual": tested.scored, "forecast": past["final"]}
     columns |= dict(zip(quantile_names(wanted), quantiles.values(), strict=True))
-    ahead = {level: pull for (_, origin, level), pull in pulls.items() if origin == end}
-    forecast = reconcile(fitted.forecast, tested.groups, ahead)
-    tables = forecast_rows(forecast, final_shape, job) | fitted.tables
-    tables["series"] = tables["series"] | {name: by_series[name] for name in METRICS}
-    tables["backtest"] = long_form(~np.isnan(past["final"]), start, **columns)
-    outlooks = tested.outlooks(windows) if windows and settings.learns_errors else None
-    return tables, outlooks, scores, sum_ahead(forecast, tested.groups)
+    rows = long_form(~np.isnan(past["final"]), variant.job.timeline.end - tested.actual.shape[1], **columns)
+    return rows, Tested(hashes=hashes, figures=figures, outlooks=outlooks), scores
+
+
+def backtest_line(tested: Tested, block: Panel, periods: range) -> Columns:
+    """A kept backtest's forecasts of these periods, for the charts."""
+    if not tested.outlooks:
+        return long_form(np.zeros((len(block), 0), bool), 0, forecast=np.zeros((len(block), 0)))
+    forecast = tested.outlooks_of(block.hashes).mean.reshape(len(block), -1)[:, : len(periods)]
+    return long_form(np.array(periods) >= block.first_records[:, None], periods.start, forecast=forecast)

@@ -71,7 +71,7 @@ def findings(start: Start) -> str:
         ],
         "Periods": [
             f"{count(timeline.end, unit)} ({timeline.freq}), {timeline.label(0)} to {timeline.label(timeline.end - 1)}"
-            + ", summed from the rows" * chain.several_rows,
+            + ", summed from the rows" * (chain.lines_from is not None),
             *(f"{timeline.label(t)} is only partly covered, and is not fitted as recorded" for t in timeline.partial),
         ],
         "Series": [

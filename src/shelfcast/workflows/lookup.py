@@ -75,6 +75,11 @@ class Lookup:
         tables = {}
         for name in ("changes", "backtest", "forecast"):
             rows = self.rows(name, ids).assign(row=0)
+            if name == "changes" and "fitted_changes" in self.run.tables:
+                # After an update that table has only the recent ones.
+                earlier = self.rows("fitted_changes", ids).assign(row=0)
+                earlier = earlier[earlier.period < self.timeline.end - self.timeline.memory]
+                rows = pd.concat([one for one in (earlier, rows) if len(one)] or [rows])
             tables[name] = {column: rows[column].to_numpy() for column in rows}
         found = lines(next(self.panels(ids)), tables, np.zeros(1, int), range(len(self.timeline.dates)), self.band)
         return {name: values[0] for name, values in found.items() if not np.isnan(values).all()}

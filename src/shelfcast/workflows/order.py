@@ -17,21 +17,22 @@ from shelfcast.core.schema import our_columns
 from shelfcast.core.trees import take_rows
 from shelfcast.core.words import count, period_name
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.ingest import DateFormat, Diagnostics, StockTable, describe, read_arrivals, read_stock, spelling
+from shelfcast.ingest import Diagnostics, StockTable, describe, read_arrivals, read_stock, spelling
 from shelfcast.ingest.sources.listing import find_files
 from shelfcast.ordering.policy import Orders, choose_orders
 from shelfcast.ordering.replay import Past, replay
 from shelfcast.ordering.settle import Namer, settle, whose
 from shelfcast.ordering.terms import Stock, Terms
+from shelfcast.pipeline.clean.sites import infer_site
 from shelfcast.pipeline.distribution.distribution import Distribution
 from shelfcast.pipeline.job import Job
 from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
 from shelfcast.store import orders as files
 from shelfcast.store.history import StoredBlock, open_block
-from shelfcast.store.model import StoredModel, read_outlooks, read_state
+from shelfcast.store.model import StoredModel, read_state, read_tested
 from shelfcast.store.parts import Part
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.orders import LoadList, infer_site, policy_table, rounded
+from shelfcast.tables.orders import LoadList, policy_table, rounded
 from shelfcast.workflows.runner import running
 from shelfcast.workflows.stored import block_arguments, stored_forecast, stored_future
 
@@ -56,10 +57,10 @@ def _replay(
     block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray, terms: Terms
 ) -> dict[str, np.ndarray]:
     past = Past(
-        outlooks=take_rows(read_outlooks(stored), rows),
+        outlooks=read_tested(stored).outlooks_of(block.hashes[rows]),
         shapes=list(model.window_shapes.values()),
         first=min(map(int, model.window_shapes)),
-        sales=np.nan_to_num(open_block(block).sales[rows, : job.timeline.end]).clip(0),
+        sales=np.nan_to_num(open_block(block).sales[rows, : model.global_model.priors.learned]).clip(0),
     )
     return replay(past, terms, job.timeline)
 
@@ -98,7 +99,10 @@ def _check_run(run: StoredRun, asked: OrderSettings) -> None:
 
 def _check_replay(terms: Terms, run: StoredRun, name: Namer) -> list[str]:
     """The backtest of a short history may be shorter than the horizon. Gives any warnings."""
-    periods, needed = run.timeline.end - min(map(int, run.model.window_shapes)), terms.lead_time + terms.review
+    periods, needed = (
+        run.model.global_model.priors.learned - min(map(int, run.model.window_shapes)),
+        terms.lead_time + terms.review,
+    )
     backtest = f"backtest of {count(periods, period_name(run.timeline.freq))}"
     if (left_out := needed > periods).all():
         raise InputError(
@@ -178,7 +182,7 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
             f"The sales end part of the way through a {period_name(timeline.freq)}, and the orders count all of its "
             f"demand as still to come. Give on_hand as it was on {timeline.starts[timeline.end].date()}."
         )
-    dates = DateFormat.of(run.info["input"]["description"]["dates"])
+    dates = run.description.dates
     arrivals = read_arrivals(asked, run.settings, run.keys[ids], listed.series, timeline, dates, diagnostics)
     blocks = _by_block(_order, run, asked, listed.series, settled.terms, Stock(listed.on_hand, arrivals))
     orders = Orders(*(np.concatenate([getattr(block, one.name) for block in blocks]) for one in fields(Orders)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,18 @@ from shelfcast.core.panel import Driver, Panel
 from shelfcast.core.schema import quantile_names
 from shelfcast.core.words import count
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.ingest import DateFormat, read_plans, spelling
+from shelfcast.ingest import read_plans, restated, spelling
 from shelfcast.pipeline.effects.drivers import known_values
 from shelfcast.pipeline.hierarchy.totals import COVER, level_groups, levels
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models import kinds
 from shelfcast.pipeline.state import Future, State
-from shelfcast.store.history import StoredBlock, history_part, open_block
+from shelfcast.store.archive import Issue, archive_tables, issued_part, read_issues
+from shelfcast.store.history import StoredBlock, history_tables, open_block, store_block
 from shelfcast.store.model import StoredModel, read_state
 from shelfcast.store.parts import Part, Parts, StoredTable, Tables
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.forecasts import difference_rows, forecast_rows, sum_ahead
+from shelfcast.tables.forecasts import difference_rows, forecast_rows, issued_arrays, sum_ahead
 from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
@@ -49,11 +50,12 @@ def _with_plan(panel: Panel, filled: Mapping[Driver, np.ndarray], plan: Plan, jo
         rows = stated.any(axis=1)
         drivers[driver] = drivers[driver].copy()
         drivers[driver][rows, end:] = np.where(stated, plan[driver.name], filled[driver][:, end:])[rows]
-    closed, opened = panel.closed, panel.opened
-    if (flags := plan.get(job.settings.open or "")) is not None:
-        closed = np.hstack([closed[:, :end], np.where(np.isnan(flags), closed[:, end:], flags == 0)])
-        opened = np.hstack([opened[:, :end], np.where(np.isnan(flags), opened[:, end:], flags > 0)])
-    return replace(panel, closed=closed, opened=opened, drivers=drivers)
+    flags = {
+        name: np.pad(plan[name], ((0, 0), (end, 0)), constant_values=np.nan)
+        for name in plan
+        if name == job.settings.open
+    }
+    return restated(replace(panel, drivers=drivers), flags, job.settings)
 
 
 def _beyond_range(plan: Plan, state: State, job: Job) -> dict[str, float]:
@@ -89,29 +91,30 @@ def _predict(
     stored: Part,
     rank: np.ndarray,
     outlet: Outlet,
-    plan: Plan,
+    plan: Plan | None,
     model: StoredModel,
     job: Job,
     shown: np.ndarray,
-) -> tuple[tuple[dict[str, Any], Part | None], _Predicted]:
-    """Its parts of the tables, its part of `history` if the plan changes that, and its sums."""
+) -> tuple[tuple[dict[str, Any], StoredBlock | None], _Predicted]:
+    """Its parts of the tables, the block with the new plans if there are any, and its sums."""
     settings, end = job.settings, job.timeline.end
-    panel = open_block(block)
+    panel = open_block(block, lines_of=settings)
     state = read_state(stored)
     filled = known_values(panel, job, end)
     before = after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
-    history = None
     if plan:
         panel = _with_plan(panel, filled, plan, job)
         filled = known_values(panel, job, end)
         after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
-        history = outlet.take({"history": history_part(panel, settings)})["history"][0]
     columns = forecast_rows(after, model.global_model.calibration.shape, job) | {
         "difference": difference_rows(before.mean, after.mean, job)
     }
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
+    issue = issued_part(panel, settings.id or (), issued_arrays(after, columns, job))
+    planned = None if plan is None else store_block(panel, settings, outlet.keep, block)
+    plan = plan or {}
     stated_open = plan.get(settings.open or "", np.zeros(1)) > 0
-    return (outlet.take(tables), history), _Predicted(
+    return (outlet.take(tables | {"issue": issue}), planned), _Predicted(
         ahead=sum_ahead(after, level_groups(state.groups, settings.totals)),
         usage=plan_usage(panel, filled, after.structural_zero, job),
         figures={
@@ -206,19 +209,23 @@ def predicted(
     with scheduler.timed("read"):
         sizes = [len(block) for block in run.blocks]
         read = run.info["input"]
-        dates = DateFormat.of(read["description"]["dates"])
+        dates = run.description.dates
         plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
     cards = run.tables["highlights"]
     common = [datum(value) for value in (model, job, cards["hash"].to_numpy())]
     each = zip(block_arguments(run, runner), plans.blocks, strict=True)
-    tasks = [task(_predict, *own, datum(plan), *common) for own, plan in each]
+    tasks = [task(_predict, *own, datum(plan if asked.join else None), *common) for own, plan in each]
     results, sums = scheduler.fold("predict", tasks, _Predicted.add)
 
     tables = {name: table for name, table in run.tables.stored.items() if name not in ("cover", "components")}
     tables |= runner.gather([parts for parts, _ in results])
-    history = (block.part if part is None else part for block, (_, part) in zip(run.blocks, results, strict=True))
-    tables["history"] = Parts(tuple(history), (runner.space.temporary, run.tables.stored["history"]))
+    owners = runner.space.temporary, run.tables.stored["history"]
+    if asked.join:
+        tables |= history_tables([block for _, block in results if block], settings, owners)
+    issue = Issue.of(job.timeline, settings.quantiles, run.blocks, cast(Parts, tables.pop("issue")))
+    issues = [issue if one.moment == issue.moment else one for one in read_issues(run.tables)]
+    tables |= archive_tables(issues, (owners, run.tables.stored["issued"]))
     tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, job)
     tables["highlights"] = redrawn(cards, sums.lines)
     if settings.cover != run.settings.cover:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ from shelfcast.report.summary import summarise
 from shelfcast.store.parts import frames, read_whole
 from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored, table
+from shelfcast.workflows.archive import Archive, archive_table, run_in
 from shelfcast.workflows.explain import explain
 from shelfcast.workflows.lookup import Lookup
 from shelfcast.workflows.order import order
@@ -42,6 +44,9 @@ class Result(Stored):
     changes: pd.DataFrame = table("forecast", "changes")
     cover: pd.DataFrame | None = table("forecast", "cover")
     difference: pd.DataFrame | None = table("forecast", "difference")
+    alerts: pd.DataFrame | None = table("forecast", "alerts")
+    track: pd.DataFrame | None = table("forecast", "track")
+    track_by_step: pd.DataFrame | None = table("forecast", "track_by_step")
     importance: pd.DataFrame = table("forecast", "importance")
     rejected: pd.DataFrame = table("forecast", "rejected")
 
@@ -54,6 +59,14 @@ class Result(Stored):
         run.check_model()
         with running(run.settings, None) as runner:
             return read_whole(component_table(run, runner))
+
+    @cached_property
+    def archive(self) -> pd.DataFrame:
+        """A DataFrame with a row for each forecast that the folder has issued and still keeps, and its actual."""
+        run = self._run
+        run.check_model()
+        with running(run.settings, None) as runner:
+            return archive_table(run, runner)
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -79,6 +92,7 @@ class Result(Stored):
         folder = None if out is None else locate(out)
         with running(settings, folder) as runner:
             check_exports(run.keys, settings, folder, predicted=True)
+            self._check_saving(folder)
             result = Result(*predicted(run, asked, settings, runner))
             if folder:
                 result.commit(folder, runner.space.run, runner.writers)
@@ -100,11 +114,15 @@ class Result(Stored):
             warnings.warn(warning, stacklevel=3)
         return answer.table
 
+    def _check_saving(self, folder: Path | None) -> None:
+        if folder:
+            Archive.of(run_in(folder)).check_saving(self.info.get("archive"), folder)
+
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""
         ids = self.info["settings"]["id"] or []
         series = ((part[ids], our_columns(part, ids)) for part in frames(self.tables.stored["series"]))
-        return summarise(self.info, self._tables["accuracy"], self._tables.get("calibration"), series)
+        return summarise(self.info, self._tables, series)
 
     def report(self) -> str:
         settings, totals = self.info["settings"], self._tables["totals"]

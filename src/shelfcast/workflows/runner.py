@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -21,9 +21,12 @@ from shelfcast.execution.scheduler import Scheduler, Stage
 from shelfcast.ingest import Crew
 from shelfcast.store.exports import check_sheets
 from shelfcast.store.folder import Spread, check_run, part_path
+from shelfcast.store.history import Block, StoredBlock
 from shelfcast.store.parts import Part, Parts, StoredTable, read_part, write_part
 from shelfcast.store.workspace import Workspace, workspace
 from shelfcast.tables.layout import in_id_order
+
+AnyBlock = TypeVar("AnyBlock", bound=Block)
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,13 @@ class Outlet:
     """The folder for them, if they are too many to hold in memory."""
     number: int
 
+    def keep(self, name: str, part: Any) -> Any:
+        """The part itself, or its path."""
+        return write_part(part, part_path(self.run, name, self.number)) if self.run else part
+
     def take(self, tables: Mapping[str, pd.DataFrame | pa.Table]) -> dict[str, tuple[Any, int]]:
         """Each part or its path, with its number of rows."""
-        return {
-            name: (write_part(table, part_path(self.run, name, self.number)) if self.run else table, len(table))
-            for name, table in tables.items()
-        }
+        return {name: (self.keep(name, table), len(table)) for name, table in tables.items()}
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[int, int]] | None:
@@ -95,7 +99,19 @@ class Runner:
     def within_reach(self, parts: Sequence[Part]) -> Sequence[Part]:
         """Stored parts as the workers can get them: read here, if only this machine sees their files."""
         cluster, files = self.scheduler.cluster, [part for part in parts if not isinstance(part, pa.Table)]
-        return [read_part(part) for part in parts] if cluster and files and not cluster.can_read(files[0]) else parts
+        # Of a run that is being made, a worker may have an older copy with only the earlier files.
+        far = cluster and files and not all(map(cluster.can_read, dict.fromkeys([files[0], files[-1]])))
+        return [read_part(part) for part in parts] if far else parts
+
+    def blocks_within_reach(self, blocks: Sequence[AnyBlock]) -> list[AnyBlock]:
+        stored = [block for block in blocks if isinstance(block, StoredBlock)]
+        if not (stored and self.scheduler.cluster):
+            return list(blocks)
+        parts = iter(
+            self.within_reach([one for block in stored for one in (block.part, block.recent) if one is not None])
+        )
+        moved = [replace(one, part=next(parts), recent=None if one.recent is None else next(parts)) for one in stored]
+        return cast(list[AnyBlock], moved)
 
 
 def check_exports(keys: pd.DataFrame, settings: Settings, folder: Path | None, predicted: bool = False) -> None:

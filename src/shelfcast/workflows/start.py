@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
@@ -25,7 +25,7 @@ from shelfcast.pipeline.calendar.terms import Calendar
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.origins import backtest_origins
 from shelfcast.pipeline.priors import GroupTotals
-from shelfcast.store.history import Block, StoredBlock, history_part, open_block
+from shelfcast.store.history import Block, history_tables, open_block
 from shelfcast.store.parts import Parts
 from shelfcast.store.workspace import put_away
 from shelfcast.workflows.runner import Runner, running
@@ -37,6 +37,8 @@ _IMMATERIAL: dict[str, Any] = {
     **dict.fromkeys(["workers", "scheduler", "format", "events"]),
     "join": (),
     "components": False,
+    "discard": False,
+    "keep": None,
 }
 
 
@@ -50,15 +52,21 @@ def _total(block: Block, groups: Any, timeline: Timeline, resumable: bool) -> tu
     return digest.hexdigest(), GroupTotals.of(panel, groups, timeline)
 
 
-def make_job(chain: Chain) -> tuple[Job, list[int]]:
-    """The job, and its origins: those of the backtest windows, and then the final one."""
+def make_job(chain: Chain, carried: Calendar | None = None) -> tuple[Job, list[int]]:
+    """The job, and its origins: those of the backtest windows, and then the final one.
+
+    With the calendar of a model that is `carried` forward, there are no windows.
+    """
     settings, timeline = chain.settings, chain.timeline
     first = min(firsts.min() for firsts in chain.first_records)
-    windows = [origin for origin in backtest_origins(settings, timeline) if origin > first]
+    windows = [origin for origin in backtest_origins(settings, timeline) if origin > first and not carried]
     settings = replace(
-        settings, backtest=len(windows), join=tuple(map(named, settings.join)), events=named(settings.events)
+        settings,
+        backtest=settings.backtest if carried else len(windows),
+        join=tuple(map(named, settings.join)),
+        events=named(settings.events),
     )
-    calendar = Calendar.of(settings, timeline, chain.keys, chain.events)
+    calendar = Calendar.of(settings, timeline, chain.keys, chain.events, carried)
     return Job.of(settings, timeline, calendar, chain.drivers), [*windows, timeline.end]
 
 
@@ -86,10 +94,22 @@ class Start:
     totals: GroupTotals
     runner: Runner
 
-    def checkpoints(self) -> Sequence[Path | None]:
+    @classmethod
+    def of(cls, chain: Chain, runner: Runner, carried: Calendar | None = None) -> Self:
+        job, origins = make_job(chain, carried)
+        blocks, space = chain.blocks, runner.space
+        if runner.scheduler.cluster and runner.shared and isinstance(blocks[0], Panel):
+            blocks = tuple(space.put_away(block, job.settings, number) for number, block in enumerate(blocks))
+        chain, blocks = replace(chain, blocks=blocks), tuple(runner.blocks_within_reach(blocks))
+        shared = datum(GroupTotals.groups(chain.keys, job.settings)), datum(job.timeline), space.lasting and not carried
+        tasks = [task(_total, datum(one), *shared) for one in blocks]
+        digests, totals = runner.scheduler.fold("read", tasks, GroupTotals.add)
+        return cls(chain=chain, job=job, origins=origins, blocks=blocks, digests=digests, totals=totals, runner=runner)
+
+    def checkpoints(self, graded_from: int, resumable: bool) -> Sequence[Path | None]:
         """Where each block's fit is kept, if not in memory."""
         chain, space = self.chain, self.runner.space
-        if not (self.runner.shared and (space.lasting or chain.large)):
+        if not (self.runner.shared and ((space.lasting and resumable) or chain.large)):
             return [None] * len(self.blocks)
         settings = replace(self.job.settings, **_IMMATERIAL)
         calendar = (
@@ -99,13 +119,19 @@ class Start:
             chain.events.astype(str).to_numpy().tolist(),
         )
         code = versions(), [_model_code(model) for model in settings.models]
-        fingerprint = tokenize(code, vars(settings), calendar, repr(chain.drivers), list(self.digests))
+        fingerprint = tokenize(
+            code,
+            vars(settings),
+            calendar,
+            repr(chain.drivers),
+            list(self.digests),
+            graded_from,
+            resumable or uuid4().hex,
+        )
         return space.checkpoints(fingerprint, len(self.blocks))
 
-    def history(self) -> Parts:
-        """A part for each block."""
-        parts = (b.part if isinstance(b, StoredBlock) else history_part(b, self.job.settings) for b in self.blocks)
-        return Parts(tuple(parts), self.runner.space.temporary)
+    def history(self) -> dict[str, Parts]:
+        return history_tables(self.chain.blocks, self.job.settings, self.runner.space.temporary)
 
 
 @contextmanager
@@ -122,10 +148,5 @@ def started(sales: Any, settings: Settings, out: Path | None, variants: Sequence
             chain = read(sales, settings, runner.crew(), store if runner.shared else None, least_blocks)
             if not variants:
                 chain.check_futures()
-            job, origins = make_job(chain)
-            blocks = chain.blocks
-            if scheduler.cluster and runner.shared and isinstance(blocks[0], Panel):
-                blocks = tuple(space.put_away(block, job.settings, number) for number, block in enumerate(blocks))
-        shared = datum(GroupTotals.groups(chain.keys, job.settings)), datum(job.timeline), space.lasting
-        digests, totals = scheduler.fold("read", [task(_total, datum(one), *shared) for one in blocks], GroupTotals.add)
-        yield Start(chain=chain, job=job, origins=origins, blocks=blocks, digests=digests, totals=totals, runner=runner)
+            start = Start.of(chain, runner)
+        yield start

@@ -1,7 +1,6 @@
 """Going through a stored run block by block: its forecasts, and their components."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +48,7 @@ def _components(
 
 def block_arguments(run: StoredRun, runner: Runner, table: str = "states") -> Iterator[list[Any]]:
     """For each block's task: its history, its part of that table, its series' ranks and its outlet."""
-    histories = runner.within_reach([block.part for block in run.blocks])
-    blocks = [replace(block, part=part) for block, part in zip(run.blocks, histories, strict=True)]
+    blocks = runner.blocks_within_reach(run.blocks)
     ranks = ranks_by_block(run.keys[list(run.settings.id or ())], blocks)
     outlets = runner.outlets(len(blocks), run.info["input"]["large"])
     stored = runner.within_reach(run.tables.parts(table))

@@ -35,14 +35,16 @@ def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
 
 def training_sample(blocks: Sequence[Block], first_records: Sequence[np.ndarray], origins: Sequence[int]) -> Panel:
     """The series that are in the sample at any of the origins."""
-    every = np.concatenate(first_records)
+    order = np.argsort(np.concatenate([block.hashes for block in blocks]))
+    every = np.concatenate(first_records)[order]
     chosen = np.zeros(len(every), bool)
     for origin in origins:
-        chosen[_sampled(every, origin)] = True
+        chosen[order[_sampled(every, origin)]] = True
     parts = zip(blocks, np.split(chosen, np.cumsum([len(block) for block in blocks[:-1]], dtype=int)), strict=True)
-    return Panel.stack(
+    sample = Panel.stack(
         [open_block(block).take(np.flatnonzero(part)) for block, part in parts if part.any()] or [open_block(blocks[0])]
     )
+    return sample.take(np.argsort(sample.hashes))
 
 
 def _by_sales(sample: Panel, rows: np.ndarray, origin: int) -> Panel:
@@ -135,22 +137,32 @@ def learning_warnings(model: GlobalModel, settings: Settings) -> Iterator[str]:
 
 
 def level_models(
-    scheduler: Scheduler, variants: Sequence[Variant], sums: Mapping[Place, Sums]
+    scheduler: Scheduler,
+    variants: Sequence[Variant],
+    sums: Mapping[Place, Sums],
+    carried: Mapping[str, LevelModel] | None = None,
 ) -> tuple[dict[Place, LevelModel], dict[Place, ByGroup]]:
-    """The direct forecasts of the sums over all blocks, and the pulls of those that move their series."""
+    """The direct forecasts of the sums over all blocks, and the pulls of those that move their series.
+
+    A sum's errors are measured where the global model was learned. A `carried` run has those of its levels.
+    """
+    learned = {
+        (v, origin, level): (v, variants[v].global_models[origin].priors.learned, level) for v, origin, level in sums
+    }
+    stored = {place: carried[place[2]] for place in learned.values() if carried and place[2] in carried}
+    learned = {place: then if then in sums or then in stored else place for place, then in learned.items()}
     jobs = [datum(variant.job) for variant in variants]
     weights = {
         (v, origin, level): variants[v].global_models[origin].level_weights.get(level, 0) for v, origin, level in sums
     }
     tasks = []
-    for (variant, origin, level), summed in sums.items():
+    for place, summed in sums.items():
+        variant, origin, _ = place
         job = variants[variant].job
         # The final model may be asked for quantiles later.
         calibrated = bool(job.settings.quantiles) or origin == job.timeline.end
-        calibrated &= variants[variant].global_models[origin].priors.learned == origin
-        tasks.append(task(LevelModel.of, datum(summed), jobs[variant], weights[variant, origin, level], calibrated))
+        calibrated &= learned[place] == place and place not in stored
+        tasks.append(task(LevelModel.of, datum(summed), jobs[variant], weights[place], calibrated))
     models = dict(zip(sums, scheduler.run("finish", tasks), strict=True))
-    for (v, origin, level), model in models.items():
-        learned = variants[v].global_models[origin].priors.learned
-        models[v, origin, level] = replace(model, errors=models[v, learned, level].errors)
+    models = {place: replace(model, errors=(models | stored)[learned[place]].errors) for place, model in models.items()}
     return models, {place: model.pulls for place, model in models.items() if weights[place]}

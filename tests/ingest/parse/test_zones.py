@@ -9,8 +9,9 @@ import pytest
 from ingest.inputs import driver, load, of, shops
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import apply_format, read_dates
+from shelfcast.ingest.sources.layout import Layout
+from shelfcast.ingest.validate.description import Description, RowRules
 
 DAYS = pd.date_range("2025-02-01", periods=120)
 HOURS = pd.to_timedelta(np.random.default_rng(0).integers(9 * 3600, 21 * 3600, 1200), "s")
@@ -119,5 +120,6 @@ def test_plans_and_events_are_read_like_the_sales(stored, timezone):
 def test_a_stored_format_reads_one_day_as_it_read_them_all():
     column = pd.Series(utc(DAYS, "Europe/Berlin").strftime("%d/%m/%Y %H:%M"))
     form = read_dates(column, None, "sales").format
-    assert DateFormat.of(json.loads(json.dumps(asdict(form)))) == form
+    whole = Description(encoding=None, decimal=None, dates=form, layout=Layout(), rows=RowRules())
+    assert Description.of(json.loads(json.dumps(asdict(whole)))) == whole
     assert apply_format(pd.Series(["01/07/2025 22:00"]), form).stamps[0] == pd.Timestamp("2025-07-02")

@@ -1,7 +1,7 @@
 """A partition's rows and those of the joined tables become dense arrays, which are cut into blocks."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class Assembly:
     drivers: Sequence[Driver]
     masked: np.ndarray
     """For each recorded period, whether it is to be ignored."""
+    lines_from: int | None
+    """The first period whose lines are kept, if any are."""
     settings: Settings
     put_away: PutAway | None
 
@@ -55,7 +57,7 @@ class Assembled:
 
 
 def assemble(members: Members, assembly: Assembly) -> Assembled:
-    partition = assembly.rows.partition(members.number, members.kept)
+    partition = assembly.rows.partition(members.number, members.kept, assembly.lines_from)
     origin = len(assembly.masked)
     conflicts = add_joined(partition.drivers, assembly.joined, members.number, members.groups, origin)
     whole = _panel(partition, members, assembly)
@@ -70,6 +72,30 @@ def assemble(members: Members, assembly: Assembly) -> Assembled:
     )
 
 
+def switches(values: Mapping[str, np.ndarray], settings: Settings) -> dict[str, np.ndarray]:
+    """A panel's flags, from those of the columns `open` and `in_stock` that are among these."""
+    flags: dict[str, np.ndarray] = {}
+    if (is_open := values.get(settings.open or "")) is not None:
+        flags |= {"closed": is_open == 0, "opened": is_open > 0}
+    if (in_stock := values.get(settings.in_stock or "")) is not None:
+        flags["sold_out"] = in_stock <= 0.5
+    return flags
+
+
+def restated(panel: Panel, values: Mapping[str, np.ndarray], settings: Settings) -> Panel:
+    """With these (series, periods) values of drivers and of `open` and `in_stock`, where they are not NaN."""
+    columns = {"closed": settings.open, "opened": settings.open, "sold_out": settings.in_stock}
+    flags = {
+        name: np.where(np.isnan(values[str(columns[name])]), getattr(panel, name), stated)
+        for name, stated in switches(values, settings).items()
+    }
+    drivers = {
+        one: np.where(np.isnan(values[one.name]), old, values[one.name]) if one.name in values else old
+        for one, old in panel.drivers.items()
+    }
+    return replace(panel, drivers=drivers, **flags)  # type: ignore[arg-type]
+
+
 def _panel(partition: Partition, members: Members, assembly: Assembly) -> Panel:
     masked, settings = assembly.masked, assembly.settings
     history = np.ascontiguousarray(partition.sales[:, : len(masked)])
@@ -82,8 +108,7 @@ def _panel(partition: Partition, members: Members, assembly: Assembly) -> Panel:
         hashes=members.hashes,
         sales=history,
         blank=blank,
-        closed=partition.drivers[settings.open] == 0 if settings.open else never,
-        opened=partition.drivers[settings.open] > 0 if settings.open else never,
-        sold_out=partition.drivers[settings.in_stock] <= 0.5 if settings.in_stock else never,
+        **dict.fromkeys(("closed", "opened", "sold_out"), never) | switches(partition.drivers, settings),
+        lines=partition.lines,
         drivers={one: partition.drivers[one.name] for one in assembly.drivers},
     )

@@ -23,13 +23,13 @@ def with_new_series(keys: pd.DataFrame, joins: Sequence[Join], ids: Sequence[str
         rows = np.flatnonzero((match(keys, chunk.frame, ids)[1] < 0) & ~blank_or_total(chunk.frame[list(ids)]))
         if len(rows):
             new = pd.DataFrame({name: chunk.plain(name, rows) for name in ids}).drop_duplicates()
-            keys = pd.DataFrame({name: _extended(keys, new, name) for name in keys})
+            keys = pd.DataFrame({name: extended(keys, new, name) for name in keys})
     hashes = hash_texts(keys[count:], ids)
     order = np.append(np.arange(count), count + np.argsort(hashes))
     return keys.take(order).reset_index(drop=True), np.sort(hashes)
 
 
-def _extended(keys: pd.DataFrame, new: pd.DataFrame, name: str) -> pd.Series:
+def extended(keys: pd.DataFrame, new: pd.DataFrame, name: str) -> pd.Series:
     """A key column with the new series' values after it, in the same type where they fit it."""
     ours = keys[name]
     if name not in new:

@@ -1,6 +1,6 @@
 """The rows of the sales as numbers, sorted into partitions of series that fit in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from shelfcast.core.lazy import cached_property
-from shelfcast.core.panel import Driver
+from shelfcast.core.panel import Driver, Lines
 from shelfcast.ingest.assemble.grid import Grid
-from shelfcast.ingest.assemble.shuffle import Shuffle
+from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.assemble.sorting import Buckets, Seen, Sorting, sort_rows
 from shelfcast.ingest.parse.grouping import Rows
 from shelfcast.ingest.sources import chunks as limits
@@ -34,6 +34,15 @@ class Partition:
     sales: np.ndarray
     occupied: np.ndarray
     drivers: dict[str, np.ndarray]
+    lines: Lines | None
+
+
+def is_large(series: int, periods: int) -> bool:
+    return series * periods > HELD_CELLS
+
+
+def stacked(parts: Sequence[Lines]) -> Lines:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,15 +66,38 @@ class SortedRows:
                 series = rows["series"] - np.int32(first) if first else rows["series"]
                 yield rows, Grid(series if lookup is None else lookup[series], rows["period"], shape)
 
-    def partition(self, number: int, kept: np.ndarray) -> Partition:
+    def _lines(self, rows: Rows, grid: Grid, sales: np.ndarray, wanted: np.ndarray | slice) -> Lines:
+        """The `wanted` of the rows that fall on the grid."""
+        own = {name: rows[name] for name in ("period", "stamp", "mark", *(f"driver {one}" for one in self.drivers))}
+        lines = pick(own | {"sales": sales}, np.arange(len(sales))[grid.inside][wanted])
+        return lines | {
+            "series": (grid.cells[wanted] // self.periods).astype(np.int32),
+            "sales": lines["sales"].astype(float),
+        }
+
+    def lines(self, number: int, kept: np.ndarray) -> Iterator[Lines]:
+        """All of a partition's, some at a time. A copy that is not to be counted has blank sales."""
+        for rows, grid in self.grids(number, kept):
+            yield self._lines(rows, grid, self.dropped.without(rows) if self.dropped else rows["sales"], slice(None))
+
+    def _no_lines(self) -> Lines:
+        kinds = {"period": np.int32, "stamp": np.int64, "mark": np.uint64, "series": np.int32, "sales": np.float64}
+        kinds |= {f"driver {name}": np.float32 for name in self.drivers}
+        return {name: np.empty(0, kind) for name, kind in kinds.items()}
+
+    def partition(self, number: int, kept: np.ndarray, lines_from: int | None) -> Partition:
         """`kept` has an entry for each of its series. A number past the last is for series that have no row."""
+        lines = [self._no_lines()]
         shape = int(kept.sum()), self.periods
         sales, occupied = np.full(shape, np.nan), np.zeros(shape, bool)
         drivers = {name: np.full(shape, np.nan, np.float32) for name in self.drivers}
         for rows, grid in self.grids(number, kept) if number < len(self.buckets.counts) else ():
             grid.put(occupied, True)
             if self.dropped:
-                np.fmax(sales, grid.sum(self.dropped.without(rows)), out=sales)
+                np.fmax(sales, grid.sum(counted := self.dropped.without(rows)), out=sales)
+                if lines_from is not None:
+                    wanted = ((rows["period"] >= lines_from) & ~np.isnan(counted))[grid.inside]
+                    lines.append(self._lines(rows, grid, counted, np.flatnonzero(wanted)))
             else:
                 grid.put(sales, rows["sales"])
             for name, dense in drivers.items():
@@ -73,7 +105,9 @@ class SortedRows:
                     np.fmax(dense, grid.of_driver(self.drivers[name], rows[f"driver {name}"]), out=dense)
                 else:
                     grid.put(dense, rows[f"driver {name}"])
-        return Partition(sales=sales, occupied=occupied, drivers=drivers)
+        return Partition(
+            sales=sales, occupied=occupied, drivers=drivers, lines=None if lines_from is None else stacked(lines)
+        )
 
 
 def _is_crowded(number: int, rows: SortedRows) -> bool:
@@ -100,7 +134,7 @@ class Partitions:
         scan, profile = sales.scan, sales.profile
         series = len(profile.hashes)
         periods = len(sales.periods)
-        self.large = series * periods > HELD_CELLS
+        self.large = is_large(series, periods)
         self.far = scan.crew.shares_folder and (self.large or scan.far)
         """Whether the workers of a cluster make the partitions."""
         self.workers = scan.crew.on(self.far)
@@ -108,7 +142,7 @@ class Partitions:
         self.bounds = np.linspace(0, series, partitions + 1).round().astype(int)
 
         # Copies are told by every column, which need not be read where no period has two rows.
-        self.crowded = sales.summed or profile.series_rows.max() > periods
+        self.crowded = sales.several_rows or profile.series_rows.max() > periods
         rows, seen = self._sort(parsers, folder)
         if not self.crowded and any(self.workers.map(_is_crowded, [(n,) for n in range(partitions)], rows)):
             rows.shuffle.discard()
@@ -165,6 +199,7 @@ class Partitions:
             cutoff=sales.cutoff,
             has_totals=profile.has_totals,
             others=others,
+            traced=self.crowded or sales.goes_on,
             is_log=sales.row_freq is None,
             within_days=sales.timeline.days < 1,
             buckets=buckets,
@@ -180,4 +215,4 @@ class Partitions:
         if settings.duplicates == "sum":
             return Dropped(overlap=False, again=False)
         _, copies = self.workers.map_and_add(_copies, Copies.add, [(n,) for n in range(shuffle.buckets)], shuffle)
-        return judge_copies(copies, self.sales.input.names, settings, diagnostics)
+        return judge_copies(copies, self.sales.input.names, settings, diagnostics, self.sales.known_as_log)

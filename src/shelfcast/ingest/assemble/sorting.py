@@ -103,6 +103,8 @@ class Sorting:
     has_totals: bool
     others: Sequence[str] | None
     """The further columns by which copies are told, or `None` if none are looked for."""
+    traced: bool
+    """Whether the rows keep their `stamp` and `mark`, as `Lines` have them."""
     is_log: bool
     within_days: bool
     """Whether the periods are shorter than a day."""
@@ -120,8 +122,7 @@ class Sorting:
         if dates.offsets is not None:  # The hour that a clock change repeats.
             moment = hash_numbers(dates.offsets[dates.codes], start=moment)
             slot = slot if self.is_log else moment
-        others = hash_cells(chunk.frame, self.others or ())
-        content = hash_numbers(rows["sales"].astype(float) + 0, others, start=moment)
+        content = hash_numbers(rows["sales"].astype(float) + 0, rows["mark"], start=moment)
         return {"moment": moment, "slot": slot, "content": content, "row_id": chunk.row_ids.to_numpy()}
 
 
@@ -157,6 +158,9 @@ def sort_rows(chunks: Iterable[Chunk], sorting: Sorting) -> tuple[list[Lot], See
             seen.units[places] += np.bincount(groups, np.nan_to_num(values), len(members))
         rows = {"series": series, "period": sorting.periods.place(dates.stamps)[dates.codes], "sales": values}
         rows |= {f"driver {name}": parser.read(chunk) for name, parser in seen.parsers.items()}
+        if sorting.traced:
+            rows["stamp"] = dates.stamps.tz_localize(None).asi8[dates.codes]
+            rows["mark"] = hash_cells(chunk.frame, sorted(sorting.others or (), key=str.casefold))
         if sorting.others is not None:
             rows |= sorting.duplicate_keys(chunk, dates, rows)
         lots.append(sorting.shuffle.sort(rows, sorting.buckets.of_rows(places, groups, rows["period"])))

@@ -1,10 +1,9 @@
 """How a table writes its dates, and reading any of its values by that description. Nothing is inferred here."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -38,7 +37,7 @@ class Written(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class DateFormat:
-    """All that was inferred about a table's dates. `dataclasses.asdict` gives JSON, and `of` takes it back."""
+    """All that was inferred about a table's dates."""
 
     parts: tuple[tuple[str, str], ...] = ()
     """The role and the name of each column, where several are joined to give the date."""
@@ -58,10 +57,6 @@ class DateFormat:
     """The times are UTC for the midnights of a zone that is so many hours ahead, and are read as its dates."""
     calendar: str | None = None
     """The frequency of the rows, as `--freq` takes it. `None` for a log."""
-
-    @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "parts": tuple(map(tuple, stored["parts"]))})
 
     def read(self, values: pd.Index) -> Written:
         """Distinct values as they are written."""

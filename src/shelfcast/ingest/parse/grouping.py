@@ -59,7 +59,7 @@ def hash_texts(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
 
 
 def hash_cells(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
-    """As `hash_texts`, but quick where most cells differ. Its values are never stored, so they may change."""
+    """As `hash_texts`, but quick where most cells differ."""
     hashes = np.zeros(len(frame), np.uint64)
     for name in names:
         if casts_to_text(column := frame[name]):

@@ -1,6 +1,9 @@
 """How an input is written: all that was inferred in order to read it, as plain values that can be stored."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Self, get_args, get_origin, get_type_hints
 
 from shelfcast.config.settings import Settings
 from shelfcast.ingest.parse.date_format import DateFormat
@@ -24,15 +27,31 @@ class RowRules:
     marked: MarkedLines | None = None
 
 
+def _built(hint: Any, value: Any) -> Any:
+    if value is None:
+        return None
+    if get_origin(hint) is UnionType:
+        return _built(next(one for one in get_args(hint) if one is not NoneType), value)
+    if get_origin(hint) is tuple:
+        return tuple(_built(get_args(hint)[0], item) for item in value)
+    if isinstance(hint, type) and is_dataclass(hint):
+        return hint(**{name: _built(get_type_hints(hint)[name], item) for name, item in value.items()})
+    return value
+
+
 @dataclass(frozen=True, kw_only=True)
 class Description:
-    """`dataclasses.asdict` gives its JSON."""
+    """`dataclasses.asdict` gives its JSON, and `of` takes it back."""
 
     encoding: str | None
     decimal: str | None
     dates: DateFormat
     layout: Layout
     rows: RowRules
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        return _built(cls, stored)
 
 
 def _are_totals(sample: Sample, settings: Settings) -> bool:
@@ -59,14 +78,15 @@ def looks_like_a_log(sample: Sample, settings: Settings) -> bool:
     return bool(head.duplicated().any() or odd_minutes.mean() > 0.5)
 
 
+def infer_marks(steps: Steps, where: Where | None, settings: Settings) -> MarkedLines | None:
+    taken = [*(settings.id or ()), str(settings.time), *settings.attributes, *driver_columns(settings)]
+    if _are_totals(steps.sample, settings):
+        return None
+    return infer_marked_lines(steps.sample, settings.target, taken, where.conditions if where else ())
+
+
 def infer_row_rules(steps: Steps, where: Where | None, settings: Settings) -> RowRules:
     """Apply the steps that follow `where`. They need to know each column's role."""
-    ids = settings.id or ()
-    units = infer_units(steps.sample, settings.target, ids)
-    steps.add(units)
-    taken = [*ids, str(settings.time), *settings.attributes, *driver_columns(settings)]
-    marked = None
-    if not _are_totals(steps.sample, settings):
-        marked = infer_marked_lines(steps.sample, settings.target, taken, where.conditions if where else ())
-    steps.add(marked)
+    steps.add(units := infer_units(steps.sample, settings.target, settings.id or ()))
+    steps.add(marked := infer_marks(steps, where, settings))
     return RowRules(where=where, units=units, marked=marked)

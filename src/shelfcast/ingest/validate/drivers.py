@@ -146,6 +146,15 @@ def stored_parser(driver: Driver, profile: Profile, settings: Settings) -> Drive
     return DriverParser(driver=driver, written_as=written_as, decimal=decimal, rows=profile.rows, switch=switch)
 
 
+def with_new_levels(driver: Driver, profiles: Sequence[Profile]) -> Driver:
+    """A stored category, with any further values after its own, so that the stored codes hold."""
+    counts = [profile.drivers[driver.name].rows for profile in profiles if driver.name in profile.drivers]
+    if driver.kind != "category":
+        return driver
+    levels = _levels(driver.name, [pd.Series(0, list(driver.levels)), *counts])
+    return replace(driver, levels=tuple(dict.fromkeys([*driver.levels, *levels])))
+
+
 def _switch(name: str, settings: Settings) -> str | None:
     return next((option for option in ("open", "in_stock") if getattr(settings, option) == name), None)
 

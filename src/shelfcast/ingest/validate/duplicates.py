@@ -141,9 +141,9 @@ class Dropped:
         return sales
 
 
-def judge_copies(copies: Copies, names: Names, settings: Settings, diagnostics: Diagnostics) -> Dropped:
-    """From those of the whole input."""
-    within_files = settings.duplicates == "drop" or _are_mistakes(copies, names, settings.count, diagnostics)
+def judge_copies(copies: Copies, names: Names, settings: Settings, diagnostics: Diagnostics, is_log: bool) -> Dropped:
+    """From those of the whole input. `is_log` says that it is known to be one, which one day's rows may not show."""
+    within_files = settings.duplicates == "drop" or _are_mistakes(copies, names, settings.count or is_log, diagnostics)
     dropped = [kind for kind in ("overlap", "again")[: 1 + within_files] if copies.counts[kind]]
     if dropped:
         diagnostics.warnings.append(

@@ -174,9 +174,13 @@ class Profile:
 
     def dates(self, settings: Settings, sales: DateFormat | None = None) -> Dates:
         """With a code for each distinct value. `sales` is the format of the sales, if this is a table for them."""
-        column = pd.Series(self._times.index, name=self.time)
         rows = self.dated_rows.astype(float)
-        return read_dates(column, settings.date_format, self.name, sales, settings.timezone, rows, self._is_parquet)
+        return read_dates(self.times, settings.date_format, self.name, sales, settings.timezone, rows, self._is_parquet)
+
+    @property
+    def times(self) -> pd.Series:
+        """The distinct values of the time column."""
+        return pd.Series(self._times.index, name=self.time)
 
     @property
     def dated_rows(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates, coded_dates
-from shelfcast.ingest.parse.frequency import DAY
+from shelfcast.ingest.parse.frequency import DAY, Freq
 from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.parse.periods import Periods, local_stamps
 from shelfcast.ingest.parse.timeline import build_timeline
@@ -112,7 +112,20 @@ def _summed(parts: Sequence[pd.Series]) -> pd.Series:
     return pd.concat(parts).groupby(level=0).sum()
 
 
+def thinned(stamps: pd.DatetimeIndex, counts: np.ndarray) -> pd.Series:
+    """Each day's first stamp, with its number of rows, and its last. They give the same timeline as all would."""
+    rows = pd.Series(counts, stamps).sort_index()
+    days = rows.index.tz_localize(None).normalize()
+    first, last = ~days.duplicated(), ~days.duplicated(keep="last")
+    rows = (rows.groupby(days).transform("sum") * first)[first | last]
+    return rows.groupby(level=0).sum().rename_axis("stamp").rename("rows")
+
+
 class SalesInput:
+    goes_on = False
+    """Whether it continues a stored run."""
+    known_as_log = False
+
     def __init__(
         self, table: Input, settings: Settings, diagnostics: Diagnostics, crew: Crew | None = None, is_log: bool = False
     ) -> None:
@@ -131,7 +144,7 @@ class SalesInput:
         self.scan.add_columns(self.other_columns if is_log and settings.duplicates != "sum" else ())
         self.profile = Profile.of(self.scan, self.time, self.drivers, settings.target, self.ids)
         self.decimal = self.profile.decimal(settings)
-        self.dates = self.profile.dates(settings)
+        self.dates = self._read_dates()
         diagnostics.warnings += self.dates.warnings
         counts = self.profile.recorded(self.dates, self.decimal)
         stamps = self.dates.stamps
@@ -143,7 +156,7 @@ class SalesInput:
             decimal=self.decimal,
             dates=self.dates.format,
         )
-        first, last = plausible_range(stamps, counts, self._series_on, settings.as_of)
+        first, last = self._span(stamps, counts)
         self.parser = replace(self.parser, span=(first, last))
         near = (stamps.asi8 >= first) & (stamps.asi8 <= last) & stamps.notna()
         try:
@@ -159,6 +172,22 @@ class SalesInput:
     @property
     def date_format(self) -> DateFormat:
         return self.dates.format
+
+    def _read_dates(self) -> Dates:
+        return self.profile.dates(self.settings)
+
+    def _span(self, stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[int, int]:
+        return plausible_range(stamps, counts, self._series_on, self.settings.as_of)
+
+    def _row_calendar(self, stamps: pd.DatetimeIndex, diagnostics: Diagnostics) -> Freq | None:
+        rows, series = self.profile.rows, len(self.profile.hashes)
+        return row_calendar(
+            local_stamps(stamps), rows, series, self._totals, self.settings, self.input.name, diagnostics
+        )
+
+    def _all_stamps(self, stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[pd.DatetimeIndex, np.ndarray]:
+        """Those of the whole history, from this input's."""
+        return stamps, counts
 
     def _series_on(self, wanted: np.ndarray) -> list[set[int]]:
         _, found = self.scan.map_and_add(_sellers, _distinct, self.parser, self.ids, wanted)
@@ -180,13 +209,18 @@ class SalesInput:
                 f"no value in its column {self.settings.target or self.time!r}" if rows else "no rows below its header"
             )
             raise InputError(f"{name} has {problem}, so there is nothing to forecast from.")
-        stamps = stamps[(stamps >= stamps[recorded].min()) & (stamps <= stamps[recorded].max())]
-        self.row_freq = row_calendar(local_stamps(stamps), rows, series, self._totals, self.settings, name, diagnostics)
+        self.sold = stamps[recorded]
+        """This input's stamps that have sales."""
+        inside = (stamps >= self.sold.min()) & (stamps <= self.sold.max())
+        self.row_freq = self._row_calendar(stamps[inside], diagnostics)
+        stamps, counts = self._all_stamps(stamps[inside], counts[inside])
         self.cutoff = Cutoff(as_of=self.settings.as_of, row_freq=self.row_freq) if self.settings.as_of else None
-        timeline, periods = build_timeline(
-            self.cutoff.history(stamps, name) if self.cutoff else stamps, self.row_freq, self.settings, name
-        )
-        if series * len(periods) > max(MAX_SPARSE_CELLS, _SPARSE * rows):
+        if self.cutoff:
+            counts = counts[self.cutoff.allows(stamps)]
+            stamps = self.cutoff.history(stamps, name)
+        self.stamps = thinned(stamps, np.pad(counts, (0, len(stamps) - len(counts))))
+        timeline, periods = build_timeline(stamps, self.row_freq, self.settings, name)
+        if series * len(periods) > max(MAX_SPARSE_CELLS, _SPARSE * int(rows + self.goes_on * self.stamps.sum())):
             raise InputError(
                 f"{name} has {series:,} series of {len(periods):,} periods, but only {rows:,} rows. Past "
                 f"{MAX_SPARSE_CELLS:,} periods in all, one in {_SPARSE} must have a row. Check --id, or choose a "
@@ -206,6 +240,11 @@ class SalesInput:
             date_format=self.date_format.pattern,
             decimal=self.decimal,
         )
+
+    @property
+    def several_rows(self) -> bool:
+        """Whether a period is known to have several rows, before any are compared."""
+        return self.summed
 
     @property
     def summed(self) -> bool:

@@ -45,6 +45,8 @@ class Where(Step):
     """A row must meet the condition on each column."""
 
     conditions: tuple[Condition, ...]
+    proven: bool = False
+    """Whether an earlier input has had all the values, so that this one need not."""
 
     def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
         for batch in read_with(source, columns, [one.column for one in self.conditions]):
@@ -55,7 +57,7 @@ class Where(Step):
 
     def check(self, counts: Counts, file: str) -> None:
         """A value that no row has is likelier a slip than a wish."""
-        for one in self.conditions:
+        for one in () if self.proven else self.conditions:
             seen = sorted(cell for kind, column, cell in counts if (kind, column) == ("seen", one.column))
             lacking = [typed for typed in (*one.wanted, *one.unwanted) if not counts["found", one.column, typed]]
             if seen and lacking:

@@ -6,13 +6,14 @@ again.
 
 import calendar
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.origins import REFIT_DAYS
 
 # Days around a feast, both included. Ramadan is the 29 or 30 before its Eid, and Lent the 46 before Easter.
 _WINDOWS = (
@@ -129,13 +130,16 @@ class Candidates:
     share: np.ndarray
     """An entry for each unit of each occurrence, in that order. `share` is its days over those of an average unit."""
     units: np.ndarray
-    """(periods,): the unit of each."""
+    """(periods,): the unit of each. Some days follow, as far as a fit may be carried."""
 
     @classmethod
     def of(cls, timeline: Timeline, feasts: Mapping[str, np.ndarray], days_off: np.ndarray) -> Self:
         """`feasts` has the dates of each moving one, and `days_off` the public holidays."""
-        starts = timeline.starts.normalize()
-        days = pd.date_range(starts[0], timeline.finish - pd.Timedelta(1, "s"))
+        starts, last = timeline.starts.normalize(), timeline.finish - pd.Timedelta(1, "s")
+        if timeline.days <= 1:
+            later = pd.date_range(starts[-1], periods=1 + REFIT_DAYS, freq="B" if timeline.freq == "B" else "D")[1:]
+            starts, last = starts.append(later), later[-1]
+        days = pd.date_range(starts[0], last)
         firsts, units = np.unique(starts, return_inverse=True)
         unit_of_day = np.searchsorted(firsts, days, side="right") - 1
         if timeline.days <= 1:
@@ -173,6 +177,13 @@ class Candidates:
             share=(counts / length).astype(np.float32),
             units=units.astype(np.int32),
         )
+
+    def moved_on(self, timeline: Timeline) -> Self | None:
+        """For a timeline that has grown, if they reach its end."""
+        units = np.unique(timeline.starts.normalize(), return_inverse=True)[1]
+        if units.max() > self.units.max():
+            return None
+        return replace(self, units=np.append(units, np.arange(units.max() + 1, self.units.max() + 1)).astype(np.int32))
 
     def departures(self, origin: int, season: int) -> Self:
         """For months and quarters, whose season has the usual part of a candidate: what a period has beyond it."""

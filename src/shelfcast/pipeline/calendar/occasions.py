@@ -41,10 +41,19 @@ class Occasions:
     offsets: tuple[int, ...]
 
     @classmethod
-    def of(cls, calendars: Sequence[Days], timeline: Timeline, before: int, after: int, fixed_are_shape: bool) -> Self:
-        """`before` and `after` are in days. Longer periods get one period on either side."""
+    def of(
+        cls,
+        calendars: Sequence[Days],
+        timeline: Timeline,
+        reach: tuple[int, int],
+        fixed_are_shape: bool,
+        known: Sequence[str],
+    ) -> Self:
+        """`reach` is in days, before and after. A longer period reaches one. `known` titles keep their codes."""
+        before, after = reach
+        names = dict.fromkeys([*known, *sorted({title for days in calendars for title in days.values()})])
         offsets = tuple(sorted(range(-before, after + 1) if timeline.days <= 1 else (-1, 0, 1), key=abs))
-        titles = {title: code for code, title in enumerate(sorted({t for days in calendars for t in days.values()}))}
+        titles = {title: code for code, title in enumerate(names)}
         codes, distances = np.full((2, len(calendars), len(timeline.starts)), -1, np.int16)
         table = pd.DataFrame(
             {

@@ -1,5 +1,6 @@
 """The calendar's terms for a run: longer seasons, the day of the month, holidays, events and the lunar year."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,8 +19,8 @@ from shelfcast.pipeline.effects.terms import Factor, Term, shared_factor
 
 MAX_EVENT_NAMES = 2000
 
-_HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER = 4, 3
-_EVENT_DAYS_AROUND = 1
+# In days, before and after.
+_HOLIDAY_REACH, _EVENT_REACH = (4, 3), (1, 1)
 MAKE_UP_DAYS = "make-up working days"
 _DAY_OF_THE_MONTH = "day of the month"
 
@@ -95,7 +96,7 @@ def _distinct(keys: pd.DataFrame, columns: tuple[str, ...]) -> tuple[np.ndarray,
     return ids, keys.iloc[rows][list(columns)]
 
 
-def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> LocalOccasions:
+def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline, known: Sequence[str]) -> LocalOccasions:
     if events["event"].nunique() > MAX_EVENT_NAMES:
         raise InputError(
             f"--events has more than {MAX_EVENT_NAMES:,} different names. Give events of one kind the same name."
@@ -117,7 +118,7 @@ def _events(events: pd.DataFrame, keys: pd.DataFrame, timeline: Timeline) -> Loc
         own = sorted(one for scope, lists in scopes.items() for one in lists.get(tuple(values[list(scope)]), ()))
         calendars[group] = found.setdefault(tuple(one[1:] for one in own), len(found))
     days: list[Days] = [dict(pairs) for pairs in found]
-    occasions = Occasions.of(days, timeline, _EVENT_DAYS_AROUND, _EVENT_DAYS_AROUND, fixed_are_shape=False)
+    occasions = Occasions.of(days, timeline, _EVENT_REACH, fixed_are_shape=False, known=known)
     return LocalOccasions(columns=columns, ids=ids, calendars=calendars, occasions=occasions)
 
 
@@ -133,8 +134,16 @@ class Calendar:
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, settings: Settings, timeline: Timeline, keys: pd.DataFrame, events: pd.DataFrame) -> Self:
-        """`keys` has a row for every series of the chain."""
+    def of(
+        cls,
+        settings: Settings,
+        timeline: Timeline,
+        keys: pd.DataFrame,
+        events: pd.DataFrame,
+        earlier: "Calendar | None" = None,
+    ) -> Self:
+        """`keys` has a row for every series of the chain. The codes of an `earlier` calendar keep their meaning."""
+        known = {source: local.occasions.titles for source, local in earlier.occasions.items()} if earlier else {}
         holidays = make_up_days = None
         warnings = []
         lunar = bool(settings.lunar)
@@ -148,7 +157,7 @@ class Calendar:
             books = [public_holidays(code, years) for code in codes]
             calendars = [book.days for book in books]
             occasions = Occasions.of(
-                calendars, timeline, _HOLIDAY_DAYS_BEFORE, _HOLIDAY_DAYS_AFTER, fixed_are_shape=True
+                calendars, timeline, _HOLIDAY_REACH, fixed_are_shape=True, known=known.get("holidays", ())
             )
             holidays = LocalOccasions(columns=columns, ids=ids, calendars=np.arange(len(ids)), occasions=occasions)
             swaps = [book.make_up_days for book in books]
@@ -164,15 +173,15 @@ class Calendar:
                         f"{days[-1].year}. Update the holidays package, or list later ones with --events."
                     )
             lunar |= settings.lunar is None and any(code.upper().startswith(("CN", "CHN")) for code in codes)
-        candidates = None
-        if settings.effects and timeline.days < 100:
+        candidates = earlier.candidates.moved_on(timeline) if earlier and earlier.candidates else None
+        if not candidates and settings.effects and timeline.days < 100:
             candidates = Candidates.of(timeline, moving_feasts(years, books), shared_days_off(books))
         return cls(
             candidates=candidates,
             cycles=_cycles(timeline, lunar),
             holidays=holidays,
             make_up_days=make_up_days,
-            events=_events(events, keys, timeline) if len(events) else None,
+            events=_events(events, keys, timeline, known.get("events", ())) if len(events) else None,
             warnings=tuple(warnings),
         )
 

@@ -1,7 +1,7 @@
 """When a whole store, machine or file is silent: its closing times and its outages."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,6 +25,18 @@ PRODUCT_COLUMN = re.compile(
     r"|(?<![a-z])(?:item|sku|ean|upc|gtin|plu|brand|category|family|material|drink|dish)s?(?:id|no|name|code)?(?![a-z])",
     re.IGNORECASE,
 )
+
+
+def infer_site(ids: Sequence[str]) -> list[str]:
+    """The ids before the product's, or else the first that is no product's. A single id has none."""
+    others = [name for name in ids if not PRODUCT_COLUMN.search(name)]
+    first_product = next((place for place, name in enumerate(ids) if name not in others), 0)
+    return list(ids[:first_product] or others[:1] or ids[:1]) if len(ids) > 1 else []
+
+
+def reporting_site(ids: Sequence[str]) -> list[str]:
+    """The ids of what sends its sales together. With a single id that is the series, unless it names a product."""
+    return infer_site(ids) or [name for name in ids if not PRODUCT_COLUMN.search(name)]
 
 
 def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:

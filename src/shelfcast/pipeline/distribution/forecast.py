@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from shelfcast.core.arrays import ratio
+from shelfcast.core.lazy import cached_property
 from shelfcast.pipeline.distribution.distribution import Outlook
 from shelfcast.pipeline.distribution.marginal import AMOUNTS, COUNTS, SIGNED
 from shelfcast.pipeline.distribution.noise import Noise
@@ -52,7 +53,7 @@ class BlockForecast:
         mean = self.mean + by
         return replace(self, mean=np.where(self.signed[:, None], mean, np.maximum(mean, 0)))
 
-    @property
+    @cached_property
     def outlook(self) -> Outlook:
         assert self.uncertainty
         risk, signed, survival = self.uncertainty, self.signed[:, None], np.where(self.signed, 1, self.survival)

@@ -5,7 +5,7 @@ halves from different dates, and what counts as signal is what the halves agree 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -105,6 +105,12 @@ class Evidence:
         return estimate * signal / (signal + 1)
 
 
+def with_levels(coefficients: np.ndarray, levels: int) -> np.ndarray:
+    """A copy with zeros for the levels that it lacks."""
+    zeros = np.zeros((*coefficients.shape[:-1], levels - coefficients.shape[-1]), coefficients.dtype)
+    return np.concatenate([coefficients, zeros], axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Prior:
     mean: np.ndarray
@@ -119,6 +125,13 @@ class Prior:
     @property
     def is_null(self) -> bool:
         return not (self.mean.any() or self.variance or any(group.values.any() for group in self.offsets.values()))
+
+    def widened(self, levels: int) -> Self:
+        """For a term that has gained levels, which have no effect yet."""
+        if levels == len(self.mean):
+            return self
+        offsets = {column: ByGroup(one.ids, with_levels(one.values, levels)) for column, one in self.offsets.items()}
+        return replace(self, mean=with_levels(self.mean, levels), offsets=offsets)
 
     def centre(self, ids: Mapping[str, np.ndarray], series: int) -> np.ndarray:
         centre = np.tile(self.mean, (series, 1))

@@ -9,7 +9,7 @@ from shelfcast.core.arrays import ratio, sum_by, window_sums
 from shelfcast.core.groups import CHAIN
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects import backfit, tuning
-from shelfcast.pipeline.effects.pooling import Evidence, Grouping, Prior, groupings, learn_prior
+from shelfcast.pipeline.effects.pooling import Evidence, Grouping, Prior, groupings, learn_prior, with_levels
 from shelfcast.pipeline.effects.recurring import PooledOccasions
 from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
@@ -56,7 +56,7 @@ class Regression:
         self.half = (timeline.starts.dayofyear.to_numpy()[: demand.shape[1]] // days % 2).astype(np.uint8)
         self.halves: dict[Term, np.ndarray] = {}
         self.learning = pooled is None
-        self.priors = pooled.priors if pooled else {}
+        self.priors = dict(pooled.priors) if pooled else {}
         self.groups = groupings(ids) if self.learning else {}
         self.coefficients: dict[Term, np.ndarray] = {}
         self.fixed: set[Term] = set()
@@ -68,10 +68,12 @@ class Regression:
         series, history = self.sales.shape
         for term in terms:
             prior = self.priors.get(term.name)
-            if term.optional and prior and prior.is_null:
+            # A term that is newer than the pooled effects waits until those are learned again.
+            if (term.optional and prior.is_null) if prior else not self.learning:
                 continue
             self.coefficients[term] = np.zeros((series, term.levels))
             if prior:
+                self.priors[term.name] = prior = prior.widened(term.levels)
                 self.coefficients[term] += prior.centre(self.ids, series).clip(*term.bounds)
             if isinstance(term, Slope):
                 # The level takes up whatever changes slowly, so only a slope's departure from its local mean counts.
@@ -86,7 +88,9 @@ class Regression:
 
     def keep(self, terms: Sequence[Term], earlier: Mapping[str, np.ndarray]) -> None:
         """Add those of these terms that have `earlier` coefficients. They take no steps."""
-        self.coefficients |= {term: earlier[term.name].copy() for term in terms if term.name in earlier}
+        for term in (term for term in terms if term.name in earlier):
+            self.coefficients[term] = with_levels(earlier[term.name], term.levels)
+            self.priors[term.name] = self.priors[term.name].widened(term.levels)
 
     def fix(self, term: Slope) -> None:
         """Add a term that counts in full, and takes no steps."""

@@ -1,0 +1,198 @@
+"""What needs a person: sales that are far from what was due, in the chain, a site or a series.
+
+What was due is a recent level times the effects. How far sales may stray from it is measured on the weeks before. A
+departure is weighed by its quasi-Poisson deviance, and must be the more surprising the more series are watched.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from shelfcast.core.arrays import ratio, trailing_run
+from shelfcast.core.groups import Sums
+from shelfcast.core.panel import Panel
+from shelfcast.core.timeline import Timeline
+from shelfcast.pipeline.clean.gaps import Change
+from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.state import Fit
+
+# Surprise is in nats. With this much beyond the logarithm of their number, some series passes by chance in 150 nights.
+_MARGIN = 5
+# Sales have heavy tails, and their noise is known from a dozen weeks: Student's t with so many degrees of freedom.
+_DEGREES = 12
+# No level is known better than to this share.
+_WANDER = 0.03
+# Less than this share of what was due is far too little.
+_LOW = 0.5
+# A move, or a forecast's change, must be by this factor to matter.
+_MOVED, _CHANGED = 1.2, 1.5
+# A run on one side has at least so many periods, or all that are watched.
+_ONE_SIDED = 5
+
+
+class Alert(IntEnum):
+    """In the order in which they are tried: each series has one at most."""
+
+    NONE = 0
+    NO_SALES = 1
+    LOW_SALES = 2
+    STOCK_OUT = 3
+    NEW_LEVEL = 4
+    ONE_SIDED = 5
+    NEW_FORECAST = 6
+
+
+def watched(timeline: Timeline) -> range:
+    """The last periods, in which something may be wrong."""
+    return range(timeline.end - min(timeline.span(7, 3), timeline.end // 3), timeline.end)
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """(rows, periods): the watched ones, after those that show the usual noise. Both are 0 where nothing was due."""
+
+    sold: np.ndarray
+    due: np.ndarray
+    integer: np.ndarray
+    """(rows,)"""
+
+    @classmethod
+    def of(cls, block: Panel, fit: Fit, job: Job) -> Self:
+        timeline = job.timeline
+        lately, traits = watched(timeline), fit.state.traits
+        periods = slice(max(lately.start - timeline.memory, 0), timeline.end)
+        split, past = lately.start - periods.start, fit.effects.past
+        demand, changes = fit.cleaned.gaps.demand[:, periods], fit.cleaned.gaps.changes[:, periods]
+        pattern = past.total[:, periods] * past.season[:, periods]
+        known = ~np.isnan(demand)
+        sold = np.where(known, demand, 0)
+        recent = np.s_[:, max(split - timeline.span(28, 6), 0) : split]
+        level = ratio(sold[recent].sum(axis=1), (pattern * known)[recent].sum(axis=1))
+        level *= ~(traits.signed | traits.ended | traits.dormant) & (known[:, :split].sum(axis=1) >= 2 * len(lately))
+        # In the watched periods a gap is just what is looked for, unless the user has stated its cause.
+        known[:, split:] = np.isin(changes[:, split:], [Change.NONE, Change.MISSING, Change.OUTLIER])
+        for first, last in (text.split("..") for text in job.settings.ignore):
+            days = timeline.starts[lately.start : lately.stop].normalize()
+            known[:, split:] &= (days < first[:10]) | (days > last[:10])
+        sold[:, split:] = np.nan_to_num(block.sales[:, lately.start : lately.stop])
+        due = (level.clip(0)[:, None] * pattern * known).astype(np.float32)
+        return cls(sold=sold.clip(0) * (due > 0), due=due, integer=traits.integer)
+
+    def sums(self, groups: np.ndarray) -> Sums:
+        return Sums.of(groups, sold=self.sold, due=self.due, weighed=~self.integer[:, None])
+
+    @classmethod
+    def of_sums(cls, sums: Sums) -> Self:
+        return cls(sold=sums["sold"], due=sums["due"], integer=sums["weighed"][:, 0] == 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """(rows,) each."""
+
+    alert: np.ndarray
+    periods: np.ndarray
+    """How many it has lasted, up to the origin. Of a new forecast, how many were compared."""
+    sold: np.ndarray
+    due: np.ndarray
+    """In those periods. Of a new forecast, it and the one before."""
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.abs(self.sold - self.due)
+
+
+class Judge:
+    """Tries the kinds of alert on some rows, of `count` that are watched in all.
+
+    `share` is (rows or 1, watched periods): what their site or chain sold of its due. What that explains is no news.
+    """
+
+    def __init__(self, watch: Watch, share: np.ndarray, count: int, timeline: Timeline) -> None:
+        self.length = length = len(watched(timeline))
+        split = watch.sold.shape[1] - length
+        (sold, self.sold), (due, self.due) = (np.split(one, [split], axis=1) for one in (watch.sold, watch.due))
+        self.share, self.enough = share, np.log(count) + _MARGIN
+        self.never_silent = ~((sold == 0) & (due > 0)).any(axis=1)
+        whole = split - split % max(length, 1)
+        errors = (sold - due)[:, split - whole :].reshape(len(sold), -1, max(length, 1))
+        size = due[:, split - whole :].sum(axis=1)
+        self._of_one = np.maximum(ratio((errors**2).sum(axis=(1, 2)), size), watch.integer)
+        self._of_all = np.maximum(ratio((errors.sum(axis=2) ** 2).sum(axis=1), size), self._of_one)
+        self.found = Findings(np.zeros(len(sold), np.int8), np.zeros(len(sold), int), *np.zeros((2, len(sold))))
+
+    def _deviance(self, sold: np.ndarray, due: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        """Half of it, for sums over so many periods. Errors persist, so a longer sum has a larger dispersion."""
+        longer = ((periods - 1) / max(self.length - 1, 1)).clip(0)
+        dispersion = self._of_one + (self._of_all - self._of_one) * longer + _WANDER**2 * due
+        return ratio(sold * np.log(ratio(sold, due, 1).clip(1e-9)) - sold + due, dispersion).clip(0) * (due > 0)
+
+    def _surprises(self, sold: np.ndarray, due: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        return (_DEGREES + 1) / 2 * np.log1p(2 * self._deviance(sold, due, periods) / _DEGREES) > self.enough
+
+    def _note(self, alert: Alert, rows: np.ndarray, periods: np.ndarray, sold: np.ndarray, due: np.ndarray) -> None:
+        found = self.found
+        rows = rows & (found.alert == Alert.NONE)
+        found.alert[rows], found.periods[rows], found.sold[rows], found.due[rows] = (
+            alert,
+            periods[rows],
+            sold[rows],
+            due[rows],
+        )
+
+    def _run(self, holds: np.ndarray, due: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The last periods in which something `holds`: their number, sales, due, and due by the `share`."""
+        run = trailing_run(holds | (due == 0)) if self.length else holds
+        periods = np.logical_or.accumulate(run & (due > 0), axis=1).sum(axis=1)
+        return periods, *((values * run).sum(axis=1) for values in (self.sold * (due > 0), due, due * self.share))
+
+    def _departs(self, factor: float, periods: np.ndarray, sold: np.ndarray, *dues: np.ndarray) -> np.ndarray:
+        """By this factor, and to the same side of each."""
+        sides = (
+            np.all([sold > factor * due for due in dues], axis=0),
+            np.all([factor * sold < due for due in dues], axis=0),
+        )
+        return np.any(sides, axis=0) & np.all([self._surprises(sold, due, periods) for due in dues], axis=0)
+
+    def feeds(self) -> None:
+        """For the chain and its sites."""
+        periods, sold, due, shared = self._run(self.sold == 0, self.due)
+        # A site that has never been silent needs no allowance for heavy tails.
+        sure = self.never_silent & (self._deviance(sold, due, periods) > _MARGIN) | self._surprises(sold, due, periods)
+        self._note(Alert.NO_SALES, sure & (shared > 0), periods, sold, due)
+        periods, sold, due, shared = self._run(self.sold < _LOW * self.due, self.due)
+        self._note(Alert.LOW_SALES, self._departs(1 / _LOW, periods, sold, due, shared), periods, sold, due)
+
+    def stock_outs(self) -> None:
+        """One that began before the watched periods is no longer news."""
+        periods, sold, due, shared = self._run(self.sold == 0, self.due)
+        self._note(
+            Alert.STOCK_OUT, self._departs(1, periods, sold, due, shared) & self.sold.any(axis=1), periods, sold, due
+        )
+
+    def _on_one_side(self, alert: Alert, due: np.ndarray, factor: float) -> None:
+        for holds in (self.sold > due, self.sold < due):
+            periods, *sums = self._run(holds, due)
+            lasts = periods >= max(min(_ONE_SIDED, self.length), 2)
+            self._note(alert, lasts & (sums[0] > 0) & self._departs(factor, periods, *sums), periods, *sums[:2])
+
+    def levels(self) -> None:
+        self._on_one_side(Alert.NEW_LEVEL, self.due, _MOVED)
+
+    def forecasts(self, issued: np.ndarray, before: np.ndarray, now: np.ndarray) -> None:
+        """`issued` has the latest forecast of each watched period. The others are (rows, horizon). NaN is none."""
+        self._on_one_side(Alert.ONE_SIDED, np.nan_to_num(issued) * (self.due > 0), 1)
+        periods = (~np.isnan(before)).sum(axis=1)
+        before, now = np.nansum(before, axis=1), np.nansum(now + 0 * before, axis=1)
+        larger, smaller = np.maximum(before, now), np.minimum(before, now).clip(0)
+        changed = self._departs(_CHANGED, periods.clip(max=self.length), smaller, larger) & self.due.any(axis=1)
+        # The site's own alert has said why.
+        self._note(Alert.NEW_FORECAST, changed & (self.share[:, -1:] >= _LOW).all(axis=1), periods, now, before)
+
+
+def shares(watch: Watch, timeline: Timeline) -> np.ndarray:
+    """(rows, watched periods): what each sold of its due."""
+    first = watch.sold.shape[1] - len(watched(timeline))
+    return ratio(watch.sold[:, first:], watch.due[:, first:], empty=1)

@@ -1,0 +1,149 @@
+"""A stored block with the new lines and the new plans in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.panel import Driver, Lines, Panel
+from shelfcast.core.timeline import Extent
+from shelfcast.ingest.assemble.blocks import restated
+from shelfcast.ingest.assemble.grid import Grid
+from shelfcast.ingest.assemble.joined_drivers import Conflicts, JoinedRows, add_joined
+from shelfcast.ingest.assemble.overlap import Meeting
+from shelfcast.ingest.assemble.partitions import stacked
+from shelfcast.ingest.assemble.shuffle import Shuffle, pick
+from shelfcast.ingest.parse.frequency import DAY
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Roster:
+    """The series of one block, with any that join it."""
+
+    number: int
+    keys: pd.DataFrame
+    hashes: np.ndarray
+    sites: np.ndarray
+    """A hash of each one's site."""
+    groups: Sequence[np.ndarray]
+    """Each one's group in each joined table."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Merged:
+    panel: Panel
+    conflicts: list[Conflicts]
+    withdrawn: np.ndarray
+    """How many stored lines went without a new one in their place, and their units."""
+
+
+def _alike(lines: Lines, names: Sequence[str]) -> Lines:
+    """With these drivers' columns, which one input may have and another lack."""
+    return {name: np.full(len(lines["sales"]), np.nan, np.float32) for name in names} | lines
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Merger:
+    """What all blocks share."""
+
+    new: Shuffle
+    """The new lines, with a bucket for each block."""
+    span: pd.DataFrame
+    """Of the units in which new lines could meet stored ones."""
+    timed: bool
+    detailed_from: int
+    """The stored periods before this have only their sums. It is past them all where a period has one row."""
+    lines_from: int | None
+    """The same for the merged block."""
+    adding: bool
+    joined: Sequence[JoinedRows]
+    parsed: Mapping[str, Driver]
+    """The drivers, `open` and `in_stock` that the new lines have."""
+    drivers: Sequence[Driver]
+    extent: Extent
+    offset: int
+    masked: np.ndarray
+    settings: Settings
+
+    def widened(self, stored: Panel, roster: Roster) -> Panel:
+        return stored.widened(roster.keys, roster.hashes, self.drivers, self.extent, self.offset)
+
+    def _sums(self, panel: Panel, new: Lines) -> Lines:
+        """The stored cells that have no lines, each as one, in the periods of the `new` ones."""
+        wanted = np.unique(new["period"][new["period"] < self.detailed_from])
+        series, places = np.nonzero(~np.isnan(panel.sales[:, wanted]))
+        periods = wanted[places]
+        return {
+            "series": series.astype(np.int32),
+            "period": periods,
+            "stamp": periods * np.int64(DAY.value),
+            "mark": np.zeros(len(series), np.uint64),
+            "sales": panel.sales[series, periods],
+        }
+
+    def _sold(self, roster: Roster) -> Lines:
+        new = self.new[roster.number]
+        return pick(new, ~np.isnan(new["sales"]))
+
+    def _stored(self, panel: Panel, new: Lines) -> Lines:
+        """What the new lines are compared with."""
+        if self.lines_from is None:
+            return self._sums(panel, new)
+        return panel.lines or pick(new, slice(0))
+
+    def evidence(self, stored: Panel, roster: Roster) -> tuple[pd.DataFrame, np.ndarray]:
+        """Also the periods in which a new line falls on a stored sum that has no lines."""
+        panel, new = self.widened(stored, roster), self._sold(roster)
+        early = new["period"] < self.detailed_from
+        on_sums = new["period"][early][~np.isnan(panel.sales[new["series"][early], new["period"][early]])]
+        return Meeting(self._stored(panel, new), new, roster.sites, self.span, self.timed).evidence(), np.unique(
+            on_sums
+        )
+
+    def merged(self, stored: Panel, roster: Roster, verdicts: pd.Series) -> Merged:
+        panel, every, new = self.widened(stored, roster), self.new[roster.number], self._sold(roster)
+        old = self._stored(panel, new)
+        gone, withdrawn = np.zeros(len(old["sales"]), bool), np.zeros(2)
+        if len(verdicts):
+            meeting = Meeting(old, new, roster.sites, self.span, self.timed)
+            gone = meeting.gives_way(verdicts)
+            withdrawn[:] = len(lost := old["sales"][gone & ~meeting.same_stamp]), lost.sum()
+        columns = [name for name in old | new if name.startswith("driver ")]
+        staying = _alike(pick(old, ~gone), columns)
+        lines = [staying, _alike(every, columns)]
+        if self.adding and self.lines_from is not None:
+            lines.append(_alike(self._sums(panel, new), columns))
+        both = stacked(lines)
+
+        shape = len(panel), self.extent.periods
+        grid = Grid(both["series"], both["period"], shape)
+        changed, given = np.zeros((2, *shape), bool)
+        changed[new["series"], new["period"]] = changed[old["series"][gone], old["period"][gone]] = True
+        given[every["series"], every["period"]] = True
+        history = np.s_[:, : self.extent.recorded]
+        sales = np.where(changed[history], grid.sum(both["sales"])[history], panel.sales)
+        sales[:, self.masked] = np.nan
+        blank = np.isnan(sales) & (given[history] | panel.blank & ~changed[history]) | self.masked
+
+        values = {
+            name: np.where(given, grid.of_driver(driver, both[f"driver {name}"]), np.float32(np.nan))
+            for name, driver in self.parsed.items()
+        }
+        conflicts = self._add_plans(values, panel, roster)
+        kept = None
+        if self.lines_from is not None:
+            kept = stacked([staying, _alike(new, columns)])
+            kept = pick(kept, kept["period"] >= self.lines_from)
+        panel = replace(restated(panel, values, self.settings), sales=sales, blank=blank, lines=kept)
+        return Merged(panel=panel, conflicts=conflicts, withdrawn=withdrawn)
+
+    def _add_plans(self, values: dict[str, np.ndarray], panel: Panel, roster: Roster) -> list[Conflicts]:
+        """In place. A new plan wins over a stored one, but not over what the sales have recorded."""
+        origin = self.extent.recorded
+        recorded = {name: np.isnan(own[:, :origin]) & ~np.isnan(panel.sales) for name, own in values.items()}
+        conflicts = add_joined(values, self.joined, roster.number, roster.groups, origin)
+        for name, earlier in recorded.items():
+            values[name][:, :origin][earlier] = np.nan
+        return conflicts

@@ -1,0 +1,129 @@
+"""Where new lines meet stored ones: are they the same sales again, corrections, or further sales?
+
+A verdict holds for a `unit`, a site's day, since that is what a till exports. It rests on counts that add up across
+blocks. Only the series that the new lines name take part. Where a period has one row, that is a line too.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.panel import Lines
+from shelfcast.ingest.parse.frequency import DAY
+from shelfcast.ingest.parse.grouping import hash_numbers
+
+# So many of a unit's lines may have been voided between two exports, and always one.
+_VOIDED = 0.1
+# Two tills' lines may agree by chance, up to this share.
+_CHANCE = 0.1
+
+
+class Verdict(IntEnum):
+    """Which stored lines give way to the new ones."""
+
+    NONE = 0
+    SAME_LINES = 1
+    SAME_STAMPS = 2
+    SPAN = 3
+    """All from the unit's first new line to its last."""
+    ALL = 4
+    UNCLEAR = 5
+
+
+def units_of(lines: Lines, sites: np.ndarray) -> np.ndarray:
+    """`sites` has a hash for each series."""
+    return hash_numbers(lines["stamp"] // DAY.value, start=sites[lines["series"]])
+
+
+def spans(lines: Lines, sites: np.ndarray, timed: bool) -> pd.DataFrame:
+    """By unit: the `first` and `last` of the new lines' stamps, or without times the whole day."""
+    stamps = pd.Series(lines["stamp"] if timed else lines["stamp"] // DAY.value * DAY.value)
+    found = stamps.groupby(units_of(lines, sites)).agg(first="min", last="max")
+    return found if timed else found.assign(last=found["last"] + DAY.value - 1)
+
+
+def add_spans(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(parts).groupby(level=0).agg({"first": "min", "last": "max"})
+
+
+class Meeting:
+    """A block's stored lines beside its new ones. `timed` says whether both have times of day."""
+
+    def __init__(self, stored: Lines, new: Lines, sites: np.ndarray, span: pd.DataFrame, timed: bool) -> None:
+        self.timed, self.stamps = timed, stored["stamp"]
+        self.units, self._new_units = units_of(stored, sites), units_of(new, sites)
+        places = span.index.get_indexer(self.units)
+        self.concerned = (places >= 0) & np.isin(stored["series"], new["series"])
+        self.first, self.last = (np.append(span[end], 0)[places] for end in ("first", "last"))
+        self.met = self.concerned & (self.stamps >= self.first) & (self.stamps <= self.last)
+        ours, theirs = (self._identities(lines) for lines in (stored, new))
+        self.same_stamp = ours.stamp.isin(theirs.stamp).to_numpy()
+        self.same_line = ours.line.isin(theirs.line).to_numpy()
+        sums = theirs.groupby("stamp").sales.sum().reindex(ours.stamp).to_numpy()
+        self._same_sum = np.isclose(ours.groupby("stamp").sales.transform("sum"), sums)
+        self._twins = [one.stamp.duplicated().to_numpy() for one in (ours, theirs)]
+        self._alike = (ours.turn > 0).to_numpy()
+
+    def _identities(self, lines: Lines) -> pd.DataFrame:
+        stamp = hash_numbers(lines["series"], lines["period"], lines["stamp"] // (1 if self.timed else DAY.value))
+        marked = pd.Series(hash_numbers(lines["mark"], start=stamp))
+        # Three like lines in one export and three in the next are three sales.
+        turn = marked.groupby(marked).cumcount().to_numpy()
+        return pd.DataFrame(
+            {"stamp": stamp, "line": hash_numbers(turn, start=marked.to_numpy()), "turn": turn, "sales": lines["sales"]}
+        )
+
+    def evidence(self) -> pd.DataFrame:
+        """Counts by unit."""
+        met = self.met
+        stored = {
+            "met": met,
+            "before": self.concerned & (self.stamps < self.first),
+            "at the seam": met & (self.stamps == self.first),
+            "same stamp": met & self.same_stamp,
+            "same line": met & self.same_line,
+            "same sum": met & self._same_sum,
+            "alike": met & self._alike,
+            "twins": self._twins[0],
+        }
+        counts = pd.DataFrame(stored, self.units)[self.concerned].astype(int)
+        sent = pd.DataFrame({"sent": 1, "twins": self._twins[1].astype(int)}, self._new_units)
+        return add_evidence([counts, sent])
+
+    def gives_way(self, verdicts: pd.Series) -> np.ndarray:
+        """Which of the stored lines."""
+        verdict = np.append(verdicts, Verdict.NONE)[verdicts.index.get_indexer(self.units)]
+        # An export may be cut between two lines of one minute.
+        at_an_end = self.timed & ((self.stamps == self.first) | (self.stamps == self.last)) & ~self.same_stamp
+        choices = [False, self.same_line, self.same_stamp, self.met & ~at_an_end, True]
+        return self.concerned & np.choose(verdict, choices)
+
+
+def add_evidence(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(parts).groupby(level=0).sum()
+
+
+def judge(evidence: pd.DataFrame, is_log: bool, timed: bool) -> pd.Series:
+    """Each unit's `Verdict`. `is_log` says that a row is a sale, and not the total of its stamp."""
+    met, again = evidence.met, evidence["same line"]
+
+    def nearly_all(some: pd.Series) -> pd.Series:
+        return (met - some <= np.maximum(_VOIDED * met, 1)) & (2 * some > met)
+
+    totals = (evidence.twins == 0) & (not is_log)
+    goes_on = (met == 0) | (timed & (evidence.before > 0) & (met == evidence["at the seam"]))
+    # Without times or receipts, a busy afternoon has a line for each of the morning's.
+    telling = (evidence.alike == 0) | (evidence.sent - met <= np.maximum(_VOIDED * met, 1))
+    exported_again = (2 * again > met) if timed else nearly_all(again) & telling
+    cases = [
+        (totals & nearly_all(evidence["same stamp"]), Verdict.SPAN),
+        (totals, Verdict.SAME_STAMPS),
+        (goes_on, Verdict.SAME_LINES),
+        # An export may number its rows anew.
+        (exported_again | nearly_all(evidence["same sum"]), Verdict.SPAN),
+        # Another till has reported late.
+        (timed & (evidence["same stamp"] <= _CHANCE * met), Verdict.NONE),
+    ]
+    holds, verdicts = zip(*cases, strict=True)
+    return pd.Series(np.select(holds, verdicts, Verdict.UNCLEAR), evidence.index)

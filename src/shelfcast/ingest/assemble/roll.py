@@ -1,0 +1,112 @@
+"""The series of a stored run and of a later input, as one list."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.groups import places
+from shelfcast.ingest.assemble.attributes import add_attributes
+from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.assemble.matching import match
+from shelfcast.ingest.assemble.new_series import extended, with_new_series
+from shelfcast.ingest.parse.cells import text
+from shelfcast.ingest.parse.grouping import hash_texts
+from shelfcast.ingest.validate.keys import describe
+
+
+def _found(
+    stored: pd.DataFrame, hashes: np.ndarray, new: pd.DataFrame, new_hashes: np.ndarray, file: str
+) -> np.ndarray:
+    """Each new series' place among the stored ones, or -1. A file that holds numbers has lost the zeros of 007."""
+    order = np.argsort(hashes)
+    rows = np.append(order, -1)[places(hashes[order], new_hashes)]
+    if len(rest := np.flatnonzero(rows < 0)):
+        ids = list(stored)
+        ours, theirs, groups = match(stored, new.iloc[rest], ids)
+        if (doubtful := np.append(np.bincount(ours, minlength=groups), 0)[theirs] > 1).any():
+            row = int(doubtful.argmax())
+            one, other = (describe(stored, place, ids) for place in np.flatnonzero(ours == theirs[row])[:2])
+            raise InputError(
+                f"{file} has a series that could be {one} or {other}. Give the ids as text, with their zeros."
+            )
+        rows[rest] = np.append(np.unique(ours, return_index=True)[1], -1)[theirs]
+    return rows
+
+
+def _restated(stored: pd.Series, rows: np.ndarray, stated: pd.Series) -> pd.Series:
+    """An attribute, with the values that are now given for these rows."""
+    differs = (text(stated) != "") & (text(stated) != text(stored)[rows])
+    if not differs.any():
+        return stored
+    values = stored.to_numpy(object, copy=True)
+    values[rows[differs]] = stated.to_numpy(object)[differs]
+    found = pd.Series(values).infer_objects()
+    return found.where(found.isna(), text(found)) if found.dtype == object else found
+
+
+def _with_attributes(keys: pd.DataFrame, joins: Sequence[Join], settings: Settings) -> pd.DataFrame:
+    """A list of stores or products wins over what is stored. A plan only fills blanks."""
+    for join in (join for join in joins if join.dates is None):
+        for name in (name for name in settings.attributes if name in join.keys):
+            # A table that has several values for a series is matched on the column, and does not give it.
+            with suppress(InputError):
+                stated = add_attributes(keys.drop(columns=name), [join], settings)[name]
+                keys = keys.assign(**{name: _restated(keys[name], np.arange(len(keys)), stated)})
+    return add_attributes(keys, joins, settings)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Roll:
+    """By block, and within each by hash. A new series joins the block whose hashes it falls among."""
+
+    keys: pd.DataFrame
+    hashes: np.ndarray
+    blocks: list[slice]
+    named: np.ndarray
+    """The place of each of the input's series."""
+    joining: np.ndarray
+    """The places of those that the run did not have."""
+
+    @classmethod
+    def of(
+        cls,
+        stored: pd.DataFrame,
+        by_block: Sequence[np.ndarray],
+        new: pd.DataFrame,
+        new_hashes: np.ndarray,
+        joins: Sequence[Join],
+        settings: Settings,
+        file: str,
+    ) -> Self:
+        """`by_block` has the stored series' hashes."""
+        ids, hashes = list(settings.id or ()), np.concatenate(by_block)
+        keys, rows = stored, _found(stored[ids], hashes, new, new_hashes, file)
+        if len(unknown := np.flatnonzero(rows < 0)):
+            joining = new[ids].iloc[unknown].reset_index(drop=True)
+            keys = pd.DataFrame({name: extended(stored, joining, name) for name in stored})
+            rows[unknown] = len(stored) + np.arange(len(unknown))
+        keys = keys.assign(**{name: _restated(keys[name], rows, new[name]) for name in new if name not in ids})
+        if settings.new_series and ids and any(set(ids) <= set(join.keys) for join in joins):
+            keys = with_new_series(keys, joins, ids)[0]
+        keys = _with_attributes(keys, joins, settings)
+
+        added = hash_texts(keys[len(stored) :], ids)
+        numbers, ascending = np.arange(len(by_block)).repeat([len(one) for one in by_block]), np.argsort(hashes)
+        neighbours = ascending[np.searchsorted(hashes[ascending], added).clip(max=len(hashes) - 1)]
+        numbers, hashes = np.append(numbers, numbers[neighbours]), np.append(hashes, added)
+        order = np.lexsort([hashes, numbers])
+        moved = np.argsort(order)
+        return cls(
+            keys=keys.take(order).reset_index(drop=True),
+            hashes=hashes[order],
+            blocks=[slice(*ends) for ends in pairwise([0, *np.bincount(numbers).cumsum().tolist()])],
+            named=moved[rows],
+            joining=moved[len(stored) :],
+        )

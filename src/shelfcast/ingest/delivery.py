@@ -1,0 +1,364 @@
+"""From a later input to a stored run's blocks with its sales in them: the order of the steps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.groups import group_ids
+from shelfcast.core.panel import Driver, Panel
+from shelfcast.core.words import amount, count, period_name, printable
+from shelfcast.ingest.assemble import overlap
+from shelfcast.ingest.assemble.events import moved_on, read_events
+from shelfcast.ingest.assemble.joined_drivers import Axes, Conflicts, read_joined
+from shelfcast.ingest.assemble.joins import Join
+from shelfcast.ingest.assemble.merge import Merger, Roster
+from shelfcast.ingest.assemble.overlap import Verdict
+from shelfcast.ingest.assemble.partitions import Partitions, SortedRows, is_large
+from shelfcast.ingest.assemble.roll import Roll
+from shelfcast.ingest.assemble.shuffle import Lot, Shuffle, pick
+from shelfcast.ingest.chain import Chain, first_with_lines, folder_for_rows
+from shelfcast.ingest.parse import frequency
+from shelfcast.ingest.parse.frequency import DAY, HOUR
+from shelfcast.ingest.parse.grouping import hash_numbers
+from shelfcast.ingest.parse.periods import local_stamps
+from shelfcast.ingest.sources.chunks import Input
+from shelfcast.ingest.sources.crew import Crew, Workers
+from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.validate.columns import driver_columns
+from shelfcast.ingest.validate.cutoff import ignored
+from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.drivers import DriverParser, stored_parser, with_new_levels
+from shelfcast.ingest.validate.keys import describe
+from shelfcast.ingest.validate.later_sales import EarlierSales, LaterSales, tidy_rows
+from shelfcast.ingest.validate.profile import Profile
+from shelfcast.ingest.validate.time_columns import with_dates
+from shelfcast.ingest.validate.unused import check_unused
+
+# A log's first and last sale of a day vary by so much.
+_SLACK = 2 * HOUR
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Earlier:
+    """A stored run, and how to reach its blocks."""
+
+    sales: EarlierSales
+    keys: pd.DataFrame
+    drivers: tuple[Driver, ...]
+    events: pd.DataFrame
+    blocks: Sequence[Any]
+    """Each has its series' `hashes`."""
+    site: Sequence[str]
+    """The id columns that name a site."""
+    open_block: Callable[[Any], Panel]
+    put_away: Callable[[Panel, Settings, int, Any], Any]
+    """Stores a block under its number, given the one that it came from if that began in the same period."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Delivery:
+    chain: Chain
+    """The whole run, moved on. Its `rows` and its warnings are the new input's."""
+    offset: int
+    """How many periods now come before the run's first."""
+    periods: range
+    """From the first to the last that the input has sales of."""
+    joined: int
+    """How many series are new."""
+
+
+def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping: str, crew: Crew) -> Delivery:
+    """`settings` are the run's, with only those formats that the user gives now. Any fault is an `InputError`."""
+    description, diagnostics = earlier.sales.description, Diagnostics()
+    table = _opened(sales, settings, description.encoding)
+    own = replace(settings, decimal=settings.decimal or _stored_decimal(table, description.decimal))
+    later = LaterSales(tidy_rows(table, description, own), own, diagnostics, crew, earlier.sales)
+    diagnostics.warnings += later.scan.warnings or ()
+    wanted = [*driver_columns(settings), *settings.attributes]
+    others = [open_input(one, f"joined table {n}", settings, wanted) for n, one in enumerate(settings.join, 1)]
+    others = [with_dates(one, settings, dict(description.dates.parts)) for one in others]
+    joins = [Join(one, settings, description.dates, diagnostics) for one in others]
+    profiles = [later.profile, *(join.profile for join in joins)]
+    drivers = tuple(with_new_levels(driver, profiles) for driver in earlier.drivers)
+    for name in (name for name in settings.past if not any(name in one.drivers for one in profiles)):
+        diagnostics.warnings.append(f"No table has the driver {name!r}, so the new periods have no value of it.")
+
+    with folder_for_rows(crew.folder) as scratch:
+        partitions = Partitions(later, _parsers(later.profile, drivers, own), scratch, diagnostics)
+        by_block = [block.hashes for block in earlier.blocks]
+        roll = Roll.of(earlier.keys, by_block, partitions.keys, partitions.hashes, joins, settings, table.name)
+        _check_same_chain(roll, earlier, settings, table.name)
+        for other in others:
+            check_unused(other, roll.keys, settings, strict=False)
+        axes = Axes(
+            settings=settings,
+            keys=roll.keys,
+            partitions=roll.blocks,
+            periods=later.periods,
+            summed=later.summed,
+            sales_columns=later.input.columns,
+        )
+        joined = [
+            read_joined(one, _parsers(one.profile, drivers, settings), axes, scratch, diagnostics) for one in joins
+        ]
+        events = earlier.events
+        if settings.events is not None:
+            given = read_events(roll.keys, settings, description.dates, diagnostics)
+            events = moved_on(events, given, later.timeline.starts[later.timeline.end])
+
+        sites = group_ids(roll.keys, earlier.site)
+        merger = _merger(later, partitions, roll, sites, scratch if crew.shares_folder or partitions.large else None)
+        merger = replace(merger, joined=[one.rows for one in joined], drivers=drivers, adding=if_overlapping == "add")
+        rosters = [
+            Roster(
+                number=n,
+                keys=roll.keys[rows],
+                hashes=roll.hashes[rows],
+                sites=sites[rows],
+                groups=[one.groups(n) for one in joined],
+            )
+            for n, rows in enumerate(roll.blocks)
+        ]
+        each, workers = list(zip(earlier.blocks, rosters, strict=True)), crew.on(crew.shares_folder)
+        verdicts = _verdicts(workers, each, merger, later, earlier, if_overlapping)
+        made = workers.map(_merge, each, merger, verdicts, earlier.open_block, earlier.put_away)
+        for part in made:
+            for one, conflicts in zip(joined, part.conflicts, strict=True):
+                one.note(conflicts)
+    diagnostics.warnings += [warning for one in joined for warning in one.disagreements()]
+    diagnostics.warnings += _withdrawals(table.name, *np.sum([part.withdrawn for part in made], axis=0))
+    chain = Chain(
+        blocks=tuple(part.block for part in made),
+        large=is_large(len(roll.keys), len(later.periods)),
+        keys=roll.keys,
+        hashes=roll.hashes,
+        first_records=tuple(part.first_records for part in made),
+        drivers=drivers,
+        unplanned=tuple(one for one in drivers if one.known and not any(one in part.planned for part in made)),
+        timeline=later.timeline,
+        stamps=later.stamps,
+        lines_from=merger.lines_from,
+        settings=settings,
+        description=description,
+        events=events,
+        rejected=diagnostics.rejected_rows(),
+        warnings=tuple(diagnostics.warnings),
+        rows=later.profile.rows,
+        source=table.name,
+        files=tuple(one.name for one in table.sources),
+        summed=later.summed,
+    )
+    given = later.periods.place(later.sold).clip(max=later.timeline.extent.recorded - 1)
+    given = np.append(given[given >= 0], [] if (given >= 0).any() else [later.timeline.end - 1]).astype(int)
+    return Delivery(
+        chain=chain, offset=later.offset, periods=range(given.min(), given.max() + 1), joined=len(roll.joining)
+    )
+
+
+def _opened(sales: Any, settings: Settings, stored_encoding: str | None) -> Input:
+    """A few rows show that they are not UTF-8, but seldom which code page they are in."""
+    table = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
+    found = {stored_encoding, table.sources[0].encoding}
+    if settings.encoding or len(found) == 1 or any(name is None or name.startswith("utf") for name in found):
+        return table
+    return open_input(
+        sales, "the sales table", replace(settings, encoding=stored_encoding), [settings.target], settings.sheet
+    )
+
+
+def _stored_decimal(table: Input, decimal: str | None) -> str | None:
+    return decimal if table.sources[0].format == "csv" else None
+
+
+def _parsers(profile: Profile, drivers: Sequence[Driver], settings: Settings) -> dict[str, DriverParser]:
+    kinds = {name: Driver(name=name, kind="flag", known=True) for name in driver_columns(settings)}
+    kinds |= {driver.name: driver for driver in drivers}
+    return {name: stored_parser(kinds[name], profile, settings) for name in profile.drivers}
+
+
+def _check_same_chain(roll: Roll, earlier: Earlier, settings: Settings, file: str) -> None:
+    """A store that opens may send a file of its own. As many new names as the run has are the same series again."""
+    ids = settings.id or ()
+    if np.isin(roll.named, roll.joining).all() and 2 * len(roll.named) > max(len(earlier.keys), 2):
+        theirs, ours = (
+            printable(describe(keys, row, ids), 200) for keys, row in ((roll.keys, roll.named[0]), (earlier.keys, 0))
+        )
+        raise InputError(
+            f"{file} names none of the run's series: it has {theirs} where the run has {ours}. Spell the ids as the "
+            "run's input did. If they are all new, give them together with the other series' sales."
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Routing:
+    rows: SortedRows
+    target: Shuffle
+    one_row_each: bool
+    timed: bool
+    recorded: int
+    stored: int
+    """How many periods the merged run records, and where the stored ones end."""
+
+
+def _route(
+    number: int, kept: np.ndarray, blocks: np.ndarray, places: np.ndarray, sites: np.ndarray, routing: _Routing
+) -> tuple[list[Lot], pd.DataFrame]:
+    """Send a partition's lines to the blocks. The arrays have each of its series' block, place in it, and site."""
+    lots, spans = [], []
+    for lines in routing.rows.lines(number, kept):
+        lines["sales"][lines["period"] >= routing.recorded] = np.nan
+        if routing.one_row_each:
+            lines |= {"stamp": lines["period"] * np.int64(DAY.value), "mark": 0 * lines["mark"]}
+        again = (lines["period"] < routing.stored) & ~np.isnan(lines["sales"])
+        spans.append(overlap.spans(pick(lines, again), sites, routing.timed))
+        lots.append(routing.target.sort(lines | {"series": places[lines["series"]]}, blocks[lines["series"]]))
+    return lots, overlap.add_spans(spans)
+
+
+def _has_times(stamps: pd.DatetimeIndex) -> bool:
+    local = local_stamps(stamps)
+    return bool((local != local.normalize()).any())
+
+
+def _merger(later: LaterSales, partitions: Partitions, roll: Roll, sites: np.ndarray, folder: Path | None) -> Merger:
+    """Without the joined tables."""
+    earlier, timeline, settings = later.earlier, later.timeline, later.settings
+    stored = later.offset + earlier.timeline.extent.recorded
+    detailed_from = stored if earlier.lines_from is None else later.offset + earlier.lines_from
+    finer_than_days = later.row_freq is None or frequency.days(later.row_freq) < 1
+    routing = _Routing(
+        rows=partitions.sorted,
+        target=Shuffle(len(roll.blocks), folder),
+        one_row_each=not partitions.crowded,
+        timed=bool(partitions.crowded)
+        and finer_than_days
+        and _has_times(later.sold)
+        and _has_times(earlier.stamps.index),
+        recorded=timeline.extent.recorded,
+        stored=stored,
+    )
+    starts = np.array([rows.start for rows in roll.blocks])
+    blocks = np.searchsorted(starts, roll.named, side="right") - 1
+    places = (roll.named - starts[blocks]).astype(np.int32)
+    each = [
+        (number, kept, blocks[rows], places[rows], sites[roll.named[rows]])
+        for number, (kept, rows) in enumerate(zip(partitions.kept, partitions.rows, strict=True))
+    ]
+    lots, span = partitions.workers.map_and_add(_route, overlap.add_spans, each, routing)
+    routing.target.lots.extend(lot for some in lots for lot in some)
+    return Merger(
+        new=routing.target,
+        span=span,
+        timed=routing.timed,
+        detailed_from=detailed_from,
+        lines_from=max(first_with_lines(timeline), detailed_from) if partitions.crowded else None,
+        adding=False,
+        joined=(),
+        parsed=partitions.sorted.drivers,
+        drivers=(),
+        extent=timeline.extent,
+        offset=later.offset,
+        masked=ignored(settings.ignore, later.periods, timeline.extent.recorded, Diagnostics()),
+        # Neither the user's tables nor models have to travel.
+        settings=replace(settings, join=(), events=None, models=("auto",)),
+    )
+
+
+def _evidence(
+    block: Any, roster: Roster, merger: Merger, open_block: Callable[[Any], Panel]
+) -> tuple[np.ndarray, pd.DataFrame]:
+    evidence, on_sums = merger.evidence(open_block(block), roster)
+    return on_sums, evidence
+
+
+def _verdicts(
+    workers: Workers,
+    each: Sequence[tuple[Any, Roster]],
+    merger: Merger,
+    later: LaterSales,
+    earlier: Earlier,
+    given: str,
+) -> pd.Series:
+    if merger.span.empty or given != "auto":
+        return pd.Series(Verdict.ALL if given == "replace" else Verdict.NONE, merger.span.index, int)
+    on_sums, evidence = workers.map_and_add(_evidence, overlap.add_evidence, each, merger, earlier.open_block)
+    for period in np.unique(np.concatenate(on_sums)).tolist() if later.summed else ():
+        _check_whole(period, later)
+    verdicts = overlap.judge(evidence, later.row_freq is None, merger.timed)
+    if len(unclear := verdicts.index[verdicts == Verdict.UNCLEAR]):
+        day = merger.span["first"][unclear].idxmin()
+        stamp, counts = merger.span["first"][day], evidence.loc[day]
+        whose = next(
+            f" for {printable(describe(roster.keys, int(own.argmax()), earlier.site), 200)}" * bool(earlier.site)
+            for _, roster in each
+            if (own := hash_numbers(np.full(len(roster.sites), stamp // DAY.value), start=roster.sites) == day).any()
+        )
+        raise InputError(
+            f"The run has {count(int(counts.met), 'row')} of {pd.Timestamp(stamp).date()}{whose}, and "
+            f"{later.input.name} has {int(counts.sent):,} others for the same time. Nothing in them tells whether they "
+            "are further sales or a correction. Say so with --overlap add or --overlap replace."
+        )
+    return verdicts
+
+
+def _check_whole(period: int, later: LaterSales) -> None:
+    """A stored sum whose lines are gone can only be replaced as a whole."""
+    stored, new = (
+        local_stamps(one[later.periods.place(one) == period])
+        for one in (later.earlier.stamps.index.as_unit("ns"), later.sold)
+    )
+    if stored.empty:
+        return
+    lacks_days = not stored.normalize().isin(new.normalize()).all()
+    ends = local_stamps(later.sold)[[0, -1]]
+    lacks_hours = (
+        _has_times(stored) and _has_times(new) and (stored[0] < ends[0] - _SLACK or stored[-1] > ends[1] + _SLACK)
+    )
+    if lacks_days or lacks_hours:
+        unit = period_name(later.timeline.freq)
+        raise InputError(
+            f"{later.input.name} has only a part of the {unit} of {later.timeline.label(period)}, of which the run "
+            f"keeps only the sum. Export whole {unit}s, or say with --overlap add that these are further sales."
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Made:
+    block: Any
+    first_records: np.ndarray
+    planned: set[Driver]
+    conflicts: list[Conflicts]
+    withdrawn: np.ndarray
+
+
+def _merge(
+    block: Any,
+    roster: Roster,
+    merger: Merger,
+    verdicts: pd.Series,
+    open_block: Callable[[Any], Panel],
+    put_away: Callable[[Panel, Settings, int, Any], Any],
+) -> _Made:
+    merged = merger.merged(open_block(block), roster, verdicts)
+    panel, ahead = merged.panel, min(merger.extent.recorded, merger.extent.periods - 1)
+    return _Made(
+        block=put_away(panel, merger.settings, roster.number, None if merger.offset else block),
+        first_records=panel.first_records,
+        planned={driver for driver, values in panel.drivers.items() if not np.isnan(values[:, ahead:]).all()},
+        conflicts=merged.conflicts,
+        withdrawn=merged.withdrawn,
+    )
+
+
+def _withdrawals(file: str, lines: float, units: float) -> Iterator[str]:
+    if lines:
+        yield (
+            f"Removed {count(int(lines), 'stored row')} with {amount(units)} units: {file} gives their days again "
+            "without them. If they were sales, update with a file that has them."
+        )

@@ -1,0 +1,133 @@
+"""The table `alerts`: the chain's, the sites' and the series', with their causes in words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.groups import ByGroup, GroupIds, Sums, combined, group_ids
+from shelfcast.core.timeline import Timeline
+from shelfcast.core.words import amount, count, period_name
+from shelfcast.evaluate.alerts import Alert, Findings, Judge, Watch, shares, watched
+from shelfcast.evaluate.track import Issued, latest
+from shelfcast.pipeline.clean.sites import infer_site, reporting_site
+from shelfcast.pipeline.job import Job
+from shelfcast.tables.layout import Layout
+
+MOST_ALERTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Alerts:
+    """Those with the most units at stake. They add up across blocks."""
+
+    keys: pd.DataFrame
+    figures: pd.DataFrame
+    count: int
+    """Of all that there were."""
+
+    @classmethod
+    def of(cls, found: Findings, keys: pd.DataFrame) -> Self:
+        rows = np.flatnonzero(found.alert)
+        figures = pd.DataFrame({name: values[rows] for name, values in (vars(found) | {"units": found.units}).items()})
+        return cls(keys.iloc[rows], figures, len(rows))
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        filled = [part for part in parts if part.count] or parts[:1]
+        keys = pd.concat([part.keys for part in filled], ignore_index=True)
+        figures = pd.concat([part.figures for part in filled], ignore_index=True)
+        rows = np.argsort(-figures.units.to_numpy(), kind="stable")[:MOST_ALERTS]
+        return cls(keys.take(rows), figures.take(rows), sum(part.count for part in parts))
+
+
+def _nullable(keys: pd.DataFrame) -> pd.DataFrame:
+    """Blanks must not turn whole-number ids into floats."""
+    return keys.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
+
+
+def of_sums(sums: Mapping[str, Sums], keys: pd.DataFrame, job: Job) -> tuple[list[Alerts], ByGroup]:
+    """The chain's and the sites' alerts, and the share of its due that each series' site or chain has sold."""
+    timeline, ids = job.timeline, list(job.settings.id or ())
+    share = ByGroup(sums["chain"].ids, np.ones((1, len(watched(timeline)))))
+    found = []
+    for tier, summed in sums.items() if len(keys) > 1 else ():
+        watch = Watch.of_sums(summed)
+        judge = Judge(watch, share.values, len(summed.ids), timeline)
+        judge.feeds()
+        judge.levels()
+        columns = infer_site(ids) if tier == "site" else []
+        members = np.unique(group_ids(keys, columns), return_index=True)[1]
+        named = _nullable(keys[ids].take(members))
+        blanks = {name: named[name].array.take(0 * members - 1, allow_fill=True) for name in ids if name not in columns}
+        found.append(Alerts.of(judge.found, named.assign(**blanks)))
+        share = ByGroup(summed.ids, shares(watch, timeline))
+    return found, share
+
+
+def of_series(
+    watch: Watch,
+    keys: pd.DataFrame,
+    groups: GroupIds,
+    forecast: np.ndarray,
+    issues: Sequence[Issued],
+    share: ByGroup,
+    series: int,
+    job: Job,
+) -> Alerts:
+    """A block's, in a chain of so many `series`. `share` is as `of_sums` gives it."""
+    timeline, ids = job.timeline, list(job.settings.id or ())
+    judge = Judge(watch, share.of(combined(groups, infer_site(ids) if series > 1 else [])), series, timeline)
+    if reporting_site(ids) == ids:
+        judge.feeds()
+    else:
+        judge.stock_outs()
+    judge.levels()
+    if earlier := [issue for issue in issues if issue.origin < timeline.end]:
+        issued = latest(earlier, "forecast", len(keys), watched(timeline))
+        before = latest(earlier[-1:], "forecast", len(keys), range(timeline.end, len(timeline.dates)))
+        judge.forecasts(issued, before, forecast)
+    return Alerts.of(judge.found, _nullable(keys[ids]))
+
+
+def _words(alert: Alert, periods: int, sold: float, due: float, timeline: Timeline) -> tuple[str, str]:
+    """Its name and its reason."""
+    last, first = timeline.label(timeline.end - 1), timeline.label(max(timeline.end - periods, 0))
+    length = count(periods, period_name(timeline.freq))
+    when = f"in the {period_name(timeline.freq)} of {last}" if periods == 1 else f"in the {length} since {first}"
+    when = f"on {last}" if periods == 1 and timeline.days == 1 else when
+    side, usual = "above" if sold > due else "below", f"about {amount(due)} units were expected"
+    return {
+        Alert.NO_SALES: (
+            "no sales",
+            f"No sales {when}, where {usual}. Check that the data arrived, or whether it was closed.",
+        ),
+        Alert.LOW_SALES: (
+            "low sales",
+            f"Only {amount(sold)} sold {when}, where {usual}. Check that all the data arrived.",
+        ),
+        Alert.STOCK_OUT: ("stock-out", f"Nothing sold {when}, where {usual}. It may be out of stock, or delisted."),
+        Alert.NEW_LEVEL: (
+            "new level",
+            f"Sales have stayed {side} their usual level: {amount(sold)} sold {when}, where {usual}.",
+        ),
+        Alert.ONE_SIDED: (
+            "one-sided",
+            f"Sales have stayed {side} the forecast: {amount(sold)} sold {when}, against {amount(due)} forecast.",
+        ),
+        Alert.NEW_FORECAST: (
+            "new forecast",
+            f"The forecast for the next {length} is {amount(sold)}, and the last one was {amount(due)}.",
+        ),
+    }[alert]
+
+
+def alerts_table(alerts: Alerts, job: Job) -> pd.DataFrame:
+    figures = alerts.figures
+    words = [_words(Alert(row.alert), row.periods, row.sold, row.due, job.timeline) for row in figures.itertuples()]
+    names, reasons = np.array(words, object).reshape(-1, 2).T
+    return Layout(job).frame(
+        "alerts", {"alert": names, "units": figures.units.to_numpy(), "reason": reasons}, alerts.keys
+    )

@@ -1,0 +1,177 @@
+"""The two passes over the blocks that `forecast` and `update` share. Between them, only sums are exchanged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shelfcast.core.groups import ByGroup, Sums, add_levels
+from shelfcast.evaluate.backtest import Place, Scores, Variant
+from shelfcast.evaluate.track import Grades, grade
+from shelfcast.execution.scheduler import datum, task
+from shelfcast.pipeline.forecaster import aligned
+from shelfcast.pipeline.hierarchy.totals import LevelModel
+from shelfcast.store.archive import Issue, issued_part
+from shelfcast.store.checkpoint import read_fit, write_fit
+from shelfcast.store.history import Block, open_block
+from shelfcast.store.model import read_state, read_tested, series_part
+from shelfcast.store.parts import Part, StoredTable
+from shelfcast.tables import alerts
+from shelfcast.tables.alerts import Alerts
+from shelfcast.tables.forecasts import forecast_rows, issued_arrays, sum_ahead
+from shelfcast.tables.highlights import Highlights
+from shelfcast.tables.layout import Layout, ranks_by_block
+from shelfcast.workflows.blocks import BlockFit, FitSums, backtest_line, fit_block, reconciled, score_block
+from shelfcast.workflows.runner import Outlet
+from shelfcast.workflows.start import Start
+from shelfcast.workflows.training import level_models
+
+
+@dataclass(frozen=True, eq=False)
+class CarriedBlock:
+    """What the last run has of a block whose parameters are kept."""
+
+    hashes: np.ndarray
+    state: Part
+    tested: Part
+    backtested: range
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    blocks: Sequence[CarriedBlock]
+    levels: Mapping[str, LevelModel]
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitting:
+    """What it takes to fit a block, also if its checkpoint has been lost."""
+
+    block: Block
+    carried: CarriedBlock | None
+    graded_from: int
+
+    def fit(self, variant: Variant) -> tuple[BlockFit, FitSums]:
+        earlier = (
+            aligned(read_state(self.carried.state), self.carried.hashes, self.block.hashes) if self.carried else None
+        )
+        return fit_block(open_block(self.block), variant, self.graded_from, earlier)
+
+
+def _fit(fitting: _Fitting, variant: Variant, checkpoint: Path | None) -> tuple[BlockFit | Path, FitSums]:
+    if checkpoint is None:
+        return fitting.fit(variant)
+    if not (done := read_fit(checkpoint)):
+        write_fit(checkpoint, done := fitting.fit(variant))
+    return checkpoint, done[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    """What adds up across blocks."""
+
+    scores: Scores
+    ahead: dict[str, Sums]
+    highlights: Highlights
+    grades: Grades
+    alerts: Alerts
+
+    @classmethod
+    def add(cls, parts: Sequence["Finished"]) -> "Finished":
+        return cls(
+            scores=Scores.add([part.scores for part in parts]),
+            ahead=add_levels([part.ahead for part in parts]),
+            highlights=Highlights.add([part.highlights for part in parts]),
+            grades=Grades.add([part.grades for part in parts]),
+            alerts=Alerts.add([part.alerts for part in parts]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Totals:
+    """What the first pass has shown of the whole chain."""
+
+    pulls: Mapping[Place, ByGroup]
+    shares: ByGroup
+    series: int
+
+
+def _finish(
+    fitting: _Fitting,
+    fitted: BlockFit | Path,
+    rank: np.ndarray,
+    outlet: Outlet,
+    issues: Mapping[int, Issue],
+    variant: Variant,
+    totals: _Totals,
+) -> tuple[dict[str, Any], Finished]:
+    panel, job, carried = open_block(fitting.block), variant.job, fitting.carried
+    ids, timeline = job.settings.id or (), job.timeline
+    if not isinstance(fitted, BlockFit):
+        fitted = (read_fit(fitted) or fitting.fit(variant))[0]
+    forecast, groups = reconciled(fitted, totals.pulls, timeline.end), fitted.backtest.groups
+    columns = forecast_rows(forecast, variant.global_models[timeline.end].calibration.shape, job) | fitted.tables
+    columns["backtest"], tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
+    stored = {
+        "states": series_part(fitted.state),
+        "issue": issued_part(panel, ids, issued_arrays(forecast, columns, job)),
+    }
+    if carried:
+        tested = read_tested(carried.tested)
+        columns["backtest"] = backtest_line(tested, panel, carried.backtested)
+    else:
+        stored["windows"] = series_part(tested)
+    columns["series"] = columns["series"] | tested.figures_of(panel.hashes)
+
+    issued = [issue.read(panel.hashes, ids, origin) for origin, issue in issues.items()]
+    finished = Finished(
+        scores=scores,
+        ahead=sum_ahead(forecast, groups),
+        highlights=Highlights.of(panel, job, columns, rank),
+        grades=grade(issued, fitted.outcome, groups, timeline),
+        alerts=alerts.of_series(
+            fitted.watch, panel.keys, fitted.state.groups, forecast.mean, issued, totals.shares, totals.series, job
+        ),
+    )
+    if carried:
+        # A night's writing must not grow with the history.
+        del columns["backtest"]
+        recent = columns["changes"]["period"] >= timeline.end - timeline.memory
+        columns["changes"] = {name: values[recent] for name, values in columns["changes"].items()}
+    tables = {name: Layout(job).of_series(name, values, panel.keys, rank) for name, values in columns.items()}
+    return outlet.take(tables | stored), finished
+
+
+@dataclass(frozen=True, eq=False)
+class Passed:
+    tables: dict[str, StoredTable]
+    """Those that are made block by block."""
+    sums: FitSums
+    levels: dict[Place, LevelModel]
+    finished: Finished
+
+
+def pass_over(start: Start, variant: Variant, issues: Mapping[int, Issue], carried: Carried | None = None) -> Passed:
+    """`issues` are the earlier forecasts to grade, by their origins."""
+    chain, job, runner = start.chain, start.job, start.runner
+    scheduler, graded_from = runner.scheduler, min(issues, default=job.timeline.end)
+    earlier = carried.blocks if carried else [None] * len(start.blocks)
+    blocks = [datum(_Fitting(*own, graded_from)) for own in zip(start.blocks, earlier, strict=True)]
+    shared = datum(variant)
+    checkpoints = start.checkpoints(graded_from, resumable=not carried)
+    fitting = [task(_fit, block, shared, datum(path)) for block, path in zip(blocks, checkpoints, strict=True)]
+    fits, sums = scheduler.fold("fit", fitting, FitSums.add)
+
+    levels, pulls = level_models(scheduler, [variant], sums.levels, carried.levels if carried else None)
+    of_sums, shares = alerts.of_sums(sums.watched, chain.keys, job)
+    totals = datum(_Totals(pulls=pulls, shares=shares, series=len(chain.keys)))
+    ranks = ranks_by_block(chain.keys[list(job.settings.id or ())], start.blocks)
+    issues = {origin: replace(one, parts=tuple(runner.within_reach(one.parts))) for origin, one in issues.items()}
+    by_block = [{origin: one.of_block(block) for origin, one in issues.items()} for block in start.blocks]
+    each = zip(blocks, fits, ranks, runner.outlets(len(blocks), chain.large), by_block, strict=True)
+    finishing = [task(_finish, block, *map(datum, own), shared, totals) for block, *own in each]
+    parts, finished = scheduler.fold("finish", finishing, Finished.add)
+    finished = replace(finished, alerts=Alerts.add([finished.alerts, *of_sums]))
+    return Passed(tables=runner.gather(parts), sums=sums, levels=levels, finished=finished)
