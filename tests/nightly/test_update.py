@@ -49,7 +49,7 @@ def test_a_carried_run_answers_all_that_a_fitted_one_does(run):
     np.testing.assert_array_equal(result.series.wape, [*wapes, np.nan])
     np.testing.assert_allclose(numbers(result.predict()), numbers(result), rtol=1e-6)
     assert result.components.units.sum() == pytest.approx(result.forecast.forecast.sum())
-    assert result.order(pd.DataFrame({"shop": ["t"], "on_hand": [0]})).order.item() > 600
+    assert result.order(result.series[["shop"]].assign(on_hand=0)).order.min() > 600
     assert result.order(replay=True, review=2).fill_rate.iloc[0] > 0.9
     assert "s0" in result.explain(shop="s0")
 

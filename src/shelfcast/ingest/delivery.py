@@ -297,7 +297,7 @@ def _verdicts(
         whose = next(
             f" for {printable(describe(roster.keys, int(own.argmax()), earlier.site), 200)}" * bool(earlier.site)
             for _, roster in each
-            if (own := hash_numbers(np.full(len(roster.sites), stamp // DAY.value), start=roster.sites) == day).any()
+            if (own := overlap.units_of({"series": np.arange(len(roster.sites)), "stamp": np.full(len(roster.sites), stamp)}, roster.sites) == day).any()
         )
         raise InputError(
             f"The run has {count(int(counts.met), 'row')} of {pd.Timestamp(stamp).date()}{whose}, and "

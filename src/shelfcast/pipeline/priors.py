@@ -31,7 +31,9 @@ class Priors:
 
     def carried(self, later: Self) -> Self:
         """What the sample has taught, with what the chain's totals say at a `later` origin."""
-        cold_start = replace(self.cold_start, origin=later.origin, volumes=later.cold_start.volumes)
+        # The weights go with these columns, though new series may have made groups of another.
+        volumes = {column: later.cold_start.volumes.get(column, sums) for column, sums in self.cold_start.volumes.items()}
+        cold_start = replace(self.cold_start, origin=later.origin, volumes=volumes)
         return replace(self, sites=later.sites, cold_start=cold_start)
 
 

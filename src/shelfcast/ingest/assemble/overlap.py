@@ -33,7 +33,7 @@ class Verdict(IntEnum):
 
 def units_of(lines: Lines, sites: np.ndarray) -> np.ndarray:
     """`sites` has a hash for each series."""
-    return hash_numbers(lines["stamp"] // DAY.value, start=sites[lines["series"]])
+    return hash_numbers(lines["stamp"] // DAY.value, start=sites[lines["series"]]).view(np.int64)
 
 
 def spans(lines: Lines, sites: np.ndarray, timed: bool) -> pd.DataFrame:
