@@ -22,8 +22,10 @@ from shops import DAYS, chain, forecast, quick
 
 import shelfcast
 from shelfcast.cli import main
+from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate
 from shelfcast.execution import cluster
+from shelfcast.execution.scheduler import Scheduler, Stage
 from shelfcast.ingest import chain as chains
 from shelfcast.ingest.assemble import partitions
 from shelfcast.ingest.sources import chunks, scan
@@ -110,6 +112,16 @@ def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, clien
         exported = pd.read_csv(file).sort_values(["shop", "day"], ignore_index=True)
     assert exported.forecast.to_numpy() == pytest.approx(wanted.forecast.sort_values(["shop", "day"]).forecast)
     assert len(result.series) == 24 and not list(out.glob(".shelfcast/*/rows-*"))
+
+
+def test_of_several_faults_that_the_workers_find_the_first_is_raised(client):
+    def read(number):
+        if number > 2:
+            raise InputError(f"piece {number}.")
+        return number, number
+
+    with cluster.connect(client.scheduler.address) as connected, pytest.raises(InputError, match=r"piece 3\."):
+        Stage(Scheduler(1, connected), "read").map_and_add(read, sum, [(number,) for number in range(20)])
 
 
 def test_another_version_on_the_cluster_is_named(client, monkeypatch):

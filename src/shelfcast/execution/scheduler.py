@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, partial, update_wrapper
+from itertools import takewhile
 from operator import getitem
 from typing import Any
 from uuid import uuid4
@@ -121,8 +122,46 @@ class Scheduler:
 
 
 @dataclass(frozen=True)
+class _Fault:
+    """In place of a call's result, and of both parts of its pair. Raised, it would race with those of other calls."""
+
+    number: int
+    error: InputError
+
+    def __getitem__(self, place: int) -> "_Fault":
+        return (self, self)[place]
+
+
+def _caught(function: Callable[..., Any], faults: list[_Fault], number: int, *arguments: Any) -> Any:
+    """Threads share the `faults`, so a call that comes after one is spared. On a cluster each call has its own."""
+    if earlier := [fault for fault in faults if fault.number < number]:
+        return earlier[0]
+    try:
+        return function(*arguments)
+    except InputError as error:
+        faults.append(fault := _Fault(number, error))
+        return fault
+
+
+def _added(add: Callable[[Any], Any], parts: Sequence[Any]) -> Any:
+    """Their sum, or their first fault. Parts that contradict each other before it come first."""
+    sound = list(takewhile(lambda part: not isinstance(part, _Fault), parts))
+    total = _caught(add, [], 0, sound) if sound else None
+    return total if len(sound) == len(parts) or isinstance(total, _Fault) else parts[len(sound)]
+
+
+def _raise_first(results: Sequence[Any]) -> None:
+    for result in results:
+        if isinstance(result, _Fault):
+            raise result.error
+
+
+@dataclass(frozen=True)
 class Stage:
-    """A scheduler for code that knows only functions and their arguments. One that is a Dask task gives its result."""
+    """A scheduler for code that knows only functions and their arguments. One that is a Dask task gives its result.
+
+    Of several calls that find a fault in the input, the first in their order is reported, whichever ran first.
+    """
 
     scheduler: Scheduler
     name: str
@@ -131,8 +170,10 @@ class Stage:
         self, function: Callable[..., Any], each: Sequence[Sequence[Any]], shared: Sequence[Any]
     ) -> list[Delayed]:
         common = [datum(value) for value in shared]
+        caught = update_wrapper(partial(_caught, function, []), function, ["__name__"], [])
         return [
-            task(function, *(one if isinstance(one, Delayed) else datum(one) for one in own), *common) for own in each
+            task(caught, number, *(one if isinstance(one, Delayed) else datum(one) for one in own), *common)
+            for number, own in enumerate(each)
         ]
 
     def _is_alone(self, each: Sequence[Sequence[Any]]) -> bool:
@@ -141,7 +182,8 @@ class Stage:
     def map(self, function: Callable[..., Any], each: Sequence[Sequence[Any]], *shared: Any) -> list[Any]:
         if self._is_alone(each):
             return [function(*each[0], *shared)]
-        return self.scheduler.run(self.name, self._tasks(function, each, shared))
+        _raise_first(results := self.scheduler.run(self.name, self._tasks(function, each, shared)))
+        return results
 
     def map_and_add(
         self, function: Callable[..., Any], add: Callable[[Any], Any], each: Sequence[Sequence[Any]], *shared: Any
@@ -149,4 +191,7 @@ class Stage:
         if self._is_alone(each):
             first, second = function(*each[0], *shared)
             return [first], second
-        return self.scheduler.fold(self.name, self._tasks(function, each, shared), add)
+        added = update_wrapper(partial(_added, add), add, ["__name__"], [])
+        firsts, total = self.scheduler.fold(self.name, self._tasks(function, each, shared), added)
+        _raise_first([total])
+        return firsts, total
