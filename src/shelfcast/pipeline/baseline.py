@@ -1,22 +1,22 @@
 """The models, fitted to a cleaned history, and their forecast of sales before any correction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.core.arrays import ratio, recent_mean, window_sums
+from shelfcast.core.arrays import ratio, window_sums
 from shelfcast.core.groups import GroupIds
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.cleaned import Cleaned
 from shelfcast.pipeline.clean.gaps import Change, Gaps
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.distribution.noise import SPREAD_POWER, Noise
+from shelfcast.pipeline.distribution.noise import Noise
 from shelfcast.pipeline.effects.context import context_of
 from shelfcast.pipeline.effects.estimate import EffectsFit
 from shelfcast.pipeline.effects.multipliers import Effects, Multipliers
 from shelfcast.pipeline.job import Job
-from shelfcast.pipeline.models.ensemble import Ensemble, EnsembleFit, fit_ensemble
+from shelfcast.pipeline.models.ensemble import Divided, Ensemble, EnsembleFit, fit_ensemble
 from shelfcast.pipeline.models.shift import shift_factors
 from shelfcast.pipeline.models.window import latest, window_lengths
 from shelfcast.pipeline.state import Future, State
@@ -52,7 +52,7 @@ def fit_models(
         _, ahead = _effects_ahead(effects.effects, future, groups, job, origin)
         context = context_of(effects.terms, np.hstack([effects.multiplier, ahead]), timeline, settings.effects)
 
-    def fit(values: np.ndarray, horizon: int) -> EnsembleFit:
+    def fit(values: np.ndarray, horizon: int, divided: Divided | None = None) -> EnsembleFit:
         """To the adjusted history, or to an earlier part of it."""
         periods = values.shape[1]
         return fit_ensemble(
@@ -65,24 +65,22 @@ def fit_models(
             dropped=None if cleaned.dropped is None else cleaned.dropped[:, :periods],
             context=context,
             earlier=earlier if settings.history == "all" else None,
+            divided=divided,
         )
 
     if settings.history == "auto":
         lengths = window_lengths(cleaned.adjusted, ~changed, timeline, settings.horizon, lambda *a: fit(*a).forecast)
     else:
         lengths = np.full(series, origin if isinstance(settings.history, str) else min(settings.history, origin))
-    return _with_noise_of_sales(fit(latest(cleaned.adjusted, lengths), settings.horizon), effects, timeline), lengths
+    return fit(latest(cleaned.adjusted, lengths), settings.horizon, _divided(effects, timeline)), lengths
 
 
-def _with_noise_of_sales(models: EnsembleFit, effects: EffectsFit, timeline: Timeline) -> EnsembleFit:
+def _divided(effects: EffectsFit, timeline: Timeline) -> Divided:
     """Dividing an effect out has divided its noise too, and by more than the spread will put back."""
-    lately = np.s_[:, -2 * timeline.memory :]
-    errors, multiplier = models.errors[lately], timeline.to_clock(effects.multiplier, 1)[lately]
-    in_sales = errors * np.maximum(multiplier, effects.least_divisor)
-    restored = ((multiplier + 0.1) / 1.1) ** SPREAD_POWER + 0 * errors
-    wanted, given, measured = (recent_mean(one**2, timeline.memory) for one in (in_sales, restored, errors))
-    deviation = models.ensemble.deviation * np.sqrt(ratio(wanted, given * measured, empty=1))
-    return replace(models, ensemble=replace(models.ensemble, deviation=deviation))
+    multiplier = timeline.to_clock(effects.multiplier, 1)[:, -2 * timeline.memory :]
+    one = np.ones((1, 1), multiplier.dtype)
+    unit = Noise(deviation=one, size=one, cancelled=0 * one, doubt=0 * one)
+    return Divided(divisor=np.maximum(multiplier, effects.least_divisor), restored=unit.scaled(multiplier))
 
 
 def level_shift(cleaned: Cleaned, effects: EffectsFit, models: EnsembleFit, job: Job) -> np.ndarray:

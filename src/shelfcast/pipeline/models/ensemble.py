@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from shelfcast.core.arrays import recent_mean
+from shelfcast.core.arrays import ratio, recent_mean
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.models.interface import Context, Estimate, Fitted, History, Model
 from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
@@ -112,6 +112,22 @@ class EnsembleFit:
         return self.scaled_errors * self.ensemble.scale[:, None]
 
 
+@dataclass(frozen=True, eq=False)
+class Divided:
+    """(series, the latest periods on the local clock): the effects that were divided out of the sales and noise."""
+
+    divisor: np.ndarray
+    restored: np.ndarray
+    """The factor on the deviation that a forecast with such effects is given."""
+
+    def correction(self, errors: np.ndarray, scale: np.ndarray, memory: int) -> np.ndarray:
+        """(series,): the factor on the deviation of these errors with which it comes back as that of the sales."""
+        errors = errors[:, -self.divisor.shape[1] :] * scale[:, None]
+        in_sales, restored = errors * self.divisor, self.restored + 0 * errors
+        wanted, given, measured = (recent_mean(one**2, memory) for one in (in_sales, restored, errors))
+        return np.sqrt(ratio(wanted, given * measured, empty=1))
+
+
 def close_up(history: History, dropped: np.ndarray) -> tuple[History, np.ndarray]:
     """What is left without the dropped periods, and the period that each of its values came from."""
     order = np.argsort(~dropped, axis=1, kind="stable")
@@ -139,6 +155,7 @@ def fit_ensemble(
     dropped: np.ndarray | None = None,
     context: Context | None = None,
     earlier: tuple[Ensemble, np.ndarray] | None = None,
+    divided: Divided | None = None,
 ) -> EnsembleFit:
     """Fit every model, on the local clock. An `earlier` ensemble is advanced, but for the series marked as fresh."""
     steps = timeline.steps(sales.shape[1], horizon)
@@ -171,13 +188,14 @@ def fit_ensemble(
     variance = recent_mean(errors**2, timeline.memory)
     # A handful of values can agree by chance, so their spread leans on a guess of 30%.
     guess = np.maximum(1 - history.observed / 8, 0)
+    deviation = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2)) * history.scale
     ensemble = Ensemble(
         fits=fits,
         usable=usable,
         scale=history.scale,
         range=seen,
         fallback=fallback,
-        deviation=np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2)) * history.scale,
+        deviation=deviation * divided.correction(errors, history.scale, timeline.memory) if divided else deviation,
         size=recent_mean(np.abs(history.values), timeline.memory) * history.scale,
     )
     return EnsembleFit(ensemble=ensemble, steps=steps, failures=failures, scaled_errors=errors)
