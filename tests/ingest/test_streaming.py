@@ -94,6 +94,30 @@ def test_a_file_that_is_cut_into_ranges_keeps_its_rows_and_lines(note, ending, s
     assert list(held.rejected.line) == [904 + 900 * note.count("\n"), 905 + 900 * note.count("\n")]
 
 
+def test_a_batch_that_ends_within_a_note_after_an_inch_sign(saved, monkeypatch):
+    rows = [f'{store},12" pizza,{date.date()},{sales},"two\nlines"' for store, date, sales in shops(NAMES).to_numpy()]
+    plain = [row.replace("\n", " ") for row in rows]
+    # Only a note on a batch's last line leaves the batch as many rows as lines.
+    last = "\n".join(plain)[:9000].count("\n")
+    plain[last] = rows[last].replace("two", "two" * 20)
+    path = saved("\n".join(["store,item,date,sales,note", *plain]))
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 9000)
+    assert load(path).rejected.empty
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [(b"Caf\xe9,2025-01-07,1", "is not utf-8 text"), (b"a" * 30_000, "over 20,000 characters")]
+)
+def test_a_late_line_that_cannot_be_read_is_named(row, message, shrink, saved, monkeypatch):
+    lines = shops(NAMES).to_csv(index=False).encode().splitlines()
+    path = saved(b"\n".join([*lines[:1100], row, *lines[1100:]]))
+    monkeypatch.setattr(delimited, "MAX_LINE", 20_000)
+    for limit in (lambda: None, shrink):
+        limit()
+        with pytest.raises(InputError, match=rf"{message} \(line 1101\)"):
+            load(path, encoding="utf-8")
+
+
 def test_row_groups_and_dask_partitions_keep_their_lines(shrink, tmp_path):
     import dask.dataframe as dd
 

@@ -6,10 +6,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,8 @@ _ROW_BYTES, _PACKED_ROW_BYTES = 40, 8
 
 _SEPARATORS = "\t;,|"
 _UNTIDY = re.compile(r"[^!-~]")
+# What decoding with this handler makes of a byte that the encoding lacks.
+_ESCAPE, _UNDECODED = "surrogateescape", re.compile("[\udc80-\udcff]")
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
 
 
@@ -65,11 +69,25 @@ class DelimitedFile:
                 yield io.TextIOWrapper(RangeFile(stream, self.range) if self.range else stream, self.encoding)
             except LookupError:
                 raise InputError(f"--encoding cannot be {self.encoding!r}: it takes a name such as gbk.") from None
-            except UnicodeError as error:
-                raise InputError(f"{self.name} is not {self.encoding} text ({error}): give its --encoding.") from None
+            except UnicodeError:
+                where = self._first_line(_UNDECODED.search)
+                raise InputError(
+                    f"{self.name} is not {self.encoding} text{where}: give its --encoding, or save all of it as UTF-8."
+                ) from None
 
     def _too_long(self) -> InputError:
-        return InputError(f"{self.name} has a line of over {MAX_LINE:,} characters, the limit. Is it a table?")
+        where = self._first_line(lambda line: len(line) >= MAX_LINE)
+        return InputError(f"{self.name} has a line of over {MAX_LINE:,} characters{where}, the limit. Is it a table?")
+
+    def _first_line(self, is_faulty: Callable[[str], Any]) -> str:
+        """For a message. Text is read in batches, so it takes another reading to tell the line."""
+        with self.file.open() as stream, suppress(UnicodeError):
+            text = io.TextIOWrapper(RangeFile(stream, self.range) if self.range else stream, self.encoding, _ESCAPE)
+            lines = iter(partial(text.readline, MAX_LINE + 1), "")
+            for number, line in enumerate(lines, 1 + (self.range.lines_before if self.range else 0)):
+                if is_faulty(line):
+                    return f" (line {number})"
+        return ""
 
     def _lines(self, stream: io.TextIOWrapper) -> Iterator[str]:
         while line := stream.readline(MAX_LINE + 1):
@@ -139,7 +157,8 @@ class DelimitedFile:
 
     def _even(self, part: str, places: list[int], done: int) -> tuple[list[pa.Array], pd.Index, list[int], int] | None:
         """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
-        if part[part.rfind("\n", 0, -1) + 1 :].count('"') % 2 or ('"' in part and f'{self.separator} "' in part):
+        last_line = part[part.rfind("\n", 0, -1) + 1 :]
+        if '"' in part and (f'{self.separator} "' in part or self._leaves_a_quote_open(last_line)):
             return None
         names = [str(place) for place in range(len(self.columns))]
         wanted = [str(place) for place in places]
@@ -158,6 +177,13 @@ class DelimitedFile:
             return None
         lines = pd.RangeIndex(done + 1, done + 1 + len(table))
         return [table[name].combine_chunks() for name in wanted], lines, [], done + len(table)
+
+    def _leaves_a_quote_open(self, line: str) -> bool:
+        """pyarrow would close it at the end of the batch. Counting the marks cannot tell, since some are inch signs."""
+        try:
+            return len(list(csv.reader([line, "\n"], delimiter=self.separator))) < 2
+        except csv.Error:
+            return True
 
     def _ragged(
         self, part: str, rest: Iterator[str], places: list[int], done: int
