@@ -15,11 +15,16 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 
+# A task that outlasts its run on a cluster, as after Ctrl-C, leaves a helper that nobody will come to stop.
+IDLE_SECONDS = 60
+
 _idle: list[subprocess.Popen[bytes]] = []
 _thread = threading.local()
+_last_used: WeakKeyDictionary[subprocess.Popen[bytes], float] = WeakKeyDictionary()
 
 
 class CallError(Exception):
@@ -41,6 +46,12 @@ class Leash:
             helper.kill()
 
 
+def heed_leash() -> None:
+    """For a thread to call before something long that cannot be interrupted."""
+    if getattr(_thread, "leash", Leash()).pulled:
+        raise KeyboardInterrupt
+
+
 def call(function: Callable[..., Any], *arguments: Any, seconds: float, again: bool = True) -> Any:
     request, helper = cloudpickle.dumps((function, arguments)), _helper()
     assert helper.stdin and helper.stdout
@@ -60,8 +71,14 @@ def call(function: Callable[..., Any], *arguments: Any, seconds: float, again: b
             return call(function, *arguments, seconds=seconds, again=False)
         late = time.monotonic() - started >= seconds and helper.returncode == 1
         raise CallError(f"it took over {seconds:g} seconds" if late else "it crashed") from None
+    except BaseException:
+        # Ctrl-C on this thread. Nobody else knows of the helper, which would work on.
+        helper.kill()
+        _stop(helper)
+        raise
     finally:
         leash.helpers.discard(helper)
+    _last_used[helper] = time.monotonic()
     _idle.append(helper)
     if not succeeded:
         raise CallError(answer)
@@ -79,7 +96,18 @@ def _helper() -> subprocess.Popen[bytes]:
         while (helper := _idle.pop()).poll() is not None:
             _stop(helper)
         return helper
-    return spawn(__name__, pipes=subprocess.PIPE)
+    helper = spawn(__name__, pipes=subprocess.PIPE)
+    threading.Thread(target=_stop_when_forgotten, args=[helper], daemon=True).start()
+    return helper
+
+
+def _stop_when_forgotten(helper: subprocess.Popen[bytes]) -> None:
+    while helper.returncode is None:
+        time.sleep(IDLE_SECONDS / 10)
+        if time.monotonic() - _last_used.get(helper, 0) > IDLE_SECONDS:
+            with suppress(ValueError):  # A call has it.
+                _idle.remove(helper)
+                _stop(helper)
 
 
 def spawn(module: str, *arguments: str, pipes: int) -> subprocess.Popen[bytes]:
