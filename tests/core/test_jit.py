@@ -4,14 +4,16 @@ import os
 import shutil
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import PIPE, Popen, check_output
 
+import pytest
 from servers import require
 
 import shelfcast
 from shelfcast.cli import commands, main
-from shelfcast.core import jit, precompile
+from shelfcast.core import arrays, isolated, jit, precompile
 
 MEAN = "import numpy, shelfcast.core.arrays as a; print(a.recent_mean(numpy.float32([[1, 2, 4]]), 2))"
 FIT = """
@@ -63,6 +65,27 @@ def test_kernels_run_where_no_folder_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     out, errors = start(tmp_path / "file/cache").communicate()
     assert out == "[3.]\n" and "NUMBA_CACHE_DIR" in errors
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_kernel_whose_file_is_cut_short_is_compiled_again_and_kept(suffix, tmp_path):
+    start(tmp_path).communicate()
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:100])
+    out, errors = start(tmp_path).communicate()
+    assert out == "[3.]\n" and "compiling" in errors
+    assert start(tmp_path).communicate() == ("[3.]\n", "")
+
+
+def test_a_kernel_runs_without_a_lock_that_cannot_be_opened(tmp_path):
+    (tmp_path / jit.cache_folder().name / "shelfcast.core.arrays.recent_mean.lock").mkdir(parents=True)
+    assert start(tmp_path).communicate()[0] == "[3.]\n"
+
+
+def test_a_task_of_an_interrupted_run_compiles_nothing_more():
+    (leash := isolated.Leash()).pull()
+    with ThreadPoolExecutor(1, initializer=leash.tie) as pool:
+        assert isinstance(pool.submit(arrays.recent_mean.compile, "int8[:, ::1], int64").exception(), KeyboardInterrupt)
 
 
 def test_kernels_that_different_processes_cached_give_the_numbers_that_they_gave_there(tmp_path):

@@ -4,16 +4,19 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numba
 import platformdirs
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock, Timeout
 from numba.core import event
+from numba.core.caching import FunctionCache
+
+from shelfcast.core.isolated import heed_leash
 
 # NaN marks gaps, so no fastmath flag that assumes it away. Dask owns the threads, so nothing is `parallel`.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -72,9 +75,42 @@ class Locator:
         return self.stamp
 
 
-def lock(name: str) -> BaseFileLock:
-    """numba's cache takes none. With one, a process waits for another that is compiling a kernel, and loads it."""
-    return FileLock(cache_folder() / f"{name.replace(':', '.')}.lock", is_singleton=True)
+class _Cache(FunctionCache):
+    """A kernel that cannot be loaded is compiled, and one that cannot be saved is used all the same."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # noqa: BLE001 - a damaged pickle can raise anything
+            # All of them, and the index last: a new index would give the old files' numbers to other variants.
+            with suppress(OSError):
+                for suffix in ("nbc", "nbi"):
+                    for file in list(cache_folder().glob(f"{self._impl.filename_base}*.{suffix}")):
+                        file.unlink()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        # Saving reads the index, which stays damaged where the folder is read-only.
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
+@contextmanager
+def lock(name: str, wait: bool = True) -> Iterator[None]:
+    """numba's cache takes none. With one, a process waits for another that is compiling a kernel, and loads it.
+
+    Unless it is to `wait`, it raises `Timeout`. A lock that cannot be had at all, such as another user's, is left out.
+    """
+    with ExitStack() as stack:
+        try:
+            if can_keep():
+                file = cache_folder() / f"{name.replace(':', '.')}.lock"
+                stack.enter_context(FileLock(file, is_singleton=True).acquire(blocking=wait))
+        except Timeout:
+            raise
+        except (OSError, NotImplementedError):
+            pass
+        yield
 
 
 @cache
@@ -109,24 +145,20 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     """
     if function is None:
         return partial(kernel, allocates=allocates)
-    # numba reads this setting as it decorates, so other libraries' functions keep their own locators.
+    dispatcher = numba.njit(_nrt=allocates, **_OPTIONS)(function)
+    # numba reads this setting as it makes a cache, so other libraries' functions keep their own locators.
     previous, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"
     try:
-        dispatcher = numba.njit(cache=can_keep() or os.access(cache_folder(), os.R_OK), _nrt=allocates, **_OPTIONS)(
-            function
-        )
+        dispatcher._cache = _Cache(function)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = previous
     name, load_or_compile = f"{function.__module__}:{function.__name__}", dispatcher.compile
 
     def in_turn(signature: Any) -> Any:
-        turn = lock(name) if can_keep() else nullcontext()
-        with turn, _THREADS, event.install_listener("numba:compile", OnCompile(lambda _: _announce())):
-            try:
-                return load_or_compile(signature)
-            except OSError:
-                # The folder is read-only or full. If the kernel was compiled and only not saved, this finds it.
-                return load_or_compile(signature)
+        with lock(name), _THREADS, event.install_listener("numba:compile", OnCompile(lambda _: _announce())):
+            # After Ctrl-C the run waits for its tasks, and one of them may have all the kernels to compile.
+            heed_leash()
+            return load_or_compile(signature)
 
     dispatcher.compile = in_turn
     KERNELS[name] = dispatcher

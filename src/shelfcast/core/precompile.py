@@ -33,7 +33,7 @@ def _compile(variants: Sequence[str], wait: bool) -> None:
     """Unless it is to `wait`, it leaves out a kernel that another process is compiling."""
     for variant in variants:
         name, types = variant.split(" ", 1)
-        with suppress(Timeout), jit.lock(name).acquire(blocking=wait):
+        with suppress(Timeout), jit.lock(name, wait):
             resolve_name(name).compile(eval(f"({types},)", dict(vars(numba.types))))
 
 
