@@ -38,6 +38,12 @@ def test_a_refit_equals_a_forecast_of_all_the_sales(run):
     pd.testing.assert_frame_equal(result.accuracy, whole.accuracy, rtol=1e-6)
 
 
+def test_only_the_sales_count_and_not_how_they_came(run, first, tmp_path):
+    shelfcast.update(run, NEW.assign(units=5 * NEW.units)[NEW.day < DAYS[-1]], refit="never")
+    at_once = shelfcast.update(shutil.copytree(first, tmp_path / "other"), NEW, refit="never")
+    np.testing.assert_array_equal(numbers(shelfcast.update(run, NEW, refit="never")), numbers(at_once))
+
+
 def test_a_carried_run_answers_all_that_a_fitted_one_does(run):
     before = shelfcast.load(run)
     backtest, wapes = before.backtest, before.series.wape

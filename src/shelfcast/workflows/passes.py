@@ -13,11 +13,12 @@ from shelfcast.evaluate.track import Grades, grade
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.forecaster import aligned
 from shelfcast.pipeline.hierarchy.totals import LevelModel
+from shelfcast.pipeline.state import State
 from shelfcast.store.archive import Issue, issued_part
 from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, open_block
 from shelfcast.store.model import read_state, read_tested, series_part
-from shelfcast.store.parts import Part, StoredTable
+from shelfcast.store.parts import Part, StoredTable, read_part
 from shelfcast.tables import alerts
 from shelfcast.tables.alerts import Alerts
 from shelfcast.tables.forecasts import forecast_rows, issued_arrays, sum_ahead
@@ -31,12 +32,14 @@ from shelfcast.workflows.training import level_models
 
 @dataclass(frozen=True, eq=False)
 class CarriedBlock:
-    """What the last run has of a block whose parameters are kept."""
+    """What the last fit left of a block. Every update starts from that, so a day that is corrected leaves no trace."""
 
-    hashes: np.ndarray
     state: Part
     tested: Part
     backtested: range
+
+    def aligned(self, hashes: np.ndarray) -> State | None:
+        return aligned(read_state(self.state), read_part(self.tested, ["hashes"])["hashes"].to_numpy(), hashes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +57,7 @@ class _Fitting:
     graded_from: int
 
     def fit(self, variant: Variant) -> tuple[BlockFit, FitSums]:
-        earlier = (
-            aligned(read_state(self.carried.state), self.carried.hashes, self.block.hashes) if self.carried else None
-        )
+        earlier = self.carried.aligned(self.block.hashes) if self.carried else None
         return fit_block(open_block(self.block), variant, self.graded_from, earlier)
 
 

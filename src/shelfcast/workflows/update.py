@@ -33,6 +33,8 @@ from shelfcast.workflows.training import priors_at, training_sample
 
 # What stays that of the last fit.
 _TABLES_OF_THE_FIT = ("backtest", "accuracy", "calibration", "windows")
+# Of these the fit's own are kept too, under `fitted_NAME`.
+_REMADE = ("states", "changes")
 _RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_cover")
 
 
@@ -121,9 +123,10 @@ def _carried_run(
     model = replace(stored.global_model, priors=_carried_priors(run, start))
     fitted = model.priors.learned
     backtested = range(min(map(int, stored.window_shapes), default=fitted), fitted)
-    states, windows = (runner.within_reach(run.tables.parts(name)) for name in ("states", "windows"))
-    each = zip(run.blocks, states, windows, strict=True)
-    blocks = [CarriedBlock(block.hashes, state, tested, backtested) for block, state, tested in each]
+    kept = {name: run.tables.stored[name] for name in _TABLES_OF_THE_FIT}
+    kept |= {f"fitted_{name}": run.tables.stored.get(f"fitted_{name}", run.tables.stored[name]) for name in _REMADE}
+    states, windows = (runner.within_reach(Tables(kept).parts(name)) for name in ("fitted_states", "windows"))
+    blocks = [CarriedBlock(state, tested, backtested) for state, tested in zip(states, windows, strict=True)]
     issues = archive.open_issues(timeline, changed_from)
     passed = pass_over(start, Variant(start.job, {timeline.end: model}), issues, Carried(blocks, stored.levels))
     # A refit learns nothing from a day or two.
@@ -131,8 +134,7 @@ def _carried_run(
         return None
 
     tables, info = assembled(start, replace(stored, calendar=start.job.calendar, global_model=model), passed, archive)
-    tables |= {name: run.tables.stored[name] for name in _TABLES_OF_THE_FIT}
-    tables["fitted_changes"] = run.tables.stored.get("fitted_changes", run.tables.stored["changes"])
+    tables |= kept
     tables["periods"] = read_whole(tables["periods"]).assign(backtest=run.tables["periods"].backtest)
     info["settings"]["backtest"] = run.settings.backtest
     return Result(tables, info | {name: run.info[name] for name in _RECORD_OF_THE_FIT})

@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.groups import places
 from shelfcast.core.panel import Lines
 from shelfcast.ingest.parse.frequency import DAY
 from shelfcast.ingest.parse.grouping import hash_numbers
@@ -33,7 +34,7 @@ class Verdict(IntEnum):
 
 def units_of(lines: Lines, sites: np.ndarray) -> np.ndarray:
     """`sites` has a hash for each series."""
-    return hash_numbers(lines["stamp"] // DAY.value, start=sites[lines["series"]]).view(np.int64)
+    return hash_numbers(lines["stamp"] // DAY.value, start=sites[lines["series"]])
 
 
 def spans(lines: Lines, sites: np.ndarray, timed: bool) -> pd.DataFrame:
@@ -53,9 +54,9 @@ class Meeting:
     def __init__(self, stored: Lines, new: Lines, sites: np.ndarray, span: pd.DataFrame, timed: bool) -> None:
         self.timed, self.stamps = timed, stored["stamp"]
         self.units, self._new_units = units_of(stored, sites), units_of(new, sites)
-        places = span.index.get_indexer(self.units)
-        self.concerned = (places >= 0) & np.isin(stored["series"], new["series"])
-        self.first, self.last = (np.append(span[end], 0)[places] for end in ("first", "last"))
+        rows = places(span.index.to_numpy(), self.units)
+        self.concerned = (rows >= 0) & np.isin(stored["series"], new["series"])
+        self.first, self.last = (np.append(span[end], 0)[rows] for end in ("first", "last"))
         self.met = self.concerned & (self.stamps >= self.first) & (self.stamps <= self.last)
         ours, theirs = (self._identities(lines) for lines in (stored, new))
         self.same_stamp = ours.stamp.isin(theirs.stamp).to_numpy()
@@ -93,7 +94,7 @@ class Meeting:
 
     def gives_way(self, verdicts: pd.Series) -> np.ndarray:
         """Which of the stored lines."""
-        verdict = np.append(verdicts, Verdict.NONE)[verdicts.index.get_indexer(self.units)]
+        verdict = np.append(verdicts, Verdict.NONE)[places(verdicts.index.to_numpy(), self.units)]
         # An export may be cut between two lines of one minute.
         at_an_end = self.timed & ((self.stamps == self.first) | (self.stamps == self.last)) & ~self.same_stamp
         choices = [False, self.same_line, self.same_stamp, self.met & ~at_an_end, True]

@@ -38,7 +38,7 @@ class PastErrors:
     def of(cls, models: EnsembleFit, adjusted: np.ndarray, effects: Multipliers, timeline: Timeline) -> Self:
         ensemble, steps, m = models.ensemble, models.steps, timeline.season
         year, long = round(timeline.per_year), timeline.span(365, 36)
-        errors = np.abs(models.errors[:, -max(long, _SEASONS * m) :]).astype(np.float32)
+        errors = np.abs(models.errors[:, -max(long, _SEASONS * m) :]).astype(np.float32, order="C")
         series, periods = errors.shape
         usual = recent_mean(errors, timeline.memory)[:, None]
         growth = ratio(ensemble.size, recent_mean(np.abs(adjusted), long), empty=1).clip(0.1, 10)
