@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shelfcast.core.errors import InputError
+from shelfcast.core.errors import InputError, PublishError
 
 if TYPE_CHECKING:
     from shelfcast.api import Comparison, Launch, Result, compare, forecast, launch, load
 
-__all__ = ["Comparison", "InputError", "Launch", "Result", "compare", "forecast", "launch", "load"]
+__all__ = ["Comparison", "InputError", "Launch", "PublishError", "Result", "compare", "forecast", "launch", "load"]
 
 
 def __getattr__(name: str) -> Any:

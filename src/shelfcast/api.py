@@ -28,7 +28,7 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
     `shelfcast.InputError`.
 
     Args:
-        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        sales: A pandas, Dask, Polars, Arrow or DuckDB table, a DataArray, or the path or URL of files or a database.
         out: A folder to save the run to. One that was interrupted there resumes.
     """
     return run_forecast(sales, out=out, **options)
@@ -41,7 +41,7 @@ def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None 
         study = shelfcast.compare(sales, horizon=14, vary={"fill": ["mean", "arima"], "models": ["ets", "sarima"]})
 
     Args:
-        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        sales: A pandas, Dask, Polars, Arrow or DuckDB table, a DataArray, or the path or URL of files or a database.
         vary: The values to try, by option. Required.
         out: A folder to save the comparison to.
     """

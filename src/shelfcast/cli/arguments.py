@@ -12,6 +12,7 @@ from shelfcast.config.ordering import OrderSettings
 from shelfcast.config.settings import SECTIONS, LaunchSettings, PredictSettings, Settings
 from shelfcast.config.synonyms import hint
 from shelfcast.core.errors import InputError
+from shelfcast.core.paths import shown
 
 _FORECAST = """\
 Forecast every series in a table of sales, test the method on the latest weeks, and write the results to a folder.
@@ -69,7 +70,7 @@ def _add_run(commands: Any, name: str, about: str, usage: str, description: str)
 
 
 def _add_inputs(command: argparse.ArgumentParser, kind: type[Options] = Settings, title: str = "INPUT") -> None:
-    inputs = "A CSV, Excel or Parquet file, a folder of them, a glob or a URL."
+    inputs = "A CSV, Excel or Parquet file, a folder of them, a glob, a URL, or a database's URL#table."
     command.add_argument("inputs", nargs="+", metavar=title, help=inputs)
     _add_options(command, kind)
 
@@ -119,6 +120,11 @@ def _parser() -> argparse.ArgumentParser:
     order.add_argument("--out", metavar="FILE", help=about)
     _add_options(order, OrderSettings)
 
+    about = "put a stored run's forecast into a database, with no new fit"
+    publish = commands.add_parser("publish", help=about, description=about.capitalize() + ".")
+    publish.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
+    publish.add_argument("url", metavar="URL", help="The database, such as postgresql://host/shop.")
+
     about = "show how a table of sales is understood, and the command that forecasts it"
     usage = "shelfcast check INPUT... [--out FILE] [options]"
     check = commands.add_parser(
@@ -165,7 +171,7 @@ def parse(words: Sequence[str] | None) -> dict[str, Any]:
     found, unknown = _parser().parse_known_args(words)
     options = vars(found)
     if unknown:
-        names = [name for name in options if name not in ("command", "inputs", "folder")]
-        problem = f"{found.command} has no option {unknown[0]}. {hint(unknown[0], names, spell=flag)}".rstrip()
-        raise InputError(f"{problem} Its options are: {' '.join(map(flag, names))}")
+        names = [name for name in options if name not in ("command", "inputs", "folder", "url")]
+        problem = f"{found.command} has no option {shown(unknown[0])}. {hint(unknown[0], names, spell=flag)}".rstrip()
+        raise InputError(problem + f" Its options are: {' '.join(map(flag, names))}" * bool(names))
     return options

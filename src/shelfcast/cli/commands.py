@@ -17,7 +17,10 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate, make_folder, shown, writing, written
 from shelfcast.core.precompile import compile_all
 from shelfcast.core.schema import EXPORTS
+from shelfcast.core.words import count, titled
 from shelfcast.store.folder import check_run
+from shelfcast.store.publish import check_publish
+from shelfcast.store.publish import publish as run_publish
 from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored
 from shelfcast.workflows import synthetic as simulation
@@ -65,6 +68,12 @@ def predict(folder: str, out: str, **options: Any) -> None:
     _tell(_load_forecast(folder).predict(out=out, **options), out)
 
 
+def publish(folder: str, url: str) -> None:
+    rows = run_publish(_load_forecast(folder), url, locate(folder))
+    tables = [f"{name}: {count(number, 'row')}" for name, number in rows.items()]
+    print("\n".join(titled({"Published": [f"to {shown(url)}", *tables]})))
+
+
 def order(folder: str, out: str | None, **options: Any) -> None:
     asked = OrderSettings.of(options)
     if not (out or asked.replay):
@@ -107,7 +116,9 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
 def check(inputs: list[str], out: str | None, **options: Any) -> None:
     if out:
         check_tidy_path(locate(out))
-    with started(inputs, Settings.of(options, horizon=1), None) as start:
+    asked = Settings.of(options, horizon=1)
+    check_publish(asked.publish)
+    with started(inputs, asked, None) as start:
         settings, timeline = start.job.settings, start.job.timeline
         _warn([*start.chain.warnings, *start.job.calendar.warnings])
         print(findings(start))

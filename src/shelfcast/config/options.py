@@ -12,6 +12,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from shelfcast.config.synonyms import hint
+from shelfcast.core.database_url import is_database, starting_at
 from shelfcast.core.errors import InputError
 
 Parser = Callable[[Any], Any]
@@ -186,9 +187,13 @@ def from_file(path: Any) -> dict[str, Any]:
         raise InputError(f'--config {path} cannot be read ({error}). It takes lines such as id = "store".') from None
 
     def beside(file: Any) -> str:
+        if is_database(file):
+            return starting_at(Path(path).parent, file)
         return file if "://" in str(file) else str(Path(path).parent / Path(str(file)).expanduser())
 
     options = {name.replace("-", "_"): value for name, value in found.items()}
+    if is_database(options.get("publish")):
+        options["publish"] = beside(options["publish"])
     files = [name for name in ("join", "events", "new", "stock", "arrivals") if name in options]
     return options | {name: list(repeated(beside)(options[name])) for name in files}
 

@@ -26,6 +26,9 @@ MODELS = {
 STAGES = ("effects", "outliers", "filling", "models", "correction")
 """In their order. An option names the first that depends on it."""
 
+NOT_KEPT: dict[str, Any] = dict.fromkeys(["query", "publish"])
+"""These hold for one command, and may have a password in them. No record and no worker gets them."""
+
 # The heading that starts at each of these options.
 SECTIONS = {
     "horizon": "what to forecast",
@@ -89,6 +92,9 @@ class Settings(Options):
         "COL=VALUE",
         "Only rows with this value are sales, or with COL!=VALUE only those without it.",
         repeat=True,
+    )
+    query: str | None = option(
+        None, take.text, "SQL", "A SELECT statement that gives the sales, from a database whose URL names no table."
     )
     timezone: str | None = option(
         None, take.time_zone, "ZONE", "The shops' zone, such as Europe/Berlin, for times that are stored in another."
@@ -264,6 +270,12 @@ class Settings(Options):
         "|".join(FORMATS),
         "The format of the result tables. Default: parquet for Parquet input, else csv.",
     )
+    publish: str | None = option(
+        None,
+        take.text,
+        "URL",
+        "A database in which to replace the tables shelfcast_forecast, _totals, _series and _alerts, after the run.",
+    )
     seed: int = option(0, take.whole(0, 2**32 - 1), "N", "The seed of the random forests.", stage="models")
     workers: int | None = option(None, take.whole(1, 1024), "N", "How many cores to use. Default: all.")
     scheduler: str | None = option(None, take.text, "ADDRESS", "A running Dask scheduler, such as tls://10.0.0.1:8786.")
@@ -299,6 +311,10 @@ class Settings(Options):
     def cleans(self) -> bool:
         """Whether outliers are looked for. With nothing to replace them, they stay."""
         return "none" not in (self.clean, self.fill)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What travels to a worker."""
+        return vars(self) | NOT_KEPT
 
     def __post_init__(self) -> None:
         if self.cover and self.cover[1] > self.horizon:
@@ -339,6 +355,7 @@ class PredictSettings(Options):
     totals: tuple[tuple[str, ...], ...] | None = _unless_stored("totals", "Give sums by these id or attribute columns.")
     components: bool | None = _unless_stored("components", "Also export each forecast's components.")
     format: str | None = _unless_stored("format", "The format of the result tables.")
+    publish: str | None = as_in_forecast("publish")
     encoding: str | None = as_in_forecast("encoding")
     date_format: str | None = as_in_forecast("date_format")
     decimal: str | None = as_in_forecast("decimal")

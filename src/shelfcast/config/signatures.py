@@ -32,6 +32,7 @@ def forecast(
     ignore: str | Iterable[str | date | Sequence[str | date]] | None = (),
     absent: str | None = "auto",
     where: str | Iterable[str] | None = (),
+    query: str | None = None,
     timezone: str | None = None,
     duplicates: str | None = "auto",
     wide: bool | None = None,
@@ -68,6 +69,7 @@ def forecast(
     components: bool | None = False,
     backtest: int | None = None,
     format: str | None = None,
+    publish: str | None = None,
     seed: int | None = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -81,7 +83,7 @@ def forecast(
     `shelfcast.InputError`.
 
     Args:
-        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        sales: A pandas, Dask, Polars, Arrow or DuckDB table, a DataArray, or the path or URL of files or a database.
         out: A folder to save the run to. One that was interrupted there resumes.
         config: A TOML file of options, over which keywords win.
         horizon: How many periods to forecast, after the input's last recorded one. Required.
@@ -97,6 +99,7 @@ def forecast(
         absent: What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.
             One of "auto", "zero", "missing". Default: "auto".
         where: Only rows with this value are sales, or with COL!=VALUE only those without it. A list gives several.
+        query: A SELECT statement that gives the sales, from a database whose URL names no table.
         timezone: The shops' zone, such as Europe/Berlin, for times that are stored in another.
         duplicates: What to do with exact copies of a row. One of "auto", "sum", "drop". Default: "auto".
         wide: The table has a column for each period, or for each series. Default: inferred for periods.
@@ -140,6 +143,8 @@ def forecast(
             days.
         format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
             "parquet".
+        publish: A database in which to replace the tables shelfcast_forecast, _totals, _series and _alerts, after the
+            run.
         seed: The seed of the random forests. Default: 0.
         workers: How many cores to use. Default: all.
         scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
@@ -165,6 +170,7 @@ def compare(
     ignore: str | Iterable[str | date | Sequence[str | date]] | None = (),
     absent: str | None = "auto",
     where: str | Iterable[str] | None = (),
+    query: str | None = None,
     timezone: str | None = None,
     duplicates: str | None = "auto",
     wide: bool | None = None,
@@ -201,6 +207,7 @@ def compare(
     components: bool | None = False,
     backtest: int | None = None,
     format: str | None = None,
+    publish: str | None = None,
     seed: int | None = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -211,7 +218,7 @@ def compare(
         study = shelfcast.compare(sales, horizon=14, vary={"fill": ["mean", "arima"], "models": ["ets", "sarima"]})
 
     Args:
-        sales: A pandas or Dask DataFrame, an xarray DataArray, or the path or URL of files.
+        sales: A pandas, Dask, Polars, Arrow or DuckDB table, a DataArray, or the path or URL of files or a database.
         vary: The values to try, by option. Required.
         out: A folder to save the comparison to.
         config: A TOML file of options, over which keywords win.
@@ -228,6 +235,7 @@ def compare(
         absent: What a period with no row means. auto: no sale, or an outage where that is too unlikely for the series.
             One of "auto", "zero", "missing". Default: "auto".
         where: Only rows with this value are sales, or with COL!=VALUE only those without it. A list gives several.
+        query: A SELECT statement that gives the sales, from a database whose URL names no table.
         timezone: The shops' zone, such as Europe/Berlin, for times that are stored in another.
         duplicates: What to do with exact copies of a row. One of "auto", "sum", "drop". Default: "auto".
         wide: The table has a column for each period, or for each series. Default: inferred for periods.
@@ -271,6 +279,8 @@ def compare(
             days.
         format: The format of the result tables. Default: parquet for Parquet input, else csv. One of "csv", "xlsx",
             "parquet".
+        publish: A database in which to replace the tables shelfcast_forecast, _totals, _series and _alerts, after the
+            run.
         seed: The seed of the random forests. Default: 0.
         workers: How many cores to use. Default: all.
         scheduler: A running Dask scheduler, such as tls://10.0.0.1:8786.
@@ -340,6 +350,7 @@ def predict(
     totals: str | Iterable[str] | Iterable[str | Iterable[str]] | None = None,
     components: bool | None = None,
     format: str | None = None,
+    publish: str | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -362,6 +373,8 @@ def predict(
         totals: Give sums by these id or attribute columns. Default: the run's. A list gives several.
         components: Also export each forecast's components. Default: the run's.
         format: The format of the result tables. Default: the run's. One of "csv", "xlsx", "parquet".
+        publish: A database in which to replace the tables shelfcast_forecast, _totals, _series and _alerts, after the
+            run.
         encoding: The encoding of a text file, such as gbk. Default: inferred.
         date_format: How dates are written, such as %d/%m/%Y. Default: inferred.
         decimal: The decimal mark. Default: inferred. One of ".", ",".

@@ -1,7 +1,7 @@
 """The errors that users are meant to see. None of them shows a URL's secrets."""
 
 import re
-from typing import NoReturn
+from typing import Any, NoReturn
 
 # A password may hold slashes and at signs. Over HTTP, digits and a slash after the colon are a port.
 _CREDENTIALS = re.compile(r"\b(\w*)://(?:(?<!http://)(?<!https://)|(?![^/\s@:]*:\d+/))([^/\s]*(?::[^@\s]*@?[^/\s]*)?)@")
@@ -18,7 +18,7 @@ _SECRET_NAME = re.compile(
 _PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,10})\d?|\d{0,10}")
 
 
-def _is_harmless(parameter: str) -> bool:
+def is_harmless(parameter: str) -> bool:
     """A secret may go by any name, so the value too must look as a person would write it: words, numbers or dates."""
     name, sign, value = parameter.partition("=")
     words = re.split(r"[-_.,:/+#]|%2[0CF]|%3A", value)
@@ -30,7 +30,7 @@ def redact(text: str) -> str:
     text = _CREDENTIALS.sub(
         lambda url: url[0] if _NAMED.fullmatch(url[1]) and ":" not in url[2] else f"{url[1]}://", text
     )
-    return _QUERY.sub(lambda url: url[0] if all(map(_is_harmless, url[2].split("&"))) else url[1], text)
+    return _QUERY.sub(lambda url: url[0] if all(map(is_harmless, url[2].split("&"))) else url[1], text)
 
 
 class InputError(ValueError):
@@ -45,6 +45,14 @@ class WriteError(OSError):
 
     def __init__(self, message: str) -> None:
         super().__init__(redact(message))
+
+
+class PublishError(WriteError):
+    """A forecast was made, and could not be put into the database. It has that `result`, to try again with."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 def raise_unchained(error: Exception) -> NoReturn:

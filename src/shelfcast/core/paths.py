@@ -10,6 +10,7 @@ from typing import IO, Any, cast
 from urllib.parse import unquote
 from uuid import uuid4
 
+from shelfcast.core.database_url import is_database, without_login
 from shelfcast.core.errors import InputError, WriteError, raise_unchained, redact
 
 _S3_KEYS = re.compile(r"(s3a?://)([^:/@]+):([^@]+)@(.*)")
@@ -30,6 +31,8 @@ def locate(given: Any) -> Path:
         return Path(given).expanduser() if is_local(given) else cast(Path, given)
     if given.startswith("file://"):
         return Path(given.removeprefix("file://"))
+    if is_database(given):
+        raise InputError(f"{shown(given)} is a database, where a file or a folder is needed. --publish writes to one.")
     from upath import UPath
 
     scheme = given.partition("://")[0].lower()
@@ -76,7 +79,7 @@ def is_web(path: Any) -> bool:
 
 def shown(path: Any) -> str:
     """A path for messages and records."""
-    return redact(str(path))
+    return redact(without_login(str(path)))
 
 
 def remove(path: Path) -> None:

@@ -153,6 +153,8 @@ def _run(start: Start, tried: Sequence[Combination]) -> tuple[dict[str, StoredTa
 
 
 def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None = None, **options: Any) -> Comparison:
+    if options.get("publish"):
+        raise InputError("compare makes no forecast to publish: leave out --publish.")
     config = options.pop("config", None)
     options = (from_file(config) if config else {}) | {k: v for k, v in options.items() if v is not None}
     filed = options.pop("vary", None)

@@ -20,6 +20,7 @@ from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, open_block
 from shelfcast.store.model import StoredModel, model_part, series_part
 from shelfcast.store.parts import Parts, StoredTable, Tables
+from shelfcast.store.publish import check_publish, publish
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.accuracy import accuracy_tables
 from shelfcast.tables.doubts import horizon_warnings
@@ -175,9 +176,11 @@ def _run(start: Start) -> Result:
 def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
     folder = None if out is None else locate(out)
     settings = Settings.of(options)
+    check_publish(settings.publish)
     with precompile.alongside(local_cores(settings)), started(sales, settings, folder) as start:
         check_exports(start.chain.keys, start.job.settings, folder)
         result = _run(start)
         if folder:
             result.commit(folder, start.runner.space.run, start.runner.writers)
+    publish(result, settings.publish, folder)
     return result

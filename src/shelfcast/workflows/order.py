@@ -12,13 +12,13 @@ import pandas as pd
 
 from shelfcast.config.ordering import OrderSettings
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import is_path
 from shelfcast.core.schema import our_columns
 from shelfcast.core.trees import take_rows
 from shelfcast.core.words import count, period_name
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import DateFormat, Diagnostics, StockTable, describe, read_arrivals, read_stock, spelling
 from shelfcast.ingest.sources.listing import find_files
+from shelfcast.ingest.sources.opening import is_file
 from shelfcast.ordering.policy import Orders, choose_orders
 from shelfcast.ordering.replay import Past, replay
 from shelfcast.ordering.settle import Namer, settle, whose
@@ -123,7 +123,7 @@ def _site(asked: OrderSettings, ids: list[str]) -> list[str]:
 def _input_files(asked: OrderSettings) -> list[Path]:
     tables = (asked.stock, asked.arrivals)
     given = (item for table in tables for item in (table if isinstance(table, list | tuple) else [table]))
-    return [file.path for file in find_files(list(filter(is_path, given)), ())]
+    return [file.path for file in find_files(list(filter(is_file, given)), ())]
 
 
 def _listed(run: StoredRun, asked: OrderSettings, keys: pd.DataFrame, diagnostics: Diagnostics) -> StockTable:

@@ -6,7 +6,8 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from shelfcast.config.options import Options
-from shelfcast.core.errors import redact
+from shelfcast.config.settings import NOT_KEPT
+from shelfcast.core.paths import shown
 from shelfcast.core.schema import FORMAT
 from shelfcast.core.versions import versions
 from shelfcast.workflows.start import Start
@@ -17,16 +18,17 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, str):
-        return redact(value)
+        return shown(value)
     return value if isinstance(value, int | float | None) else f"<{type(value).__name__}>"
 
 
 def record(command: str, settings: Options, warnings: Sequence[str], seconds: Mapping[str, float]) -> dict[str, Any]:
     """What every command's record has."""
+    kept = [option.name for option in fields(settings) if option.name not in NOT_KEPT]
     return {
         "format": FORMAT,
         "command": command,
-        "settings": {option.name: _plain(getattr(settings, option.name)) for option in fields(settings)},
+        "settings": {name: _plain(getattr(settings, name)) for name in kept},
         "warnings": list(dict.fromkeys(warnings)),
         "versions": dict(versions()),
         "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},

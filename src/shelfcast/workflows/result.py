@@ -16,6 +16,7 @@ from shelfcast.core.schema import TABLES, our_columns, own_name, user_columns
 from shelfcast.report.overview import overview
 from shelfcast.report.summary import summarise
 from shelfcast.store.parts import frames, read_whole
+from shelfcast.store.publish import check_publish, publish
 from shelfcast.store.run import StoredRun
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.explain import explain
@@ -77,12 +78,23 @@ class Result(Stored):
         run, asked = self._run, PredictSettings.of(options)
         settings = settings_for(run, asked)
         folder = None if out is None else locate(out)
+        check_publish(asked.publish)
         with running(settings, folder) as runner:
             check_exports(run.keys, settings, folder, predicted=True)
             result = Result(*predicted(run, asked, settings, runner))
             if folder:
                 result.commit(folder, runner.space.run, runner.writers)
+        publish(result, asked.publish, folder)
         return result
+
+    def publish(self, url: str) -> dict[str, int]:
+        """Replace shelfcast's tables in a database by this result's, in one transaction. Gives the rows of each.
+
+            result.publish("postgresql://host/shop")
+
+        If it raises `shelfcast.PublishError`, the old tables stand.
+        """
+        return publish(self, url)
 
     @takes(OrderSettings, signatures.order)
     def order(self, stock: Any = None, *, out: str | os.PathLike[str] | None = None, **options: Any) -> pd.DataFrame:

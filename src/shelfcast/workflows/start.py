@@ -13,7 +13,7 @@ from uuid import uuid4
 import numpy as np
 from dask.tokenize import tokenize
 
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import NOT_KEPT, Settings
 from shelfcast.core.panel import Panel
 from shelfcast.core.paths import is_path, shown
 from shelfcast.core.timeline import Timeline
@@ -52,7 +52,7 @@ def _total(block: Block, groups: Any, timeline: Timeline, resumable: bool) -> tu
 
 def make_job(chain: Chain) -> tuple[Job, list[int]]:
     """The job, and its origins: those of the backtest windows, and then the final one."""
-    settings, timeline = chain.settings, chain.timeline
+    settings, timeline = replace(chain.settings, **NOT_KEPT), chain.timeline
     first = min(firsts.min() for firsts in chain.first_records)
     windows = [origin for origin in backtest_origins(settings, timeline) if origin > first]
     settings = replace(

@@ -43,7 +43,7 @@ class Source(Protocol):
     name: str
     columns: list[str]
     format: str
-    """`csv`, `workbook`, `parquet` or `frame`."""
+    """`csv`, `workbook`, `parquet`, `frame`, or `stream` for a database or an Arrow stream."""
     encoding: str | None
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:

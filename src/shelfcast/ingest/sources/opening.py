@@ -1,4 +1,4 @@
-"""What a user passes as a table (a frame, an array, paths), opened as sources."""
+"""What a user passes as a table (a frame, an array, paths, a database's URL), opened as sources."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,17 +9,23 @@ from typing import Any
 import pandas as pd
 
 from shelfcast.config.settings import Settings
+from shelfcast.core.database_url import DatabaseUrl, is_database
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import is_path, shown
 from shelfcast.ingest.sources.chunks import Input, Source
+from shelfcast.ingest.sources.database import open_database
 from shelfcast.ingest.sources.delimited import DelimitedFile
 from shelfcast.ingest.sources.delta import open_delta
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.folder_columns import InFolders
 from shelfcast.ingest.sources.listing import find_files
 from shelfcast.ingest.sources.steps import where_columns
+from shelfcast.ingest.sources.streams import is_stream, open_stream
 from shelfcast.ingest.sources.typed import Frame, ParquetFile
 from shelfcast.ingest.sources.workbook import is_workbook, open_sheets
+
+SALES = "the sales table"
+"""The role of the main input, which alone is read by `settings.query`."""
 
 
 def open_input(
@@ -32,11 +38,22 @@ def open_input(
         for name in dict.fromkeys((*(settings.id or ()), settings.time, *(settings.time or "").split(","), *also))
         if name
     ]
+    if role == SALES and settings.query and not all(map(is_database, items)):
+        raise InputError("--query needs a database's URL as the input. To choose among a file's rows, use --where.")
     sources = tuple(_open(items, role, settings, named, sheet))
     if not sources:
         raise InputError(f"There is no file in {role}: name at least one.")
-    names = [PurePath(shown(item)).name or shown(item) if is_path(item) else role for item in items]
+    names = [_short_name(item) if is_path(item) else role for item in items]
     return Input(name=names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more", sources=sources)
+
+
+def _short_name(path: Any) -> str:
+    return DatabaseUrl.of(path).name if is_database(path) else PurePath(shown(path)).name or shown(path)
+
+
+def is_file(item: Any) -> bool:
+    """Or a folder, a glob or the URL of one."""
+    return is_path(item) and not is_database(item)
 
 
 def _is_a(item: Any, module: str, kind: str) -> bool:
@@ -45,9 +62,9 @@ def _is_a(item: Any, module: str, kind: str) -> bool:
 
 
 def _open(items: list[Any], role: str, settings: Settings, named: list[str], sheet: str | None) -> Iterator[Source]:
-    for are_paths, run in groupby(items, is_path):
-        if not are_paths:
-            yield from (_frame(item, role, settings) for item in run)
+    for are_files, run in groupby(items, is_file):
+        if not are_files:
+            yield from (_table(item, role, settings) for item in run)
             continue
         for file in find_files(list(run), [*named, *_other_columns(settings)]):
             for source in _open_file(file, settings, named, sheet):
@@ -69,12 +86,18 @@ def _open_file(file: File, settings: Settings, named: list[str], sheet: str | No
     return [DelimitedFile(file, settings.encoding, named)]
 
 
-def _frame(item: Any, role: str, settings: Settings) -> Frame:
+def _table(item: Any, role: str, settings: Settings) -> Source:
+    if is_database(item):
+        return open_database(item, settings.query if role == SALES else None, takes_query=role == SALES)
     if isinstance(item, pd.DataFrame) or _is_a(item, "dask.dataframe", "DataFrame"):
         return Frame(item, role)
     if _is_a(item, "xarray", "DataArray"):
         return Frame(_tidy(item, settings), role)
-    raise InputError(f"Cannot read {role} from a {type(item).__name__}: pass a DataFrame or the path of a file.")
+    if is_stream(item) and not isinstance(item, pd.Series):
+        return open_stream(item, role)
+    raise InputError(
+        f"Cannot read {role} from a {type(item).__name__}: pass a DataFrame, the path of a file or a database's URL."
+    )
 
 
 def _tidy(array: Any, settings: Settings) -> pd.DataFrame:
