@@ -25,8 +25,8 @@ def programs():
     return found and Path(found).resolve().parent
 
 
-def url_of(port, database="postgres", scheme="postgresql"):
-    return f"{scheme}://shop:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/{database}"
+def url_of(port, scheme="postgresql"):
+    return f"{scheme}://shop:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres"
 
 
 def _answers(port):

@@ -2,7 +2,6 @@
 
 import traceback
 from dataclasses import dataclass
-from uuid import uuid4
 
 import pandas as pd
 import pytest
@@ -45,7 +44,7 @@ class Database:
 def server():
     require(programs(), "PostgreSQL")
     with postgresql() as port:
-        engine = sa.create_engine(url_of(port, scheme="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+        engine = sa.create_engine(url_of(port, "postgresql+psycopg"), isolation_level="AUTOCOMMIT")
         yield Database(url_of(port), engine)
         engine.dispose()
 
@@ -57,8 +56,8 @@ def database(request, tmp_path):
         url = own = f"sqlite:///{tmp_path / 'shop.db'}"
     else:
         server = request.getfixturevalue("server")
-        server.run(f"create database {(name := f'd{uuid4().hex}')}")
-        url, own = (url_of(server.engine.url.port, name, one) for one in (scheme, "postgresql+psycopg"))
+        server.run("drop schema if exists public, mart cascade", "create schema public")
+        url, own = url_of(server.engine.url.port, scheme), server.engine.url
     engine = sa.create_engine(own)
     yield Database(url, engine)
     engine.dispose()

@@ -161,7 +161,7 @@ def test_no_other_table_is_reached_through_ours(database, first, refusal):
 def test_a_cut_connection_leaves_the_old_tables(database, first, refusal):
     first.publish(database.url)
     before = contents(database)
-    large = with_tables(first, series=pd.concat([first.series] * 5000))
+    large = with_tables(first, series=first.series.sample(20_000, replace=True))
     with cut_after(200_000, database.engine.url.port) as port:
         message = refusal(large.publish, database.through(port), kind=PublishError)
     assert "The connection was lost" in message and "as they were" in message and contents(database) == before
@@ -224,7 +224,7 @@ def test_no_password_travels_to_a_worker(database, monkeypatch):
         Client, "compute", lambda *given, **how: sent.append(cloudpickle.dumps(given[1:])) or compute(*given, **how)
     )
     options = {"join": stores, "attributes": "region", "publish": database.url, **BARE}
-    with Client(processes=False, n_workers=1, protocol="inproc", host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+    with Client(processes=False, n_workers=1, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         quick(dd.from_pandas(SALES, npartitions=1), **options)
         quick(database.put("sales", SALES), **options)
     assert sent and not any(SECRET.encode() in message for message in sent) and origins(database) == {DAYS[-1]}
