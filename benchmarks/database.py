@@ -29,7 +29,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from postgres import postgresql, url_of
 
 DAYS = 730
-ROWS_PER_SERIES = 580
+ROWS_PER_SERIES = 696
 """About: a day with no sale has no row."""
 SETTINGS = Settings.of({"id": "store,item", "time": "date", "target": "sales", "past": "promo", "horizon": 28})
 

@@ -131,7 +131,8 @@ def test_nothing_is_written_and_a_wrong_name_is_told(database, refusal):
     assert database.tables() == ["sales"] and len(database.rows("sales")) == len(CLEAN)
     assert "has no table or view 'saless'. Its tables are: sales." in refusal(load, f"{url}s")
     assert "names no table: end it with # and the table's name, or give --query" in refusal(load, database.url)
-    assert "unitz" in refusal(load, database.url, query="select unitz from sales")
+    said = refusal(load, database.url, query="select closed from sales")
+    assert "closed" in said and "connection" not in said
     assert "no rows" in refusal(load, database.url, query="select * from sales where 1 = 0")
 
 

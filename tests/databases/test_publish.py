@@ -72,7 +72,7 @@ def test_the_tables_are_the_results_and_no_other_is_touched(database, first):
     assert database.rows("shelfcast_forecast").day[0] in (AHEAD[0].date(), f"{AHEAD[0]:%F}")
 
 
-@everywhere
+@on_both
 def test_any_column_name_stays_a_name(database):
     odd = ["origin", "Forecast", 'a"; drop table x; --', "5% :b %s ?", "é" * 40 + "1", "é" * 40 + "2"]
     sales = SALES.assign(**{name: f"v{place}" for place, name in enumerate(odd)})
@@ -94,14 +94,17 @@ def test_an_hour_that_comes_twice_stays_two(database):
 
 
 @on_both
-def test_columns_may_come_go_and_change_their_type(database, first, second):
+def test_columns_may_come_go_and_change_their_type(database, first, second, refusal):
     none = pd.DataFrame({"shop": [], "alert": [], "units": np.empty(0)}).astype({"shop": object, "alert": object})
     with_tables(second, alerts=none).publish(database.url)
     assert set(database.rows("shelfcast_forecast").shop) == {0, 1} and database.rows("shelfcast_alerts").empty
     database.run("create view urgent as select shop from shelfcast_alerts")
-    some = pd.DataFrame({"shop": pd.array([None, 1], "Int64"), "alert": "silent", "units": 5.0})
+    some = pd.DataFrame({"shop": [np.nan, 1], "alert": "silent", "units": 5.0})
     with_tables(second, alerts=some).publish(database.url)
     assert len(database.rows("urgent")) == 2
+    database.run("create view shops as select shop from shelfcast_series")
+    assert "'shop' of shelfcast_series must become" in refusal(first.publish, database.url, kind=PublishError)
+    database.run("drop view shops")
     first.publish(database.url)
     found = database.rows("shelfcast_forecast")
     assert set(found.shop) == set(IDS) and found.p90.isna().all()

@@ -18,16 +18,18 @@ LOCK_SECONDS = 60
 # Left to itself, libpq waits for hours on a server that has fallen silent.
 _LIBPQ = {"connect_timeout": "20", "keepalives_idle": "60", "keepalives_interval": "10", "keepalives_count": "6"}
 _DRIVERS = {"MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "mysql": "mysql-connector-python"}
-_WRAPPING = re.compile(r"^\w+: \[libpq] (?:Failed to execute query '.*?': )?|ERROR: +", re.DOTALL)
+_WRAPPING = re.compile(r"^(?:\w+: )?\[libpq] (?:Failed to execute query '.*?'|[^:]*): |ERROR: +", re.DOTALL)
+# A message may quote a column called closed or lost_sales, so no single common word will do.
 _REMEDIES = {
-    r"password|authenticat|access denied|login failed|role .* does not exist": "Check the user and the password.",
-    r"read-?only": "shelfcast never changes a database that it reads, and cannot publish to one that is read-only.",
+    r"password (?:auth|supplied)|access denied|login failed|role .* does not exist": "Check the user and the password.",
+    r"read-?only (?:transaction|database)": "Reading never changes a database, and publishing needs a writable one.",
     r"permission denied|must be owner": "Ask the database's owner for that right.",
     r"is locked|lock timeout": "Another program is holding it. Try again when that has finished.",
-    r"refused|resolve|translate host|timeout expired|timed out|unreachable|no route|can't (?:connect|create a conn)": (
+    r"connection refused|(?:resolve|translate) host|timeout expired|is unreachable|no route to|can't .*connect": (
         "Check the host and the port, and that the server is running."
     ),
-    r"closed|lost|terminat|reset by|broken pipe|network error|\beof\b": "The connection was lost. Try again.",
+    r"server closed|connection (?:is|has been) (?:closed|lost)|(?:lost|terminating) connection|reset by peer"
+    r"|broken pipe|network error|eof detected|connection timed out": "The connection was lost. Try again.",
 }
 
 

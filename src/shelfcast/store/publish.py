@@ -97,9 +97,11 @@ class _Rows:
         table = to_arrow(frame.assign(**{name: frame[name].dt.tz_localize(None) for name in dated}))
         columns = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
+            # Ids keep one type, also where pandas has lost it: with no rows, or with blanks among whole numbers.
             if name in self._id_types and column.null_count == len(column):
-                # A night with no alerts must not change the type of their ids.
                 columns[name] = pa.nulls(len(column), self._id_types[name])
+            elif name in self._id_types and pa.types.is_floating(column.type):
+                columns[name] = column.cast(self._id_types[name])
             else:
                 columns[name] = column.cast(pa.date32()) if name in dated else _portable(column)
         return pa.table(columns)

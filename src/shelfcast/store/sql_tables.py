@@ -5,6 +5,7 @@ old rows until the commit.
 """
 
 import datetime
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
@@ -135,11 +136,19 @@ def _fits(wanted: Any, existing: Any, dialect: str) -> bool:
 
 def _change_type(connection: sa.Connection, column: sa.Column[Any]) -> None:
     """Of an empty table. Left as it is, a column of whole numbers would turn the id 007 into 7."""
-    if connection.dialect.name == "postgresql":
-        _alter(connection, column, "ALTER {name} TYPE {type} USING NULL")
-    else:
-        _alter(connection, column, "DROP {name}")
-        _alter(connection, column, "ADD {name} {type}")
+    try:
+        if connection.dialect.name == "postgresql":
+            _alter(connection, column, "ALTER {name} TYPE {type} USING NULL")
+        else:
+            _alter(connection, column, "DROP {name}")
+            _alter(connection, column, "ADD {name} {type}")
+    except sa.exc.DBAPIError as error:
+        if not re.search(r"\b(?:view|index)\b", str(error.orig)):
+            raise
+        raise InputError(
+            f"the column {column.name!r} of {column.table.name} must become {column.type}, and a view or an index "
+            "uses it. Drop that, publish, and make it again."
+        ) from None
 
 
 def _alter(connection: sa.Connection, column: sa.Column[Any], action: str) -> None:

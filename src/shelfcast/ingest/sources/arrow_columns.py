@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from shelfcast.ingest.parse.cells import as_text
 
 _TEXT = pa.dictionary(pa.int32(), pa.large_string())
-_SAME_KIND = [{int}, {int, float}, {bool}, {str}, {datetime.date}, {datetime.datetime}]
+_SAME_KIND: list[set[type]] = [{int, float}, {bool}, {str}, {datetime.date}, {datetime.datetime}]
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:

@@ -61,7 +61,7 @@ def _reading(url: DatabaseUrl) -> Iterator[None]:
 
 def _one_select(query: str) -> str:
     """Without its last semicolon. A second statement could end the transaction that keeps the first from writing."""
-    bare = _QUOTED_OR_COMMENT.sub(lambda found: ("_" if found[1] else " ") * len(found[0]), query)
+    bare = _QUOTED_OR_COMMENT.sub(lambda found: ("?" if found[1] else " ") * len(found[0]), query)
     if not (select := _SELECT.match(bare)):
         raise InputError("--query takes one SELECT statement, such as: select * from sales where units > 0")
     return query[: select.end()]
