@@ -27,7 +27,10 @@ def test_sound_sales_have_none():
 
 def test_absent_shops_are_each_named():
     absent = [f"s{i}" for i in range(8, 20)]
-    assert set(found(SALES[~(LAST & SALES.shop.isin(absent))])) == {(None, "low sales"), *((one, "no sales") for one in absent)}
+    assert set(found(SALES[~(LAST & SALES.shop.isin(absent))])) == {
+        (None, "low sales"),
+        *((one, "no sales") for one in absent),
+    }
 
 
 def test_what_the_chain_or_a_site_explains_is_said_once():

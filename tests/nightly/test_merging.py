@@ -55,7 +55,9 @@ def test_the_user_may_say_what_an_overlap_is(tmp_path, overlap, times):
         pytest.param(LOG.day < NOON, [LOG.day >= DAYS[-1]], id="the whole day after its morning"),
         pytest.param(LOG.day < NOON, [LOG.day >= NOON, LOG.day >= NOON], id="the same file twice"),
         pytest.param(LOG.day < NOON, [LOG.day >= NOON - pd.Timedelta(3, "D")], id="overlaps from noon"),
-        pytest.param(LOG.day < DAYS[-1], [LOG.day >= NOON, (LOG.day >= DAYS[-1]) & (LOG.day < NOON)], id="out of order"),
+        pytest.param(
+            LOG.day < DAYS[-1], [LOG.day >= NOON, (LOG.day >= DAYS[-1]) & (LOG.day < NOON)], id="out of order"
+        ),
         pytest.param(LOG.day < DAYS[-1], [LOG.day > DAYS[0]], id="everything again"),
     ],
 )

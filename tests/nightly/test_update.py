@@ -112,7 +112,13 @@ def test_a_night_writes_nothing_that_grows_with_the_history(tmp_path):
         shelfcast.update(run, sales[sales.day == DAYS[-1]], refit="never")
         new = {file: status.st_size for file, status in files(run).items() if before.get(file) != status}
         # The report and its tables have a bounded number of periods, and the calendar a row for each.
-        written.append(sum(size for file, size in new.items() if not file.name.startswith(("report", "highlights", "periods", "stamps", "model"))))
+        written.append(
+            sum(
+                size
+                for file, size in new.items()
+                if not file.name.startswith(("report", "highlights", "periods", "stamps", "model"))
+            )
+        )
         assert len(shelfcast.load(run).backtest) == len(pd.read_csv(run / "backtest.csv"))
     assert written[1] < 1.1 * written[0]
 
@@ -130,7 +136,7 @@ def test_a_failure_at_any_point_leaves_the_old_run_or_the_new(tmp_path, monkeypa
                 raise KeyboardInterrupt
             return real(*arguments)
 
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(folders, step, failing)
             shelfcast.update(run, NEW)
             raise KeyboardInterrupt

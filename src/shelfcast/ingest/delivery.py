@@ -25,11 +25,10 @@ from shelfcast.ingest.assemble.shuffle import Lot, Shuffle, pick
 from shelfcast.ingest.chain import Chain, first_with_lines, folder_for_rows
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.frequency import DAY, HOUR
-from shelfcast.ingest.parse.grouping import hash_numbers
 from shelfcast.ingest.parse.periods import local_stamps
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.crew import Crew, Workers
-from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.sources.opening import SALES, open_input
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
 from shelfcast.ingest.validate.diagnostics import Diagnostics
@@ -163,13 +162,11 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
 
 def _opened(sales: Any, settings: Settings, stored_encoding: str | None) -> Input:
     """A few rows show that they are not UTF-8, but seldom which code page they are in."""
-    table = open_input(sales, "the sales table", settings, [settings.target], settings.sheet)
+    table = open_input(sales, SALES, settings, [settings.target], settings.sheet)
     found = {stored_encoding, table.sources[0].encoding}
     if settings.encoding or len(found) == 1 or any(name is None or name.startswith("utf") for name in found):
         return table
-    return open_input(
-        sales, "the sales table", replace(settings, encoding=stored_encoding), [settings.target], settings.sheet
-    )
+    return open_input(sales, SALES, replace(settings, encoding=stored_encoding), [settings.target], settings.sheet)
 
 
 def _stored_decimal(table: Input, decimal: str | None) -> str | None:
@@ -297,7 +294,12 @@ def _verdicts(
         whose = next(
             f" for {printable(describe(roster.keys, int(own.argmax()), earlier.site), 200)}" * bool(earlier.site)
             for _, roster in each
-            if (own := overlap.units_of({"series": np.arange(len(roster.sites)), "stamp": np.full(len(roster.sites), stamp)}, roster.sites) == day).any()
+            if (
+                own := overlap.units_of(
+                    {"series": np.arange(len(roster.sites)), "stamp": np.full(len(roster.sites), stamp)}, roster.sites
+                )
+                == day
+            ).any()
         )
         raise InputError(
             f"The run has {count(int(counts.met), 'row')} of {pd.Timestamp(stamp).date()}{whose}, and "

@@ -16,6 +16,7 @@ from shelfcast.pipeline.hierarchy.totals import TOTAL, levels
 from shelfcast.store.archive import Issue
 from shelfcast.store.model import StoredModel, model_part
 from shelfcast.store.parts import Parts, StoredTable, Tables
+from shelfcast.store.publish import check_publish, publish
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.accuracy import accuracy_tables
 from shelfcast.tables.alerts import alerts_table
@@ -132,9 +133,11 @@ def fitted_run(start: Start, archive: Archive, changed_from: int = 0) -> Result:
 def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> Result:
     folder = None if out is None else locate(out)
     settings = Settings.of(options)
+    check_publish(settings.publish)
     with precompile.alongside(local_cores(settings)), started(sales, settings, folder) as start:
         check_exports(start.chain.keys, start.job.settings, folder)
         result = fitted_run(start, inherited(run_in(folder), start, folder))
         if folder:
             result.commit(folder, start.runner.space.run, start.runner.writers)
+    publish(result, settings.publish, folder)
     return result

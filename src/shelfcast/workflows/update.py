@@ -21,6 +21,7 @@ from shelfcast.pipeline.priors import Priors
 from shelfcast.store.folder import read_run
 from shelfcast.store.history import StoredBlock, open_block
 from shelfcast.store.parts import Tables, read_whole
+from shelfcast.store.publish import check_publish, publish
 from shelfcast.store.run import StoredRun
 from shelfcast.store.workspace import put_away
 from shelfcast.workflows.archive import Archive
@@ -54,7 +55,7 @@ def _stored_run(folder: Path) -> StoredRun:
 
 def _settings(run: StoredRun, asked: UpdateSettings) -> Settings:
     """The formats that the run has inferred are in its description, so here they are only what is given now."""
-    own = ("as_of", "join", "events", "encoding", "date_format", "decimal", "workers", "scheduler")
+    own = ("as_of", "join", "events", "encoding", "date_format", "decimal", "query", "workers", "scheduler")
     given = {name: getattr(asked, name) for name in ("keep", "duplicates", "sheet") if getattr(asked, name)}
     backtest = run.info["input"]["backtest"]
     return replace(run.settings, **{name: getattr(asked, name) for name in own} | given, backtest=backtest)
@@ -164,6 +165,7 @@ def _recut(chain: Chain, settings: Settings, runner: Runner) -> Chain:
 def update(folder: str | os.PathLike[str], sales: Any, **options: Any) -> Result:
     place, asked = locate(folder), UpdateSettings.of(options)
     settings = _settings(_stored_run(place), asked)
+    check_publish(asked.publish)
     with precompile.alongside(local_cores(settings)), running(settings, place) as runner:
         # Another update may have ended before this one had the folder.
         run = _stored_run(place)
@@ -179,4 +181,5 @@ def update(folder: str | os.PathLike[str], sales: Any, **options: Any) -> Result
         first, last = (chain.timeline.label(period) for period in (delivery.periods[0], delivery.periods[-1]))
         result.info["update"] = {"first": first, "last": last, "new_series": delivery.joined, "refit": cause}
         result.commit(place, runner.space.run, runner.writers)
+    publish(result, asked.publish, place)
     return result
