@@ -17,8 +17,9 @@ from shelfcast.core.schema import ORDER_TABLES
 from shelfcast.ingest import chain as chains
 from shelfcast.ingest.assemble import partitions
 from shelfcast.ordering.replay import POLICIES
-from shelfcast.pipeline.clean.sites import infer_site, policy_table
+from shelfcast.pipeline.clean.sites import infer_site
 from shelfcast.report import orders as pages
+from shelfcast.tables.orders import policy_table
 
 SITES = ["=<b>Süd", "M2", "M10"]
 SIMPLE = {"models": "seasonal-naive", "backtest": 0, "correct": False}

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 from uuid import uuid4
@@ -26,7 +27,7 @@ from shelfcast.core.paths import created, is_local, make_folder, move, remove, w
 from shelfcast.core.schema import EXPORTS, FORMAT
 from shelfcast.store.exports import export, write_csv_part
 from shelfcast.store.lock import locked
-from shelfcast.store.parts import Parts, StoredTable, opened, write_part
+from shelfcast.store.parts import Part, Parts, StoredTable, opened, write_part
 
 _STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
 # In a run's own folder: the first while it is being made, and the second while its files are being put in place.
@@ -174,17 +175,19 @@ def part_path(run: Path, table: str, number: int) -> Path:
 def _store(run: Path, name: str, table: StoredTable) -> Parts:
     if not isinstance(table, Parts):
         return Parts((write_part(table, run / f"{name}.parquet"),))
-    paths = []
-    for number, part in enumerate(table.parts):
-        paths.append(part_path(run, name, number))
+    taken = {part for part in table.parts if not isinstance(part, pa.Table)}
+    free = (path for number in count() if (path := part_path(run, name, number)) not in taken)
+
+    def stored(part: Part) -> Path:
         if isinstance(part, pa.Table):
-            write_part(part, paths[-1])
-        elif part.parent.parent == run.parent and (part.parent == run or part.exists()):
-            paths[-1] = part
-        else:
-            with opened(part) as source, created(paths[-1]) as copy:
-                shutil.copyfileobj(source, copy)
-    return Parts(tuple(paths))
+            return write_part(part, next(free))
+        if part.parent == run or (part.parent.parent == run.parent and part.exists()):
+            return part
+        with opened(part) as source, created(path := next(free)) as copy:
+            shutil.copyfileobj(source, copy)
+        return path
+
+    return Parts(tuple(map(stored, table.parts)))
 
 
 def _unchanged(folder: Path, run: Path, tables: Mapping[str, StoredTable], form: str) -> list[str]:

@@ -105,7 +105,7 @@ def assembled(
             levels={level: one for (_, at, level), one in passed.levels.items() if at == timeline.end},
             totals={level: columns for level, columns in levels(settings.totals).items() if columns},
         )
-        issue = Issue.of(timeline, settings.quantiles, start.blocks, cast(Parts, tables.pop("issue")))
+        issue = Issue.of(timeline, settings.quantiles, start.blocks, cast(Parts, tables.pop("issued")))
         archive = archive.after(issue, graded(passed.finished.grades, model.levels), job)
         tables |= _chain_tables(start, model, passed) | archive.tables(runner.space.temporary)
     info = _record(start, model, passed) | {"archive": archive.record}

@@ -117,7 +117,7 @@ def _finish(
     columns["backtest"], tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
     stored = {
         "states": series_part(fitted.state),
-        "issue": issued_part(panel, ids, issued_arrays(forecast, columns, job)),
+        "issued": issued_part(panel, ids, issued_arrays(forecast, columns, job)),
     }
     if carried:
         tested = read_tested(carried.tested)

@@ -114,7 +114,7 @@ def _predict(
     planned = None if plan is None else store_block(panel, settings, outlet.keep, block)
     plan = plan or {}
     stated_open = plan.get(settings.open or "", np.zeros(1)) > 0
-    return (outlet.take(tables | {"issue": issue}), planned), _Predicted(
+    return (outlet.take(tables | {"issued": issue}), planned), _Predicted(
         ahead=sum_ahead(after, level_groups(state.groups, settings.totals)),
         usage=plan_usage(panel, filled, after.structural_zero, job),
         figures={
@@ -223,7 +223,7 @@ def predicted(
     owners = runner.space.temporary, run.tables.stored["history"]
     if asked.join:
         tables |= history_tables([block for _, block in results if block], settings, owners)
-    issue = Issue.of(job.timeline, settings.quantiles, run.blocks, cast(Parts, tables.pop("issue")))
+    issue = Issue.of(job.timeline, settings.quantiles, run.blocks, cast(Parts, tables.pop("issued")))
     issues = [issue if one.moment == issue.moment else one for one in read_issues(run.tables)]
     tables |= archive_tables(issues, (owners, run.tables.stored["issued"]))
     tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, job)
