@@ -37,18 +37,18 @@ class Panel:
         return [rows[[*self.spec["ids"], "date", *self.planned]]] if self.planned else None
 
     def begin(self, run, nights):
-        """Gives the nights' dates. The last one's forecast ends with the panel."""
+        """Gives the nights that have sales. The last one's forecast ends with the panel."""
         horizon = self.spec["horizon"]
         ahead = self.dates[-nights - horizon :]
         history = self.sales[self.sales.date < ahead[0]]
         shelfcast.forecast(
             history, horizon=horizon, join=self.plan(ahead[:horizon]), backtest=0, out=run, **self.options
         )
-        return ahead[:nights]
+        return ahead[:nights][ahead[:nights].isin(self.sales.date[self.sales.sales.notna()])]
 
     def night(self, run, date, refit, change=lambda rows: rows):
-        last = self.dates[self.dates.get_loc(date) + self.spec["horizon"]]
-        return shelfcast.update(run, change(self.sales[self.sales.date == date]), join=self.plan([last]), refit=refit)
+        ahead = self.dates[self.dates > date][: self.spec["horizon"]]
+        return shelfcast.update(run, change(self.sales[self.sales.date == date]), join=self.plan(ahead), refit=refit)
 
     def wape(self, forecasts):
         flags = [self.spec[flag] for flag in ("open", "in_stock") if flag in self.spec]

@@ -60,21 +60,37 @@ def reader(tmp_path, monkeypatch):
     return tables | {"df": shop("a", dates=days).set_axis(["unique_id", "ds", "y"], axis=1)}
 
 
+def in_database(**tables):
+    for name, table in tables.items():
+        table.to_sql(name, "sqlite:///shop.db", if_exists="append", index=False)
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p) or blocks(p, "python")], ids=lambda page: page.stem)
 def test_commands_and_examples_run(page, reader, capsys):
     if page.stem == "results":
         assert main(["forecast", "sales.csv", "--horizon", "7", "--backtest", "1", "--out", "run"]) == 0
+    if page.stem == "nightly":
+        in_database(**{name: reader[name] for name in ("sales", "plan", "stock")})
     if page.stem == "tutorial":
         shutil.copytree(ROOT / "docs/example", ".", dirs_exist_ok=True)
     for name, rows in re.findall(r"`([\w-]+\.csv)`[^`]*```csv\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         Path(name).write_text(rows)
     for words in commands(page):
         if words[1].startswith(ELSEWHERE):
-            options = {name: value for name, value in parse(words).items() if name not in ("command", "inputs", "out")}
+            options = {
+                name: value
+                for name, value in parse(words).items()
+                if name not in ("command", "inputs", "out", "fail_on_alerts")
+            }
             assert "vary" not in options or parse_choices(options.pop("vary"))
             assert (LaunchSettings if words[0] == "launch" else Settings).of(options)
         else:
             assert main(words) == 0, capsys.readouterr().err
+        if page.stem == "nightly" and words[0] == "forecast":
+            in_database(sales=reader["plan"].iloc[[70]][["store", "item", "date"]].assign(units=70))
+    if page.stem == "nightly":
+        published = pd.read_sql("select origin from shelfcast_forecast", "sqlite:///shop.db", parse_dates=["origin"])
+        assert set(published.origin) == {DAYS[70]} and len(pd.read_csv("orders.csv")) == 2
     for code in blocks(page, "python"):
         exec(code, reader)
 

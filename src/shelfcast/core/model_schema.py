@@ -202,7 +202,7 @@ _WINDOWS = (
     Section(
         "",
         "The series' hash, its metrics in the backtest, and the units that it missed.",
-        {"hashes": "uint64", "figures/mape_skipped": "int64", "figures/*": "float64"},
+        {"hashes": "uint64", "figures/*": "float64"},
     ),
     Section(
         "outlooks",

@@ -156,21 +156,24 @@ class Judge:
         )
         return np.any(sides, axis=0) & np.all([self._surprises(sold, due, periods) for due in dues], axis=0)
 
+    def _is_silent(self, periods: np.ndarray, due: np.ndarray, enough: float) -> np.ndarray:
+        """One that has never been silent needs no allowance for heavy tails, only a deviance of `enough`."""
+        return self.never_silent & (self._deviance(0 * due, due, periods) > enough) | self._surprises(
+            0 * due, due, periods
+        )
+
     def feeds(self) -> None:
         """For the chain and its sites."""
         periods, sold, due, shared = self._run(self.sold == 0, self.due)
-        # A site that has never been silent needs no allowance for heavy tails.
-        sure = self.never_silent & (self._deviance(sold, due, periods) > _MARGIN) | self._surprises(sold, due, periods)
-        self._note(Alert.NO_SALES, sure & (shared > 0), periods, sold, due)
+        self._note(Alert.NO_SALES, self._is_silent(periods, due, _MARGIN) & (shared > 0), periods, sold, due)
         periods, sold, due, shared = self._run(self.sold < _LOW * self.due, self.due)
         self._note(Alert.LOW_SALES, self._departs(1 / _LOW, periods, sold, due, shared), periods, sold, due)
 
     def stock_outs(self) -> None:
         """One that began before the watched periods is no longer news."""
         periods, sold, due, shared = self._run(self.sold == 0, self.due)
-        self._note(
-            Alert.STOCK_OUT, self._departs(1, periods, sold, due, shared) & self.sold.any(axis=1), periods, sold, due
-        )
+        silent = self._is_silent(periods, np.minimum(due, shared), self.enough)
+        self._note(Alert.STOCK_OUT, silent & self.sold.any(axis=1), periods, sold, due)
 
     def _on_one_side(self, alert: Alert, due: np.ndarray, factor: float) -> None:
         for holds in (self.sold > due, self.sold < due):

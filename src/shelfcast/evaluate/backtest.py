@@ -179,9 +179,8 @@ class Tested:
 
     def figures_of(self, hashes: np.ndarray) -> dict[str, np.ndarray]:
         rows = places(self.hashes, hashes)
-        return {
-            name: np.append(one, np.nan if one.dtype.kind == "f" else 0)[rows] for name, one in self.figures.items()
-        }
+        figures = {name: np.append(one, np.nan)[rows] for name, one in self.figures.items()}
+        return figures | {"mape_skipped": np.nan_to_num(figures["mape_skipped"]).astype(np.int64)}
 
     def outlooks_of(self, hashes: np.ndarray) -> Outlook:
         """A later series expected nothing."""

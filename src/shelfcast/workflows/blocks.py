@@ -118,7 +118,9 @@ def score_block(
     if settings.cover and windows:
         scores = replace(scores, cover=tested.score_cover(settings.cover, past, demand, wanted))
     by_series = metrics(tallies["final"])
-    figures = {name: by_series[name] for name in METRICS} | {"missed": by_series["mae"] * tallies["final"]["count"]}
+    figures = {name: by_series[name].astype(float) for name in METRICS} | {
+        "missed": by_series["mae"] * tallies["final"]["count"]
+    }
     outlooks = tested.outlooks([one.outlook for one in windows]) if windows and settings.learns_errors else None
 
     last_known = np.nan_to_num(tested.in_a_row([window.origin - 1 for window in tested.windows])).astype(int)

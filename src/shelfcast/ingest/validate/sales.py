@@ -208,7 +208,8 @@ class SalesInput:
             problem = (
                 f"no value in its column {self.settings.target or self.time!r}" if rows else "no rows below its header"
             )
-            raise InputError(f"{name} has {problem}, so there is nothing to forecast from.")
+            outcome = "the run stays as it was" if self.goes_on else "there is nothing to forecast from"
+            raise InputError(f"{name} has {problem}, so {outcome}.")
         self.sold = stamps[recorded]
         """This input's stamps that have sales."""
         inside = (stamps >= self.sold.min()) & (stamps <= self.sold.max())
