@@ -67,7 +67,7 @@ def in_database(**tables):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p) or blocks(p, "python")], ids=lambda page: page.stem)
 def test_commands_and_examples_run(page, reader, capsys):
-    if page.stem == "results":
+    if page.stem in ("results", "planning"):
         assert main(["forecast", "sales.csv", "--horizon", "7", "--backtest", "1", "--out", "run"]) == 0
     if page.stem == "nightly":
         in_database(**{name: reader[name] for name in ("sales", "plan", "stock")})

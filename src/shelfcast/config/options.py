@@ -194,7 +194,9 @@ def from_file(path: Any) -> dict[str, Any]:
     options = {name.replace("-", "_"): value for name, value in found.items()}
     if is_database(options.get("publish")):
         options["publish"] = beside(options["publish"])
-    files = [name for name in ("join", "events", "new", "stock", "arrivals") if name in options]
+    files = [
+        name for name in ("join", "events", "successors", "overrides", "new", "stock", "arrivals") if name in options
+    ]
     return options | {name: list(repeated(beside)(options[name])) for name in files}
 
 

@@ -29,6 +29,9 @@ STAGES = ("effects", "outliers", "filling", "models", "correction")
 NOT_KEPT: dict[str, Any] = dict.fromkeys(["query", "publish"])
 """These hold for one command, and may have a password in them. No record and no worker gets them."""
 
+NO_TABLES: dict[str, Any] = {"join": (), "events": None, "successors": None, "overrides": None}
+"""The options that are further tables, as they are where those have been read."""
+
 # The heading that starts at each of these options.
 SECTIONS = {
     "horizon": "what to forecast",
@@ -156,6 +159,12 @@ class Settings(Options):
     )
     events: Any = option(
         None, take.as_given, "FILE", "A table with date and event columns and, optionally, id or attribute columns."
+    )
+    successors: Any = option(
+        None, take.as_given, "FILE", "Renamed or delisted series: id columns, their twins new_COLUMN, and the date."
+    )
+    overrides: Any = option(
+        None, take.as_given, "FILE", "Changes by hand: any ids or attributes, from and to, and a factor or the units."
     )
     lunar: bool | None = option(
         None, take.switch, "", "Use the lunar week and the 24 solar terms. Default: on for CN.", stage="effects"
@@ -361,6 +370,7 @@ class PredictSettings(Options):
         "A plan with future values of the run's known drivers, or of --open. It wins over the run's where it has one.",
         repeat=True,
     )
+    overrides: Any = _unless_stored("overrides", "Changes by hand, in place of the run's.")
     open: str | None = _unless_stored("open", "The plan's flag that is false when closed.")
     quantiles: tuple[float, ...] | None = _unless_stored("quantiles", "Quantiles to give beside the forecast.")
     cover: tuple[int, int] | None = _unless_stored("cover", "Give demand summed over the next N periods, or A to B.")
@@ -394,6 +404,8 @@ class UpdateSettings(Options):
         repeat=True,
     )
     events: Any = option(None, take.as_given, "FILE", "Further events. One that is listed has only these coming dates.")
+    successors: Any = option(None, take.as_given, "FILE", "Further renamed or delisted series.")
+    overrides: Any = _unless_stored("overrides", "Changes by hand, in place of the run's.")
     overlap: str = option(
         "auto",
         take.one_of("auto", "add", "replace"),

@@ -47,6 +47,8 @@ def forecast(
     new_series: bool | None = False,
     country: str | None = None,
     events: Any = None,
+    successors: Any = None,
+    overrides: Any = None,
     lunar: bool | None = None,
     open: str | None = None,
     in_stock: str | None = None,
@@ -118,6 +120,8 @@ def forecast(
             False.
         country: Whose public holidays apply: a code such as US or DE-BY, or a column of codes.
         events: A table with date and event columns and, optionally, id or attribute columns.
+        successors: Renamed or delisted series: id columns, their twins new_COLUMN, and the date.
+        overrides: Changes by hand: any ids or attributes, from and to, and a factor or the units.
         lunar: Use the lunar week and the 24 solar terms. Default: on for CN.
         open: A flag that is false when closed. A closed future period is forecast as 0.
         in_stock: A flag that is false when sold out, so sales hide demand.
@@ -168,6 +172,8 @@ def update(
     as_of: str | date | None = None,
     join: Any = (),
     events: Any = None,
+    successors: Any = None,
+    overrides: Any = None,
     overlap: str | None = "auto",
     keep: int | None = None,
     duplicates: str | None = None,
@@ -197,6 +203,8 @@ def update(
         join: A plan or another table for the run's drivers and attributes. It wins over the run's where it has a value.
             A list gives several.
         events: Further events. One that is listed has only these coming dates.
+        successors: Further renamed or delisted series.
+        overrides: Changes by hand, in place of the run's. Default: the run's.
         overlap: Whether rows for a time that the run has are further sales, or replace its own. auto: as the rows show.
             One of "auto", "add", "replace". Default: "auto".
         keep: For how many periods the folder keeps an issued forecast. Default: the run's.
@@ -246,6 +254,8 @@ def compare(
     new_series: bool | None = False,
     country: str | None = None,
     events: Any = None,
+    successors: Any = None,
+    overrides: Any = None,
     lunar: bool | None = None,
     open: str | None = None,
     in_stock: str | None = None,
@@ -315,6 +325,8 @@ def compare(
             False.
         country: Whose public holidays apply: a code such as US or DE-BY, or a column of codes.
         events: A table with date and event columns and, optionally, id or attribute columns.
+        successors: Renamed or delisted series: id columns, their twins new_COLUMN, and the date.
+        overrides: Changes by hand: any ids or attributes, from and to, and a factor or the units.
         lunar: Use the lunar week and the 24 solar terms. Default: on for CN.
         open: A flag that is false when closed. A closed future period is forecast as 0.
         in_stock: A flag that is false when sold out, so sales hide demand.
@@ -411,6 +423,7 @@ def predict(
     out: str | os.PathLike[str] | None = None,
     config: str | os.PathLike[str] | None = None,
     join: Any = (),
+    overrides: Any = None,
     open: str | None = None,
     quantiles: float | str | Iterable[float] | None = None,
     cover: int | str | Sequence[int] | None = None,
@@ -434,6 +447,7 @@ def predict(
         config: A TOML file of options, over which keywords win.
         join: A plan with future values of the run's known drivers, or of `open`. It wins over the run's where it has
             one. A list gives several.
+        overrides: Changes by hand, in place of the run's. Default: the run's.
         open: The plan's flag that is false when closed. Default: the run's.
         quantiles: Quantiles to give beside the forecast. Default: the run's.
         cover: Give demand summed over the next N periods, or A to B. Default: the run's.

@@ -192,6 +192,16 @@ _GLOBAL_MODEL = (
         },
     ),
     Section(
+        "adjustment",
+        "The groups that overrides name, and by class of series and period what those come to.",
+        {
+            "scopes/*/columns": "text[]",
+            "scopes/*/ids": "uint64[]",
+            **_by_group("change", values="float64[][]"),
+            **_by_group("added", values="float64[][]"),
+        },
+    ),
+    Section(
         "",
         "When the sample was learned from, and each level's weight and key columns.",
         {"global_model/priors/learned": "int64", "global_model/level_weights/*": "float64", "totals/*": "text[]"},

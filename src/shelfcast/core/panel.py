@@ -10,6 +10,7 @@ import pandas as pd
 from shelfcast.core.groups import GroupIds, ids_by_column, places
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.timeline import Extent
+from shelfcast.core.trees import stack_rows, take_rows
 
 _ARRAYS = ("hashes", "sales", "blank", "closed", "opened", "sold_out")
 
@@ -28,6 +29,20 @@ class Driver:
     """Known ahead, or only up to an origin."""
     levels: tuple[str, ...] = ()
     """A category's values. Its array holds their places in this list."""
+
+
+@dataclass(frozen=True, eq=False)
+class Succession:
+    """How series stand to those that they replace, and are replaced by."""
+
+    borrowed: np.ndarray
+    """(series, history and horizon) float32: its predecessors' share of the demand. In the past, 1 if they had any."""
+    until: np.ndarray
+    """(series,): the period from which it is no longer sold. Past the horizon if there is none."""
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...]) -> Self:
+        return cls(np.zeros(shape, np.float32), np.full(shape[0], shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +67,8 @@ class Panel:
     """(series, history and horizon) float32 each. NaN where no table gives a value."""
     lines: Lines | None = None
     """Where several rows make a period: the latest ones, to tell a later input's from."""
+    succession: Succession | None = None
+    """Where it is set, successors have their predecessors' sales too."""
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -76,7 +93,8 @@ class Panel:
             series[rows] = np.arange(len(arrays["hashes"]))
             series = series[self.lines["series"]]
             lines = {name: values[series >= 0] for name, values in (self.lines | {"series": series}).items()}
-        return type(self)(self.keys.iloc[rows].reset_index(drop=True), drivers=drivers, lines=lines, **arrays)
+        keys, succession = self.keys.iloc[rows].reset_index(drop=True), take_rows(self.succession, rows)
+        return type(self)(keys, drivers=drivers, lines=lines, succession=succession, **arrays)
 
     def widened(
         self, keys: pd.DataFrame, hashes: np.ndarray, drivers: Sequence[Driver], size: Extent, offset: int = 0
@@ -101,6 +119,7 @@ class Panel:
             **{name: wider(getattr(self, name), size.periods) for name in ("closed", "opened", "sold_out")},
             drivers={driver: wider(by_name[driver.name], size.periods) for driver in drivers},
             lines=lines,
+            succession=None,
         )
 
     @property
@@ -112,6 +131,8 @@ class Panel:
         """One block from several, without their lines."""
         arrays = {name: np.concatenate([getattr(panel, name) for panel in panels]) for name in _ARRAYS}
         drivers = {driver: np.concatenate([panel.drivers[driver] for panel in panels]) for driver in panels[0].drivers}
-        return cls(
-            pd.concat([panel.keys for panel in panels], ignore_index=True), drivers=drivers, lines=None, **arrays
-        )
+        succession = None
+        if any(panel.succession for panel in panels):
+            succession = stack_rows([panel.succession or Succession.none(panel.closed.shape) for panel in panels])
+        keys = pd.concat([panel.keys for panel in panels], ignore_index=True)
+        return cls(keys, drivers=drivers, lines=None, succession=succession, **arrays)

@@ -80,7 +80,11 @@ ARCHIVE = TableSpec(
 """It is not exported."""
 
 TABLES = {
-    "forecast": TableSpec("a series and future period", (IDS, TIME, "forecast", QUANTILES)),
+    "forecast": TableSpec(
+        "a series and future period",
+        (IDS, TIME, "forecast", QUANTILES, "unadjusted"),
+        {"unadjusted": "The forecast without overrides. Only a run that has some in force has this column."},
+    ),
     "totals": TableSpec("a sum and future period", ("level", IDS, TIME, "forecast", QUANTILES)),
     "series": TableSpec("a series", (IDS, "status", "reason", "model", "filled", "outliers", *METRICS)),
     "backtest": TableSpec("a series and backtest period", (IDS, "origin", TIME, "actual", "forecast", QUANTILES)),
@@ -106,13 +110,13 @@ TABLES = {
     ),
     "difference": _described(
         "a series and period whose forecast `predict` has changed",
-        {"before": "The forecast of the run that was asked.", "after": "The forecast with the new plan."},
+        {"before": "The forecast of the run that was asked.", "after": "The forecast with the new plan and overrides."},
         (IDS, TIME),
     ),
     "components": _described(
         "a series, future period and component",
         {
-            "component": "`level`, `season`, a holiday or event, a driver, or `correction`.",
+            "component": "`level`, `season`, a holiday or event, a driver, `correction` or `override`.",
             "units": "Its part of the forecast. They add up to `forecast`, and those of 0 are left out, `level` aside.",
         },
         (IDS, TIME),
@@ -131,8 +135,8 @@ TABLES = {
     "alerts": _described(
         "something that needs a person, the most units first",
         {
-            "alert": "`no sales`, `low sales`, `stock-out`, `new level`, `one-sided` or `new forecast`. Its ids are "
-            "blank where it is about a site or the chain.",
+            "alert": "`no sales`, `low sales`, `stock-out`, `new level`, `one-sided`, `new forecast` or `successor`. "
+            "Its ids are blank where it is about a site or the chain.",
             "units": "How far the sales, or the forecast, are from what was expected.",
             "reason": "What has happened, in plain words.",
         },

@@ -33,7 +33,7 @@ def mapped(function: Callable[..., np.ndarray], tree: Tree, *others: Tree) -> Tr
     return cast(Tree, found if isinstance(tree, dict) else replace(cast(Any, tree), **found))
 
 
-def take_rows(tree: Tree, rows: np.ndarray) -> Tree:
+def take_rows(tree: Tree, rows: np.ndarray | slice) -> Tree:
     """Some series of a tree whose arrays all have a row for each."""
     return mapped(lambda values: values[rows], tree)
 

@@ -42,6 +42,11 @@ class Alert(IntEnum):
     NEW_LEVEL = 4
     ONE_SIDED = 5
     NEW_FORECAST = 6
+    SUCCESSOR = 7
+
+
+def surprise_needed(series: int) -> float:
+    return np.log(series) + _MARGIN
 
 
 def watched(timeline: Timeline) -> range:
@@ -76,6 +81,8 @@ class Watch:
         for first, last in (text.split("..") for text in job.settings.ignore):
             days = timeline.starts[lately.start : lately.stop].normalize()
             known[:, split:] &= (days < first[:10]) | (days > last[:10])
+        if block.succession:
+            known[:, split:] &= block.succession.borrowed[:, lately.start : lately.stop] == 0
         sold[:, split:] = np.nan_to_num(block.sales[:, lately.start : lately.stop])
         due = (level.clip(0)[:, None] * pattern * known).astype(np.float32)
         return cls(sold=sold.clip(0) * (due > 0), due=due, integer=traits.integer)
@@ -114,7 +121,7 @@ class Judge:
         self.length = length = len(watched(timeline))
         split = watch.sold.shape[1] - length
         (sold, self.sold), (due, self.due) = (np.split(one, [split], axis=1) for one in (watch.sold, watch.due))
-        self.share, self.enough = share, np.log(count) + _MARGIN
+        self.share, self.enough = share, surprise_needed(count)
         self.never_silent = ~((sold == 0) & (due > 0)).any(axis=1)
         whole = split - split % max(length, 1)
         errors = (sold - due)[:, split - whole :].reshape(len(sold), -1, max(length, 1))

@@ -7,6 +7,7 @@ from shelfcast.ingest.arrivals import read_arrivals
 from shelfcast.ingest.assemble.blocks import restated
 from shelfcast.ingest.chain import Chain, block_size, read
 from shelfcast.ingest.delivery import Delivery, Earlier, read_later
+from shelfcast.ingest.overrides import Overrides
 from shelfcast.ingest.parse.cells import as_text, text
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.plans import Plans, read_plans
@@ -27,6 +28,7 @@ __all__ = [
     "Diagnostics",
     "Earlier",
     "EarlierSales",
+    "Overrides",
     "Plans",
     "Products",
     "StockTable",

@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import NO_TABLES, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
 from shelfcast.core.paths import make_folder, remove
@@ -24,6 +24,9 @@ from shelfcast.ingest.assemble.joined_drivers import Axes, JoinedDrivers, read_j
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.new_series import with_new_series
 from shelfcast.ingest.assemble.partitions import Partitions
+from shelfcast.ingest.assemble.successors import Successors
+from shelfcast.ingest.parse.date_format import DateFormat
+from shelfcast.ingest.parse.grouping import hash_texts
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.layout import Layout, infer_layout
@@ -76,6 +79,7 @@ class Chain:
     description: Description
     events: pd.DataFrame
     """`date`, `event`, and any keys that an event is limited to: null where it is not."""
+    successors: Successors | None
     rejected: pd.DataFrame
     """`file`, `line` and `reason` of the rows that were set aside."""
     warnings: tuple[str, ...]
@@ -157,7 +161,7 @@ def _read(
 
     # The second pass parses the rows, and shuffles them into partitions of series.
     partitions = Partitions(sales, sales_parsers, scratch, diagnostics)
-    keys, hashes, slices = _series(partitions, joins, settings)
+    keys, hashes, slices, successors = _series(partitions, joins, settings, sales.dates.format)
     for other in others:
         check_unused(other, keys, settings, strict=False)
     axes = Axes(
@@ -185,7 +189,7 @@ def _read(
         masked=masked,
         lines_from=first_with_lines(timeline) if partitions.crowded else None,
         # Neither the user's tables nor models have to travel.
-        settings=replace(settings, join=(), events=None, models=("auto",)),
+        settings=replace(settings, **NO_TABLES, models=("auto",)),
         put_away=put_away if partitions.large or partitions.far else None,
     )
     size = block_size(len(masked), settings.horizon, max(len(keys) // least_blocks, 2))
@@ -217,6 +221,7 @@ def _read(
             rows=rules,
         ),
         events=events,
+        successors=successors,
         rejected=diagnostics.rejected_rows(),
         warnings=tuple(diagnostics.warnings),
         rows=sales.profile.rows,
@@ -236,21 +241,19 @@ def _drivers(
 
 
 def _series(
-    partitions: Partitions, joins: Sequence[Join], settings: Settings
-) -> tuple[pd.DataFrame, np.ndarray, list[slice]]:
+    partitions: Partitions, joins: Sequence[Join], settings: Settings, dates: DateFormat
+) -> tuple[pd.DataFrame, np.ndarray, list[slice], Successors | None]:
     """The keys and hashes of all series, and each partition's places among them. New series are one more partition."""
-    keys = partitions.keys
-    hashes = partitions.hashes
-    slices = partitions.rows
-    if settings.new_series:
-        keys, added = with_new_series(keys, joins, settings.id or ())
-        if len(added):
-            slices = [*slices, slice(len(hashes), len(keys))]
-        hashes = np.append(hashes, added)
-    keys = add_attributes(keys, joins, settings)
+    keys, hashes, slices, ids = partitions.keys, partitions.hashes, partitions.rows, settings.id or ()
+    keys = add_attributes(with_new_series(keys, joins, ids) if settings.new_series else keys, joins, settings)
+    successors, keys = Successors.read(settings, keys, dates, None)
+    if len(added := hash_texts(keys[len(hashes) :], ids)):
+        slices = [*slices, slice(len(hashes), len(keys))]
+        keys = keys.take(np.append(np.arange(len(hashes)), len(hashes) + np.argsort(added))).reset_index(drop=True)
+        hashes = np.append(hashes, np.sort(added))
     # Every block, and every part of a table, would carry all of a column's categories.
     many = [name for name in keys.select_dtypes("category") if len(keys[name].cat.categories) > _MOST_CATEGORIES]
-    return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices
+    return keys.assign(**{name: np.asarray(keys[name]) for name in many}), hashes, slices, successors
 
 
 def block_size(recorded: int, horizon: int, most: int) -> int:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import NO_TABLES, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.groups import group_ids
 from shelfcast.core.panel import Driver, Panel
@@ -22,6 +23,7 @@ from shelfcast.ingest.assemble.overlap import Verdict
 from shelfcast.ingest.assemble.partitions import Partitions, SortedRows, is_large
 from shelfcast.ingest.assemble.roll import Roll
 from shelfcast.ingest.assemble.shuffle import Lot, Shuffle, pick
+from shelfcast.ingest.assemble.successors import Successors
 from shelfcast.ingest.chain import Chain, first_with_lines, folder_for_rows
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.frequency import DAY, HOUR
@@ -51,6 +53,7 @@ class Earlier:
     keys: pd.DataFrame
     drivers: tuple[Driver, ...]
     events: pd.DataFrame
+    successors: pd.DataFrame | None
     blocks: Sequence[Any]
     """Each has its series' `hashes`."""
     site: Sequence[str]
@@ -91,7 +94,8 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
     with folder_for_rows(crew.folder) as scratch:
         partitions = Partitions(later, _parsers(later.profile, drivers, own), scratch, diagnostics)
         by_block = [block.hashes for block in earlier.blocks]
-        roll = Roll.of(earlier.keys, by_block, partitions.keys, partitions.hashes, joins, settings, table.name)
+        linked = partial(Successors.read, settings, dates=description.dates, stored=earlier.successors)
+        roll = Roll.of(earlier.keys, by_block, partitions.keys, partitions.hashes, joins, settings, table.name, linked)
         _check_same_chain(roll, earlier, settings, table.name)
         for other in others:
             check_unused(other, roll.keys, settings, strict=False)
@@ -146,6 +150,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
         settings=settings,
         description=description,
         events=events,
+        successors=roll.successors,
         rejected=diagnostics.rejected_rows(),
         warnings=tuple(diagnostics.warnings),
         rows=later.profile.rows,
@@ -263,7 +268,7 @@ def _merger(later: LaterSales, partitions: Partitions, roll: Roll, sites: np.nda
         offset=later.offset,
         masked=ignored(settings.ignore, later.periods, timeline.extent.recorded, Diagnostics()),
         # Neither the user's tables nor models have to travel.
-        settings=replace(settings, join=(), events=None, models=("auto",)),
+        settings=replace(settings, **NO_TABLES, models=("auto",)),
     )
 
 

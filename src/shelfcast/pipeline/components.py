@@ -9,6 +9,7 @@ from shelfcast.core.panel import Driver
 from shelfcast.core.schema import own_name
 from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.calendar.terms import MAKE_UP_DAYS
+from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.effects.drivers import after
 from shelfcast.pipeline.effects.multipliers import Effects
 from shelfcast.pipeline.effects.recurring import SOURCE as FOUND
@@ -49,14 +50,14 @@ def _departures(baseline: Baseline, job: Job, origin: int) -> Iterator[tuple[np.
         yield driver.name, ahead.drivers[driver.name], usual
 
 
-def components(baseline: Baseline, forecast: np.ndarray, job: Job, origin: int) -> list[Component]:
+def components(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int) -> list[Component]:
     """They add up to `forecast`. The level comes first: the sales of a usual period, without the season."""
     state, timeline = baseline.state, job.timeline
     # A series that crosses zero has no effects, and one that is out of season repeats last year.
     multiplied = ~(state.traits.signed | state.traits.dormant)[:, None]
     taken = [driver.name for driver in job.drivers]
     parts: list[Component] = []
-    rest, usual_effects = baseline.sales, np.ones((len(forecast), 1))
+    rest, usual_effects = baseline.sales, np.ones((len(baseline.sales), 1))
     for name, multiplier, usual in reversed(list(_departures(baseline, job, origin))):
         without = np.where(multiplied & (multiplier != usual), ratio(rest * usual, multiplier), rest)
         parts.append((name, rest - without))
@@ -73,7 +74,8 @@ def components(baseline: Baseline, forecast: np.ndarray, job: Job, origin: int) 
         (own_name("level", taken), level),
         (own_name("season", taken), rest - level),
         *reversed(parts),
-        (own_name("correction", taken), forecast - baseline.sales),
+        (own_name("correction", taken), forecast.unadjusted - baseline.sales),
+        (own_name("override", taken), forecast.mean - forecast.unadjusted),
     ]
 
 

@@ -138,4 +138,6 @@ def predict(state: State, future: Future, model: GlobalModel, job: Job) -> Predi
         forecast = model.calibration.applied(forecast, risks)
     if model.residual and features:
         forecast = model.residual.correct(forecast, features)
+    if future.share is not None:
+        forecast = replace(forecast, mean=forecast.mean * future.share, uncorrected=forecast.uncorrected * future.share)
     return Prediction(forecast=forecast, baseline=baseline, features=features, risks=risks)

@@ -72,13 +72,17 @@ class Future:
     """(series, horizon) each, as stated."""
     drivers: dict[Driver, np.ndarray]
     """The known ones, led in by as many of their last values as may linger."""
+    share: np.ndarray | None = None
+    """(series, horizon): the part of a successor's demand that it has already taken over."""
 
     @classmethod
     def of(cls, panel: Panel, filled: Mapping[Driver, np.ndarray], job: Job, origin: int) -> Self:
         """`filled` has the drivers through the history and the horizon, with no gaps."""
         first, end = max(origin - lead_in(job.timeline), 0), origin + job.settings.horizon
         drivers = {driver: values[:, first:end] for driver, values in filled.items() if driver.known}
-        return cls(closed=panel.closed[:, origin:end], opened=panel.opened[:, origin:end], drivers=drivers)
+        share = 1 - panel.succession.borrowed[:, origin:end] if panel.succession else None
+        closed = panel.closed[:, origin:end] if share is None else panel.closed[:, origin:end] | (share == 0)
+        return cls(closed=closed, opened=panel.opened[:, origin:end], drivers=drivers, share=share)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.panel import Driver, Lines, Panel
 from shelfcast.core.schema import own_name
 from shelfcast.core.timeline import Extent
+from shelfcast.store.model import read_inheritance
 from shelfcast.store.parts import Part, Parts, from_column, read_part, to_arrow, to_column
 
 _LINE = "line "
@@ -32,6 +33,8 @@ class StoredBlock:
     hashes: np.ndarray
     drivers: tuple[Driver, ...]
     extent: Extent
+    inheritance: Part | None = None
+    """Its part of `inherited`, if the run has successors."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -139,6 +142,7 @@ def _base(block: StoredBlock) -> Panel:
         **{name: found.get(name, never) for name in ("closed", "opened", "sold_out")},
         drivers={driver: found[f"driver {driver.name}"] for driver in block.drivers},
         lines=None,
+        succession=None,
     )
 
 
@@ -151,7 +155,7 @@ def _lines(table: pa.Table, keys: pd.DataFrame, settings: Settings) -> Lines | N
     return lines or None
 
 
-def open_block(block: Block, lines_of: Settings | None = None) -> Panel:
+def as_recorded(block: Block, lines_of: Settings | None = None) -> Panel:
     """With the run's settings as `lines_of`, its lines too."""
     if isinstance(block, Panel):
         return block
@@ -168,3 +172,14 @@ def open_block(block: Block, lines_of: Settings | None = None) -> Panel:
             inside = periods < values.shape[1]
             values[rows[inside], periods[inside]] = _flat(table[name])[1][inside]
     return replace(panel, lines=_lines(table, block.keys, lines_of)) if lines_of else panel
+
+
+def with_inheritance(recorded: Panel, block: Block) -> Panel:
+    if isinstance(block, Panel) or block.inheritance is None:
+        return recorded
+    return read_inheritance(block.inheritance).applied(recorded)
+
+
+def open_block(block: Block) -> Panel:
+    """As it is fitted."""
+    return with_inheritance(as_recorded(block), block)

@@ -19,7 +19,9 @@ from shelfcast.pipeline.distribution.distribution import Shape
 from shelfcast.pipeline.hierarchy.totals import LevelModel
 from shelfcast.pipeline.models import fitted_type
 from shelfcast.pipeline.models.interface import Fitted
+from shelfcast.pipeline.overrides import Adjustment
 from shelfcast.pipeline.state import GlobalModel, State
+from shelfcast.pipeline.successors import Inheritance
 from shelfcast.store.parts import Part, from_column, read_part, to_column
 
 _hints = cache(get_type_hints)
@@ -37,6 +39,7 @@ class StoredModel:
     """The key columns of each of the `levels` but the grand total."""
     window_shapes: dict[str, Shape]
     """By the origin of each window of the backtest, oldest first: what goes with its outlooks in `windows`."""
+    adjustment: Adjustment | None = None
 
 
 def _name(path: tuple[str, ...]) -> str:
@@ -69,7 +72,7 @@ def _build(hint: Any, tree: Any, name: str = "") -> Any:
     return tree if hint is np.ndarray else hint(tree)
 
 
-def series_part(tree: State | Tested) -> pa.Table:
+def series_part(tree: State | Tested | Inheritance) -> pa.Table:
     """A row for each series, in the order of the block's part of `history`."""
     return pa.table({_name(path): to_column(values) for path, values in leaves(tree)})
 
@@ -80,6 +83,10 @@ def read_state(part: Part) -> State:
 
 def read_tested(part: Part) -> Tested:
     return _build(Tested, _tree(part, slice(None)))
+
+
+def read_inheritance(part: Part) -> Inheritance:
+    return _build(Inheritance, _tree(part, slice(None)))
 
 
 def _as_array(value: Any) -> np.ndarray:

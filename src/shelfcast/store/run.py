@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from shelfcast.config.settings import Settings
+from shelfcast.config.settings import NO_TABLES, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Driver
@@ -23,7 +23,7 @@ class StoredRun:
         self.tables, self.info = tables, info
         options = {option.name: info["settings"].get(option.name) for option in fields(Settings)}
         # What the joined tables held is stored, and the machines were those of that day.
-        self.settings = Settings.of(options | dict.fromkeys(["join", "events", "workers", "scheduler", "discard"]))
+        self.settings = Settings.of(options | NO_TABLES | dict.fromkeys(["workers", "scheduler", "discard"]))
         self.drivers = tuple(Driver(**one | {"levels": tuple(one["levels"])}) for one in info["input"]["drivers"])
 
     @cached_property
@@ -46,9 +46,11 @@ class StoredRun:
         columns = [*(self.settings.id or ()), *self.settings.attributes]
         wanted = [*columns, own_name("hash", columns)]
         parts = self.tables.parts("history")
-        recents = self.tables.parts("recent") if "recent" in self.tables else (None,) * len(parts)
+        others = (
+            self.tables.parts(name) if name in self.tables else [None] * len(parts) for name in ("recent", "inherited")
+        )
         blocks = []
-        for part, recent in zip(parts, recents, strict=True):
+        for part, recent, inheritance in zip(parts, *others, strict=True):
             named = read_part(part if recent is None else recent, wanted).to_pandas()
             blocks.append(
                 StoredBlock(
@@ -58,6 +60,7 @@ class StoredRun:
                     hashes=named[wanted[-1]].to_numpy(),
                     drivers=self.drivers,
                     extent=self.timeline.extent,
+                    inheritance=inheritance,
                 )
             )
         return blocks

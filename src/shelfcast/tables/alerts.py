@@ -9,9 +9,10 @@ import pandas as pd
 
 from shelfcast.core.groups import ByGroup, GroupIds, Sums, combined, group_ids
 from shelfcast.core.timeline import Timeline
-from shelfcast.core.words import amount, count, period_name
+from shelfcast.core.words import amount, count, names, period_name
 from shelfcast.evaluate.alerts import Alert, Findings, Judge, Watch, shares, watched
 from shelfcast.evaluate.track import Issued, latest
+from shelfcast.evaluate.turnover import Turnover
 from shelfcast.pipeline.clean.sites import infer_site, reporting_site
 from shelfcast.pipeline.job import Job
 from shelfcast.tables.layout import Layout
@@ -31,7 +32,9 @@ class Alerts:
     @classmethod
     def of(cls, found: Findings, keys: pd.DataFrame) -> Self:
         rows = np.flatnonzero(found.alert)
-        figures = pd.DataFrame({name: values[rows] for name, values in (vars(found) | {"units": found.units}).items()})
+        figures = pd.DataFrame(
+            {name: values[rows] for name, values in (vars(found) | {"units": found.units}).items()}
+        ).assign(other="")
         return cls(keys.iloc[rows], figures, len(rows))
 
     @classmethod
@@ -87,12 +90,40 @@ def of_series(
     judge.levels()
     if earlier := [issue for issue in issues if issue.origin < timeline.end]:
         issued = latest(earlier, "forecast", len(keys), watched(timeline))
-        before = latest(earlier[-1:], "forecast", len(keys), range(timeline.end, len(timeline.dates)))
+        before = latest(earlier[-1:], "unadjusted", len(keys), range(timeline.end, len(timeline.dates)))
         judge.forecasts(issued, before, forecast)
     return Alerts.of(judge.found, _nullable(keys[ids]))
 
 
-def _words(alert: Alert, periods: int, sold: float, due: float, timeline: Timeline) -> tuple[str, str]:
+def together(of_series: Alerts, of_sums: Sequence[Alerts], turnover: Turnover, series: int, job: Job) -> Alerts:
+    """The chain's level has not moved if most of what it lacks is that of sites which are silent."""
+    chain, parts = of_sums[:1], Alerts.add([of_series, *of_sums[1:]])
+    silent = parts.figures.units[parts.figures.alert.isin([Alert.NO_SALES, Alert.LOW_SALES])].sum()
+    news = [
+        one for one in chain if not ((one.figures.alert == Alert.NEW_LEVEL) & (one.figures.units < 2 * silent)).any()
+    ]
+    return _with_successors(Alerts.add([parts, *news]), turnover, series, job)
+
+
+def _with_successors(alerts: Alerts, turnover: Turnover, series: int, job: Job) -> Alerts:
+    """Where a series may have a new name, that takes the place of any other alert about it."""
+    ids = list(job.settings.id or ())
+    if not (pairs := list(turnover.pairs(ids, series, job.timeline))):
+        return alerts
+    old, new = np.array(pairs).T
+    stopped, keys = turnover.stopped.figures.iloc[old], _nullable(turnover.stopped.keys[ids].iloc[old])
+    figures = pd.DataFrame(
+        {"alert": Alert.SUCCESSOR, "periods": job.timeline.end - stopped.period, "sold": 0.0, "due": stopped.rate}
+    )
+    figures = figures.assign(
+        units=stopped.rate * job.settings.horizon, other=names(turnover.started.keys[ids].iloc[new])
+    )
+    rest = ~np.isin(group_ids(alerts.keys, ids), group_ids(keys, ids))
+    others = Alerts(alerts.keys[rest], alerts.figures[rest], alerts.count - int((~rest).sum()))
+    return Alerts.add([others, Alerts(keys, figures, len(keys))])
+
+
+def _words(alert: Alert, periods: int, sold: float, due: float, other: str, timeline: Timeline) -> tuple[str, str]:
     """Its name and its reason."""
     last, first = timeline.label(timeline.end - 1), timeline.label(max(timeline.end - periods, 0))
     length = count(periods, period_name(timeline.freq))
@@ -121,13 +152,21 @@ def _words(alert: Alert, periods: int, sold: float, due: float, timeline: Timeli
             "new forecast",
             f"The forecast for the next {length} is {amount(sold)}, and the last one was {amount(due)}.",
         ),
+        Alert.SUCCESSOR: (
+            "successor",
+            f"It has sold nothing since {first}, just as {other} began to sell about as much. If that is its new name, "
+            "link the two with --successors, or both are forecast.",
+        ),
     }[alert]
 
 
 def alerts_table(alerts: Alerts, job: Job) -> pd.DataFrame:
     figures = alerts.figures
-    words = [_words(Alert(row.alert), row.periods, row.sold, row.due, job.timeline) for row in figures.itertuples()]
-    names, reasons = np.array(words, object).reshape(-1, 2).T
+    words = [
+        _words(Alert(row.alert), row.periods, row.sold, row.due, row.other, job.timeline)
+        for row in figures.itertuples()
+    ]
+    kinds, reasons = np.array(words, object).reshape(-1, 2).T
     return Layout(job).frame(
-        "alerts", {"alert": names, "units": figures.units.to_numpy(), "reason": reasons}, alerts.keys
+        "alerts", {"alert": kinds, "units": figures.units.to_numpy(), "reason": reasons}, alerts.keys
     )

@@ -11,6 +11,7 @@ from shelfcast.pipeline.distribution.distribution import Distribution, Shape
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.effects.multipliers import Effects
 from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.overrides import Overridden
 from shelfcast.tables.layout import Columns
 
 
@@ -24,12 +25,18 @@ def _stacked(parts: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def _baseline(forecast: BlockForecast) -> dict[str, np.ndarray]:
+    return {"unadjusted": forecast.unadjusted} if isinstance(forecast, Overridden) else {}
+
+
 def forecast_rows(forecast: BlockForecast, shape: Shape, job: Job) -> dict[str, Columns]:
     """`forecast`, and `cover` if it is wanted."""
     wanted, every = job.settings.quantiles, np.ones(forecast.mean.shape, bool)
     demand, names = Distribution(forecast.outlook, shape) if wanted else None, quantile_names(wanted)
     quantiles = dict(zip(names, demand.quantiles(wanted), strict=True)) if demand else {}
-    tables = {"forecast": long_form(every, job.timeline.end, forecast=forecast.mean, **quantiles)}
+    tables = {
+        "forecast": long_form(every, job.timeline.end, forecast=forecast.mean, **quantiles, **_baseline(forecast))
+    }
     if job.settings.cover:
         first, last = job.settings.cover
         covered = every[:, :last] & (np.arange(last) >= first - 1)
@@ -48,7 +55,7 @@ def issued_arrays(forecast: BlockForecast, tables: Mapping[str, Columns], job: J
     bands = {
         name: tables["forecast"][name].reshape(forecast.mean.shape) for name in quantile_names(job.settings.quantiles)
     }
-    return {"forecast": forecast.mean, "deviation": _deviation(forecast), **bands}
+    return {"forecast": forecast.mean, "deviation": _deviation(forecast), **bands, **_baseline(forecast)}
 
 
 def sum_ahead(forecast: BlockForecast, groups: Mapping[str, np.ndarray]) -> dict[str, Sums]:
@@ -56,6 +63,11 @@ def sum_ahead(forecast: BlockForecast, groups: Mapping[str, np.ndarray]) -> dict
     deviation = _deviation(forecast)
     arrays = {"forecast": forecast.mean, "deviation": deviation, "variance": deviation**2}
     return {level: Sums.of(ids, **arrays) for level, ids in groups.items()}
+
+
+def moved(before: np.ndarray, after: np.ndarray) -> dict[str, float]:
+    """Figures that add up across blocks."""
+    return {"series": (before != after).any(axis=1).sum(), "before": before.sum(), "after": after.sum()}
 
 
 def difference_rows(before: np.ndarray, after: np.ndarray, job: Job) -> Columns:

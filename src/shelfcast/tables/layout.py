@@ -58,7 +58,7 @@ class Layout:
                 named |= {key: keys[key].array for key in keys.columns}
             elif column == TIME:
                 named[str(self.settings.time)] = self.dates[columns["period"]]
-            else:
+            elif column != "unadjusted" or column in columns:
                 for own in quantile_names(self.settings.quantiles) if column == QUANTILES else [column]:
                     named[own_name(own, taken)] = self.dates[columns[own]] if own == "origin" else columns[own]
         return pd.DataFrame(named, copy=False)

@@ -1,5 +1,7 @@
 """What happened to each series at the final origin: its status, and the values that were changed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from shelfcast.core.arrays import trailing_run
@@ -17,6 +19,17 @@ def _stretches(ahead: np.ndarray, timeline: Timeline) -> str:
     edges = timeline.end + np.flatnonzero(np.diff(ahead, prepend=False, append=False))
     ends = ((timeline.label(begin), timeline.label(end - 1)) for begin, end in edges.reshape(-1, 2).tolist())
     return ", ".join("..".join(dict.fromkeys(pair)) for pair in ends)
+
+
+def _successions(panel: Panel, timeline: Timeline) -> Iterator[tuple[int, str, bool]]:
+    """A row, what to say of it, and whether it is no longer sold."""
+    if not (succession := panel.succession):
+        return
+    for row in np.flatnonzero(succession.borrowed.any(axis=1)).tolist():
+        yield row, "it has its predecessor's history", False
+    for row in np.flatnonzero(succession.until < len(timeline.dates)).tolist():
+        until = succession.until[row]
+        yield row, f"replaced or delisted from {timeline.label(until)}", until <= timeline.end
 
 
 def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
@@ -58,6 +71,10 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
     for row in np.flatnonzero(shut.any(axis=1)).tolist():
         closure = f"forecast as 0 on {_stretches(shut[row], timeline)}: it was closed then in earlier years"
         reason[row] = "; ".join(filter(None, [reason[row], closure]))
+    for row, note, has_ended in _successions(panel, timeline):
+        if has_ended:
+            status[row], reason[row], labels[row] = "ended", "", "zero"
+        reason[row] = "; ".join(filter(None, [note, reason[row]]))
     filled = np.isin(cleaned.changes, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL]) & ~np.isnan(cleaned.adjusted)
     return {
         "row": np.arange(len(panel)),
@@ -78,6 +95,9 @@ def count_long_outages(cleaned: Cleaned, timeline: Timeline) -> int:
 
 def changes(panel: Panel, cleaned: Cleaned, timeline: Timeline) -> Columns:
     rows, periods = np.nonzero(cleaned.changes)
+    if succession := panel.succession:
+        own = (succession.borrowed[rows, periods] == 0) & (periods < succession.until[rows])
+        rows, periods = rows[own], periods[own]
     reasons = cleaned.changes[rows, periods]
     used = cleaned.imputed[rows, periods].astype(float) if len(rows) else np.empty(0)
     if timeline.end in timeline.partial:

@@ -16,7 +16,7 @@ from shelfcast.pipeline.clean.gaps import Change, find_gaps
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
 from shelfcast.store.exports import write_frames
-from shelfcast.store.history import Block, open_block
+from shelfcast.store.history import Block, as_recorded, open_block
 from shelfcast.tables.layout import Layout, in_id_order, ranks, ranks_by_block
 from shelfcast.workflows.start import Start
 
@@ -98,7 +98,7 @@ def write_tidy(start: Start, path: Path) -> None:
 
     def parts() -> Iterator[pd.DataFrame]:
         by_block = ranks_by_block(chain.keys[list(start.job.settings.id or ())], start.blocks)
-        for panel, rank in zip(map(open_block, start.blocks), by_block, strict=True):
+        for panel, rank in zip(map(as_recorded, start.blocks), by_block, strict=True):
             rows, periods = np.nonzero(~np.isnan(panel.sales))
             columns = {"row": rows, "period": periods, "actual": panel.sales[rows, periods]}
             yield layout.of_series("tidy", columns, panel.keys, rank)

@@ -37,7 +37,7 @@ def _from_model(lookup: Lookup, ids: Mapping[str, str], panel: Panel) -> SeriesM
     number, rows = next(lookup.places(ids))
     state = take_rows(read_state(run.states[number]), rows)
     forecast, prediction = stored_forecast(state, stored_future(panel, job), run.model, job)
-    parts = pd.DataFrame(component_rows(components(prediction.baseline, forecast.mean, job, job.timeline.end), job))
+    parts = pd.DataFrame(component_rows(components(prediction.baseline, forecast, job, job.timeline.end), job))
     models = state.ensemble
     return SeriesModel(
         training_length=int(state.training_length[0]),

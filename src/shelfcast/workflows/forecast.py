@@ -12,6 +12,7 @@ from shelfcast.core import precompile
 from shelfcast.core.paths import locate
 from shelfcast.evaluate.backtest import Variant
 from shelfcast.execution.scheduler import local_cores
+from shelfcast.ingest import Overrides
 from shelfcast.pipeline.hierarchy.totals import TOTAL, levels
 from shelfcast.store.archive import Issue
 from shelfcast.store.model import StoredModel, model_part
@@ -25,6 +26,7 @@ from shelfcast.tables.importance import correlations, driver_warnings, importanc
 from shelfcast.tables.totals import totals_table
 from shelfcast.tables.track import graded
 from shelfcast.workflows.archive import Archive, run_in
+from shelfcast.workflows.overriding import overrides_for
 from shelfcast.workflows.passes import Finished, Passed, pass_over
 from shelfcast.workflows.record import describe
 from shelfcast.workflows.replacing import inherited
@@ -60,8 +62,10 @@ def _chain_tables(start: Start, model: StoredModel, passed: Passed) -> dict[str,
         "importance": importance(sums.usage, model.global_model.residual),
         "rejected": chain.rejected,
         **start.history(),
+        **passed.overriding.tables(),
         "model": Parts((model_part(model),)),
         "events": chain.events,
+        **({} if chain.successors is None else {"successors": chain.successors.rows}),
         "stamps": chain.stamps.reset_index(),
         "periods": _periods(start, finished),
         "correlations": correlations(sums.correlations),
@@ -90,6 +94,7 @@ def _record(start: Start, model: StoredModel, passed: Passed) -> dict[str, Any]:
         "plan_warnings": of_plan,
         "fitted": start.job.timeline.label(learned.priors.learned - 1),
         "alerts": finished.alerts.count,
+        **passed.overriding.record(finished.overridden),
     }
 
 
@@ -103,6 +108,7 @@ def assembled(
         model = replace(
             model,
             levels={level: one for (_, at, level), one in passed.levels.items() if at == timeline.end},
+            adjustment=passed.overriding.adjustment,
             totals={level: columns for level, columns in levels(settings.totals).items() if columns},
         )
         issue = Issue.of(timeline, settings.quantiles, start.blocks, cast(Parts, tables.pop("issued")))
@@ -114,12 +120,12 @@ def assembled(
     return tables, info
 
 
-def fitted_run(start: Start, archive: Archive, changed_from: int = 0) -> Result:
+def fitted_run(start: Start, archive: Archive, overrides: Overrides | None, changed_from: int = 0) -> Result:
     """The archive's forecasts are graded again from the first period whose sales may have changed."""
     job, origins = start.job, start.origins
     learning = learning_tasks(start.blocks, start.chain.first_records, job, start.totals, origins)
     variant = Variant(job, dict(zip(origins, start.runner.scheduler.run("learn", learning), strict=True)))
-    passed = pass_over(start, variant, archive.open_issues(job.timeline, changed_from))
+    passed = pass_over(start, variant, archive.open_issues(job.timeline, changed_from), overrides)
     model = StoredModel(
         calendar=job.calendar,
         global_model=variant.global_models[job.timeline.end],
@@ -136,7 +142,11 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
     check_publish(settings.publish)
     with precompile.alongside(local_cores(settings)), started(sales, settings, folder) as start:
         check_exports(start.chain.keys, start.job.settings, folder)
-        result = fitted_run(start, inherited(run_in(folder), start, folder))
+        chain, archive = start.chain, inherited(run_in(folder), start, folder)
+        overrides = overrides_for(
+            settings.overrides, None, chain.keys, chain.timeline, chain.settings, chain.description
+        )
+        result = fitted_run(start, archive, overrides)
         if folder:
             result.commit(folder, start.runner.space.run, start.runner.writers)
     publish(result, settings.publish, folder)

@@ -1,6 +1,6 @@
 """Finding series in a stored run, and the lines of their charts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -13,7 +13,7 @@ from shelfcast.core.schema import lines_ahead, our_columns, own_name, quantile_n
 from shelfcast.ingest import as_text, spelling, text
 from shelfcast.pipeline.hierarchy.totals import levels
 from shelfcast.report import charts
-from shelfcast.store.history import open_block
+from shelfcast.store.history import Block, as_recorded, open_block
 from shelfcast.store.parts import frames
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.highlights import lines
@@ -55,8 +55,8 @@ class Lookup:
             if len(rows := np.flatnonzero(_matches(block.keys, wanted))):
                 yield number, rows
 
-    def panels(self, wanted: Mapping[str, str]) -> Iterator[Panel]:
-        return (open_block(self.run.blocks[number]).take(rows) for number, rows in self.places(wanted))
+    def panels(self, wanted: Mapping[str, str], opened: Callable[[Block], Panel] = open_block) -> Iterator[Panel]:
+        return (opened(self.run.blocks[number]).take(rows) for number, rows in self.places(wanted))
 
     def _theirs(self, table: str) -> set[str]:
         return user_columns(self.ids, str(self.settings.time), self.settings.totals if table == "totals" else ())
@@ -93,7 +93,7 @@ class Lookup:
         found = {
             line: np.append(np.full(end, np.nan), ahead[column]) for line, column in lines_ahead(self.band).items()
         }
-        by_block = [pd.DataFrame(panel.sales[:, :end]).sum(min_count=1) for panel in self.panels(wanted)]
+        by_block = [pd.DataFrame(panel.sales[:, :end]).sum(min_count=1) for panel in self.panels(wanted, as_recorded)]
         sales = pd.concat(by_block, axis=1).sum(axis=1, min_count=1)
         return found | {"sales": np.append(sales, np.full(len(ahead), np.nan))}
 

@@ -28,7 +28,7 @@ from shelfcast.pipeline.distribution.distribution import Distribution
 from shelfcast.pipeline.job import Job
 from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
 from shelfcast.store import orders as files
-from shelfcast.store.history import StoredBlock, open_block
+from shelfcast.store.history import StoredBlock, as_recorded, open_block
 from shelfcast.store.model import StoredModel, read_state, read_tested
 from shelfcast.store.parts import Part
 from shelfcast.store.run import StoredRun
@@ -60,7 +60,7 @@ def _replay(
         outlooks=read_tested(stored).outlooks_of(block.hashes[rows]),
         shapes=list(model.window_shapes.values()),
         first=min(map(int, model.window_shapes)),
-        sales=np.nan_to_num(open_block(block).sales[rows, : model.global_model.priors.learned]).clip(0),
+        sales=np.nan_to_num(as_recorded(block).sales[rows, : model.global_model.priors.learned]).clip(0),
     )
     return replay(past, terms, job.timeline)
 

@@ -7,24 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from shelfcast.core.groups import ByGroup, Sums, add_levels
+from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
 from shelfcast.evaluate.backtest import Place, Scores, Variant
 from shelfcast.evaluate.track import Grades, grade
+from shelfcast.evaluate.turnover import Turnover
 from shelfcast.execution.scheduler import datum, task
+from shelfcast.ingest import Overrides
 from shelfcast.pipeline.forecaster import aligned
 from shelfcast.pipeline.hierarchy.totals import LevelModel
+from shelfcast.pipeline.overrides import Adjustment, Scope, adjusted
 from shelfcast.pipeline.state import State
 from shelfcast.store.archive import Issue, issued_part
 from shelfcast.store.checkpoint import read_fit, write_fit
-from shelfcast.store.history import Block, open_block
+from shelfcast.store.history import Block, as_recorded, open_block, with_inheritance
 from shelfcast.store.model import read_state, read_tested, series_part
 from shelfcast.store.parts import Part, StoredTable, read_part
 from shelfcast.tables import alerts
 from shelfcast.tables.alerts import Alerts
-from shelfcast.tables.forecasts import forecast_rows, issued_arrays, sum_ahead
+from shelfcast.tables.forecasts import forecast_rows, issued_arrays, moved, sum_ahead
 from shelfcast.tables.highlights import Highlights
 from shelfcast.tables.layout import Layout, ranks_by_block
 from shelfcast.workflows.blocks import BlockFit, FitSums, backtest_line, fit_block, reconciled, score_block
+from shelfcast.workflows.overriding import Overriding, class_sums
 from shelfcast.workflows.runner import Outlet
 from shelfcast.workflows.start import Start
 from shelfcast.workflows.training import level_models
@@ -60,6 +64,20 @@ class _Fitting:
         earlier = self.carried.aligned(self.block.hashes) if self.carried else None
         return fit_block(open_block(self.block), variant, self.graded_from, earlier)
 
+    def fitted(self, kept: BlockFit | Path, variant: Variant) -> BlockFit:
+        return kept if isinstance(kept, BlockFit) else (read_fit(kept) or self.fit(variant))[0]
+
+
+def _class_sums(
+    fitting: _Fitting,
+    kept: BlockFit | Path,
+    variant: Variant,
+    pulls: Mapping[Place, ByGroup],
+    scopes: Mapping[str, Scope],
+) -> tuple[None, Sums]:
+    fitted = fitting.fitted(kept, variant)
+    return class_sums(reconciled(fitted, pulls, variant.job.timeline.end), fitted.state.groups, scopes)
+
 
 def _fit(fitting: _Fitting, variant: Variant, checkpoint: Path | None) -> tuple[BlockFit | Path, FitSums]:
     if checkpoint is None:
@@ -78,6 +96,8 @@ class Finished:
     highlights: Highlights
     grades: Grades
     alerts: Alerts
+    turnover: Turnover
+    overridden: dict[str, float]
 
     @classmethod
     def add(cls, parts: Sequence["Finished"]) -> "Finished":
@@ -87,6 +107,8 @@ class Finished:
             highlights=Highlights.add([part.highlights for part in parts]),
             grades=Grades.add([part.grades for part in parts]),
             alerts=Alerts.add([part.alerts for part in parts]),
+            turnover=Turnover.add([part.turnover for part in parts]),
+            overridden=add_figures([part.overridden for part in parts]),
         )
 
 
@@ -97,22 +119,23 @@ class _Totals:
     pulls: Mapping[Place, ByGroup]
     shares: ByGroup
     series: int
+    adjustment: Adjustment | None
 
 
 def _finish(
     fitting: _Fitting,
-    fitted: BlockFit | Path,
+    kept: BlockFit | Path,
     rank: np.ndarray,
     outlet: Outlet,
     issues: Mapping[int, Issue],
     variant: Variant,
     totals: _Totals,
 ) -> tuple[dict[str, Any], Finished]:
-    panel, job, carried = open_block(fitting.block), variant.job, fitting.carried
+    panel, job, carried = as_recorded(fitting.block), variant.job, fitting.carried
     ids, timeline = job.settings.id or (), job.timeline
-    if not isinstance(fitted, BlockFit):
-        fitted = (read_fit(fitted) or fitting.fit(variant))[0]
-    forecast, groups = reconciled(fitted, totals.pulls, timeline.end), fitted.backtest.groups
+    fitted = fitting.fitted(kept, variant)
+    forecast = adjusted(reconciled(fitted, totals.pulls, timeline.end), fitted.state.groups, totals.adjustment)
+    groups = fitted.backtest.groups
     columns = forecast_rows(forecast, variant.global_models[timeline.end].calibration.shape, job) | fitted.tables
     columns["backtest"], tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
     stored = {
@@ -132,8 +155,17 @@ def _finish(
         ahead=sum_ahead(forecast, groups),
         highlights=Highlights.of(panel, job, columns, rank),
         grades=grade(issued, fitted.outcome, groups, timeline),
+        turnover=Turnover.of(with_inheritance(panel, fitting.block), timeline),
+        overridden=moved(forecast.unadjusted, forecast.mean),
         alerts=alerts.of_series(
-            fitted.watch, panel.keys, fitted.state.groups, forecast.mean, issued, totals.shares, totals.series, job
+            fitted.watch,
+            panel.keys,
+            fitted.state.groups,
+            forecast.unadjusted,
+            issued,
+            totals.shares,
+            totals.series,
+            job,
         ),
     )
     if carried:
@@ -152,9 +184,16 @@ class Passed:
     sums: FitSums
     levels: dict[Place, LevelModel]
     finished: Finished
+    overriding: Overriding
 
 
-def pass_over(start: Start, variant: Variant, issues: Mapping[int, Issue], carried: Carried | None = None) -> Passed:
+def pass_over(
+    start: Start,
+    variant: Variant,
+    issues: Mapping[int, Issue],
+    overrides: Overrides | None,
+    carried: Carried | None = None,
+) -> Passed:
     """`issues` are the earlier forecasts to grade, by their origins."""
     chain, job, runner = start.chain, start.job, start.runner
     scheduler, graded_from = runner.scheduler, min(issues, default=job.timeline.end)
@@ -167,12 +206,22 @@ def pass_over(start: Start, variant: Variant, issues: Mapping[int, Issue], carri
 
     levels, pulls = level_models(scheduler, [variant], sums.levels, carried.levels if carried else None)
     of_sums, shares = alerts.of_sums(sums.watched, chain.keys, job)
-    totals = datum(_Totals(pulls=pulls, shares=shares, series=len(chain.keys)))
+
+    def summed(scopes: Mapping[str, Scope]) -> Sums:
+        common = shared, datum(pulls), datum(scopes)
+        tasks = [task(_class_sums, block, datum(kept), *common) for block, kept in zip(blocks, fits, strict=True)]
+        return scheduler.fold("finish", tasks, Sums.add)[1]
+
+    overriding = Overriding.of(overrides, chain.keys, job.timeline, summed)
+    totals = datum(_Totals(pulls=pulls, shares=shares, series=len(chain.keys), adjustment=overriding.adjustment))
     ranks = ranks_by_block(chain.keys[list(job.settings.id or ())], start.blocks)
     issues = {origin: replace(one, parts=tuple(runner.within_reach(one.parts))) for origin, one in issues.items()}
     by_block = [{origin: one.of_block(block) for origin, one in issues.items()} for block in start.blocks]
     each = zip(blocks, fits, ranks, runner.outlets(len(blocks), chain.large), by_block, strict=True)
     finishing = [task(_finish, block, *map(datum, own), shared, totals) for block, *own in each]
     parts, finished = scheduler.fold("finish", finishing, Finished.add)
-    finished = replace(finished, alerts=Alerts.add([finished.alerts, *of_sums]))
-    return Passed(tables=runner.gather(parts), sums=sums, levels=levels, finished=finished)
+    finished = replace(
+        finished,
+        alerts=alerts.together(finished.alerts, of_sums, finished.turnover, len(chain.keys), job),
+    )
+    return Passed(tables=runner.gather(parts), sums=sums, levels=levels, finished=finished, overriding=overriding)

@@ -20,21 +20,23 @@ from shelfcast.pipeline.effects.drivers import known_values
 from shelfcast.pipeline.hierarchy.totals import COVER, level_groups, levels
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models import kinds
+from shelfcast.pipeline.overrides import Adjustment, Scope
 from shelfcast.pipeline.state import Future, State
 from shelfcast.store.archive import Issue, archive_tables, issued_part, read_issues
-from shelfcast.store.history import StoredBlock, history_tables, open_block, store_block
-from shelfcast.store.model import StoredModel, read_state
+from shelfcast.store.history import StoredBlock, as_recorded, history_tables, open_block, store_block, with_inheritance
+from shelfcast.store.model import StoredModel, model_part, read_state
 from shelfcast.store.parts import Part, Parts, StoredTable, Tables
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.forecasts import difference_rows, forecast_rows, issued_arrays, sum_ahead
+from shelfcast.tables.forecasts import difference_rows, forecast_rows, issued_arrays, moved, sum_ahead
 from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
 from shelfcast.tables.totals import totals_table
+from shelfcast.workflows.overriding import Overriding, class_sums, overrides_for
 from shelfcast.workflows.record import record
 from shelfcast.workflows.runner import Outlet, Runner
 from shelfcast.workflows.start import named
-from shelfcast.workflows.stored import block_arguments, component_table, stored_forecast
+from shelfcast.workflows.stored import block_arguments, component_table, stored_forecast, stored_future
 from shelfcast.workflows.training import learning_warnings
 
 Plan = Mapping[str, np.ndarray]
@@ -58,6 +60,24 @@ def _with_plan(panel: Panel, filled: Mapping[Driver, np.ndarray], plan: Plan, jo
     return restated(replace(panel, drivers=drivers), flags, job.settings)
 
 
+def _planned(block: StoredBlock, plan: Plan | None, job: Job) -> tuple[Panel, Panel, dict[Driver, np.ndarray]]:
+    """The block with the plan: as it is stored, and as it is forecast, with its drivers filled."""
+    end = job.timeline.end
+    recorded = as_recorded(block, lines_of=job.settings)
+    if plan:
+        recorded = _with_plan(recorded, known_values(with_inheritance(recorded, block), job, end), plan, job)
+    panel = with_inheritance(recorded, block)
+    return recorded, panel, known_values(panel, job, end)
+
+
+def _class_sums(
+    block: StoredBlock, stored: Part, plan: Plan, model: StoredModel, job: Job, scopes: Mapping[str, Scope]
+) -> tuple[None, Sums]:
+    state, (_, panel, filled) = read_state(stored), _planned(block, plan, job)
+    future = Future.of(panel, filled, job, job.timeline.end)
+    return class_sums(stored_forecast(state, future, replace(model, adjustment=None), job)[0], state.groups, scopes)
+
+
 def _beyond_range(plan: Plan, state: State, job: Job) -> dict[str, float]:
     """By driver: how many of the plan's values lie further out than its effect is followed."""
     codings = state.effects.codings if state.effects else {}
@@ -72,6 +92,7 @@ class _Predicted:
     ahead: dict[str, Sums]
     usage: Usage
     figures: dict[str, float]
+    overridden: dict[str, float]
     beyond_range: dict[str, float]
     lines: dict[int, Columns]
 
@@ -81,6 +102,7 @@ class _Predicted:
             ahead=add_levels([part.ahead for part in parts]),
             usage=add_figures([part.usage for part in parts]),
             figures=add_figures([part.figures for part in parts]),
+            overridden=add_figures([part.overridden for part in parts]),
             beyond_range=add_figures([part.beyond_range for part in parts]),
             lines={key: lines for part in parts for key, lines in part.lines.items()},
         )
@@ -92,37 +114,35 @@ def _predict(
     rank: np.ndarray,
     outlet: Outlet,
     plan: Plan | None,
-    model: StoredModel,
+    models: tuple[StoredModel, Adjustment | None],
     job: Job,
     shown: np.ndarray,
 ) -> tuple[tuple[dict[str, Any], StoredBlock | None], _Predicted]:
-    """Its parts of the tables, the block with the new plans if there are any, and its sums."""
+    """Its parts of the tables, the block with the new plans if there are any, and its sums.
+
+    `models` are the run's, and the adjustment that is now to hold.
+    """
+    model, adjustment = models
     settings, end = job.settings, job.timeline.end
-    panel = open_block(block, lines_of=settings)
     state = read_state(stored)
-    filled = known_values(panel, job, end)
-    before = after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
-    if plan:
-        panel = _with_plan(panel, filled, plan, job)
-        filled = known_values(panel, job, end)
-        after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
+    recorded, panel, filled = _planned(block, plan, job)
+    future = Future.of(panel, filled, job, end)
+    before = after = stored_forecast(state, stored_future(open_block(block), job) if plan else future, model, job)[0]
+    if plan or adjustment or model.adjustment:
+        after = stored_forecast(state, future, replace(model, adjustment=adjustment), job)[0]
     columns = forecast_rows(after, model.global_model.calibration.shape, job) | {
         "difference": difference_rows(before.mean, after.mean, job)
     }
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
     issue = issued_part(panel, settings.id or (), issued_arrays(after, columns, job))
-    planned = None if plan is None else store_block(panel, settings, outlet.keep, block)
+    planned = None if plan is None else store_block(recorded, settings, outlet.keep, block)
     plan = plan or {}
     stated_open = plan.get(settings.open or "", np.zeros(1)) > 0
     return (outlet.take(tables | {"issued": issue}), planned), _Predicted(
         ahead=sum_ahead(after, level_groups(state.groups, settings.totals)),
         usage=plan_usage(panel, filled, after.structural_zero, job),
-        figures={
-            "series": (before.mean != after.mean).any(axis=1).sum(),
-            "before": before.mean.sum(),
-            "after": after.mean.sum(),
-            "never open": (stated_open & state.traits.closed(stated_open)).sum(),
-        },
+        figures=moved(before.mean, after.mean) | {"never open": (stated_open & state.traits.closed(stated_open)).sum()},
+        overridden=moved(after.unadjusted, after.mean),
         beyond_range=_beyond_range(plan, state, job),
         lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, quantile_names(settings.quantiles)),
     )
@@ -212,13 +232,25 @@ def predicted(
         dates = run.description.dates
         plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
+    each = list(zip(block_arguments(run, runner), plans.blocks, strict=True))
+
+    def summed(scopes: Mapping[str, Scope]) -> Sums:
+        shared = datum(model), datum(job), datum(scopes)
+        tasks = [task(_class_sums, *own[:2], datum(plan), *shared) for own, plan in each]
+        return scheduler.fold("predict", tasks, Sums.add)[1]
+
+    formats = replace(settings, encoding=asked.encoding)
+    overrides = overrides_for(asked.overrides, run, run.keys, run.timeline, formats, run.description)
+    overriding = Overriding.of(overrides, run.keys, run.timeline, summed)
     cards = run.tables["highlights"]
-    common = [datum(value) for value in (model, job, cards["hash"].to_numpy())]
-    each = zip(block_arguments(run, runner), plans.blocks, strict=True)
+    common = [datum(value) for value in ((model, overriding.adjustment), job, cards["hash"].to_numpy())]
     tasks = [task(_predict, *own, datum(plan if asked.join else None), *common) for own, plan in each]
     results, sums = scheduler.fold("predict", tasks, _Predicted.add)
 
-    tables = {name: table for name, table in run.tables.stored.items() if name not in ("cover", "components")}
+    tables = {
+        name: table for name, table in run.tables.stored.items() if name not in ("cover", "components", "overrides")
+    }
+    tables |= overriding.tables() | {"model": Parts((model_part(replace(model, adjustment=overriding.adjustment)),))}
     tables |= runner.gather([parts for parts, _ in results])
     owners = runner.space.temporary, run.tables.stored["history"]
     if asked.join:
@@ -240,7 +272,9 @@ def predicted(
     warnings = [*kept, *plans.warnings, *of_plan, *learning_warnings(model.global_model, settings)]
     info = run.info | record("forecast", settings, warnings, scheduler.seconds)
     info["settings"] |= {"join": [*named(asked.join), *run.info["settings"]["join"]]}
-    info["settings"] |= {"events": run.info["settings"]["events"]}
+    info["settings"] |= {name: run.info["settings"][name] for name in ("events", "successors", "overrides")}
+    info["settings"] |= {} if asked.overrides is None else {"overrides": named(asked.overrides)}
+    info |= overriding.record(sums.overridden)
     info["plan_warnings"] = of_plan
     info["difference"] = {"series": int(sums.figures["series"])} | {k: sums.figures[k] for k in ("before", "after")}
     if settings.components:

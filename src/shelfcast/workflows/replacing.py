@@ -10,7 +10,7 @@ from shelfcast.core.groups import places
 from shelfcast.core.paths import shown
 from shelfcast.core.words import amount
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.store.history import Block, StoredBlock, open_block
+from shelfcast.store.history import Block, StoredBlock, as_recorded
 from shelfcast.store.run import StoredRun
 from shelfcast.workflows.archive import Archive
 from shelfcast.workflows.start import Start
@@ -32,9 +32,9 @@ def _lost(block: StoredBlock, periods: np.ndarray, others: Sequence[Block], now:
 
     `now` has the periods' places in the others, or -1.
     """
-    before = open_block(block).sales[:, periods].clip(0)
+    before = as_recorded(block).sales[:, periods].clip(0)
     after = np.full(before.shape, np.nan)
-    for panel in map(open_block, others):
+    for panel in map(as_recorded, others):
         rows = places(panel.hashes, block.hashes)
         found = panel.sales[rows[rows >= 0]][:, now]
         # A period that is now ignored or blank was given all the same.

@@ -107,10 +107,13 @@ class Runner:
         stored = [block for block in blocks if isinstance(block, StoredBlock)]
         if not (stored and self.scheduler.cluster):
             return list(blocks)
+        names = [
+            [name for name in ("part", "recent", "inheritance") if getattr(one, name) is not None] for one in stored
+        ]
         parts = iter(
-            self.within_reach([one for block in stored for one in (block.part, block.recent) if one is not None])
+            self.within_reach([getattr(one, name) for one, own in zip(stored, names, strict=True) for name in own])
         )
-        moved = [replace(one, part=next(parts), recent=None if one.recent is None else next(parts)) for one in stored]
+        moved = [replace(one, **{name: next(parts) for name in own}) for one, own in zip(stored, names, strict=True)]  # type: ignore[arg-type]
         return cast(list[AnyBlock], moved)
 
 

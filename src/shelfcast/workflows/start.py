@@ -13,7 +13,7 @@ from uuid import uuid4
 import numpy as np
 from dask.tokenize import tokenize
 
-from shelfcast.config.settings import NOT_KEPT, Settings
+from shelfcast.config.settings import NO_TABLES, NOT_KEPT, Settings
 from shelfcast.core.panel import Panel
 from shelfcast.core.paths import is_path, shown
 from shelfcast.core.timeline import Timeline
@@ -25,17 +25,18 @@ from shelfcast.pipeline.calendar.terms import Calendar
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.origins import backtest_origins
 from shelfcast.pipeline.priors import GroupTotals
-from shelfcast.store.history import Block, history_tables, open_block
+from shelfcast.store.history import Block, StoredBlock, history_tables, open_block
 from shelfcast.store.parts import Parts
 from shelfcast.store.workspace import put_away
+from shelfcast.workflows.inheriting import with_heirs
 from shelfcast.workflows.runner import Runner, running
 
 # Where a series takes seconds, even a few dozen are worth sharing out.
 _BLOCKS_IF_EXTERNAL = 64
 # These change no fit. What the joined tables hold is in the blocks.
 _IMMATERIAL: dict[str, Any] = {
-    **dict.fromkeys(["workers", "scheduler", "format", "events"]),
-    "join": (),
+    **dict.fromkeys(["workers", "scheduler", "format"]),
+    **NO_TABLES,
     "components": False,
     "discard": False,
     "keep": None,
@@ -47,7 +48,8 @@ def _total(block: Block, groups: Any, timeline: Timeline, resumable: bool) -> tu
     panel = open_block(block)
     digest = hashlib.sha256()
     arrays = panel.sales, panel.blank, panel.closed, panel.sold_out, *panel.groups.values(), *panel.drivers.values()
-    for array in arrays if resumable else ():
+    borrowed = [panel.succession.borrowed] if panel.succession else []
+    for array in (*arrays, *borrowed) if resumable else ():
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest(), GroupTotals.of(panel, groups, timeline)
 
@@ -64,7 +66,7 @@ def make_job(chain: Chain, carried: Calendar | None = None) -> tuple[Job, list[i
         settings,
         backtest=settings.backtest if carried else len(windows),
         join=tuple(map(named, settings.join)),
-        events=named(settings.events),
+        **{name: named(getattr(settings, name)) for name in NO_TABLES if name != "join"},
     )
     calendar = Calendar.of(settings, timeline, chain.keys, chain.events, carried)
     return Job.of(settings, timeline, calendar, chain.drivers), [*windows, timeline.end]
@@ -101,6 +103,9 @@ class Start:
         if runner.scheduler.cluster and runner.shared and isinstance(blocks[0], Panel):
             blocks = tuple(space.put_away(block, job.settings, number) for number, block in enumerate(blocks))
         chain, blocks = replace(chain, blocks=blocks), tuple(runner.blocks_within_reach(blocks))
+        if chain.successors is not None:
+            links = chain.successors.links(chain.keys, chain.hashes, job.timeline)
+            blocks = tuple(with_heirs(blocks, links, job, runner, chain.large))
         shared = datum(GroupTotals.groups(chain.keys, job.settings)), datum(job.timeline), space.lasting and not carried
         tasks = [task(_total, datum(one), *shared) for one in blocks]
         digests, totals = runner.scheduler.fold("read", tasks, GroupTotals.add)
@@ -131,7 +136,13 @@ class Start:
         return space.checkpoints(fingerprint, len(self.blocks))
 
     def history(self) -> dict[str, Parts]:
-        return history_tables(self.chain.blocks, self.job.settings, self.runner.space.temporary)
+        owner = self.runner.space.temporary
+        inherited = [
+            one.inheritance for one in self.blocks if isinstance(one, StoredBlock) and one.inheritance is not None
+        ]
+        return history_tables(self.chain.blocks, self.job.settings, owner) | (
+            {"inherited": Parts(tuple(inherited), owner)} if inherited else {}
+        )
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from shelfcast.pipeline.forecaster import Prediction, predict
 from shelfcast.pipeline.hierarchy.reconcile import reconcile
 from shelfcast.pipeline.hierarchy.totals import level_groups
 from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.overrides import adjusted
 from shelfcast.pipeline.state import Future, State
 from shelfcast.store.history import StoredBlock, open_block
 from shelfcast.store.model import StoredModel, read_state
@@ -29,20 +30,21 @@ def stored_future(panel: Panel, job: Job) -> Future:
 
 
 def stored_forecast(state: State, future: Future, model: StoredModel, job: Job) -> tuple[BlockForecast, Prediction]:
-    """The final forecast, and the prediction that it was reconciled from.
+    """The final forecast, and the prediction that it was reconciled and adjusted from.
 
     The pulls stay those of the fit, so one series' plan moves no other.
     """
     prediction = predict(state, future, model.global_model, job)
     pulls = {level: one.pulls for level, one in model.levels.items() if level in model.global_model.level_weights}
-    return reconcile(prediction.forecast, level_groups(state.groups, list(model.totals.values())), pulls), prediction
+    forecast = reconcile(prediction.forecast, level_groups(state.groups, list(model.totals.values())), pulls)
+    return adjusted(forecast, state.groups, model.adjustment), prediction
 
 
 def _components(
     block: StoredBlock, stored: Part, rank: np.ndarray, outlet: Outlet, model: StoredModel, job: Job
 ) -> dict[str, Any]:
     forecast, prediction = stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)
-    rows = component_rows(components(prediction.baseline, forecast.mean, job, job.timeline.end), job)
+    rows = component_rows(components(prediction.baseline, forecast, job, job.timeline.end), job)
     return outlet.take({"components": Layout(job).of_series("components", rows, block.keys, rank)})
 
 

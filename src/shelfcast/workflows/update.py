@@ -8,24 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from shelfcast.config.settings import Settings, UpdateSettings
+from shelfcast.config.settings import NO_TABLES, Settings, UpdateSettings
 from shelfcast.core import precompile
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate, shown
 from shelfcast.evaluate.backtest import Variant
 from shelfcast.execution.scheduler import Stage, local_cores
-from shelfcast.ingest import Chain, Delivery, Earlier, EarlierSales, block_size, read_later
+from shelfcast.ingest import Chain, Delivery, Earlier, EarlierSales, Overrides, block_size, read_later
 from shelfcast.pipeline.clean.sites import reporting_site
 from shelfcast.pipeline.origins import why_due
 from shelfcast.pipeline.priors import Priors
 from shelfcast.store.folder import read_run
-from shelfcast.store.history import StoredBlock, open_block
+from shelfcast.store.history import StoredBlock, as_recorded
 from shelfcast.store.parts import Tables, read_whole
 from shelfcast.store.publish import check_publish, publish
 from shelfcast.store.run import StoredRun
 from shelfcast.store.workspace import put_away
 from shelfcast.workflows.archive import Archive
 from shelfcast.workflows.forecast import assembled, fitted_run
+from shelfcast.workflows.overriding import overrides_for
 from shelfcast.workflows.passes import Carried, CarriedBlock, pass_over
 from shelfcast.workflows.result import Result
 from shelfcast.workflows.runner import Runner, check_exports, running
@@ -55,7 +56,7 @@ def _stored_run(folder: Path) -> StoredRun:
 
 def _settings(run: StoredRun, asked: UpdateSettings) -> Settings:
     """The formats that the run has inferred are in its description, so here they are only what is given now."""
-    own = ("as_of", "join", "events", "encoding", "date_format", "decimal", "query", "workers", "scheduler")
+    own = ("as_of", *NO_TABLES, "encoding", "date_format", "decimal", "query", "workers", "scheduler")
     given = {name: getattr(asked, name) for name in ("keep", "duplicates", "sheet") if getattr(asked, name)}
     backtest = run.info["input"]["backtest"]
     return replace(run.settings, **{name: getattr(asked, name) for name in own} | given, backtest=backtest)
@@ -72,9 +73,10 @@ def _read(sales: Any, run: StoredRun, settings: Settings, asked: UpdateSettings,
         keys=run.keys,
         drivers=run.drivers,
         events=run.tables["events"],
+        successors=run.tables.get("successors"),
         blocks=run.blocks,
         site=reporting_site(settings.id or ()),
-        open_block=partial(open_block, lines_of=run.settings),
+        open_block=partial(as_recorded, lines_of=run.settings),
         put_away=partial(put_away, runner.space.run),
     )
     with runner.scheduler.timed("read"):
@@ -116,7 +118,13 @@ def _carried_priors(run: StoredRun, start: Start) -> Priors:
 
 
 def _carried_run(
-    run: StoredRun, chain: Chain, archive: Archive, changed_from: int, runner: Runner, may_refit: bool
+    run: StoredRun,
+    chain: Chain,
+    archive: Archive,
+    overrides: Overrides | None,
+    changed_from: int,
+    runner: Runner,
+    may_refit: bool,
 ) -> Result | None:
     """`None` if the model has drifted, and `may_refit`."""
     stored, timeline = run.model, chain.timeline
@@ -129,7 +137,9 @@ def _carried_run(
     states, windows = (runner.within_reach(Tables(kept).parts(name)) for name in ("fitted_states", "windows"))
     blocks = [CarriedBlock(state, tested, backtested) for state, tested in zip(states, windows, strict=True)]
     issues = archive.open_issues(timeline, changed_from)
-    passed = pass_over(start, Variant(start.job, {timeline.end: model}), issues, Carried(blocks, stored.levels))
+    passed = pass_over(
+        start, Variant(start.job, {timeline.end: model}), issues, overrides, Carried(blocks, stored.levels)
+    )
     # A refit learns nothing from a day or two.
     if may_refit and passed.finished.grades.has_drifted and timeline.end - fitted >= timeline.span(7):
         return None
@@ -142,7 +152,7 @@ def _carried_run(
 
 
 def _cut(block: StoredBlock, numbers: range, settings: Settings, place: Path) -> list[tuple[StoredBlock, np.ndarray]]:
-    panel = open_block(block, lines_of=settings)
+    panel = as_recorded(block, lines_of=settings)
     pieces = [panel.take(rows) for rows in np.array_split(np.arange(len(panel)), len(numbers))]
     return [(put_away(place, one, settings, n), one.first_records) for one, n in zip(pieces, numbers, strict=True)]
 
@@ -173,11 +183,14 @@ def update(folder: str | os.PathLike[str], sales: Any, **options: Any) -> Result
         chain, changed_from = delivery.chain, delivery.periods.start
         check_exports(chain.keys, run.settings, place)
         archive = Archive.of(run).brought(delivery.periods, chain.timeline)
+        overrides = overrides_for(asked.overrides, run, chain.keys, chain.timeline, chain.settings, chain.description)
         cause = _cause_to_refit(run, delivery, asked.refit)
-        result = None if cause else _carried_run(run, chain, archive, changed_from, runner, asked.refit == "auto")
+        result = (
+            None if cause else _carried_run(run, chain, archive, overrides, changed_from, runner, asked.refit == "auto")
+        )
         if result is None:
             cause = cause or "the model has drifted: the last week's errors were far larger than it expected"
-            result = fitted_run(Start.of(_recut(chain, run.settings, runner), runner), archive, changed_from)
+            result = fitted_run(Start.of(_recut(chain, run.settings, runner), runner), archive, overrides, changed_from)
         first, last = (chain.timeline.label(period) for period in (delivery.periods[0], delivery.periods[-1]))
         result.info["update"] = {"first": first, "last": last, "new_series": delivery.joined, "refit": cause}
         result.commit(place, runner.space.run, runner.writers)

@@ -110,5 +110,6 @@ def _panel(partition: Partition, members: Members, assembly: Assembly) -> Panel:
         blank=blank,
         **dict.fromkeys(("closed", "opened", "sold_out"), never) | switches(partition.drivers, settings),
         lines=partition.lines,
+        succession=None,
         drivers={one: partition.drivers[one.name] for one in assembly.drivers},
     )

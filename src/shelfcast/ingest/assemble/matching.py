@@ -1,6 +1,7 @@
 """Matching another table's rows to the series, by some of their keys."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,22 @@ class Matcher:
 def match(keys: pd.DataFrame, frame: pd.DataFrame, on: Sequence[str]) -> tuple[np.ndarray, np.ndarray, int]:
     """Group the series by some of their keys. Gives each series' group, each row's (-1 for none), and how many."""
     return Matcher(keys, on)(frame)
+
+
+def scoped(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Where a blank stands for all: each set of these columns that is filled in, and the rows that have just those."""
+    given = np.array([text(frame[name]) != "" for name in names], bool).reshape(len(names), len(frame)).T
+    for scope in np.unique(given, axis=0) if names else given[:1]:
+        yield list(compress(names, scope)), np.flatnonzero((given == scope).all(axis=1))
+
+
+def first_matches(keys: pd.DataFrame, frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """For each row, a series that it matches in these columns, where a blank stands for all; or -1."""
+    series = np.full(len(frame), -1)
+    for columns, rows in scoped(frame, names):
+        ours, theirs, _ = match(keys, frame.iloc[rows], columns)
+        series[rows] = np.append(np.unique(ours, return_index=True)[1], -1)[theirs]
+    return series
 
 
 def match_on(keys: pd.DataFrame, columns: Collection[str], settings: Settings) -> list[str]:

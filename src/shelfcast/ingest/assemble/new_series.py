@@ -9,24 +9,20 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import match
 from shelfcast.ingest.parse.cells import text
-from shelfcast.ingest.parse.grouping import hash_texts
 from shelfcast.ingest.parse.totals import blank_or_total
 
 
-def with_new_series(keys: pd.DataFrame, joins: Sequence[Join], ids: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
-    """The keys with the new series after them, and the hashes of those, in whose order they are."""
+def with_new_series(keys: pd.DataFrame, joins: Sequence[Join], ids: Sequence[str]) -> pd.DataFrame:
+    """The keys with the new series after them."""
     naming = [join for join in joins if ids and set(ids) <= set(join.keys)]
     if not naming:
         raise InputError(f"--new-series needs a table for --join that has every id column: {', '.join(ids) or '--id'}.")
-    count = len(keys)
     for chunk in (join.described() for join in naming):
         rows = np.flatnonzero((match(keys, chunk.frame, ids)[1] < 0) & ~blank_or_total(chunk.frame[list(ids)]))
         if len(rows):
             new = pd.DataFrame({name: chunk.plain(name, rows) for name in ids}).drop_duplicates()
             keys = pd.DataFrame({name: extended(keys, new, name) for name in keys})
-    hashes = hash_texts(keys[count:], ids)
-    order = np.append(np.arange(count), count + np.argsort(hashes))
-    return keys.take(order).reset_index(drop=True), np.sort(hashes)
+    return keys
 
 
 def extended(keys: pd.DataFrame, new: pd.DataFrame, name: str) -> pd.Series:

@@ -1,6 +1,6 @@
 """The series of a stored run and of a later input, as one list."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,6 +16,7 @@ from shelfcast.ingest.assemble.attributes import add_attributes
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import match
 from shelfcast.ingest.assemble.new_series import extended, with_new_series
+from shelfcast.ingest.assemble.successors import Successors
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.grouping import hash_texts
 from shelfcast.ingest.validate.keys import describe
@@ -69,6 +70,7 @@ class Roll:
     keys: pd.DataFrame
     hashes: np.ndarray
     blocks: list[slice]
+    successors: Successors | None
     named: np.ndarray
     """The place of each of the input's series."""
     joining: np.ndarray
@@ -84,8 +86,9 @@ class Roll:
         joins: Sequence[Join],
         settings: Settings,
         file: str,
+        linked: Callable[[pd.DataFrame], tuple[Successors | None, pd.DataFrame]],
     ) -> Self:
-        """`by_block` has the stored series' hashes."""
+        """`by_block` has the stored series' hashes. `linked` is `Successors.read` for some keys."""
         ids, hashes = list(settings.id or ()), np.concatenate(by_block)
         keys, rows = stored, _found(stored[ids], hashes, new, new_hashes, file)
         if len(unknown := np.flatnonzero(rows < 0)):
@@ -94,8 +97,8 @@ class Roll:
             rows[unknown] = len(stored) + np.arange(len(unknown))
         keys = keys.assign(**{name: _restated(keys[name], rows, new[name]) for name in new if name not in ids})
         if settings.new_series and ids and any(set(ids) <= set(join.keys) for join in joins):
-            keys = with_new_series(keys, joins, ids)[0]
-        keys = _with_attributes(keys, joins, settings)
+            keys = with_new_series(keys, joins, ids)
+        successors, keys = linked(_with_attributes(keys, joins, settings))
 
         added = hash_texts(keys[len(stored) :], ids)
         numbers, ascending = np.arange(len(by_block)).repeat([len(one) for one in by_block]), np.argsort(hashes)
@@ -107,6 +110,7 @@ class Roll:
             keys=keys.take(order).reset_index(drop=True),
             hashes=hashes[order],
             blocks=[slice(*ends) for ends in pairwise([0, *np.bincount(numbers).cumsum().tolist()])],
+            successors=successors,
             named=moved[rows],
             joining=moved[len(stored) :],
         )

@@ -125,6 +125,8 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
 
     actual = np.where(record.absent & ~np.isnan(demand), 0, sales)
     actual[stated != Change.NONE] = np.nan
+    if panel.succession:
+        actual[panel.succession.borrowed[:, :origin] > 0] = np.nan
     silence &= changes != Change.CLOSED
     outage = (silence & ~gone & (changes != Change.NONE)).sum(axis=1)
     dropped = (of_product & silence).sum(axis=1) > (of_place & silence).sum(axis=1)

@@ -46,6 +46,11 @@ class BlockForecast:
     """None where no errors were measured."""
 
     @property
+    def unadjusted(self) -> np.ndarray:
+        """The mean without any overrides."""
+        return self.mean
+
+    @property
     def spread(self) -> np.ndarray:
         return np.where(self.structural_zero, 0, self.noise.spread(self.mean))
 

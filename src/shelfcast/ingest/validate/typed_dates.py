@@ -1,0 +1,38 @@
+"""Dates that a planner has typed beside a row, such as the first day of an override."""
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config.settings import Settings
+from shelfcast.core.errors import InputError
+from shelfcast.core.timeline import Timeline
+from shelfcast.ingest.parse.cells import text
+from shelfcast.ingest.parse.date_format import DateFormat
+from shelfcast.ingest.parse.dates import read_dates
+from shelfcast.ingest.sources.chunks import Chunk, stack_frames
+
+
+def typed_dates(chunk: Chunk, names: list[str], settings: Settings, sales: DateFormat) -> list[pd.DatetimeIndex]:
+    """Of each of these columns, on the local clock. They are read together, since one may settle the other's format."""
+    found = dict.fromkeys(names, pd.DatetimeIndex([pd.NaT] * len(chunk)))
+    given = {name: text(chunk.frame[name]) != "" for name in names if name in chunk.frame}
+    if not (filled := [name for name, rows in given.items() if rows.any()]):
+        return list(found.values())
+    column = stack_frames([chunk.frame[[name]].set_axis([names[0]], axis=1) for name in filled])[names[0]]
+    dates = read_dates(column, None, chunk.name, sales, settings.timezone)
+    for name, codes in zip(filled, np.split(dates.codes, len(filled)), strict=True):
+        found[name] = dates.stamps.tz_localize(None)[codes]
+        if (unread := given[name] & found[name].isna()).any():
+            row = int(unread.argmax())
+            raise InputError(
+                f"{chunk.where(row)}: {text(chunk.frame[name])[row][:40]!r} is not a date such as 2025-06-29."
+            )
+    return list(found.values())
+
+
+def first_periods(dates: pd.DatetimeIndex, timeline: Timeline) -> np.ndarray:
+    """Of what begins on these dates: the period that has each, or else the next; at most their number."""
+    if timeline.days <= 1:
+        return timeline.starts.searchsorted(dates.floor("D") if timeline.days == 1 else dates)
+    within = (timeline.starts.searchsorted(dates, side="right") - 1).clip(0)
+    return np.where(dates < timeline.finish, within, len(timeline.starts))
