@@ -6,6 +6,8 @@ import numpy as np
 
 from shelfcast.core.jit import kernel
 
+_SHORT_STRETCH = 10
+
 
 def ratio(top: Any, bottom: Any, empty: float = 0.0) -> np.ndarray:
     """`top / bottom`, and `empty` where `bottom` is not positive."""
@@ -56,17 +58,39 @@ def recent_mean(values: np.ndarray, count: int) -> np.ndarray:
 @kernel
 def window_sums(values: np.ndarray, reach: int) -> np.ndarray:
     """For every period, the sum of the values within `reach` periods of it. There must be no NaN."""
-    periods = values.shape[1]
-    sums, running = np.empty_like(values), np.zeros(periods + 2 * reach + 1)
-    for i in range(len(values)):
-        total = 0.0
+    periods, last = values.shape[1], len(values) - 1
+    sums, running = np.empty_like(values), np.zeros((4, periods + 2 * reach + 1))
+    # Each addition waits for the one before it, so four rows take theirs together.
+    for i in range(0, len(values), 4):
+        a, b, c, d = values[i], values[min(i + 1, last)], values[min(i + 2, last)], values[min(i + 3, last)]
+        of_a, of_b, of_c, of_d = (
+            running[0, reach + 1 :],
+            running[1, reach + 1 :],
+            running[2, reach + 1 :],
+            running[3, reach + 1 :],
+        )
+        sum_a = sum_b = sum_c = sum_d = 0.0
         for t in range(periods):
-            total += values[i, t]
-            running[reach + t + 1] = total
-        running[reach + periods + 1 :] = total
-        ahead, row = running[2 * reach + 1 :], sums[i]
-        for t in range(periods):
-            row[t] = ahead[t] - running[t]
+            sum_a, sum_b, sum_c, sum_d = sum_a + a[t], sum_b + b[t], sum_c + c[t], sum_d + d[t]
+            of_a[t], of_b[t], of_c[t], of_d[t] = sum_a, sum_b, sum_c, sum_d
+        for k in range(min(4, len(values) - i)):
+            behind, row = running[k], sums[i + k]
+            behind[reach + periods + 1 :] = behind[reach + periods]
+            ahead = behind[2 * reach + 1 :]
+            for t in range(periods):
+                row[t] = ahead[t] - behind[t]
+    return sums
+
+
+def stretch_sums(values: np.ndarray, width: int) -> np.ndarray:
+    """Of each so many periods, and of the rest. There must be no NaN."""
+    # `reduceat` pays for each stretch, and this loop for each period of one.
+    if width > _SHORT_STRETCH:
+        return np.add.reduceat(values, np.arange(0, values.shape[1], width), axis=1)
+    sums = values[:, ::width].copy()
+    for offset in range(1, width):
+        later = values[:, offset::width]
+        sums[:, : later.shape[1]] += later
     return sums
 
 

@@ -45,7 +45,7 @@ def from_column(column: pa.ChunkedArray) -> np.ndarray:
 def encodings(schema: pa.Schema) -> dict[str, Any]:
     """Options for a Parquet writer. Forecasts seldom repeat, so a dictionary of them only costs time."""
     if any(pa.types.is_list(field.type) for field in schema):
-        return {"write_statistics": False}
+        return {"write_statistics": False, "use_dictionary": "sales" in schema.names}
     repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
     return {"use_dictionary": repeating, "write_statistics": repeating}
 

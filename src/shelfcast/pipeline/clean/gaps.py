@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from shelfcast.config.settings import Settings
-from shelfcast.core.arrays import mean, trailing_run
+from shelfcast.core.arrays import ratio, trailing_run
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean import tuning
@@ -208,7 +208,8 @@ def _down_alone(
 
 def _is_slow(demand: np.ndarray, timeline: Timeline) -> np.ndarray:
     lately = demand[:, -timeline.span(365, tuning.LEAST_SLOW_PERIODS) :]
-    return mean(np.where(np.isnan(lately), np.nan, lately == 0).astype(np.float32)) >= tuning.SLOW_ZERO_SHARE
+    zeros, known = (np.count_nonzero(mask, axis=1).astype(np.float32) for mask in (lately == 0, ~np.isnan(lately)))
+    return ratio(zeros, known) >= tuning.SLOW_ZERO_SHARE
 
 
 def _freaks(demand: np.ndarray) -> np.ndarray:
@@ -216,7 +217,7 @@ def _freaks(demand: np.ndarray) -> np.ndarray:
     rank = tuning.ACCIDENTS + 1
     if demand.shape[1] < rank:
         return np.zeros(demand.shape, bool)
-    sizes = np.nan_to_num(np.abs(demand))
+    sizes = np.fmax(np.abs(demand), 0)
     large = np.partition(sizes, -rank, axis=1)[:, -rank, None]
     return (sizes > tuning.FREAK_RATIO * large) & (large > 0)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from shelfcast.core.arrays import ratio, sum_by, window_sums
+from shelfcast.core.arrays import ratio, stretch_sums, sum_by, window_sums
 from shelfcast.core.groups import CHAIN, ByGroup, GroupIds
 from shelfcast.core.jit import inner, kernel
 from shelfcast.pipeline.calendar.candidates import Candidates, by_months
@@ -137,8 +137,7 @@ def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """(rows, widths): the variance of the relative error of a sum over so many units, from their median."""
     found = np.full((len(sales), len(_WIDTHS)), tuning.LEAST_NOISE**2)
     for place, width in enumerate(_WIDTHS[sales.shape[1] >= _WIDTHS]):
-        starts = np.arange(0, sales.shape[1], width)
-        sold, due = (np.add.reduceat(values, starts, axis=1) for values in (sales, expected))
+        sold, due = stretch_sums(sales, width), stretch_sums(expected, width)
         errors = np.sort(np.abs(ratio(sold - due, due, np.nan)), axis=1)
         last = np.maximum((~np.isnan(errors)).sum(axis=1) - 1, 0)
         found[:, place] += np.nan_to_num(errors[np.arange(len(errors)), last // 2] / _MEDIAN_OF_T) ** 2

@@ -8,7 +8,7 @@ may be true.
 import numpy as np
 from scipy.special import gammaln, softmax, xlogy
 
-from shelfcast.core.arrays import ratio
+from shelfcast.core.arrays import ratio, stretch_sums
 from shelfcast.core.timeline import Timeline
 
 _WINDOW_DAYS = 42
@@ -20,15 +20,12 @@ _BRIEF_DAYS = 7
 
 def _since(values: np.ndarray) -> np.ndarray:
     """The sums from each period to the last."""
-    return np.nan_to_num(values)[:, ::-1].cumsum(axis=1, dtype=float)[:, ::-1]
+    return values[:, ::-1].cumsum(axis=1, dtype=float)[:, ::-1]
 
 
 def _dispersion(sales: np.ndarray, season: np.ndarray, width: int) -> np.ndarray:
     """(series, 1): variance over mean, from how much neighbouring stretches of this width differ."""
-    sold, exposure = (
-        np.nan_to_num(x[:, x.shape[1] % width :]).reshape(len(x), x.shape[1] // width, width).sum(axis=2)
-        for x in (sales, season)
-    )
+    sold, exposure = (stretch_sums(x[:, x.shape[1] % width :], width) for x in (sales, season))
     share = ratio(exposure[:, 1:], exposure[:, 1:] + exposure[:, :-1])
     both = sold[:, 1:] + sold[:, :-1]
     return ratio(((sold[:, 1:] - share * both) ** 2).sum(axis=1), (share * (1 - share) * both).sum(axis=1))[:, None]
@@ -50,10 +47,8 @@ def shift_factors(
     if sales.shape[1] < 3 * window:
         return np.ones((len(sales), horizon), np.float32)
     known = ~np.isnan(errors[:, -year - window :])
-    sales, season = (np.where(known, x[:, -year - window :], np.nan).clip(0) for x in (sales, season))
-    errors = errors[:, -year - window :]
-    usual = ratio(np.nansum(sales, axis=1), np.nansum(season, axis=1))[:, None]
-    predictions = np.maximum(sales - errors, 0.01 * usual * season)
+    sales, season = (np.fmax(x[:, -year - window :], 0) * known for x in (sales, season))
+    usual = ratio(sales.sum(axis=1), season.sum(axis=1))[:, None]
     # A series that wanders from month to month needs that much more to show a jump.
     past = sales[:, :-window], season[:, :-window]
     noise = np.max([*(_dispersion(*past, width) for width in (1, window // 2)), 1e-5 * usual + 1e-30], axis=0)
@@ -74,7 +69,7 @@ def shift_factors(
         gammaln(_SHAPE + sold) - gammaln(_SHAPE) + _SHAPE * np.log(rate) - (_SHAPE + sold) * np.log(rate + exposure)
     )
     stayed = xlogy(sold, np.maximum(before, 0.01 * usual)) - before * exposure
-    mu = predictions[:, -window:]
+    mu = np.fmax(y - errors[:, -window:], 0.01 * usual * lately)
     followed = _since(xlogy(y, ratio(mu, lately, empty=1)) - mu) / noise
     odds = jumped - np.maximum(stayed, followed) + np.log(timeline.days / _DAYS_BETWEEN_JUMPS)
 

@@ -1,14 +1,15 @@
 """One random forest over all series, which learns the models' scaled errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from shelfcast.core.arrays import ratio
 from shelfcast.core.jit import kernel
+from shelfcast.core.lazy import cached_property
+from shelfcast.pipeline.models.kernels.descent import packed, sum_of_trees
 
 _SCORED_ROWS = 10_000
-_ROWS_ABREAST = 16
 # Small trees on different samples of the rows generalise as well as large ones here, at a fraction of the cost.
 _MOST_ROWS_PER_TREE, _LEAST_ROWS_PER_TREE, _SHARE_PER_TREE = 8000, 1000, 0.05
 _FEATURE_SHARE = 0.25
@@ -74,34 +75,6 @@ def grow(
     return nodes[:made], figures[:made]
 
 
-@kernel
-def _descend(
-    table: np.ndarray,
-    roots: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    left: np.ndarray,
-    value: np.ndarray,
-) -> np.ndarray:
-    """The indices are unsigned, which spares every step a test for negative ones."""
-    sums, nodes = np.zeros(len(table)), np.empty(_ROWS_ABREAST, np.uint32)
-    for begin in range(0, len(table), _ROWS_ABREAST):
-        rows = table[begin : begin + _ROWS_ABREAST]
-        for root in roots:
-            nodes[:] = root
-            moving = True
-            # A step down waits for the one before it, so several rows take theirs together.
-            while moving:
-                moving = False
-                for i in range(np.uint32(len(rows))):
-                    node = nodes[i]
-                    nodes[i] = left[node] + np.uint32(rows[i, feature[node]] > threshold[node])
-                    moving |= nodes[i] != node
-            for i in range(len(rows)):
-                sums[begin + i] += value[nodes[i]]
-    return sums / len(roots)
-
-
 @dataclass(frozen=True, eq=False)
 class Forest:
     """The nodes of all the trees, as arrays that can be stored."""
@@ -113,9 +86,15 @@ class Forest:
     """Where a row goes if its feature is at most the threshold, and else to the node after. A leaf leads to itself."""
     value: np.ndarray
 
-    def predict(self, table: np.ndarray) -> np.ndarray:
-        """The mean of the trees, for (rows, features) in float32."""
-        return _descend(np.ascontiguousarray(table), self.roots, self.feature, self.threshold, self.left, self.value)
+    @cached_property
+    def _nodes(self) -> np.ndarray:
+        return packed(self.feature, self.threshold, self.left, self.value)
+
+    def predict(self, table: np.ndarray, trees: slice = np.s_[:]) -> np.ndarray:
+        """The mean of the trees, for (rows, features) or (series, horizon, features) in float32."""
+        layers = np.ascontiguousarray(np.moveaxis(table, -1, 0).reshape(table.shape[-1], -1))
+        sums = sum_of_trees(layers, self.roots[trees], self._nodes, alike=table.shape[1] if table.ndim > 2 else 1)
+        return sums.reshape(table.shape[:-1]) / len(self.roots[trees])
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +135,10 @@ def train_forest(table: np.ndarray, errors: np.ndarray, weights: np.ndarray, tre
 def out_of_bag_score(grown: Grown, table: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
     """The weighted share of the squared errors that trees explain in rows that they did not see."""
     rows, forest = np.arange(0, len(errors), -(-len(errors) // _SCORED_ROWS)), grown.forest
-    unseen, some = np.array([~np.isin(rows, seen, kind="table") for seen in grown.drawn]), table[rows]
-    guesses = np.array([replace(forest, roots=root).predict(some) for root in forest.roots[:, None]])
+    unseen, some = (
+        np.array([~np.isin(rows, seen, kind="table") for seen in grown.drawn]),
+        np.asfortranarray(table[rows]),
+    )
+    guesses = np.array([forest.predict(some, slice(tree, tree + 1)) for tree in range(len(forest.roots))])
     left = errors[rows] - ratio((guesses * unseen).sum(axis=0), unseen.sum(axis=0))
     return float(1 - ratio(weights[rows] @ left**2, weights[rows] @ errors[rows] ** 2, empty=1))

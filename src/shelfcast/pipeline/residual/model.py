@@ -36,9 +36,7 @@ def _expected_error(
 ) -> np.ndarray:
     """(series, horizon), in sales."""
     unit = error_unit(forecast, features, knows_outages) * np.minimum(features.change / least_change, 1)
-    error, wanted = np.zeros(unit.shape), unit > 0
-    error[wanted] = forest.predict(features.table[wanted]) * unit[wanted]
-    return error
+    return np.where(unit > 0, forest.predict(features.table) * unit, 0)
 
 
 @dataclass(frozen=True, eq=False)

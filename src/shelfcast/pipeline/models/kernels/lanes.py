@@ -143,3 +143,23 @@ def any_lane(typing: Any, mask: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(_mask), emit
+
+
+@intrinsic
+def as_bits(typing: Any, mask: Any) -> Any:
+    """A number with a bit for each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.uint64(_mask), emit
+
+
+@intrinsic
+def from_bits(typing: Any, number: Any) -> Any:
+    """The mask of its lowest bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _BITS)
+
+    return _mask(types.uint64), emit
