@@ -154,8 +154,12 @@ VARIED = "<varied>"
 _COMPARED = {
     "comparison": TableSpec(
         "a combination and level",
-        (VARIED, "level", *METRICS, "wins"),
-        {"wins": "In how many series or sums it has the lowest MAE. A tie counts for each, unless all are equal."},
+        (VARIED, "level", *METRICS, "wins", "behind", "margin"),
+        {
+            "wins": "In how many series or sums it has the lowest MAE. A tie counts for each, unless all are equal.",
+            "behind": "Its WAPE less the level's lowest, in points.",
+            "margin": "Up to this, `behind` is within the noise, at 95%. Empty if there is too little to judge by.",
+        },
     ),
     "scores": TableSpec("a combination and series", (IDS, VARIED, *METRICS)),
     "rejected": TABLES["rejected"],

@@ -1,22 +1,26 @@
 """The page of `shelfcast explain`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.schema import quantile_names
-from shelfcast.core.words import tested
+from shelfcast.core.schema import own_name, quantile_names
+from shelfcast.core.timeline import Timeline
+from shelfcast.core.words import names, period_name, printable, tested
 from shelfcast.evaluate.diagnosis import Diagnosis, diagnose
 from shelfcast.pipeline.baseline import Baseline
-from shelfcast.pipeline.effects.multipliers import Multipliers
+from shelfcast.pipeline.effects.drivers import after
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.state import Fit
 from shelfcast.report import charts
+from shelfcast.report.breakdown import COLOURS, Breakdown
 from shelfcast.report.charts import BLUE, GREEN, GREY, INK, ORANGE, curve, figure
+from shelfcast.report.lifts import lifts, over_time
 from shelfcast.report.pages import render
+from shelfcast.report.spans import recent, soonest
 
 
 def _cleaning(fit: Fit, job: Job, lines: Mapping[str, np.ndarray]) -> charts.Figure:
@@ -35,7 +39,7 @@ def _cleaning(fit: Fit, job: Job, lines: Mapping[str, np.ndarray]) -> charts.Fig
         replaced = np.where(np.isnan(lines["used"][:end]), np.nan, sales)
         traces.append(curve("removed", x, replaced, mode="markers", marker={"color": ORANGE, "symbol": "x", "size": 7}))
         traces.append(curve("used instead", x, lines["used"][:end], mode="markers", marker={"color": GREEN, "size": 6}))
-    return figure(traces, {"type": "date", "rangeslider": {"visible": True, "thickness": 0.1}}, None, 400)
+    return figure(traces, {"type": "date"}, None, 360)
 
 
 def _correlogram(values: np.ndarray, count: int) -> charts.Figure:
@@ -45,7 +49,7 @@ def _correlogram(values: np.ndarray, count: int) -> charts.Figure:
     return charts.columns(range(1, len(values) + 1), {"correlation": values}, "lag", "correlation", shapes=[chance])
 
 
-def _checks(diagnosis: Diagnosis, dates: pd.DatetimeIndex) -> dict[str, charts.Figure]:
+def _checks(diagnosis: Diagnosis, timeline: Timeline) -> dict[str, Any]:
     figures = {
         name: _correlogram(getattr(diagnosis, name), diagnosis.count) for name in ("acf", "pacf", "residual_acf")
     }
@@ -53,73 +57,140 @@ def _checks(diagnosis: Diagnosis, dates: pd.DatetimeIndex) -> dict[str, charts.F
         table = pd.DataFrame(scores - (scores.min() if np.isfinite(scores).any() else 0))
         scale = [[0, BLUE], [0.1, "#90caf9"], [1, "#f5f7f8"]]
         figures[name] = charts.heat_map(table.rename_axis(index="p", columns="q"), ".1f", colorscale=scale)
-    residuals = curve("residual", charts.stamps(dates), diagnosis.residuals, line={"color": INK, "width": 1})
-    return figures | {"residuals": figure([residuals], {"type": "date"}, "units", 260)}
-
-
-def _effects(past: Multipliers, ahead: Multipliers, dates: pd.DatetimeIndex) -> charts.Figure | None:
-    sources = {name: np.append(effect[0], ahead.by_source[name][0]) for name, effect in past.by_source.items()}
-    acting = {name: 100 * (effect - 1) for name, effect in sources.items() if np.ptp(effect) > 1e-3}
-    traces = [curve(name, charts.stamps(dates), values, line={"width": 1.2}) for name, values in acting.items()]
-    return figure(traces, {"type": "date"}, "change in sales, %", showlegend=True) if traces else None
+    past = slice(timeline.end)
+    residuals = curve(
+        "residual", charts.stamps(timeline.dates[past]), diagnosis.residuals, line={"color": INK, "width": 1}
+    )
+    return figures | {"residuals": recent(figure([residuals], {"type": "date"}, "units", 260), timeline, past)}
 
 
 @dataclass(frozen=True, eq=False)
 class SeriesModel:
-    """What a run has stored of one series' fit."""
+    """What a run has stored of one series' fit. Format 1 has only the first three."""
 
     training_length: int
     parameters: dict[str, dict[str, float]]
     """By model."""
     uncorrected: np.ndarray
-    ahead: Multipliers | None = None
-    components: Mapping[str, float] = field(default_factory=dict)
-    """Their sums over the horizon."""
+    baseline: Baseline | None = None
+    components: pd.DataFrame | None = None
+    """(horizon, components) in units, the level first."""
     effects: Sequence[Mapping[str, Any]] = ()
     """Its rows of that table."""
+
+
+def _drivers(job: Job) -> list[str]:
+    return [driver.name for driver in job.drivers]
+
+
+def _correction(job: Job) -> str:
+    return own_name("correction", _drivers(job))
+
+
+def _heading(keys: pd.DataFrame) -> str:
+    return ", ".join(f"{printable(name)} {names(keys[[name]])[0]}" for name in keys) or "The series"
+
+
+def _glossary(job: Job) -> dict[str, tuple[str, str]]:
+    """A title and a meaning for the components that are not a user's driver or an occasion."""
+    period, days = period_name(job.timeline.freq), job.timeline.days
+    season, cycles = "season", "the time of year"
+    if days < 1:
+        season, cycles = "hour and weekday", "the time of day, the weekday and any longer cycle"
+    elif days < 7:
+        season, cycles = "weekday and season", "the weekday, and any pattern within the month or the year"
+    known = {
+        "level": ("level", f"the sales of a usual {period}, with no occasion and each driver at its base"),
+        "season": (season, f"what is due to {cycles}"),
+        "correction": ("correction", "what was learned from the models' past errors, and from the chain's totals"),
+        "override": ("override", "what a planner has added or taken away"),
+    }
+    taken = _drivers(job)
+    found = {own_name(name, taken): (own_name(title, taken), meaning) for name, (title, meaning) in known.items()}
+    return found | {
+        after(name): (after(name), f"what {name} in the last week still adds or takes away")
+        for name in taken
+        if after(name) not in taken
+    }
+
+
+def _parts(model: SeriesModel, forecast: np.ndarray, job: Job) -> pd.DataFrame:
+    if model.components is not None:
+        # Between the season and the correction, what matters most comes first.
+        parts = model.components
+        between = [name for name in parts if name not in _glossary(job) or name in map(after, _drivers(job))]
+        ranked = iter(parts[between].abs().sum().sort_values(ascending=False, kind="stable").index)
+        return parts[[next(ranked) if name in between else name for name in parts]]
+    correction = np.where(np.isclose(forecast, model.uncorrected, rtol=1e-6), 0, forecast - model.uncorrected)
+    parts = pd.DataFrame({"the models": model.uncorrected}, dtype=float)
+    return parts.assign(**{_correction(job): correction}) if correction.any() else parts
 
 
 def explanation(
     info: dict[str, Any],
     job: Job,
-    name: str,
+    keys: pd.DataFrame,
     series: Mapping[str, Any],
     lines: Mapping[str, np.ndarray],
     model: SeriesModel,
     fit: Fit,
 ) -> str:
-    """`series` is its row of that table. `fit` has the steps through the history, which a run does not store."""
-    settings, dates, end = job.settings, job.timeline.dates, job.timeline.end
+    """`keys` has its ids, and `series` is its row of that table. `fit` has the steps through the history, which a run
+    does not store."""
+    settings, timeline = job.settings, job.timeline
+    dates, end = timeline.dates, timeline.end
     diagnosis = diagnose(fit, job)
     parameters = {
         title: shown
         for title, values in model.parameters.items()
         if (shown := {key: value for key, value in values.items() if np.isfinite(value) and value})
     }
-    effects_ahead = model.ahead or Baseline.of(fit.state, fit.future, job, end).effects
-    ahead = {"forecast": lines["forecast"][end:], "uncorrected": model.uncorrected}
+    parts, glossary = _parts(model, lines["forecast"][end:], job), _glossary(job)
+    band = quantile_names(settings.quantiles)
+    breakdown = Breakdown(
+        timeline,
+        parts.rename(columns={name: title for name, (title, _) in glossary.items()}),
+        {line: lines[line][end:] for line in ("low", "high") if line in lines},
+        fit.future.closed[0],
+    )
+    groups, total = breakdown.table()
+
+    baseline = model.baseline or Baseline.of(fit.state, fit.future, job, end)
+    effects, refitted = baseline.state.effects, fit.state.effects
+    lifted = over_time((fit.effects.past, refitted), (baseline.effects, effects), job) if effects and refitted else None
+    # An override comes after the correction, and is no part of it.
+    corrected = model.uncorrected + np.asarray(parts.get(_correction(job), 0))
+    ahead = {"forecast": corrected, "uncorrected": model.uncorrected}
     first = int(np.isnan(lines["backtest"]).argmin()) if "backtest" in lines else end
     past = {line: lines[line][first:end] for line in ("sales", "backtest") if line in lines}
     return render(
         "explain",
         info=info,
-        name=name,
+        name=_heading(keys),
         series=series,
         parameters=parameters,
-        components=model.components,
-        effects=model.effects,
+        has_components=model.components is not None,
+        columns=list(breakdown.columns),
+        colours=COLOURS,
+        groups=groups,
+        total=total,
+        band=[band[0], band[-1]] if breakdown.band else [],
+        chance=100 * (max(settings.quantiles) - min(settings.quantiles)) if breakdown.band else None,
+        glossary=[glossary[name] for name in parts if name in glossary],
+        lifts=list(lifts(model.effects, effects, job)) if effects else [],
         intermittent=fit.state.traits.intermittent[0],
         stages=len(fit.outliers.limits),
         fitted=[title for title in job.models if title != "tsb"],
         diagnosis=diagnosis,
-        sums={line: values.sum() for line, values in ahead.items()},
+        sums={"all": parts.to_numpy().sum()} | {line: values.sum() for line, values in ahead.items()},
         tested=tested(info["backtest"], str(settings.freq)) if first < end else None,
         figures={
-            "forecast": charts.timeline(dates, lines, quantile_names(settings.quantiles), settings.horizon),
-            "cleaning": _cleaning(fit, job, lines),
-            "effects": _effects(fit.effects.past, effects_ahead, dates),
+            "coming": soonest(breakdown.figure(), timeline),
+            "forecast": recent(charts.timeline(dates, lines, band, settings.horizon), timeline),
+            "cleaning": recent(_cleaning(fit, job, lines), timeline, slice(end)),
+            "effects": lifted and recent(lifted, timeline),
             "correction": charts.timeline(dates[end:], ahead, (), settings.horizon),
             "backtest": charts.timeline(dates[first:end], past, (), len(dates)),
-            **(_checks(diagnosis, dates[:end]) if diagnosis else {}),
+            **(_checks(diagnosis, timeline) if diagnosis else {}),
         },
     )

@@ -1,13 +1,14 @@
 """A comparison, as a screen of text and as a page."""
 
 from collections.abc import Mapping
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shelfcast.core.words import amount, count, level_title, percent, printable, tested, titled
-from shelfcast.report import charts
+from shelfcast.report import charts, verdict
 from shelfcast.report.pages import render
 from shelfcast.report.summary import is_sparse
 
@@ -15,6 +16,7 @@ _SHOWN = {"mse": amount, "rmse": amount, "mae": amount, "mape": percent, "wape":
 _MOST_LINES = 5
 _MOST_PERIODS = 1500
 _NAIVE = "seasonal naive"
+_AGAINST = "against the lowest"
 
 
 def _ranked(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -33,16 +35,25 @@ def _ranked(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame)
 def _cells(rows: pd.DataFrame) -> pd.DataFrame:
     cells = pd.DataFrame({name.upper(): rows[name].map(form) for name, form in _SHOWN.items()})
     cells = cells.assign(wins=[f"{won:,.0f}" if won >= 0 else "" for won in rows.wins]).set_axis(list(rows.name))
+    if "margin" in rows and rows.margin.notna().any():
+        cells[_AGAINST] = verdict.standings(rows)
     return cells.drop(columns="wins") if rows.level.iloc[0] == "total" else cells
 
 
 def summarise(info: dict[str, Any], comparison: pd.DataFrame, naive: pd.DataFrame) -> str:
     read = info["input"]
     windows = tested(info["backtest"], info["settings"]["freq"])
-    lines = titled({"Read": [f"{read['source']}: {count(read['series'], 'series')}"], "Backtest": [windows]})
-    for level, rows in _ranked(info, comparison, naive).items():
+    levels = _ranked(info, comparison, naive)
+    found = verdict.of(levels["series"], info)
+    said = wrap(" ".join([found.headline, *found.details]), 100, break_long_words=False, break_on_hyphens=False)
+    lines = titled(
+        {"Read": [f"{read['source']}: {count(read['series'], 'series')}"], "Backtest": [windows], "Result": said}
+    )
+    for level, rows in levels.items():
         lines += ["", _cells(rows).rename_axis(columns=level_title(level)).to_string()]
     lines += ["", "The lowest WAPE comes first. A series is won by the lowest MAE."]
+    if "margin" in comparison:
+        lines.append("A gap is in points of WAPE, and ± is how far noise alone could move it, at 95%.")
     if is_sparse(comparison, info["scored"]):
         lines.append("Go by WAPE: MAPE skips the many actuals that are zero.")
     return "\n".join(lines)
@@ -72,9 +83,8 @@ def page(info: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
         "compare",
         info=info,
         tested=tested(info["backtest"], info["settings"]["freq"]),
-        best=ours.iloc[0].to_dict(),
-        worst=ours.iloc[-1].to_dict(),
-        naive=ranking.iloc[-1].to_dict(),
+        verdict=verdict.of(ranking, info),
+        against=_AGAINST,
         sparse=is_sparse(tables["comparison"], info["scored"]),
         cells={level: _cells(rows) for level, rows in levels.items()},
         bars={

@@ -17,6 +17,7 @@ from shelfcast.core.paths import locate
 from shelfcast.core.schema import METRICS, own_name
 from shelfcast.evaluate.backtest import NAIVE, Backtest, Place, Scores, Variant, backtest
 from shelfcast.evaluate.metrics import metrics, overall, pool, tally, wins
+from shelfcast.evaluate.significance import Losses, margins
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import spelling
 from shelfcast.pipeline.calendar.terms import Calendar
@@ -82,30 +83,41 @@ def _backtest(
     return backtest(panel, find_gaps(panel, final, job).actual, job, windows, variants, all_levels=False)
 
 
-def _score(tested: Backtest, variants: int, pulls: Mapping[Place, ByGroup]) -> tuple[list[Columns], Scores]:
-    """Each variant's metrics by series, and the block's scores. A variant goes by its number."""
+def _score(
+    tested: Backtest, variants: int, pulls: Mapping[Place, ByGroup]
+) -> tuple[list[Columns], tuple[Scores, Losses]]:
+    """Each variant's metrics by series, and the block's sums. A variant goes by its number."""
     forecasts = {str(n): tested.in_a_row([one.mean for one in tested.reconciled(n, pulls)]) for n in range(variants)}
     tallies, scores = tested.score(forecasts, {})
-    return [metrics(tallies[name]) for name in forecasts], scores
+    naive = tested.in_a_row([window.naive for window in tested.windows])
+    losses = Losses.of(tested.scored, [*forecasts.values(), naive])
+    return [metrics(tallies[name]) for name in forecasts], (scores, losses)
 
 
-def _ranked(scores: Scores, labels: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _add(parts: Sequence[tuple[Scores, Losses]]) -> tuple[Scores, Losses]:
+    return Scores.add([scores for scores, _ in parts]), Losses.add([losses for _, losses in parts])
+
+
+def _ranked(scores: Scores, losses: Losses, labels: pd.DataFrame, horizon: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The comparison, and the same rows for seasonal naive."""
-    by_level = {"series": (list(scores.tallies.values()), scores.wins)}
+    by_level = {"series": (list(scores.tallies.values()), scores.wins, losses)}
     for level, sums in scores.levels.items():
         actual = np.where(sums["count"] > 0, sums["actual"], np.nan)
         tallies = [tally(actual, sums[method], np.zeros(1), {}) for method in scores.tallies]
-        by_level[level] = [pool(one) for one in tallies], wins(tallies[:-1])
+        of_sums = Losses.of(actual, [sums[method] for method in scores.tallies])
+        by_level[level] = [pool(one) for one in tallies], wins(tallies[:-1]), of_sums
     ours, naive = [], []
-    for level, (pooled, won) in by_level.items():
+    for level, (pooled, won, lost) in by_level.items():
         found = pd.DataFrame(map(overall, pooled))[list(METRICS)]
-        ours.append(pd.concat([labels.assign(level=level), found[:-1]], axis=1).assign(wins=won))
-        naive.append(found[-1:].assign(level=level))
+        behind, margin = margins(lost, int(found.mae[:-1].to_numpy().argmin()), horizon)
+        rows = pd.concat([labels.assign(level=level), found[:-1]], axis=1)
+        ours.append(rows.assign(wins=won, behind=behind[:-1], margin=margin[:-1]))
+        naive.append(found[-1:].assign(level=level, behind=behind[-1], margin=margin[-1]))
     return pd.concat(ours, ignore_index=True), pd.concat(naive, ignore_index=True)
 
 
 def _tables(
-    start: Start, tried: Sequence[Combination], by_block: Sequence[Sequence[Columns]], scores: Scores
+    start: Start, tried: Sequence[Combination], by_block: Sequence[Sequence[Columns]], scores: Scores, losses: Losses
 ) -> dict[str, StoredTable]:
     ids = start.chain.keys[list(start.job.settings.id or ())]
     order = np.argsort(ranks(ids))
@@ -114,7 +126,7 @@ def _tables(
         found = {name: np.concatenate([block[place][name] for block in by_block]) for name in METRICS}
         columns = {own_name(name, ids): values for name, values in (combination.labels | found).items()}
         parts.append(ids.assign(**columns).take(order))
-    comparison, naive = _ranked(scores, pd.DataFrame([one.labels for one in tried]))
+    comparison, naive = _ranked(scores, losses, pd.DataFrame([one.labels for one in tried]), start.job.settings.horizon)
     total, timeline = scores.levels[TOTAL], start.job.timeline
     totals = {name: np.where(total["count"] > 0, values, np.nan)[0] for name, values in total.arrays.items()}
     totals[str(len(tried))] = totals.pop(NAIVE)
@@ -147,9 +159,11 @@ def _run(start: Start, tried: Sequence[Combination]) -> tuple[dict[str, StoredTa
     common = datum(start.job), datum(sites), datum(variants)
     tested, sums = scheduler.fold("fit", [task(_backtest, datum(block), *common) for block in start.blocks], add_levels)
     pulls = datum(level_models(scheduler, variants, sums)[1])
-    by_block, scores = scheduler.fold("finish", [task(_score, datum(b), len(tried), pulls) for b in tested], Scores.add)
+    scoring = [task(_score, datum(block), len(tried), pulls) for block in tested]
+    by_block, (scores, losses) = scheduler.fold("finish", scoring, _add)
     info = describe("compare", start, int(scores.tallies[NAIVE]["count"]), list(_warnings(tried, variants, tested)))
-    return _tables(start, tried, by_block, scores), info
+    info["scored_windows"] = losses.windows(start.job.settings.horizon)
+    return _tables(start, tried, by_block, scores, losses), info
 
 
 def compare(sales: Any, *, vary: Any = None, out: str | os.PathLike[str] | None = None, **options: Any) -> Comparison:

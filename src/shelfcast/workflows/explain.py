@@ -13,7 +13,6 @@ import pandas as pd
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
 from shelfcast.core.trees import take_rows
-from shelfcast.core.words import names
 from shelfcast.pipeline.calendar.terms import Calendar
 from shelfcast.pipeline.components import components
 from shelfcast.pipeline.forecaster import fit
@@ -31,6 +30,13 @@ from shelfcast.workflows.stored import stored_forecast, stored_future
 from shelfcast.workflows.training import priors_at, training_sample
 
 
+def _by_period(parts: pd.DataFrame) -> pd.DataFrame:
+    """A column for each component, in their order. Every period has a row of `level`, so none is lost."""
+    order = parts.sort_values("order", kind="stable").component.unique()
+    table = parts.pivot_table("units", "period", "component", "sum", fill_value=0)
+    return table[order].reset_index(drop=True).astype(float)
+
+
 def _from_model(lookup: Lookup, ids: Mapping[str, str], panel: Panel) -> SeriesModel:
     run = lookup.run
     job = run.job(run.settings)
@@ -46,8 +52,8 @@ def _from_model(lookup: Lookup, ids: Mapping[str, str], panel: Panel) -> SeriesM
             for name, fitted in models.fits.items()
         },
         uncorrected=forecast.uncorrected[0],
-        ahead=prediction.baseline.effects,
-        components=parts.sort_values("order", kind="stable").groupby("component", sort=False).units.sum().to_dict(),
+        baseline=prediction.baseline,
+        components=_by_period(parts),
         effects=lookup.rows("effects", ids).to_dict("records") if "effects" in run.tables else (),
     )
 
@@ -90,4 +96,4 @@ def explain(run: StoredRun, given: Mapping[str, Any]) -> str:
     job = Job.of(settings, run.timeline, calendar, run.drivers)
     steps = fit(panel, run.model.global_model if run.has_model else _relearned(run, job), job)
     series = lookup.rows("series", ids).iloc[0].to_dict()
-    return explanation(run.info, job, names(panel.keys[lookup.ids])[0], series, lookup.series_lines(ids), model, steps)
+    return explanation(run.info, job, panel.keys[lookup.ids], series, lookup.series_lines(ids), model, steps)

@@ -43,7 +43,7 @@ class Launch(Stored):
     rejected: pd.DataFrame = table("launch", "rejected")
 
     def summary(self) -> str:
-        return pages.summarise(self.info, self._tables["comparison"], self._tables["features"])
+        return pages.summarise(self.info, self._tables)
 
     def report(self) -> str:
         return pages.page(self.info, self._tables)
@@ -83,7 +83,7 @@ def _of_new(products: Products, repeats: int, columns: Mapping[str, Any]) -> pd.
 
 
 def _neighbours(products: Products, final: Forecaster, importance: Mapping[str, float], forecast: np.ndarray) -> Any:
-    """The tables `similar` and `curve`."""
+    """The tables `similar` and `curve`, and the attributes of the products that they name."""
     past, new = (final.encoding.blocks(one) or {"": np.zeros((len(one), 1))} for one in (products.past, products.new))
     distances, places = nearest(past, new, importance, _CURVE_NEIGHBOURS)
     near = places[:, :_SIMILAR]
@@ -91,6 +91,12 @@ def _neighbours(products: Products, final: Forecaster, importance: Mapping[str, 
     similar = {"rank": ranks, "past": np.array(names(products.past_keys, 1000), object)[near.ravel()]}
     similar |= {"sold": products.sold[near.ravel()], "distance": distances[:, :_SIMILAR].ravel().round(4)}
     tables = {"similar": _of_new(products, near.shape[1], similar)}
+    if products.new.shape[1]:
+        # Ids do not tell past products apart, since one may have been sold in several seasons.
+        named, rows = np.unique(near.ravel(), return_inverse=True)
+        tables["new_attributes"] = products.new.reset_index(drop=True)
+        tables["past_attributes"] = products.past.iloc[named].reset_index(drop=True)
+        tables["similar_rows"] = pd.DataFrame({"row": rows})
     weeks = products.weeks
     if weeks.shape[1]:
         weekly = forecast[:, None] * weekly_shares(weeks.to_numpy(), products.sold, places)
