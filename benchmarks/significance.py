@@ -26,7 +26,7 @@ def errors(draw, windows, horizon, together, persistence, of_window):
 
 
 def found(windows, horizon, kind, excess, trials=TRIALS):
-    """The share of trials that name a winner, where one method's errors are larger by `excess`. It must be the other."""
+    """The share of trials that name a winner: the right one, if one method's errors are larger by an `excess`."""
     draw, named = np.random.default_rng(0), 0
     for _ in range(trials):
         sizes = draw.lognormal(0, 0.5, (SERIES, 1))

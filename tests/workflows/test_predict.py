@@ -242,4 +242,4 @@ def test_the_command_writes_the_difference_and_the_components(run, tmp_path, cap
 def test_explain_learns_nothing_again(run, monkeypatch):
     monkeypatch.setattr("shelfcast.workflows.explain.priors_at", None)
     page = shelfcast.load(run).explain(shop="s0")
-    assert "What the forecast is made of" in page and "lift over none" in page
+    assert "What the forecast is made of" in page and "the same day without it" in page

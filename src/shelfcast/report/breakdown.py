@@ -1,6 +1,6 @@
 """A series' coming periods, each as the sum of its components: a chart, and a table that adds up as it is printed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,7 @@ def _day(date: pd.Timestamp, year: bool) -> str:
 def period_titles(timeline: Timeline) -> list[str]:
     """Of the horizon."""
     dates = timeline.dates[timeline.end :]
-    year = dates[0].year != dates[-1].year
+    year = dates[-1] - dates[0] >= pd.Timedelta(days=365)
     if timeline.days < 1:
         # The zone tells apart the two hours that a clock change gives one name.
         again = dates.tz_localize(None).duplicated(keep=False)
@@ -48,7 +48,7 @@ def period_titles(timeline: Timeline) -> list[str]:
     return [f"{date.day} {date:%b %Y}" for date in dates]
 
 
-def _groups(timeline: Timeline, titles: Sequence[str]) -> list[tuple[str, np.ndarray]]:
+def _groups(timeline: Timeline) -> list[tuple[str, np.ndarray]]:
     """A long horizon's hours by day, days by week, weeks by quarter, and longer periods by year."""
     dates = timeline.dates[timeline.end :].tz_localize(None)
     if len(dates) <= _MOST_UNGROUPED:
@@ -62,8 +62,14 @@ def _groups(timeline: Timeline, titles: Sequence[str]) -> list[tuple[str, np.nda
     codes = pd.factorize(keys)[0]
     groups = []
     for periods in np.split(np.arange(len(dates)), np.flatnonzero(np.diff(codes)) + 1):
-        ends = " to ".join(titles[period] for period in np.unique(periods[[0, -1]]))
-        groups.append((_day(dates[periods[0]], False) if timeline.days < 1 else ends, periods))
+        first, last = dates[periods[[0, -1]]]
+        if timeline.days < 1:
+            title = _day(first, False)
+        elif timeline.days < 7:
+            title = " to ".join(dict.fromkeys(f"{date.day} {date:%b}" for date in (first, last)))
+        else:
+            title = f"Q{first.quarter} {first.year}" if timeline.days < 28 else str(first.year)
+        groups.append((title, periods))
     return groups if len(groups) > 1 else []
 
 
@@ -84,12 +90,13 @@ class Breakdown:
     band: Mapping[str, np.ndarray]
     """The lowest and the highest quantile, if there are two."""
     closed: np.ndarray
+    """As stated, or as found in the history."""
 
     @property
     def decimals(self) -> int:
-        """Three digits of the largest figure."""
+        """Three digits of the largest figure, or two if it is under 1."""
         size = max(np.abs(self.parts.to_numpy()).max(), self.parts.sum(axis=1).abs().max())
-        return int(np.clip(2 - np.floor(np.log10(size)), 0, 4)) if size else 0
+        return int(np.clip(1 + (size >= 1) - np.floor(np.log10(size)), 0, 4)) if size else 0
 
     @property
     def _minor(self) -> list[str]:
@@ -132,7 +139,7 @@ class Breakdown:
         lines = list(map(of_period, range(len(titles))))
         groups: list[tuple[Line | None, list[Line]]] = [
             (line(title, columns[periods].sum(axis=0)), [lines[at] for at in periods])
-            for title, periods in _groups(self.timeline, titles)
+            for title, periods in _groups(self.timeline)
         ]
         return groups or [(None, lines)], line("Total", columns.sum(axis=0))
 

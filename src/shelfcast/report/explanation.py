@@ -147,15 +147,15 @@ def explanation(
     }
     parts, glossary = _parts(model, lines["forecast"][end:], job), _glossary(job)
     band = quantile_names(settings.quantiles)
+    baseline = model.baseline or Baseline.of(fit.state, fit.future, job, end)
     breakdown = Breakdown(
         timeline,
         parts.rename(columns={name: title for name, (title, _) in glossary.items()}),
         {line: lines[line][end:] for line in ("low", "high") if line in lines},
-        fit.future.closed[0],
+        baseline.closed[0] & (lines["forecast"][end:] == 0),
     )
     groups, total = breakdown.table()
 
-    baseline = model.baseline or Baseline.of(fit.state, fit.future, job, end)
     effects, refitted = baseline.state.effects, fit.state.effects
     lifted = over_time((fit.effects.past, refitted), (baseline.effects, effects), job) if effects and refitted else None
     # An override comes after the correction, and is no part of it.

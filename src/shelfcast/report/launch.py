@@ -30,7 +30,7 @@ def _tested(info: dict[str, Any]) -> str:
 
 
 def _cells(comparison: pd.DataFrame) -> pd.DataFrame:
-    forms: dict[str, Any] = {"r2": "{:.2f}".format, "mae": amount, "rmse": amount, "mape": percent}
+    forms: dict[str, Any] = {"r2": "{:z.2f}".format, "mae": amount, "rmse": amount, "mape": percent}
     cells = {
         name.upper().replace("2", "²"): comparison[name].map(form) + " ± " + comparison[f"{name}_sd"].map(form)
         for name, form in forms.items()

@@ -62,7 +62,7 @@ def _judged(best: Any, others: list[Any], windows: int) -> Verdict:
     more = f" and {len(tied) - _MOST_NAMED:,} more" if len(tied) > _MOST_NAMED else ""
     listed = ", ".join(row.name for row in tied[:_MOST_NAMED]) + more
     headline = f"No clear winner: {best.name} and {listed if len(tied) == 1 else count(len(tied), 'other')}"
-    details = [f"{lowest}. {tied[0].name} has {tied[0].wape:,.2f}%: it is {_gap(tied[0])}."]
+    details = [f"{lowest}. {tied[0].name} is {_gap(tied[0])}."]
     if len(tied) > 1:
         details.append(f"Within the noise of it are {listed}.")
     if worse := len(others) - len(tied):
