@@ -163,10 +163,10 @@ def test_launch_describes_its_products_and_the_time_that_it_covers(tmp_path, sho
     page.fill("#find", "")
     page.press("#more", "Enter")
     assert rows.count() == 12
-    errors = page.get_by_role("region", name="errors in the test")
-    errors.evaluate("sheet => sheet.firstElementChild.style.minWidth = '600px'")
-    errors.press("ArrowRight")
-    expect(errors).not_to_have_js_property("scrollLeft", 0)
+    weeks = page.get_by_role("region", name="by week")
+    weeks.evaluate("sheet => sheet.firstElementChild.style.minWidth = '600px'")
+    weeks.press("ArrowRight")
+    expect(weeks).not_to_have_js_property("scrollLeft", 0)
     page.emulate_media(media="print")
     assert rows.count() == 15
 

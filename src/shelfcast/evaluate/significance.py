@@ -53,7 +53,7 @@ class Losses:
 
     @classmethod
     def add(cls, parts: Sequence[Self]) -> Self:
-        return cls(**{name: sum(vars(part)[name] for part in parts) for name in vars(parts[0])})
+        return cls(**{name: np.sum([vars(part)[name] for part in parts], axis=0) for name in vars(parts[0])})
 
     def windows(self, horizon: int) -> int:
         """How many have anything scored."""

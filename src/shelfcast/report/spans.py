@@ -39,7 +39,7 @@ def _spanned(figure: charts.Figure, dates: pd.DatetimeIndex, spans: Sequence[tup
         return Spanned(figure, {})
     local = dates.tz_localize(None)
     half = (local[-1] - local[0]) / (len(local) - 1) / 2
-    views = {}
+    views: dict[str, dict[str, Any]] = {}
     for title, periods in [*spans, ("All", slice(None))]:
         ends = local[periods][0] - half, local[periods][-1] + half
         ranges = {"xaxis": [f"{end:%Y-%m-%d %H:%M}" for end in ends], "yaxis": _heights(figure, periods)}
