@@ -12,6 +12,7 @@ from servers import require
 from shops import DAYS, ahead, quick, random, shop
 
 import shelfcast
+from shelfcast.workflows import explain
 
 MARKUP = "</script><img src=x onerror=alert(1)>'\""
 FORMAT_1 = Path(__file__).parents[1] / "stored/format-1"
@@ -120,6 +121,13 @@ def test_after_an_update_it_explains_the_new_days(run, tmp_path):
     days = re.findall(r'<span>([^<]*)</span></th>\s*<td class="lead">([^<]*)', text)
     assert days[0][0] == "Thu 25 Jul" and [units for _, units in days] == [f"{x:,.0f}" for x in ahead(result, "5")]
     assert "the same day without it" in text
+
+
+def test_a_component_of_any_name_gets_its_column(run, monkeypatch):
+    found = explain.components
+    monkeypatch.setattr(explain, "components", lambda *given: [*found(*given), ("hunch", np.full((1, HORIZON), 10.0))])
+    text = shelfcast.load(run).explain()
+    assert "<th>hunch</th>" in text and f'data-title="hunch">+{10 * HORIZON}<' in text
 
 
 def test_a_price_and_a_category_state_their_base():

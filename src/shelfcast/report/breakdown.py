@@ -100,11 +100,11 @@ class Breakdown:
 
     @property
     def _minor(self) -> list[str]:
-        """The smallest components, if there are too many for a column each."""
+        """The smallest components, if there are too many for a column each. The last, such as an override, keeps its own."""
         if self.parts.shape[1] <= len(COLOURS):
             return []
-        major = self.parts.iloc[:, 1:].abs().sum().nlargest(len(COLOURS) - 2).index
-        return [name for name in self.parts.columns[1:] if name not in major]
+        major = self.parts.iloc[:, 1:-1].abs().sum().nlargest(len(COLOURS) - 3).index
+        return [name for name in self.parts.columns[1:-1] if name not in major]
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -155,7 +155,7 @@ class Breakdown:
         traces.append(charts.curve("forecast", x, self.parts.sum(axis=1), mode="markers", marker=dot))
         axis: dict[str, object] = {"type": "date"}
         if len(x) <= 7:
-            axis |= {"tickvals": x, "ticktext": period_titles(self.timeline)}
+            axis |= {"tickvals": x, "ticktext": [one.replace(" ", "<br>") for one in period_titles(self.timeline)]}
         elif 1 <= self.timeline.days < 7:
             axis |= {"tickformat": "%a<br>%-d %b"}
         # The page has the legend, since Plotly's would take half of a phone's chart.
