@@ -100,7 +100,7 @@ class Breakdown:
 
     @property
     def _minor(self) -> list[str]:
-        """The smallest components, if there are too many for a column each. The last, such as an override, keeps its own."""
+        """The smallest components, if too many for a column each. Never the last, which may be an override."""
         if self.parts.shape[1] <= len(COLOURS):
             return []
         major = self.parts.iloc[:, 1:-1].abs().sum().nlargest(len(COLOURS) - 3).index
