@@ -23,7 +23,7 @@ from shelfcast.ingest.assemble.events import read_events
 from shelfcast.ingest.assemble.joined_drivers import Axes, JoinedDrivers, read_joined
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.new_series import with_new_series
-from shelfcast.ingest.assemble.partitions import Partitions
+from shelfcast.ingest.assemble.partitions import Partitions, first_with_lines
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.layout import Layout, infer_layout
@@ -45,8 +45,6 @@ from shelfcast.ingest.validate.where import read_where
 BLOCK_SERIES = 1_000
 BLOCK_CELLS = 500_000
 _MOST_CATEGORIES = 10_000
-# The lines of the periods that reach into so many last days are kept.
-_LINE_DAYS = 35
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +113,6 @@ def read(
     rules = infer_row_rules(steps, where, settings)
     with folder_for_rows(crew.folder) as folder:
         return _read(steps, layout, rules, joins, settings, crew, put_away, folder, least_blocks)
-
-
-def first_with_lines(timeline: Timeline) -> int:
-    return max(timeline.end - timeline.span(_LINE_DAYS), 0)
 
 
 @contextmanager

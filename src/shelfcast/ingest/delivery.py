@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,25 +11,20 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.groups import group_ids
 from shelfcast.core.panel import Driver, Panel
-from shelfcast.core.words import amount, count, period_name, printable
-from shelfcast.ingest.assemble import overlap
+from shelfcast.core.words import amount, count, printable
 from shelfcast.ingest.assemble.events import moved_on, read_events
 from shelfcast.ingest.assemble.joined_drivers import Axes, Conflicts, read_joined
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.merge import Merger, Roster
-from shelfcast.ingest.assemble.overlap import Verdict
-from shelfcast.ingest.assemble.partitions import Partitions, SortedRows, is_large
+from shelfcast.ingest.assemble.partitions import Partitions, is_large
 from shelfcast.ingest.assemble.roll import Roll
-from shelfcast.ingest.assemble.shuffle import Lot, Shuffle, pick
-from shelfcast.ingest.chain import Chain, first_with_lines, folder_for_rows
-from shelfcast.ingest.parse import frequency
-from shelfcast.ingest.parse.frequency import DAY, HOUR
-from shelfcast.ingest.parse.periods import local_stamps
+from shelfcast.ingest.assemble.routing import route
+from shelfcast.ingest.assemble.verdicts import settle
+from shelfcast.ingest.chain import Chain, folder_for_rows
 from shelfcast.ingest.sources.chunks import Input
-from shelfcast.ingest.sources.crew import Crew, Workers
+from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.opening import SALES, open_input
 from shelfcast.ingest.validate.columns import driver_columns
-from shelfcast.ingest.validate.cutoff import ignored
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser, stored_parser, with_new_levels
 from shelfcast.ingest.validate.keys import describe
@@ -38,9 +32,6 @@ from shelfcast.ingest.validate.later_sales import EarlierSales, LaterSales, tidy
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.time_columns import with_dates
 from shelfcast.ingest.validate.unused import check_unused
-
-# A log's first and last sale of a day vary by so much.
-_SLACK = 2 * HOUR
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,7 +103,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
             events = moved_on(events, given, later.timeline.starts[later.timeline.end])
 
         sites = group_ids(roll.keys, earlier.site)
-        merger = _merger(later, partitions, roll, sites, scratch if crew.shares_folder or partitions.large else None)
+        merger = route(later, partitions, roll, sites, scratch if crew.shares_folder or partitions.large else None)
         merger = replace(merger, joined=[one.rows for one in joined], drivers=drivers, adding=if_overlapping == "add")
         rosters = [
             Roster(
@@ -125,7 +116,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
             for n, rows in enumerate(roll.blocks)
         ]
         each, workers = list(zip(earlier.blocks, rosters, strict=True)), crew.on(crew.shares_folder)
-        verdicts = _verdicts(workers, each, merger, later, earlier, if_overlapping)
+        verdicts = settle(workers, each, merger, later, earlier.open_block, earlier.site, if_overlapping)
         made = workers.map(_merge, each, merger, verdicts, earlier.open_block, earlier.put_away)
         for part in made:
             for one, conflicts in zip(joined, part.conflicts, strict=True):
@@ -189,144 +180,6 @@ def _check_same_chain(roll: Roll, earlier: Earlier, settings: Settings, file: st
         raise InputError(
             f"{file} names none of the run's series: it has {theirs} where the run has {ours}. Spell the ids as the "
             "run's input did. If they are all new, give them together with the other series' sales."
-        )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Routing:
-    rows: SortedRows
-    target: Shuffle
-    one_row_each: bool
-    timed: bool
-    recorded: int
-    stored: int
-    """How many periods the merged run records, and where the stored ones end."""
-
-
-def _route(
-    number: int, kept: np.ndarray, blocks: np.ndarray, places: np.ndarray, sites: np.ndarray, routing: _Routing
-) -> tuple[list[Lot], pd.DataFrame]:
-    """Send a partition's lines to the blocks. The arrays have each of its series' block, place in it, and site."""
-    lots, spans = [], []
-    for lines in routing.rows.lines(number, kept):
-        lines["sales"][lines["period"] >= routing.recorded] = np.nan
-        if routing.one_row_each:
-            lines |= {"stamp": lines["period"] * np.int64(DAY.value), "mark": 0 * lines["mark"]}
-        again = (lines["period"] < routing.stored) & ~np.isnan(lines["sales"])
-        spans.append(overlap.spans(pick(lines, again), sites, routing.timed))
-        lots.append(routing.target.sort(lines | {"series": places[lines["series"]]}, blocks[lines["series"]]))
-    return lots, overlap.add_spans(spans)
-
-
-def _has_times(stamps: pd.DatetimeIndex) -> bool:
-    local = local_stamps(stamps)
-    return bool((local != local.normalize()).any())
-
-
-def _merger(later: LaterSales, partitions: Partitions, roll: Roll, sites: np.ndarray, folder: Path | None) -> Merger:
-    """Without the joined tables."""
-    earlier, timeline, settings = later.earlier, later.timeline, later.settings
-    stored = later.offset + earlier.timeline.extent.recorded
-    detailed_from = stored if earlier.lines_from is None else later.offset + earlier.lines_from
-    finer_than_days = later.row_freq is None or frequency.days(later.row_freq) < 1
-    routing = _Routing(
-        rows=partitions.sorted,
-        target=Shuffle(len(roll.blocks), folder),
-        one_row_each=not partitions.crowded,
-        timed=bool(partitions.crowded)
-        and finer_than_days
-        and _has_times(later.sold)
-        and _has_times(earlier.stamps.index),
-        recorded=timeline.extent.recorded,
-        stored=stored,
-    )
-    starts = np.array([rows.start for rows in roll.blocks])
-    blocks = np.searchsorted(starts, roll.named, side="right") - 1
-    places = (roll.named - starts[blocks]).astype(np.int32)
-    each = [
-        (number, kept, blocks[rows], places[rows], sites[roll.named[rows]])
-        for number, (kept, rows) in enumerate(zip(partitions.kept, partitions.rows, strict=True))
-    ]
-    lots, span = partitions.workers.map_and_add(_route, overlap.add_spans, each, routing)
-    routing.target.lots.extend(lot for some in lots for lot in some)
-    return Merger(
-        new=routing.target,
-        span=span,
-        timed=routing.timed,
-        detailed_from=detailed_from,
-        lines_from=max(first_with_lines(timeline), detailed_from) if partitions.crowded else None,
-        adding=False,
-        joined=(),
-        parsed=partitions.sorted.drivers,
-        drivers=(),
-        extent=timeline.extent,
-        offset=later.offset,
-        masked=ignored(settings.ignore, later.periods, timeline.extent.recorded, Diagnostics()),
-        # Neither the user's tables nor models have to travel.
-        settings=replace(settings, join=(), events=None, models=("auto",)),
-    )
-
-
-def _evidence(
-    block: Any, roster: Roster, merger: Merger, open_block: Callable[[Any], Panel]
-) -> tuple[np.ndarray, pd.DataFrame]:
-    evidence, on_sums = merger.evidence(open_block(block), roster)
-    return on_sums, evidence
-
-
-def _verdicts(
-    workers: Workers,
-    each: Sequence[tuple[Any, Roster]],
-    merger: Merger,
-    later: LaterSales,
-    earlier: Earlier,
-    given: str,
-) -> pd.Series:
-    if merger.span.empty or given != "auto":
-        return pd.Series(Verdict.ALL if given == "replace" else Verdict.NONE, merger.span.index, int)
-    on_sums, evidence = workers.map_and_add(_evidence, overlap.add_evidence, each, merger, earlier.open_block)
-    for period in np.unique(np.concatenate(on_sums)).tolist() if later.summed else ():
-        _check_whole(period, later)
-    verdicts = overlap.judge(evidence, later.row_freq is None, merger.timed)
-    if len(unclear := verdicts.index[verdicts == Verdict.UNCLEAR]):
-        day = merger.span["first"][unclear].idxmin()
-        stamp, counts = merger.span["first"][day], evidence.loc[day]
-        whose = next(
-            f" for {printable(describe(roster.keys, int(own.argmax()), earlier.site), 200)}" * bool(earlier.site)
-            for _, roster in each
-            if (
-                own := overlap.units_of(
-                    {"series": np.arange(len(roster.sites)), "stamp": np.full(len(roster.sites), stamp)}, roster.sites
-                )
-                == day
-            ).any()
-        )
-        raise InputError(
-            f"The run has {count(int(counts.met), 'row')} of {pd.Timestamp(stamp).date()}{whose}, and "
-            f"{later.input.name} has {int(counts.sent):,} others for the same time. Nothing in them tells whether they "
-            "are further sales or a correction. Say so with --overlap add or --overlap replace."
-        )
-    return verdicts
-
-
-def _check_whole(period: int, later: LaterSales) -> None:
-    """A stored sum whose lines are gone can only be replaced as a whole."""
-    stored, new = (
-        local_stamps(one[later.periods.place(one) == period])
-        for one in (later.earlier.stamps.index.as_unit("ns"), later.sold)
-    )
-    if stored.empty:
-        return
-    lacks_days = not stored.normalize().isin(new.normalize()).all()
-    ends = local_stamps(later.sold)[[0, -1]]
-    lacks_hours = (
-        _has_times(stored) and _has_times(new) and (stored[0] < ends[0] - _SLACK or stored[-1] > ends[1] + _SLACK)
-    )
-    if lacks_days or lacks_hours:
-        unit = period_name(later.timeline.freq)
-        raise InputError(
-            f"{later.input.name} has only a part of the {unit} of {later.timeline.label(period)}, of which the run "
-            f"keeps only the sum. Export whole {unit}s, or say with --overlap add that these are further sales."
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Driver, Lines
+from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.assemble.sorting import Buckets, Seen, Sorting, sort_rows
@@ -25,6 +26,8 @@ from shelfcast.ingest.validate.subtotals import total_series
 HELD_CELLS = 16_000_000
 # A row that is compared with others takes so many times the memory while it waits, and while it is compared.
 _WAITING, _COMPARED = 3, 8
+# The lines of the periods that reach into so many last days are kept.
+_LINE_DAYS = 35
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,10 @@ class Partition:
 
 def is_large(series: int, periods: int) -> bool:
     return series * periods > HELD_CELLS
+
+
+def first_with_lines(timeline: Timeline) -> int:
+    return max(timeline.end - timeline.span(_LINE_DAYS), 0)
 
 
 def stacked(parts: Sequence[Lines]) -> Lines:

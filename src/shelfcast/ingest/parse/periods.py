@@ -52,6 +52,11 @@ def local_stamps(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
     return stamps.dropna().tz_localize(None).unique().sort_values()
 
 
+def has_times(stamps: pd.DatetimeIndex) -> bool:
+    local = local_stamps(stamps)
+    return bool((local != local.normalize()).any())
+
+
 def periods_spanning(stamps: pd.DatetimeIndex, freq: Freq, row_freq: Freq | None, ahead: int = 0) -> Periods:
     """The periods from the first stamp's to `ahead` after the last one's. `row_freq` is the stamps' own frequency."""
     local = local_stamps(stamps)
