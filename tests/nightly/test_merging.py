@@ -190,3 +190,52 @@ def test_days_are_refused_by_a_run_of_weekly_rows(tmp_path):
     weeks = chain(2, pd.date_range("2024-01-07", periods=30, freq="W-SUN"))
     with pytest.raises(InputError, match="a row per W-SUN"):
         update(begin(weeks, tmp_path / "run"), weeks.tail(1).assign(day=weeks.day.max() + pd.Timedelta(1, "D")))
+
+
+@pytest.mark.parametrize("second", [LOG.receipt % 2 == 0, LOG.receipt % 4 == 0])
+def test_one_tills_file_again_leaves_the_others_sales(tmp_path, second):
+    today = LOG.day >= DAYS[-1]
+    run = begin(LOG[~today], tmp_path / "run", **BY_ITEM)
+    for rows in (~second, second, second, ~second):
+        update(run, LOG[today & rows])
+    assert_holds(run, LOG, **BY_ITEM)
+
+
+def test_a_run_knows_that_its_dated_rows_are_a_log(tmp_path):
+    log = LOG.assign(day=LOG.day.dt.normalize()).drop(columns="receipt")
+    quiet = log[log.day == DAYS[-1]].drop_duplicates(["shop", "item"]).iloc[[0, 1, 2, 3, 0]]
+    run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
+    update(run, quiet)
+    assert stored(run)[DAYS[-1]].sum() == quiet.units.sum()
+
+
+def test_a_late_shop_that_is_no_id_replaces_no_other(tmp_path):
+    sales = pd.concat([SALES.assign(item=item) for item in "xy"])
+    today = sales[sales.day == DAYS[-1]]
+    run = begin(pd.concat([sales[sales.day < DAYS[-1]], today[today.shop == "s0"]]), tmp_path / "run", id="item")
+    with pytest.raises(InputError, match="--overlap add"):
+        update(run, today[today.shop == "s1"])
+
+
+@pytest.mark.parametrize("log", [LOG, LOG.assign(day=LOG.day.dt.normalize())], ids=["times", "dates"])
+def test_a_late_line_does_not_replace_the_sum_of_an_old_day(tmp_path, log):
+    run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
+    refund = log[log.day >= DAYS[-45]][:1].assign(units=-1, receipt=-1)
+    with pytest.raises(InputError, match=f"only a part of the day of {DAYS[-45].date()}"):
+        update(run, pd.concat([refund, log[log.day >= DAYS[-1]]]))
+
+
+def test_a_file_of_corrections_removes_no_row(tmp_path):
+    sales = pd.concat([SALES.assign(item=item) for item in "xyz"])
+    run = begin(sales, tmp_path / "run", **BY_ITEM)
+    update(run, sales[sales.day == np.where(sales.item == "z", DAYS[-1], DAYS[-2])])
+    assert_holds(run, sales, **BY_ITEM)
+
+
+@pytest.mark.parametrize("is_sum", [True, False])
+def test_the_run_has_settled_whether_total_is_a_series(tmp_path, is_sum):
+    total = SALES.groupby("day", as_index=False).units.sum().assign(shop="Total")
+    sales = pd.concat([SALES, total if is_sum else total.assign(units=5)])
+    run = begin(sales[sales.day < DAYS[-1]], tmp_path / "run")
+    update(run, pd.DataFrame({"shop": ["s0", "Total"], "day": DAYS[-1], "units": [5, 400 if is_sum else 5]}))
+    assert stored(run)[DAYS[-1]].sum() == (5 if is_sum else 10)

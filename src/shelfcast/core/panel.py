@@ -15,7 +15,8 @@ _ARRAYS = ("hashes", "sales", "blank", "closed", "opened", "sold_out")
 
 Lines = dict[str, np.ndarray]
 """Rows of an input, as columns: `series` (a place in a block), `period`, `stamp` (nanoseconds on the local clock),
-`mark` (a hash of the other cells, such as a receipt's number), `sales`, and each `driver NAME` that the input has."""
+`mark` (a hash of the other cells, such as a receipt's number), `export` (a number for the file that brought it),
+`sales`, and each `driver NAME` that the input has."""
 
 
 @dataclass(frozen=True)

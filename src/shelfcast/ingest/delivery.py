@@ -16,6 +16,7 @@ from shelfcast.ingest.assemble.events import moved_on, read_events
 from shelfcast.ingest.assemble.joined_drivers import Axes, Conflicts, read_joined
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.merge import Merger, Roster
+from shelfcast.ingest.assemble.overlap import Verdicts
 from shelfcast.ingest.assemble.partitions import Partitions, is_large
 from shelfcast.ingest.assemble.roll import Roll
 from shelfcast.ingest.assemble.routing import route
@@ -135,7 +136,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
         stamps=later.stamps,
         lines_from=merger.lines_from,
         settings=settings,
-        description=description,
+        description=replace(description, exports=description.exports + len(table.sources)),
         events=events,
         rejected=diagnostics.rejected_rows(),
         warnings=tuple(diagnostics.warnings),
@@ -196,7 +197,7 @@ def _merge(
     block: Any,
     roster: Roster,
     merger: Merger,
-    verdicts: pd.Series,
+    verdicts: Verdicts,
     open_block: Callable[[Any], Panel],
     put_away: Callable[[Panel, Settings, int, Any], Any],
 ) -> _Made:

@@ -145,10 +145,10 @@ def _base(block: StoredBlock) -> Panel:
 def _lines(table: pa.Table, keys: pd.DataFrame, settings: Settings) -> Lines | None:
     drivers = (*settings.known, *settings.past, settings.open, settings.in_stock)
     lines: Lines = {}
-    for name in ("period", "stamp", "mark", "sales", *(f"driver {one}" for one in drivers if one)):
+    for name in ("period", "stamp", "mark", "export", "sales", *(f"driver {one}" for one in drivers if one)):
         if (column := own_name(_LINE + name, keys)) in table.column_names:
             lines["series"], lines[name] = _flat(table[column])
-    return lines or None
+    return {"export": np.zeros(len(lines["sales"]), np.int32)} | lines if lines else None
 
 
 def open_block(block: Block, lines_of: Settings | None = None) -> Panel:

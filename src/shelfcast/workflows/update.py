@@ -65,6 +65,7 @@ def _read(sales: Any, run: StoredRun, settings: Settings, asked: UpdateSettings,
     earlier = Earlier(
         sales=EarlierSales(
             description=run.description,
+            hashes=np.concatenate([block.hashes for block in run.blocks]),
             timeline=run.timeline,
             stamps=run.tables["stamps"].set_index("stamp").rows,
             lines_from=run.info["input"]["lines_from"],

@@ -12,7 +12,7 @@ from shelfcast.core.timeline import Extent
 from shelfcast.ingest.assemble.blocks import restated
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.joined_drivers import Conflicts, JoinedRows, add_joined
-from shelfcast.ingest.assemble.overlap import Meeting
+from shelfcast.ingest.assemble.overlap import Evidence, Meeting, Verdicts
 from shelfcast.ingest.assemble.partitions import stacked
 from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.parse.frequency import DAY
@@ -80,6 +80,7 @@ class Merger:
             "period": periods,
             "stamp": periods * np.int64(DAY.value),
             "mark": np.zeros(len(series), np.uint64),
+            "export": np.zeros(len(series), np.int32),
             "sales": panel.sales[series, periods],
         }
 
@@ -93,20 +94,25 @@ class Merger:
             return self._sums(panel, new)
         return panel.lines or pick(new, slice(0))
 
-    def evidence(self, stored: Panel, roster: Roster) -> tuple[pd.DataFrame, np.ndarray]:
-        """Also the periods in which a new line falls on a stored sum that has no lines."""
-        panel, new = self.widened(stored, roster), self._sold(roster)
-        early = new["period"] < self.detailed_from
-        on_sums = new["period"][early][~np.isnan(panel.sales[new["series"][early], new["period"][early]])]
-        return Meeting(self._stored(panel, new), new, roster.sites, self.span, self.timed).evidence(), np.unique(
-            on_sums
-        )
+    def _on_sums(self, panel: Panel, new: Lines, sites: np.ndarray) -> pd.DataFrame:
+        """By site and period, where new lines fall on sums that have no lines: the `stored` and the `new` units."""
+        early = pick(new, new["period"] < self.detailed_from)
+        cells = pd.Series(early["sales"]).groupby([early["series"], early["period"]]).sum()
+        series, periods = (cells.index.get_level_values(level).to_numpy(int) for level in (0, 1))
+        units = pd.DataFrame({"stored": panel.sales[series, periods], "new": cells.array}, [sites[series], periods])
+        return units.dropna().groupby(level=[0, 1]).sum()
 
-    def merged(self, stored: Panel, roster: Roster, verdicts: pd.Series) -> Merged:
+    def evidence(self, stored: Panel, roster: Roster) -> tuple[Evidence, pd.DataFrame]:
+        """That of the stored lines, and that of the sums."""
+        panel, new = self.widened(stored, roster), self._sold(roster)
+        meeting = Meeting(self._stored(panel, new), new, roster.sites, self.span, self.timed)
+        return meeting.evidence(), self._on_sums(panel, new, roster.sites)
+
+    def merged(self, stored: Panel, roster: Roster, verdicts: Verdicts) -> Merged:
         panel, every, new = self.widened(stored, roster), self.new[roster.number], self._sold(roster)
         old = self._stored(panel, new)
         gone, withdrawn = np.zeros(len(old["sales"]), bool), np.zeros(2)
-        if len(verdicts):
+        if len(self.span):
             meeting = Meeting(old, new, roster.sites, self.span, self.timed)
             gone = meeting.gives_way(verdicts)
             withdrawn[:] = len(lost := old["sales"][gone & ~meeting.same_stamp]), lost.sum()

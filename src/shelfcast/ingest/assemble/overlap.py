@@ -4,7 +4,10 @@ A verdict holds for a `unit`, a site's day, since that is what a till exports. I
 blocks. Only the series that the new lines name take part. Where a period has one row, that is a line too.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +35,45 @@ class Verdict(IntEnum):
     UNCLEAR = 5
 
 
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    by_unit: pd.Series
+    apart: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+    """Hashes of a unit and an export, whose lines stay whatever the unit's verdict: they are another till's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Counts, which add up across blocks."""
+
+    stored: pd.DataFrame
+    """By unit and export."""
+    sent: pd.DataFrame
+    """By unit."""
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            pd.concat([part.stored for part in parts]).groupby(level=[0, 1]).sum(),
+            pd.concat([part.sent for part in parts]).groupby(level=0).sum(),
+        )
+
+    def other_tills(self, timed: bool) -> np.ndarray:
+        """Which rows of `stored` are strange to new lines that repeat another export of their unit."""
+        stored, units = self.stored, self.stored.index.get_level_values(0)
+        again = stored["same line"].groupby(level=0).transform("sum")
+        sent = self.sent.sent.reindex(units, fill_value=0).to_numpy()
+        repeated = 2 * stored["same line"] > stored.met
+        nothing_new = (again == sent) & ~repeated
+        if not timed:
+            # Lines without times may agree by chance.
+            return (nothing_new & repeated.groupby(level=0).transform("any")).to_numpy()
+        return (nothing_new | (2 * again > sent) & (stored["same stamp"] <= _CHANCE * stored.met)).to_numpy()
+
+    def by_unit(self, without: np.ndarray) -> pd.DataFrame:
+        return pd.concat([self.stored[~without].droplevel(1), self.sent]).groupby(level=0).sum()
+
+
 def units_of(lines: Lines, sites: np.ndarray) -> np.ndarray:
     """`sites` has a hash for each series."""
     return hash_numbers(lines["stamp"] // DAY.value, start=sites[lines["series"]])
@@ -52,7 +94,7 @@ class Meeting:
     """A block's stored lines beside its new ones. `timed` says whether both have times of day."""
 
     def __init__(self, stored: Lines, new: Lines, sites: np.ndarray, span: pd.DataFrame, timed: bool) -> None:
-        self.timed, self.stamps = timed, stored["stamp"]
+        self.timed, self.stamps, self.exports = timed, stored["stamp"], stored["export"]
         self.units, self._new_units = units_of(stored, sites), units_of(new, sites)
         rows = places(span.index.to_numpy(), self.units)
         self.concerned = (rows >= 0) & np.isin(stored["series"], new["series"])
@@ -75,8 +117,7 @@ class Meeting:
             {"stamp": stamp, "line": hash_numbers(turn, start=marked.to_numpy()), "turn": turn, "sales": lines["sales"]}
         )
 
-    def evidence(self) -> pd.DataFrame:
-        """Counts by unit."""
+    def evidence(self) -> Evidence:
         met = self.met
         stored = {
             "met": met,
@@ -88,25 +129,24 @@ class Meeting:
             "alike": met & self._alike,
             "twins": self._twins[0],
         }
-        counts = pd.DataFrame(stored, self.units)[self.concerned].astype(int)
+        counts = pd.DataFrame(stored, [self.units, self.exports])[self.concerned].astype(int)
         sent = pd.DataFrame({"sent": 1, "twins": self._twins[1].astype(int)}, self._new_units)
-        return add_evidence([counts, sent])
+        return Evidence.add([Evidence(counts, sent)])
 
-    def gives_way(self, verdicts: pd.Series) -> np.ndarray:
+    def gives_way(self, verdicts: Verdicts) -> np.ndarray:
         """Which of the stored lines."""
-        verdict = np.append(verdicts, Verdict.NONE)[places(verdicts.index.to_numpy(), self.units)]
+        verdict = np.append(verdicts.by_unit, Verdict.NONE)[places(verdicts.by_unit.index.to_numpy(), self.units)]
+        verdict[np.isin(hash_numbers(self.exports, start=self.units), verdicts.apart)] = Verdict.SAME_LINES
         # An export may be cut between two lines of one minute.
         at_an_end = self.timed & ((self.stamps == self.first) | (self.stamps == self.last)) & ~self.same_stamp
         choices = [False, self.same_line, self.same_stamp, self.met & ~at_an_end, True]
         return self.concerned & np.choose(verdict, choices)
 
 
-def add_evidence(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(parts).groupby(level=0).sum()
-
-
-def judge(evidence: pd.DataFrame, is_log: bool, timed: bool) -> pd.Series:
-    """Each unit's `Verdict`. `is_log` says that a row is a sale, and not the total of its stamp."""
+def judge(found: Evidence, is_log: bool, timed: bool) -> Verdicts:
+    """`is_log` says that a row is a sale, and not the total of its stamp."""
+    apart = found.other_tills(timed) & is_log
+    evidence = found.by_unit(without=apart)
     met, again = evidence.met, evidence["same line"]
 
     def nearly_all(some: pd.Series) -> pd.Series:
@@ -118,7 +158,8 @@ def judge(evidence: pd.DataFrame, is_log: bool, timed: bool) -> pd.Series:
     telling = (evidence.alike == 0) | (evidence.sent - met <= np.maximum(_VOIDED * met, 1))
     exported_again = (2 * again > met) if timed else nearly_all(again) & telling
     cases = [
-        (totals & nearly_all(evidence["same stamp"]), Verdict.SPAN),
+        # A file of corrections names a few series, and may well have two of three for a day.
+        (totals & (met - evidence["same stamp"] <= _VOIDED * met), Verdict.SPAN),
         (totals, Verdict.SAME_STAMPS),
         (goes_on, Verdict.SAME_LINES),
         # An export may number its rows anew.
@@ -127,4 +168,6 @@ def judge(evidence: pd.DataFrame, is_log: bool, timed: bool) -> pd.Series:
         (timed & (evidence["same stamp"] <= _CHANCE * met), Verdict.NONE),
     ]
     holds, verdicts = zip(*cases, strict=True)
-    return pd.Series(np.select(holds, verdicts, Verdict.UNCLEAR), evidence.index)
+    units, exports = (found.stored.index.get_level_values(level).to_numpy()[apart] for level in (0, 1))
+    by_unit = pd.Series(np.select(holds, verdicts, Verdict.UNCLEAR), evidence.index)
+    return Verdicts(by_unit, hash_numbers(exports, start=units))

@@ -75,7 +75,8 @@ class SortedRows:
 
     def _lines(self, rows: Rows, grid: Grid, sales: np.ndarray, wanted: np.ndarray | slice) -> Lines:
         """The `wanted` of the rows that fall on the grid."""
-        own = {name: rows[name] for name in ("period", "stamp", "mark", *(f"driver {one}" for one in self.drivers))}
+        names = "period", "stamp", "mark", "export", *(f"driver {one}" for one in self.drivers)
+        own = {name: rows[name] for name in names}
         lines = pick(own | {"sales": sales}, np.arange(len(sales))[grid.inside][wanted])
         return lines | {
             "series": (grid.cells[wanted] // self.periods).astype(np.int32),
@@ -89,7 +90,7 @@ class SortedRows:
 
     def _no_lines(self) -> Lines:
         kinds = {"period": np.int32, "stamp": np.int64, "mark": np.uint64, "series": np.int32, "sales": np.float64}
-        kinds |= {f"driver {name}": np.float32 for name in self.drivers}
+        kinds |= {"export": np.int32} | {f"driver {name}": np.float32 for name in self.drivers}
         return {name: np.empty(0, kind) for name, kind in kinds.items()}
 
     def partition(self, number: int, kept: np.ndarray, lines_from: int | None) -> Partition:
@@ -167,12 +168,20 @@ class Partitions:
         keys, hashes = describe_series(seen.described.chunk(), sales.ids, sales.settings.attributes)
         places = np.searchsorted(profile.hashes, hashes)
         kept = np.ones(len(places), bool) if seen.current is None else seen.current[places]
+        self.has_totals = False
+        """Whether series were left out that only sum others."""
         if profile.has_totals:
-            kept &= ~total_series(keys, units[places], sales.ids, sales.input.name, diagnostics)
+            totals = total_series(keys, units[places], sales.ids, sales.input.name, diagnostics, sales.settled(hashes))
+            kept &= ~totals
+            self.has_totals = bool(totals.any())
         self.keys = keys[kept].reset_index(drop=True)
         self.hashes = hashes[kept]
         self._kept = np.zeros(series, bool)
         self._kept[places[kept]] = True
+
+    @property
+    def is_log(self) -> bool:
+        return bool(self.sorted.dropped and self.sorted.dropped.is_log)
 
     @cached_property
     def kept(self) -> list[np.ndarray]:
@@ -220,6 +229,6 @@ class Partitions:
     def _dropped(self, shuffle: Shuffle, diagnostics: Diagnostics) -> Dropped:
         settings = self.sales.settings
         if settings.duplicates == "sum":
-            return Dropped(overlap=False, again=False)
+            return Dropped(overlap=False, again=False, is_log=self.sales.row_freq is None or not self.sales.summed)
         _, copies = self.workers.map_and_add(_copies, Copies.add, [(n,) for n in range(shuffle.buckets)], shuffle)
         return judge_copies(copies, self.sales.input.names, settings, diagnostics, self.sales.known_as_log)

@@ -25,6 +25,8 @@ class _Routing:
     target: Shuffle
     one_row_each: bool
     timed: bool
+    first_export: int
+    """The number of the input's first file, after all those of the stored lines."""
     recorded: int
     stored: int
     """How many periods the merged run records, and where the stored ones end."""
@@ -37,6 +39,7 @@ def _route(
     lots, spans = [], []
     for lines in routing.rows.lines(number, kept):
         lines["sales"][lines["period"] >= routing.recorded] = np.nan
+        lines["export"] = lines["export"] + np.int32(routing.first_export)
         if routing.one_row_each:
             lines |= {"stamp": lines["period"] * np.int64(DAY.value), "mark": 0 * lines["mark"]}
         again = (lines["period"] < routing.stored) & ~np.isnan(lines["sales"])
@@ -59,6 +62,7 @@ def route(later: LaterSales, partitions: Partitions, roll: Roll, sites: np.ndarr
         and finer_than_days
         and has_times(later.sold)
         and has_times(earlier.stamps.index),
+        first_export=earlier.description.exports,
         recorded=timeline.extent.recorded,
         stored=stored,
     )

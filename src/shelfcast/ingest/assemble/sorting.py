@@ -13,7 +13,7 @@ from shelfcast.ingest.parse.dates import Dates
 from shelfcast.ingest.parse.frequency import DAY
 from shelfcast.ingest.parse.grouping import Rows, hash_cells, hash_numbers
 from shelfcast.ingest.parse.periods import Periods
-from shelfcast.ingest.sources.chunks import Chunk
+from shelfcast.ingest.sources.chunks import LINE_BITS, Chunk
 from shelfcast.ingest.validate.cutoff import Cutoff
 from shelfcast.ingest.validate.drivers import DriverParser
 from shelfcast.ingest.validate.keys import describe_series
@@ -104,7 +104,7 @@ class Sorting:
     others: Sequence[str] | None
     """The further columns by which copies are told, or `None` if none are looked for."""
     traced: bool
-    """Whether the rows keep their `stamp` and `mark`, as `Lines` have them."""
+    """Whether the rows keep their `stamp`, `mark` and `export`, as `Lines` have them."""
     is_log: bool
     within_days: bool
     """Whether the periods are shorter than a day."""
@@ -161,6 +161,7 @@ def sort_rows(chunks: Iterable[Chunk], sorting: Sorting) -> tuple[list[Lot], See
         if sorting.traced:
             rows["stamp"] = dates.stamps.tz_localize(None).asi8[dates.codes]
             rows["mark"] = hash_cells(chunk.frame, sorted(sorting.others or (), key=str.casefold))
+            rows["export"] = (chunk.row_ids.to_numpy() >> LINE_BITS).astype(np.int32)
         if sorting.others is not None:
             rows |= sorting.duplicate_keys(chunk, dates, rows)
         lots.append(sorting.shuffle.sort(rows, sorting.buckets.of_rows(places, groups, rows["period"])))

@@ -11,7 +11,8 @@ from shelfcast.core.panel import Panel
 from shelfcast.core.words import count, period_name, printable
 from shelfcast.ingest.assemble import overlap
 from shelfcast.ingest.assemble.merge import Merger, Roster
-from shelfcast.ingest.assemble.overlap import Verdict
+from shelfcast.ingest.assemble.overlap import Evidence, Verdict, Verdicts
+from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.frequency import HOUR
 from shelfcast.ingest.parse.periods import has_times, local_stamps
 from shelfcast.ingest.sources.crew import Workers
@@ -20,11 +21,13 @@ from shelfcast.ingest.validate.later_sales import LaterSales
 
 # A log's first and last sale of a day vary by so much.
 _SLACK = 2 * HOUR
+# Lines that are exported again add up to their stored sum, to within this share.
+_CORRECTED = 0.1
 
 
 def _evidence(
     block: Any, roster: Roster, merger: Merger, open_block: Callable[[Any], Panel]
-) -> tuple[np.ndarray, pd.DataFrame]:
+) -> tuple[pd.DataFrame, Evidence]:
     evidence, on_sums = merger.evidence(open_block(block), roster)
     return on_sums, evidence
 
@@ -37,36 +40,37 @@ def settle(
     open_block: Callable[[Any], Panel],
     site: Sequence[str],
     given: str,
-) -> pd.Series:
+) -> Verdicts:
+    """`each` has the stored blocks, and `given` is `--overlap`."""
     if merger.span.empty or given != "auto":
-        return pd.Series(Verdict.ALL if given == "replace" else Verdict.NONE, merger.span.index, int)
-    on_sums, evidence = workers.map_and_add(_evidence, overlap.add_evidence, each, merger, open_block)
-    for period in np.unique(np.concatenate(on_sums)).tolist() if later.summed else ():
-        _check_whole(period, later)
-    verdicts = overlap.judge(evidence, later.row_freq is None, merger.timed)
-    if len(unclear := verdicts.index[verdicts == Verdict.UNCLEAR]):
-        day = merger.span["first"][unclear].idxmin()
-        stamp, counts = merger.span["first"][day], evidence.loc[day]
-        whose = next(
-            f" for {printable(describe(roster.keys, int(own.argmax()), site), 200)}" * bool(site)
-            for _, roster in each
-            if (
-                own := overlap.units_of(
-                    {"series": np.arange(len(roster.sites)), "stamp": np.full(len(roster.sites), stamp)}, roster.sites
-                )
-                == day
-            ).any()
-        )
+        return Verdicts(pd.Series(Verdict.ALL if given == "replace" else Verdict.NONE, merger.span.index, int))
+    on_sums, evidence = workers.map_and_add(_evidence, Evidence.add, each, merger, open_block)
+    if later.summed or later.known_as_log:
+        for period, sums in pd.concat(on_sums).groupby(level=[0, 1]).sum().groupby(level=1):
+            _check_whole(int(period), sums, later)
+    verdicts = overlap.judge(evidence, later.known_as_log, merger.timed)
+    if len(unclear := verdicts.by_unit.index[verdicts.by_unit == Verdict.UNCLEAR]):
+        unit = merger.span["first"][unclear].idxmin()
+        stamp, met, sent = merger.span["first"][unit], evidence.stored.met[unit].sum(), evidence.sent.sent[unit]
+        whose = f" for {_site_of(unit, stamp, [roster for _, roster in each], site)}" if site else ""
         raise InputError(
-            f"The run has {count(int(counts.met), 'row')} of {pd.Timestamp(stamp).date()}{whose}, and "
-            f"{later.input.name} has {int(counts.sent):,} others for the same time. Nothing in them tells whether they "
-            "are further sales or a correction. Say so with --overlap add or --overlap replace."
+            f"The run has {count(int(met), 'row')} of {pd.Timestamp(stamp).date()}{whose}, and {later.input.name} has "
+            f"{count(int(sent), 'other')} for the same time. Nothing in them tells whether they are further sales or a "
+            "correction. Say so with --overlap add or --overlap replace."
         )
     return verdicts
 
 
-def _check_whole(period: int, later: LaterSales) -> None:
-    """A stored sum whose lines are gone can only be replaced as a whole."""
+def _site_of(unit: int, stamp: int, rosters: Sequence[Roster], site: Sequence[str]) -> str:
+    for roster in rosters:
+        every = {"series": np.arange(len(roster.sites)), "stamp": np.full(len(roster.sites), stamp)}
+        if (own := overlap.units_of(every, roster.sites) == unit).any():
+            return printable(describe(roster.keys, int(own.argmax()), site), 200)
+    raise AssertionError("A unit comes from a series of some block.")
+
+
+def _check_whole(period: int, sums: pd.DataFrame, later: LaterSales) -> None:
+    """A stored sum whose lines are gone can only be replaced as a whole. `sums` has a row for each site."""
     stored, new = (
         local_stamps(one[later.periods.place(one) == period])
         for one in (later.earlier.stamps.index.as_unit("ns"), later.sold)
@@ -78,9 +82,13 @@ def _check_whole(period: int, later: LaterSales) -> None:
     lacks_hours = (
         has_times(stored) and has_times(new) and (stored[0] < ends[0] - _SLACK or stored[-1] > ends[1] + _SLACK)
     )
-    if lacks_days or lacks_hours:
+    # A late line or a refund may come in one file with the latest day, and then only its units tell.
+    parts_of_days = later.known_as_log or later.row_freq is None or frequency.days(later.row_freq) < 1
+    differs = parts_of_days and (abs(sums.new - sums.stored) > _CORRECTED * abs(sums.stored)).any()
+    if lacks_days or lacks_hours or differs:
         unit = period_name(later.timeline.freq)
         raise InputError(
-            f"{later.input.name} has only a part of the {unit} of {later.timeline.label(period)}, of which the run "
-            f"keeps only the sum. Export whole {unit}s, or say with --overlap add that these are further sales."
+            f"{later.input.name} seems to have only a part of the {unit} of {later.timeline.label(period)}, of which "
+            f"the run keeps only the sum. Export whole {unit}s, or say what these rows are with --overlap add or "
+            "--overlap replace."
         )

@@ -48,6 +48,12 @@ class Description:
     dates: DateFormat
     layout: Layout
     rows: RowRules
+    is_log: bool = False
+    """Whether several rows of a series and date are sales of their own, which one quiet day's may not show."""
+    has_totals: bool = False
+    """Whether it has series that only sum others."""
+    exports: int = 1
+    """How many files have brought sales, by now."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:

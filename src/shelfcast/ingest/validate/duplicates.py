@@ -130,6 +130,8 @@ class Dropped:
     """Rows that an earlier file has too."""
     again: bool
     """Any copy, even within a file."""
+    is_log: bool
+    """Whether several rows of a series and date are sales of their own."""
 
     def without(self, rows: Rows) -> np.ndarray:
         """A bucket's sales, blank in those rows."""
@@ -143,25 +145,26 @@ class Dropped:
 
 def judge_copies(copies: Copies, names: Names, settings: Settings, diagnostics: Diagnostics, is_log: bool) -> Dropped:
     """From those of the whole input. `is_log` says that it is known to be one, which one day's rows may not show."""
-    within_files = settings.duplicates == "drop" or _are_mistakes(copies, names, settings.count or is_log, diagnostics)
+    counts, counting = copies.counts, settings.count or is_log
+    is_log = bool(counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"])
+    within_files = settings.duplicates == "drop" or _are_mistakes(copies, names, counting, is_log, diagnostics)
     dropped = [kind for kind in ("overlap", "again")[: 1 + within_files] if copies.counts[kind]]
     if dropped:
         diagnostics.warnings.append(
             f"Dropped {_rows(copies, names, *dropped)} as exact copies, such as "
             f"{names.where(copies.examples[dropped[0]][0])}. --duplicates sum counts them."
         )
-    return Dropped(overlap="overlap" in dropped, again="again" in dropped)
+    return Dropped(overlap="overlap" in dropped, again="again" in dropped, is_log=is_log)
 
 
 def _rows(copies: Copies, names: Names, *kinds: str) -> str:
     return f"{counted(sum(copies.counts[kind] for kind in kinds), 'row')} of {names.name}"
 
 
-def _are_mistakes(copies: Copies, names: Names, counting: bool, diagnostics: Diagnostics) -> bool:
+def _are_mistakes(copies: Copies, names: Names, counting: bool, is_log: bool, diagnostics: Diagnostics) -> bool:
     """Of the copies within a file."""
     counts = copies.counts
     examples = {kind: list(map(names.where, row_ids)) for kind, row_ids in copies.examples.items()}
-    is_log = counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"]
     if copies.echoes is not None and not counts["overlap"]:
         shared = copies.echoes[copies.echoes.met > 0]
         if shared.kinds[shared.echoed == shared.kinds].sum() >= max(_LEAST_ECHOES, shared.kinds.sum() / 2):

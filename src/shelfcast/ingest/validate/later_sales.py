@@ -22,6 +22,7 @@ from shelfcast.ingest.validate.date_range import plausible_range
 from shelfcast.ingest.validate.description import Description, infer_marks
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.sales import SalesInput
+from shelfcast.ingest.validate.subtotals import Settled
 from shelfcast.ingest.validate.time_columns import with_dates
 from shelfcast.ingest.validate.units import infer_units
 
@@ -33,6 +34,8 @@ class EarlierSales:
     """What a run keeps of how its sales were written."""
 
     description: Description
+    hashes: np.ndarray
+    """Of its series."""
     timeline: Timeline
     stamps: pd.Series
     """As `thinned` gives them."""
@@ -86,8 +89,11 @@ class LaterSales(SalesInput):
         self, table: Input, settings: Settings, diagnostics: Diagnostics, crew: Crew, earlier: EarlierSales
     ) -> None:
         self.earlier = earlier
-        self.known_as_log = earlier.description.dates.calendar is None
+        self.known_as_log = earlier.description.is_log or earlier.description.dates.calendar is None
         super().__init__(table, settings, diagnostics, crew, is_log=earlier.lines_from is not None)
+
+    def settled(self, hashes: np.ndarray) -> Settled:
+        return Settled(real=np.isin(hashes, self.earlier.hashes), has_totals=self.earlier.description.has_totals)
 
     def _read_dates(self) -> Dates:
         form, times = self.earlier.description.dates, self.profile.times

@@ -27,6 +27,7 @@ from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.row_calendar import row_calendar
 from shelfcast.ingest.validate.rows import Faults, RowFilter
+from shelfcast.ingest.validate.subtotals import Settled
 
 # So many cells, nearly all empty, come from an id that is a receipt number, or from a wrong --freq.
 MAX_SPARSE_CELLS = 200_000_000
@@ -172,6 +173,9 @@ class SalesInput:
     @property
     def date_format(self) -> DateFormat:
         return self.dates.format
+
+    def settled(self, hashes: np.ndarray) -> Settled:
+        return Settled(real=np.zeros(len(hashes), bool), has_totals=False)
 
     def _read_dates(self) -> Dates:
         return self.profile.dates(self.settings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,22 @@ _MOST_LABELS = 20_000
 _LEAST_UNITS = 50
 
 
+class Settled(NamedTuple):
+    """What a run has shown of a later input's series. One day's sums agree or differ by chance."""
+
+    real: np.ndarray
+    """Which are no totals, whatever they are called."""
+    has_totals: bool
+    """Whether the others are, if they are called so."""
+
+
 def total_series(
-    keys: pd.DataFrame, units: np.ndarray, ids: Sequence[str], file: str, diagnostics: Diagnostics
+    keys: pd.DataFrame,
+    units: np.ndarray,
+    ids: Sequence[str],
+    file: str,
+    diagnostics: Diagnostics,
+    settled: Settled,
 ) -> np.ndarray:
     """Which series are called a total, and sold as many `units` as those that share the rest of their name."""
     coded = {name: labels(keys[name]) for name in ids}
@@ -41,7 +55,8 @@ def total_series(
             )
         return found
     names = pd.DataFrame({name: texts[codes] for name, (codes, texts) in coded.items()})
-    suspects = np.any([names[name].isin(rests[name]) for name in ids], axis=0)
+    suspects = np.any([names[name].isin(rests[name]) for name in ids], axis=0) & ~settled.real
+    found |= suspects & settled.has_totals
 
     @cache
     def sums(columns: tuple[str, ...]) -> dict[tuple[str, ...], float]:
@@ -50,7 +65,7 @@ def total_series(
         sold = units[~suspects]
         return {key if isinstance(key, tuple) else (key,): sold[rows].sum() for key, rows in groups.items()}
 
-    for row in np.flatnonzero(suspects):
+    for row in np.flatnonzero(suspects & ~found):
         shared = {name: rests[name].get(text, text) for name, text in names.iloc[row].items()}
         shared = {name: text for name, text in shared.items() if text and text.casefold() not in ALL}
         total = sums(tuple(shared)).get(tuple(shared.values()), 0)
