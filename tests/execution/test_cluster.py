@@ -18,7 +18,7 @@ import servers
 from deltalake import write_deltalake
 from distributed import Client
 from servers import BIN, free_port, listening, require, running, wait_until
-from shops import DAYS, chain, forecast, quick
+from shops import DAYS, chain, forecast, quick, shop
 
 import shelfcast
 from shelfcast.cli import main
@@ -79,6 +79,25 @@ def test_a_stored_run_is_asked_on_the_workers_whether_or_not_they_see_its_folder
     asked = shelfcast.load(folder).predict(cover=3, components=True, scheduler=client.scheduler.address)
     for name in ("forecast", "cover", "components"):
         pd.testing.assert_frame_equal(asked.tables[name], wanted.tables[name], rtol=1e-6)
+
+
+def assert_moves_on(folder, **options):
+    """Carried through one night, with a day given again and a new shop, and fitted again on the next."""
+    sales = pd.concat([SALES[SALES.shop < "s12"], shop("t", dates=DAYS[-3:])])
+    found = []
+    for place, own in (("memory://only-here/plain", {"workers": 1}), (folder, options)):
+        quick(sales[sales.day < DAYS[-3]], out=place, discard=True, **own)
+        carried = shelfcast.update(place, sales[sales.day.between(DAYS[-4], DAYS[-2])], refit="never", **own).forecast
+        shelfcast.update(place, sales[sales.day == DAYS[-1]], refit="always", **own)
+        result = shelfcast.load(place)
+        found.append([carried, result.forecast, result.track, result.archive])
+    for plain, far in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(far, plain, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_run_is_updated_on_the_workers_whether_or_not_they_see_its_folder(client, shared, tmp_path):
+    assert_moves_on(tmp_path / "run" if shared else "memory://only-here/updated", scheduler=client.scheduler.address)
 
 
 @pytest.fixture
@@ -179,6 +198,7 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
         said = "".join(capsys.readouterr()) + locate(f"{bucket}/run/run.json").read_text()
         assert "secret" not in said and "cannot reach" not in said
         assert len(list(locate(f"{bucket}/run/.shelfcast").rglob("forecast.parquet"))) == 1
+        assert_moves_on(f"{bucket}/nightly", scheduler=client.scheduler.address)
 
         for sales in (SALES.assign(units=1.0), SALES):
             write_deltalake(tmp_path / "lake", sales, mode="overwrite", partition_by="shop")

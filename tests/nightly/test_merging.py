@@ -239,3 +239,45 @@ def test_the_run_has_settled_whether_total_is_a_series(tmp_path, is_sum):
     run = begin(sales[sales.day < DAYS[-1]], tmp_path / "run")
     update(run, pd.DataFrame({"shop": ["s0", "Total"], "day": DAYS[-1], "units": [5, 400 if is_sum else 5]}))
     assert stored(run)[DAYS[-1]].sum() == (5 if is_sum else 10)
+
+
+def test_a_summer_history_keeps_its_days_when_the_clocks_go_back(tmp_path):
+    hours = pd.date_range("2024-10-10", "2024-10-28 23:30", freq="97min", tz="Europe/Berlin")
+    hours = hours.insert(len(hours), hours[-1].replace(hour=23, minute=59))
+    log = pd.DataFrame({"shop": "a", "day": [hour.isoformat() for hour in hours], "units": 1})
+    run = begin(log[log.day < "2024-10-27"], tmp_path / "run", freq="D")
+    update(run, log[log.day > "2024-10-27"])
+    assert list(stored(run).iloc[0]) == list(log.groupby(log.day.str[:10]).size())
+
+
+@pytest.mark.parametrize("first", ["", "_2024-07-20"])
+def test_a_file_per_shop_may_have_the_night_in_its_name(tmp_path, first):
+    def files(sales, night):
+        for name, rows in sales.groupby("shop"):
+            rows.drop(columns="shop").to_csv(file := tmp_path / f"{name}{night}.csv", index=False)
+            yield file
+
+    run = begin(list(files(SALES[SALES.day < DAYS[-1]], first)), tmp_path / "run")
+    update(run, list(files(SALES[SALES.day == DAYS[-1]], "_2024-07-21")))
+    np.testing.assert_array_equal(stored(run), SALES.pivot(index="shop", columns="day", values="units"))
+
+
+def test_a_new_series_that_may_be_a_slip_or_lacks_an_attribute_is_named(tmp_path):
+    regions = pd.DataFrame({"shop": SALES.shop.unique(), "region": list("nnss")})
+    run = begin(SALES[SALES.day < DAYS[-1]], tmp_path / "run", join=[regions], totals="region")
+    said = " ".join(update(run, SALES[SALES.day == DAYS[-1]].replace("s1", "S1")).warnings)
+    assert "both 'S1' and 's1'" in said and "region is blank for 1 new series" in said
+
+
+def test_a_long_gap_is_crossed_only_with_as_of(tmp_path):
+    run, later = begin(SALES, tmp_path / "run"), SALES[SALES.day == DAYS[-1]].assign(day=pd.Timestamp("2024-10-07"))
+    with pytest.raises(InputError, match="78 days after"):
+        update(run, later)
+    assert "and 74 more days" in update(run, later, as_of="2024-10-07").warnings[0]
+
+
+def test_a_weekend_in_a_log_of_business_days_is_kept_and_named(tmp_path):
+    log = LOG[(LOG.day.dt.dayofweek < 5) | (LOG.day >= DAYS[-1])]
+    run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
+    assert "count for the Friday" in update(run, log[log.day >= DAYS[-1]]).warnings[0]
+    assert stored(run).sum().sum() == log.units.sum()

@@ -30,6 +30,7 @@ from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser, stored_parser, with_new_levels
 from shelfcast.ingest.validate.keys import describe
 from shelfcast.ingest.validate.later_sales import EarlierSales, LaterSales, tidy_rows
+from shelfcast.ingest.validate.lint import lint_joining
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.time_columns import with_dates
 from shelfcast.ingest.validate.unused import check_unused
@@ -69,7 +70,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
     description, diagnostics = earlier.sales.description, Diagnostics()
     table = _opened(sales, settings, description.encoding)
     own = replace(settings, decimal=settings.decimal or _stored_decimal(table, description.decimal))
-    later = LaterSales(tidy_rows(table, description, own), own, diagnostics, crew, earlier.sales)
+    later = LaterSales(tidy_rows(table, description, earlier.keys, own), own, diagnostics, crew, earlier.sales)
     diagnostics.warnings += later.scan.warnings or ()
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(one, f"joined table {n}", settings, wanted) for n, one in enumerate(settings.join, 1)]
@@ -85,6 +86,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
         by_block = [block.hashes for block in earlier.blocks]
         roll = Roll.of(earlier.keys, by_block, partitions.keys, partitions.hashes, joins, settings, table.name)
         _check_same_chain(roll, earlier, settings, table.name)
+        diagnostics.warnings += lint_joining(roll.keys, roll.joining, settings)
         for other in others:
             check_unused(other, roll.keys, settings, strict=False)
         axes = Axes(

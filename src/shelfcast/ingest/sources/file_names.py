@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from shelfcast.ingest.parse.cells import from_codes, is_blank
+from shelfcast.ingest.parse.cells import from_codes, is_blank, text
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.period_labels import month_number
 from shelfcast.ingest.sources.chunks import Batch, Input, Source
@@ -15,6 +17,7 @@ from shelfcast.ingest.sources.steps import Counts, Step
 
 RESERVED = ("file", "sheet")
 
+_SEPARATOR = " / "
 _SUFFIXES = re.compile(r"(?:\.[a-z][a-z0-9]{1,6})+$", re.IGNORECASE)
 _PERIOD_OR_PART = re.compile(
     r"(?<![a-z\d])(?:(?:19|20)\d\d(?:[-_.]?[qw]?\d\d?){0,2}|q[1-4]|(?:part|chunk|page|week|sheet)[-_ .]?\d.*)(?!\d)"
@@ -32,11 +35,26 @@ class FileNames(Step):
     """Counted from the end: 0 is the sheet, 1 the file without its suffix, and then come its folders."""
     undated: bool
     """Whether the periods in them are dropped, so that `north_2024` and `north_2025` are one."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """Names of later files, and those under which a run has their series."""
 
     def name(self, source: Source) -> str:
         found = _parts(source)
         names = (found[part] for part in self.parts if part < len(found))
-        return " / ".join(filter(None, map(_undated, names) if self.undated else names))
+        name = _SEPARATOR.join(filter(None, map(_undated, names) if self.undated else names))
+        return dict(self.renamed).get(name, name)
+
+    def continuing(self, table: Input, keys: pd.DataFrame) -> Self:
+        """For a later input to the run of these series. Each night's files may have their own date in their names."""
+        known = set(text(keys[self.column])) if self.column in keys else set()
+        by_stem = {_stem(name): name for name in known}
+        if len(by_stem) < len(known):
+            return self
+        # Among store_1999 and store_7, what looks like a year is a number.
+        if any(stem == name for stem, name in by_stem.items()):
+            by_stem = {stem: name for stem, name in by_stem.items() if stem == name}
+        later = sorted({self.name(source) for source in table.sources} - known)
+        return replace(self, renamed=tuple((name, by_stem[_stem(name)]) for name in later if _stem(name) in by_stem))
 
     def columns(self, source: Source) -> list[str]:
         return [self.column, *source.columns]
@@ -83,6 +101,10 @@ def _parts(source: Source) -> list[str]:
     )
     file, *folders = reversed(re.split(r"[/\\]", path))
     return [sheet, _SUFFIXES.sub("", file), *folders]
+
+
+def _stem(name: str) -> str:
+    return _SEPARATOR.join(filter(None, map(_undated, name.split(_SEPARATOR))))
 
 
 def _undated(name: str) -> str:

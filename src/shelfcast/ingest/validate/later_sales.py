@@ -8,8 +8,10 @@ import pandas as pd
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.timeline import Timeline
+from shelfcast.core.words import count
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.cells import distinct
+from shelfcast.ingest.parse.date_format import Written, offset_minutes, zone_name
 from shelfcast.ingest.parse.dates import Dates, apply_format
 from shelfcast.ingest.parse.frequency import DAY, Freq
 from shelfcast.ingest.parse.periods import Periods, local_stamps, localize, periods_spanning
@@ -27,6 +29,8 @@ from shelfcast.ingest.validate.time_columns import with_dates
 from shelfcast.ingest.validate.units import infer_units
 
 _MOST_DAYS_NAMED = 3
+# A run cannot be moved back. So it does not cross unasked a gap of over so many days, and times the history's longest.
+_FAR_DAYS, _FAR_GAPS = 28, 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,7 +47,7 @@ class EarlierSales:
     """The first period whose lines are kept. `None` if no period had several rows."""
 
 
-def tidy_rows(table: Input, earlier: Description, settings: Settings) -> Input:
+def tidy_rows(table: Input, earlier: Description, keys: pd.DataFrame, settings: Settings) -> Input:
     """The table after the run's steps. One that is laid out otherwise has its own layout inferred."""
     steps, layout = Steps(table), earlier.layout
     named = [*(settings.id or ()), *filter(None, [settings.time, settings.target])]
@@ -56,7 +60,7 @@ def tidy_rows(table: Input, earlier: Description, settings: Settings) -> Input:
     elif not is_tidy and not layout.file_names and not present([str(settings.target)], table):
         infer_layout(steps, replace(settings, wide=None), driver_columns(settings))
     for one in layout.file_names:
-        steps.add(None if present([one.column], steps.input) else one)
+        steps.add(None if present([one.column], steps.input) else one.continuing(table, keys))
     rules = earlier.rows
     for condition in rules.where.conditions if rules.where else ():
         find("where", condition.column, [steps.input])
@@ -78,6 +82,13 @@ def _require(option: str, name: str, table: Input) -> None:
         find(option, name, [table])
     except InputError as error:
         raise InputError(f"The run was made with {error} Name the columns as the run's input did.") from None
+
+
+def _clocks_have_changed(zone: str | None, written: Written) -> bool:
+    """Whether the times are an hour off a bare offset, which is all that a history within one season shows."""
+    theirs = [zone_name(written.stamps.tz)] if written.stamps.tz else () if written.zones is None else written.zones
+    ours, *offsets = (offset_minutes(one) for one in [zone or "", *filter(None, theirs)])
+    return ours is not None and {abs(ours - one) if one is not None else None for one in offsets} in ({60}, {0, 60})
 
 
 class LaterSales(SalesInput):
@@ -109,6 +120,8 @@ class LaterSales(SalesInput):
         if self.earlier.timeline.days >= 1 and (read == read.normalize()).all():
             # Dates are the same in every zone.
             form = replace(form, stored_zone=None, zone=None, midnight_offset=None)
+        elif not self.settings.timezone and _clocks_have_changed(form.zone, written):
+            form = replace(form, zone=None)
         return apply_format(times, form)
 
     def _on_our_clock(self, stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
@@ -128,6 +141,7 @@ class LaterSales(SalesInput):
         for as_of in (self.settings.as_of, str(own[counts > 0].max())):
             first, last = plausible_range(every, rows, self._series_on, as_of)
             if (near := (own.asi8 >= first) & (own.asi8 <= last) & own.notna())[counts > 0].any():
+                self._check_gap(own[near & (counts > 0)].min())
                 return int(stamps.asi8[near].min()), int(stamps.asi8[near].max())
             if not counts.any():
                 return first, last
@@ -136,6 +150,16 @@ class LaterSales(SalesInput):
             f"{self.input.name} has sales from {own.min().date()} to {own.max().date()}, far from the run's, which end "
             f"on {timeline.label(timeline.end - 1)}. Check that it is the right file, or give its --date-format."
         )
+
+    def _check_gap(self, first: pd.Timestamp) -> None:
+        days = local_stamps(self.earlier.stamps.index).normalize().unique()
+        gap = (first.tz_localize(None) - days[-1]).days
+        usual = (days[1:] - days[:-1]).days.to_numpy().max(initial=0)
+        if gap > max(_FAR_DAYS, _FAR_GAPS * usual) and not self.settings.as_of:
+            raise InputError(
+                f"{self.input.name} begins on {first.date()}, {gap} days after the run's last sales. Check its dates, "
+                "and add the files in between. If there were no sales, confirm its last day with --as-of."
+            )
 
     def _row_calendar(self, stamps: pd.DatetimeIndex, diagnostics: Diagnostics) -> Freq | None:
         if (calendar := self.earlier.description.dates.calendar) is None:
@@ -172,6 +196,11 @@ class LaterSales(SalesInput):
                 f"The dates of {self.input.name} do not fit the run's periods. Run forecast on all the sales."
             )
         self._note_skipped_days(diagnostics)
+        if self.row_freq is None and timeline.freq == "B" and (self.sold.dayofweek > 4).any():
+            diagnostics.warnings.append(
+                f"The run has business days, so the weekend's sales in {self.input.name} count for the Friday before. "
+                "If you now sell on weekends, run forecast on all the sales."
+            )
         return timeline, periods
 
     def _note_skipped_days(self, diagnostics: Diagnostics) -> None:
@@ -182,7 +211,8 @@ class LaterSales(SalesInput):
         if len(days := days[days.dayofweek.isin(usual.index[usual >= 3])]) and (
             self.row_freq is None or frequency.days(self.row_freq) <= 1
         ):
-            named = ", ".join(days[:_MOST_DAYS_NAMED].strftime("%Y-%m-%d")) + ", ..." * (len(days) > _MOST_DAYS_NAMED)
+            named = ", ".join(days[:_MOST_DAYS_NAMED].strftime("%Y-%m-%d"))
+            named += f" and {count(len(days) - _MOST_DAYS_NAMED, 'more day')}" * (len(days) > _MOST_DAYS_NAMED)
             diagnostics.warnings.append(
                 f"Neither the run nor {self.input.name} has any sales of {named}. If a file was missed, update with it."
             )

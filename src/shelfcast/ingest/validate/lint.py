@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import offsets
 
+from shelfcast.config.settings import Settings
 from shelfcast.ingest.parse import frequency
-from shelfcast.ingest.parse.cells import labels
+from shelfcast.ingest.parse.cells import labels, text
+from shelfcast.ingest.validate.keys import describe
 from shelfcast.ingest.validate.sales import SalesInput
 
 # What typing, a word processor or a spreadsheet changes in a name.
@@ -22,7 +24,7 @@ def lint(sales: SalesInput, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[
     guessed = None if sales.settings.encoding else sales.input.sources[0].encoding
     rows = sales.profile.series_rows[np.searchsorted(sales.profile.hashes, hashes)]
     coded = {name: labels(keys[name]) for name in sales.ids if keys[name].dtype.kind not in "iuf"}
-    names = (text for _, texts in coded.values() for text in texts)
+    names = (one for _, texts in coded.values() for one in texts)
     if guessed and not guessed.startswith("utf") and (odd := next((one for one in names if not one.isascii()), None)):
         yield f"The text was read as {guessed}. If names such as {odd!r} look wrong, give its --encoding."
     for name, (codes, texts) in coded.items():
@@ -39,15 +41,32 @@ def lint(sales: SalesInput, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[
         )
 
 
-def _spellings(name: str, texts: np.ndarray) -> Iterator[str]:
+def lint_joining(keys: pd.DataFrame, joining: np.ndarray, settings: Settings) -> Iterator[str]:
+    """Of the series at these places, which a stored run did not have."""
+    if not len(joining):
+        return
+    for name in settings.id or ():
+        codes, texts = labels(keys[name])
+        yield from _spellings(name, texts, ~np.isin(np.arange(len(texts)), np.delete(codes % len(texts), joining)))
+    for name in settings.attributes:
+        blank = text(keys[name]) == ""
+        if len(lacking := joining[blank[joining]]) and not blank.all():
+            yield (
+                f"{name} is blank for {len(lacking):,} new series, such as "
+                f"{describe(keys, int(lacking[0]), settings.id or ())}. Give it in a list for --join."
+            )
+
+
+def _spellings(name: str, texts: np.ndarray, new: np.ndarray | slice = slice(None)) -> Iterator[str]:
     written = pa.array(texts, pa.string())
     plain = pc.utf8_lower(written)
     for pattern, replacement in _SLIPS.items():
         plain = pc.replace_substring_regex(plain, pattern, replacement)
     codes = plain.dictionary_encode().indices.to_numpy()
-    if (alike := np.bincount(codes) > 1).any():
-        one, other, *_ = sorted(texts[codes == alike.argmax()])
+    if len(alike := codes[new][np.bincount(codes)[codes[new]] > 1]):
+        one, other, *_ = sorted(texts[codes == alike.min()])
         yield f"{name} has both {one!r} and {other!r}, which are kept apart. If they are one, spell them alike."
+    written = pa.array(texts[new], pa.string())
     if len(rounded := written.filter(pc.match_substring_regex(written, _ROUNDED))):
         yield (
             f"{name} has {rounded[0].as_py()!r}, a long code that a spreadsheet has rounded, so several series may "
