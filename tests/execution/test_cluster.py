@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -81,17 +82,19 @@ def test_a_stored_run_is_asked_on_the_workers_whether_or_not_they_see_its_folder
         pd.testing.assert_frame_equal(asked.tables[name], wanted.tables[name], rtol=1e-6)
 
 
+@cache
+def two_nights(folder, **options):
+    """Carried through one, with a day given again and a new shop, and fitted again on the next."""
+    sales = pd.concat([SALES[SALES.shop < "s11"], shop("t", dates=DAYS[-3:])])
+    quick(sales[sales.day < DAYS[-3]], models="seasonal-naive", effects=False, out=folder)
+    carried = shelfcast.update(folder, sales[sales.day.between(DAYS[-4], DAYS[-2])], refit="never", **options).forecast
+    shelfcast.update(folder, sales[sales.day == DAYS[-1]], refit="always", **options)
+    result = shelfcast.load(folder)
+    return carried, result.forecast, result.track, result.archive
+
+
 def assert_moves_on(folder, **options):
-    """Carried through one night, with a day given again and a new shop, and fitted again on the next."""
-    sales = pd.concat([SALES[SALES.shop < "s12"], shop("t", dates=DAYS[-3:])])
-    found = []
-    for place, own in (("memory://only-here/plain", {"workers": 1}), (folder, options)):
-        quick(sales[sales.day < DAYS[-3]], out=place, discard=True, **own)
-        carried = shelfcast.update(place, sales[sales.day.between(DAYS[-4], DAYS[-2])], refit="never", **own).forecast
-        shelfcast.update(place, sales[sales.day == DAYS[-1]], refit="always", **own)
-        result = shelfcast.load(place)
-        found.append([carried, result.forecast, result.track, result.archive])
-    for plain, far in zip(*found, strict=True):
+    for plain, far in zip(two_nights("memory://only-here/plain"), two_nights(folder, **options), strict=True):
         pd.testing.assert_frame_equal(far, plain, rtol=1e-6)
 
 

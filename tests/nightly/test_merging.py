@@ -281,3 +281,11 @@ def test_a_weekend_in_a_log_of_business_days_is_kept_and_named(tmp_path):
     run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
     assert "count for the Friday" in update(run, log[log.day >= DAYS[-1]]).warnings[0]
     assert stored(run).sum().sum() == log.units.sum()
+
+
+def test_the_first_day_after_a_holiday_is_no_stray(tmp_path):
+    sales = chain(10).loc[lambda rows: ~rows.day.isin(DAYS[-4:-1])]
+    run, week = begin(sales[sales.day < DAYS[-1]], tmp_path / "run"), sales[sales.day >= DAYS[-8]]
+    rows = shelfcast.load(run).tables["stamps"].rows.max()
+    result = update(run, week[week.shop == "s1"])
+    assert result.rejected.empty and result.tables["stamps"].rows.max() == rows

@@ -131,12 +131,17 @@ class LaterSales(SalesInput):
         return localize(stamps, zone) if stamps.tz is None else stamps.tz_convert(zone)
 
     def _all_stamps(self, stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[pd.DatetimeIndex, np.ndarray]:
-        stored = self.earlier.stamps
-        return stored.index.as_unit("ns").append(self._on_our_clock(stamps)), np.append(stored, counts)
+        """A day that comes again has the larger count of rows. Added up, they would make each new day look thin."""
+        stored, stamps = self.earlier.stamps, self._on_our_clock(stamps)
+        again = pd.Series(counts).groupby(stamps.tz_localize(None).normalize()).sum()
+        rest = stored.to_numpy() - again.reindex(stored.index.tz_localize(None).normalize(), fill_value=0).to_numpy()
+        return stored.index.as_unit("ns").append(stamps), np.append(rest.clip(0), counts)
 
     def _span(self, stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[int, int]:
         """A stray date is told by the whole history. But rows that are all that came are no strays for being few."""
-        every, rows = self._all_stamps(stamps, counts)
+        # One store's file is weighed as if every store had sent its like.
+        weight = max(len(self.earlier.hashes) // max(len(self.profile.hashes), 1), 1)
+        every, rows = self._all_stamps(stamps, counts * weight)
         own = every[len(every) - len(stamps) :]
         for as_of in (self.settings.as_of, str(own[counts > 0].max())):
             first, last = plausible_range(every, rows, self._series_on, as_of)
