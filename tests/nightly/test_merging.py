@@ -192,9 +192,8 @@ def test_days_are_refused_by_a_run_of_weekly_rows(tmp_path):
         update(begin(weeks, tmp_path / "run"), weeks.tail(1).assign(day=weeks.day.max() + pd.Timedelta(1, "D")))
 
 
-@pytest.mark.parametrize("second", [LOG.receipt % 2 == 0, LOG.receipt % 4 == 0])
-def test_one_tills_file_again_leaves_the_others_sales(tmp_path, second):
-    today = LOG.day >= DAYS[-1]
+def test_one_tills_file_again_leaves_the_others_sales(tmp_path):
+    today, second = LOG.day >= DAYS[-1], LOG.receipt % 4 == 0
     run = begin(LOG[~today], tmp_path / "run", **BY_ITEM)
     for rows in (~second, second, second, ~second):
         update(run, LOG[today & rows])

@@ -100,7 +100,8 @@ def test_attributes_come_with_a_new_series_and_can_change(tmp_path):
 
 
 def files(folder):
-    return {file: file.stat() for file in folder.rglob("*") if file.is_file()}
+    """Not their whole status, which changes when they are read."""
+    return {file: (file.stat().st_size, file.stat().st_mtime_ns) for file in folder.rglob("*") if file.is_file()}
 
 
 def test_a_night_writes_nothing_that_grows_with_the_history(tmp_path):
@@ -110,7 +111,7 @@ def test_a_night_writes_nothing_that_grows_with_the_history(tmp_path):
         begin(sales[sales.day < DAYS[-1]], run, backtest=days // 40)
         before = files(run)
         shelfcast.update(run, sales[sales.day == DAYS[-1]], refit="never")
-        new = {file: status.st_size for file, status in files(run).items() if before.get(file) != status}
+        new = {file: status[0] for file, status in files(run).items() if before.get(file) != status}
         # The report and its tables have a bounded number of periods, and the calendar a row for each.
         written.append(
             sum(
