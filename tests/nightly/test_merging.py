@@ -190,3 +190,101 @@ def test_days_are_refused_by_a_run_of_weekly_rows(tmp_path):
     weeks = chain(2, pd.date_range("2024-01-07", periods=30, freq="W-SUN"))
     with pytest.raises(InputError, match="a row per W-SUN"):
         update(begin(weeks, tmp_path / "run"), weeks.tail(1).assign(day=weeks.day.max() + pd.Timedelta(1, "D")))
+
+
+def test_one_tills_file_again_leaves_the_others_sales(tmp_path):
+    today, second = LOG.day >= DAYS[-1], LOG.receipt % 4 == 0
+    run = begin(LOG[~today], tmp_path / "run", **BY_ITEM)
+    for rows in (~second, second, second, ~second):
+        update(run, LOG[today & rows])
+    assert_holds(run, LOG, **BY_ITEM)
+
+
+def test_a_run_knows_that_its_dated_rows_are_a_log(tmp_path):
+    log = LOG.assign(day=LOG.day.dt.normalize()).drop(columns="receipt")
+    quiet = log[log.day == DAYS[-1]].drop_duplicates(["shop", "item"]).iloc[[0, 1, 2, 3, 0]]
+    run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
+    update(run, quiet)
+    assert stored(run)[DAYS[-1]].sum() == quiet.units.sum()
+
+
+def test_a_late_shop_that_is_no_id_replaces_no_other(tmp_path):
+    sales = pd.concat([SALES.assign(item=item) for item in "xy"])
+    today = sales[sales.day == DAYS[-1]]
+    run = begin(pd.concat([sales[sales.day < DAYS[-1]], today[today.shop == "s0"]]), tmp_path / "run", id="item")
+    with pytest.raises(InputError, match="--overlap add"):
+        update(run, today[today.shop == "s1"])
+
+
+@pytest.mark.parametrize("log", [LOG, LOG.assign(day=LOG.day.dt.normalize())], ids=["times", "dates"])
+def test_a_late_line_does_not_replace_the_sum_of_an_old_day(tmp_path, log):
+    run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
+    refund = log[log.day >= DAYS[-45]][:1].assign(units=-1, receipt=-1)
+    with pytest.raises(InputError, match=f"only a part of the day of {DAYS[-45].date()}"):
+        update(run, pd.concat([refund, log[log.day >= DAYS[-1]]]))
+
+
+def test_a_file_of_corrections_removes_no_row(tmp_path):
+    sales = pd.concat([SALES.assign(item=item) for item in "xyz"])
+    run = begin(sales, tmp_path / "run", **BY_ITEM)
+    update(run, sales[sales.day == np.where(sales.item == "z", DAYS[-1], DAYS[-2])])
+    assert_holds(run, sales, **BY_ITEM)
+
+
+@pytest.mark.parametrize("is_sum", [True, False])
+def test_the_run_has_settled_whether_total_is_a_series(tmp_path, is_sum):
+    total = SALES.groupby("day", as_index=False).units.sum().assign(shop="Total")
+    sales = pd.concat([SALES, total if is_sum else total.assign(units=5)])
+    run = begin(sales[sales.day < DAYS[-1]], tmp_path / "run")
+    update(run, pd.DataFrame({"shop": ["s0", "Total"], "day": DAYS[-1], "units": [5, 400 if is_sum else 5]}))
+    assert stored(run)[DAYS[-1]].sum() == (5 if is_sum else 10)
+
+
+def test_a_summer_history_keeps_its_days_when_the_clocks_go_back(tmp_path):
+    hours = pd.date_range("2024-10-10", "2024-10-28 23:30", freq="97min", tz="Europe/Berlin")
+    hours = hours.insert(len(hours), hours[-1].replace(hour=23, minute=59))
+    log = pd.DataFrame({"shop": "a", "day": [hour.isoformat() for hour in hours], "units": 1})
+    run = begin(log[log.day < "2024-10-27"], tmp_path / "run", freq="D")
+    update(run, log[log.day > "2024-10-27"])
+    assert list(stored(run).iloc[0]) == list(log.groupby(log.day.str[:10]).size())
+
+
+@pytest.mark.parametrize("first", ["", "_2024-07-20"])
+def test_a_file_per_shop_may_have_the_night_in_its_name(tmp_path, first):
+    def files(sales, night):
+        for name, rows in sales.groupby("shop"):
+            rows.drop(columns="shop").to_csv(file := tmp_path / f"{name}{night}.csv", index=False)
+            yield file
+
+    run = begin(list(files(SALES[SALES.day < DAYS[-1]], first)), tmp_path / "run")
+    update(run, list(files(SALES[SALES.day == DAYS[-1]], "_2024-07-21")))
+    np.testing.assert_array_equal(stored(run), SALES.pivot(index="shop", columns="day", values="units"))
+
+
+def test_a_new_series_that_may_be_a_slip_or_lacks_an_attribute_is_named(tmp_path):
+    regions = pd.DataFrame({"shop": SALES.shop.unique(), "region": list("nnss")})
+    run = begin(SALES[SALES.day < DAYS[-1]], tmp_path / "run", join=[regions], totals="region")
+    said = " ".join(update(run, SALES[SALES.day == DAYS[-1]].replace("s1", "S1")).warnings)
+    assert "both 'S1' and 's1'" in said and "region is blank for 1 new series" in said
+
+
+def test_a_long_gap_is_crossed_only_with_as_of(tmp_path):
+    run, later = begin(SALES, tmp_path / "run"), SALES[SALES.day == DAYS[-1]].assign(day=pd.Timestamp("2024-10-07"))
+    with pytest.raises(InputError, match="78 days after"):
+        update(run, later)
+    assert "and 74 more days" in update(run, later, as_of="2024-10-07").warnings[0]
+
+
+def test_a_weekend_in_a_log_of_business_days_is_kept_and_named(tmp_path):
+    log = LOG[(LOG.day.dt.dayofweek < 5) | (LOG.day >= DAYS[-1])]
+    run = begin(log[log.day < DAYS[-1]], tmp_path / "run", **BY_ITEM)
+    assert "count for the Friday" in update(run, log[log.day >= DAYS[-1]]).warnings[0]
+    assert stored(run).sum().sum() == log.units.sum()
+
+
+def test_the_first_day_after_a_holiday_is_no_stray(tmp_path):
+    sales = chain(10).loc[lambda rows: ~rows.day.isin(DAYS[-4:-1])]
+    run, week = begin(sales[sales.day < DAYS[-1]], tmp_path / "run"), sales[sales.day >= DAYS[-8]]
+    rows = shelfcast.load(run).tables["stamps"].rows.max()
+    result = update(run, week[week.shop == "s1"])
+    assert result.rejected.empty and result.tables["stamps"].rows.max() == rows
