@@ -34,6 +34,7 @@ def test_absent_shops_are_each_named():
 
 
 def test_what_the_chain_or_a_site_explains_is_said_once():
+    assert found(scaled(SALES, LAST, 2)) == [(None, "high sales")]
     assert found(scaled(SALES, LAST, 0.2)) == [(None, "low sales")]
     assert found(RANGE[(RANGE.shop != 2) | (RANGE.day < DAYS[-2])], id="shop,item") == [(2, None, "no sales")]
 

@@ -68,6 +68,14 @@ def test_a_till_log(tmp_path, first, then):
     assert_holds(run, LOG, **BY_ITEM)
 
 
+def test_a_log_with_its_times_in_a_column_of_their_own_goes_on_at_noon(tmp_path):
+    log = LOG.assign(day=LOG.day.dt.normalize(), time=LOG.day.dt.strftime("%H:%M"))
+    run = begin(log[LOG.day < NOON], tmp_path / "run", **BY_ITEM)
+    for rows in (LOG.day >= NOON, LOG.day >= NOON, LOG.day >= DAYS[-2]):
+        update(run, log[rows])
+        assert_holds(run, log, **BY_ITEM)
+
+
 def test_a_log_cut_within_a_minute_keeps_both_sales(tmp_path):
     log = pd.concat([LOG, LOG.tail(1).assign(receipt=-1)])
     run = begin(log[:-1], tmp_path / "run", **BY_ITEM)

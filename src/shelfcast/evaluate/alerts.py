@@ -24,8 +24,8 @@ _MARGIN = 5
 _DEGREES = 12
 # No level is known better than to this share.
 _WANDER = 0.03
-# Less than this share of what was due is far too little.
-_LOW = 0.5
+# Less than this share of what was due is far too little. A file that is loaded twice gives more than this.
+_LOW, _HIGH = 0.5, 1.75
 # A move, or a forecast's change, must be by this factor to matter.
 _MOVED, _CHANGED = 1.2, 1.5
 # A run on one side has at least so many periods, or all that are watched.
@@ -38,11 +38,12 @@ class Alert(IntEnum):
     NONE = 0
     NO_SALES = 1
     LOW_SALES = 2
-    STOCK_OUT = 3
-    NEW_LEVEL = 4
-    ONE_SIDED = 5
-    NEW_FORECAST = 6
-    SUCCESSOR = 7
+    HIGH_SALES = 3
+    STOCK_OUT = 4
+    NEW_LEVEL = 5
+    ONE_SIDED = 6
+    NEW_FORECAST = 7
+    SUCCESSOR = 8
 
 
 def surprise_needed(series: int) -> float:
@@ -175,6 +176,11 @@ class Judge:
         self._note(Alert.NO_SALES, self._is_silent(periods, due, _MARGIN) & (shared > 0), periods, sold, due)
         periods, sold, due, shared = self._run(self.sold < _LOW * self.due, self.due)
         self._note(Alert.LOW_SALES, self._departs(1 / _LOW, periods, sold, due, shared), periods, sold, due)
+
+    def doubles(self) -> None:
+        """For sums. One series may well have a spike."""
+        periods, *sums = self._run(self.sold > _HIGH * self.due, self.due)
+        self._note(Alert.HIGH_SALES, self._departs(_HIGH, periods, *sums), periods, *sums[:2])
 
     def stock_outs(self) -> None:
         """One that began before the watched periods is no longer news."""

@@ -214,6 +214,7 @@ def _read(
             layout=layout,
             rows=rules,
             is_log=partitions.is_log,
+            timed=partitions.timed,
             has_totals=partitions.has_totals,
             exports=len(source.sources),
         ),

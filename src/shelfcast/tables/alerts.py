@@ -60,6 +60,7 @@ def of_sums(sums: Mapping[str, Sums], keys: pd.DataFrame, job: Job) -> tuple[lis
         watch = Watch.of_sums(summed)
         judge = Judge(watch, share.values, len(summed.ids), timeline)
         judge.feeds()
+        judge.doubles()
         judge.levels()
         columns = infer_site(ids) if tier == "site" else []
         members = np.unique(group_ids(keys, columns), return_index=True)[1]
@@ -138,6 +139,10 @@ def _words(alert: Alert, periods: int, sold: float, due: float, other: str, time
         Alert.LOW_SALES: (
             "low sales",
             f"Only {amount(sold)} sold {when}, where {usual}. Check that all the data arrived.",
+        ),
+        Alert.HIGH_SALES: (
+            "high sales",
+            f"As many as {amount(sold)} sold {when}, where {usual}. Check that no data came twice.",
         ),
         Alert.STOCK_OUT: ("stock-out", f"Nothing sold {when}, where {usual}. It may be out of stock, or delisted."),
         Alert.NEW_LEVEL: (

@@ -13,7 +13,9 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.shuffle import Shuffle, pick
 from shelfcast.ingest.assemble.sorting import Buckets, Seen, Sorting, sort_rows
+from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.grouping import Rows
+from shelfcast.ingest.parse.periods import has_times
 from shelfcast.ingest.sources import chunks as limits
 from shelfcast.ingest.validate.columns import present
 from shelfcast.ingest.validate.diagnostics import Diagnostics
@@ -22,6 +24,7 @@ from shelfcast.ingest.validate.duplicates import Copies, Dropped, judge_copies
 from shelfcast.ingest.validate.keys import describe_series
 from shelfcast.ingest.validate.sales import SalesInput
 from shelfcast.ingest.validate.subtotals import total_series
+from shelfcast.ingest.validate.time_columns import clock_column
 
 HELD_CELLS = 16_000_000
 # A row that is compared with others takes so many times the memory while it waits, and while it is compared.
@@ -198,6 +201,10 @@ class Partitions:
         scan, profile, settings = sales.scan, sales.profile, sales.settings
         others = sales.other_columns if self.crowded and settings.duplicates != "sum" else None
         scan.add_columns(others or ())
+        is_finer = sales.row_freq is None or frequency.days(sales.row_freq) < 1
+        clock = clock_column(sales.input, others) if others and not has_times(sales.sold) else None
+        self.timed = bool(self.crowded and (clock or (is_finer and has_times(sales.sold))))
+        """Whether the lines have times of day."""
         partition_rows = np.add.reduceat(profile.series_rows, self.bounds[:-1])
         counts = np.ceil(partition_rows * (_COMPARED if self.crowded else 1) / limits.HELD_ROWS).astype(int)
         buckets = Buckets(self.bounds, counts)
@@ -215,6 +222,7 @@ class Partitions:
             cutoff=sales.cutoff,
             has_totals=profile.has_totals,
             others=others,
+            clock=clock,
             traced=self.crowded or sales.goes_on,
             is_log=sales.row_freq is None,
             within_days=sales.timeline.days < 1,

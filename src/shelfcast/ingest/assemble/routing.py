@@ -12,9 +12,7 @@ from shelfcast.ingest.assemble.merge import Merger
 from shelfcast.ingest.assemble.partitions import Partitions, SortedRows, first_with_lines
 from shelfcast.ingest.assemble.roll import Roll
 from shelfcast.ingest.assemble.shuffle import Lot, Shuffle, pick
-from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.frequency import DAY
-from shelfcast.ingest.parse.periods import has_times
 from shelfcast.ingest.validate.cutoff import ignored
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.later_sales import LaterSales
@@ -54,15 +52,11 @@ def route(later: LaterSales, partitions: Partitions, roll: Roll, sites: np.ndarr
     earlier, timeline, settings = later.earlier, later.timeline, later.settings
     stored = later.offset + earlier.timeline.extent.recorded
     detailed_from = stored if earlier.lines_from is None else later.offset + earlier.lines_from
-    finer_than_days = later.row_freq is None or frequency.days(later.row_freq) < 1
     routing = _Routing(
         rows=partitions.sorted,
         target=Shuffle(len(roll.blocks), folder),
         one_row_each=not partitions.crowded,
-        timed=bool(partitions.crowded)
-        and finer_than_days
-        and has_times(later.sold)
-        and has_times(earlier.stamps.index),
+        timed=partitions.timed and earlier.description.timed,
         first_export=earlier.description.exports,
         recorded=timeline.extent.recorded,
         stored=stored,

@@ -20,6 +20,7 @@ from shelfcast.ingest.validate.keys import describe_series
 from shelfcast.ingest.validate.rows import RowFilter
 from shelfcast.ingest.validate.sales import RowParser
 from shelfcast.ingest.validate.subtotals import Subtotals
+from shelfcast.ingest.validate.time_columns import times_of_day
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,8 @@ class Sorting:
     """The further columns by which copies are told, or `None` if none are looked for."""
     traced: bool
     """Whether the rows keep their `stamp`, `mark` and `export`, as `Lines` have them."""
+    clock: str | None
+    """Among the `others`, the column that has the time of day which the dates lack."""
     is_log: bool
     within_days: bool
     """Whether the periods are shorter than a day."""
@@ -160,6 +163,7 @@ def sort_rows(chunks: Iterable[Chunk], sorting: Sorting) -> tuple[list[Lot], See
         rows |= {f"driver {name}": parser.read(chunk) for name, parser in seen.parsers.items()}
         if sorting.traced:
             rows["stamp"] = dates.stamps.tz_localize(None).asi8[dates.codes]
+            rows["stamp"] += times_of_day(chunk.frame[sorting.clock]) if sorting.clock else 0
             rows["mark"] = hash_cells(chunk.frame, sorted(sorting.others or (), key=str.casefold))
             rows["export"] = (chunk.row_ids.to_numpy() >> LINE_BITS).astype(np.int32)
         if sorting.others is not None:

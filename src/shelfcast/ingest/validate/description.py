@@ -50,6 +50,8 @@ class Description:
     rows: RowRules
     is_log: bool = False
     """Whether several rows of a series and date are sales of their own, which one quiet day's may not show."""
+    timed: bool = False
+    """Whether its lines have times of day."""
     has_totals: bool = False
     """Whether it has series that only sum others."""
     exports: int = 1

@@ -9,7 +9,8 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import sample
+from shelfcast.ingest.parse.cells import distinct, sample, text_lookup
+from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.date_text import WEEK_WORDS
 from shelfcast.ingest.parse.dates import are_dates
 from shelfcast.ingest.parse.frequency import days, parse_freq
@@ -37,6 +38,7 @@ _LARGEST = {"minute": 59, "hour": 24, "day": 31, "week": 53, "month": 12, "quart
 # The ways to make a date, the finest first.
 _DATES = (("year", "month", "day"), ("year", "week"), ("year", "month"), ("year", "quarter"))
 _TIMES = ((), ("clock",), ("hour",), ("hour", "minute"))
+_FEW_TIMES = 3
 _SAMPLE_ROWS = 100_000
 
 
@@ -186,6 +188,20 @@ def time_of_day(table: Input, dates: Parts, settings: Settings) -> Parts:
     headed = {_heading(name)[0]: name for name in samples if is_calendar_column(name)}
     found: Parts = {role: headed[role] for role in ("hour", "minute") if role in headed and headed[role] not in taken}
     return found if "hour" in found and _can_be("hour", samples[found["hour"]]) else {}
+
+
+def clock_column(table: Input, names: Sequence[str]) -> str | None:
+    """The only one of these columns that has times of day. One with hardly any may be the time of the export."""
+    samples = _samples(table, names) if names else {}
+    clocks = [name for name, texts in samples.items() if len(texts) > _FEW_TIMES and are_times_of_day(texts)]
+    return clocks[0] if len(clocks) == 1 else None
+
+
+def times_of_day(column: pd.Series) -> np.ndarray:
+    """Nanoseconds since midnight; 0 for a cell that is no time."""
+    codes, values = distinct(column)
+    stamps = DateFormat().read(pd.Index("2000-01-01 " + text_lookup(values)[:-1], dtype=object)).stamps
+    return np.where(stamps.isna(), 0, stamps.asi8 - stamps.normalize().asi8)[codes]
 
 
 def with_dates(table: Input, settings: Settings, sales_parts: Parts) -> Input:
