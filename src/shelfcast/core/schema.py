@@ -13,6 +13,8 @@ STATUSES = ("ok", "fallback", "ended", "new")
 CHANGES = ("missing", "outlier", "closed", "stock-out", "partial")
 LINES = ("sales", "used", "backtest", "forecast", "low", "high")
 """Of a series' chart."""
+PART, OCCASION = "part: ", "occasion"
+"""In `highlights`: what begins the name of a component's column, and the column that names each period's occasions."""
 
 # In a table's columns these stand for the user's id columns, the time column and one column for each quantile.
 IDS, TIME, QUANTILES = "<ids>", "<time>", "<quantiles>"
@@ -101,8 +103,8 @@ TABLES = {
     ),
     "cover": TableSpec(
         "a series, with its demand summed over the periods of `cover`",
-        (IDS, "forecast", QUANTILES),
-        {"forecast": "The expected sum."},
+        (IDS, "forecast", QUANTILES, "from", "to", "status"),
+        {"forecast": "The expected sum.", "from": "The first period of the sum.", "to": "Its last period."},
     ),
     "difference": _described(
         "a series and period whose forecast `predict` has changed",

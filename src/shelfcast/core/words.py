@@ -43,6 +43,18 @@ def names(keys: pd.DataFrame, width: int = 120) -> list[str]:
     return [printable(name, width) or "the series" for name in spelled]
 
 
+def titles(keys: pd.DataFrame, width: int = 120) -> list[str]:
+    """As `names`, but an id that says nothing by itself, such as 5 or A, has its column before it: `store 5`."""
+
+    def spelled(column: str, key: object) -> str:
+        text = "" if pd.isna(key) else str(key)
+        bare = not any(map(str.isalpha, text)) or (len(text) == 1 and text.isascii())
+        return f"{column} {text or '(blank)'}" if bare else text
+
+    rows = keys.astype(object).to_numpy()
+    return [printable(" / ".join(map(spelled, keys.columns, row)), width) or "the series" for row in rows]
+
+
 def level_title(level: str) -> str:
     return {"series": "per series", "cover": "per cover", "total": "total"}.get(level, f"by {printable(level)}")
 

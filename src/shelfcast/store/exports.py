@@ -17,6 +17,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import created
 from shelfcast.store.parts import Part, Parts, StoredTable, encodings, frames, opened, read_part, to_arrow
+from shelfcast.store.rounding import Rounding
 
 SHEET_ROWS = 1_048_575
 
@@ -51,10 +52,11 @@ def _write_csv(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
         _write_lines(part, place == 0, file)
 
 
-def write_csv_part(part: Part, path: Path, first: bool) -> None:
+def write_csv_part(part: Part, path: Path, first: bool, name: str, rounding: Rounding | None) -> None:
     """Such files, end to end, are the table's export."""
+    frame = read_part(part).to_pandas()
     with created(path) as file:
-        _write_lines(read_part(part).to_pandas(), first, file)
+        _write_lines(rounding.applied(name, frame) if rounding else frame, first, file)
 
 
 def _write_parquet(parts: Iterable[pa.Table], file: IO[bytes]) -> None:
@@ -135,8 +137,10 @@ def write_frames(parts: Iterable[pd.DataFrame], name: str, form: str, file: IO[b
         _write_parquet(map(to_arrow, parts), file)
 
 
-def export(table: StoredTable, name: str, form: str, file: IO[bytes]) -> None:
-    if form != "parquet" or not isinstance(table, Parts):
+def export(table: StoredTable, name: str, form: str, file: IO[bytes], rounding: Rounding | None) -> None:
+    if rounding:
+        write_frames((rounding.applied(name, part) for part in frames(table)), name, form, file)
+    elif form != "parquet" or not isinstance(table, Parts):
         write_frames(frames(table), name, form, file)
     elif len(table.parts) > 1 or isinstance(table.parts[0], pa.Table):
         _write_parquet(map(read_part, table.parts), file)

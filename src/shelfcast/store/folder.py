@@ -28,6 +28,7 @@ from shelfcast.core.schema import EXPORTS, FORMAT
 from shelfcast.store.exports import export, write_csv_part
 from shelfcast.store.lock import locked
 from shelfcast.store.parts import Part, Parts, StoredTable, opened, write_part
+from shelfcast.store.rounding import Rounding
 
 _STORE, _RECORD, _REPORT, _LEDGER = ".shelfcast", "run.json", "report.html", "exports.json"
 # In a run's own folder: the first while it is being made, and the second while its files are being put in place.
@@ -213,19 +214,23 @@ def _is_spread(table: StoredTable, run: Path) -> bool:
     return len(parts) > 1 and all(not isinstance(part, pa.Table) and part.parent == run for part in parts)
 
 
-def _export(table: StoredTable, name: str, form: str, folder: Path, run: Path) -> None:
+def _export(table: StoredTable, name: str, form: str, folder: Path, run: Path, rounding: Rounding | None) -> None:
     with writing(folder / f"{name}.{form}"), (run / f"export-{name}.{form}").open("wb") as file:
-        export(table, name, form, file)
+        export(table, name, form, file, rounding)
 
 
-def _export_parts(tables: Mapping[str, Parts], form: str, folder: Path, run: Path, spread: Spread) -> None:
+def _export_parts(
+    tables: Mapping[str, Parts], form: str, folder: Path, run: Path, spread: Spread, rounding: Rounding | None
+) -> None:
     """The lines of a CSV file can be written side by side, and the rows of the others cannot."""
     if form != "csv":
-        spread(_export, [(parts, name) for name, parts in tables.items()], form, folder, run)
+        spread(_export, [(parts, name) for name, parts in tables.items()], form, folder, run, rounding)
         return
     lines = {name: [run / f"lines-{name}-{n}" for n in range(len(table.parts))] for name, table in tables.items()}
-    each = [(part, lines[name][n], n == 0) for name, table in tables.items() for n, part in enumerate(table.parts)]
-    spread(write_csv_part, each)
+    each = [
+        (part, lines[name][n], n == 0, name) for name, table in tables.items() for n, part in enumerate(table.parts)
+    ]
+    spread(write_csv_part, each, rounding)
     spread(_join, [(paths, name) for name, paths in lines.items()], folder, run)
     for paths in lines.values():
         for path in paths:
@@ -248,7 +253,7 @@ def commit(
 ) -> dict[str, Parts]:
     """Write everything within `run`, so that a full disk or a kill leaves the previous run as it was. Then swap."""
     started = time.perf_counter()
-    form = info["settings"]["format"]
+    form, rounding = info["settings"]["format"], Rounding.of(info)
     exported = [name for name in EXPORTS[info["command"]] if name in tables]
     check_run(folder, info["command"], form, exported)
     unchanged = _unchanged(folder, run, tables, form)
@@ -260,14 +265,15 @@ def commit(
     def write(name: str) -> Parts:
         parts = _store(run, name, tables[name])
         if name in exported and name not in far:
-            _export(parts if form == "parquet" else tables[name], name, form, folder, run)
+            table = rounding.source(name, tables) if rounding else parts if form == "parquet" else tables[name]
+            _export(table, name, form, folder, run, rounding)
         return parts
 
     with ThreadPoolExecutor(info["settings"]["workers"] or 4) as threads:
         page = threads.submit(report)
         stored = dict(zip(tables, threads.map(write, tables), strict=True))
         if spread and far:
-            _export_parts({name: stored[name] for name in far}, form, folder, run, spread)
+            _export_parts({name: stored[name] for name in far}, form, folder, run, spread, rounding)
     _put(run / f"export-{_REPORT}", page.result().encode(errors="replace"))
     info["seconds"]["write"] = round(time.perf_counter() - started, 3)
     paths = {name: cast(tuple[Path, ...], table.parts) for name, table in stored.items()}

@@ -10,7 +10,9 @@ from shelfcast.core.groups import Sums, places
 from shelfcast.core.schema import TABLES
 from shelfcast.evaluate.backtest import Scores
 from shelfcast.evaluate.metrics import overall, pool, shares_below, tally
-from shelfcast.pipeline.hierarchy.totals import COVER, SERIES, LevelModel
+from shelfcast.pipeline.hierarchy.totals import COVER, SERIES, TOTAL, LevelModel
+
+_OF_A_WINDOW = {"forecast": "final", "actual": "actual"}
 
 
 def _of_sums(
@@ -27,6 +29,15 @@ def _of_sums(
     scale = scale.repeat(settings.horizon, axis=1)[:, :width]
     for method in methods:
         yield method, pool(tally(actual, scored[method], scale, quantiles.get(method, {})))
+
+
+def tested_totals(scores: Scores, horizon: int) -> list[dict[str, float]]:
+    """For each window: the chain's `forecast` and its `actual` sales, summed over all that was scored."""
+    total = scores.levels[TOTAL]
+    return [
+        {name: float(total[key][0, first : first + horizon].sum()) for name, key in _OF_A_WINDOW.items()}
+        for first in range(0, total["actual"].shape[1], horizon)
+    ]
 
 
 def accuracy_tables(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shelfcast.core.groups import Sums
+from shelfcast.core.rounding import rounded
 from shelfcast.core.schema import quantile_names
 from shelfcast.pipeline.components import Component, driver_effects
 from shelfcast.pipeline.distribution.distribution import Distribution, Shape
@@ -24,8 +25,8 @@ def _stacked(parts: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def forecast_rows(forecast: BlockForecast, shape: Shape, job: Job) -> dict[str, Columns]:
-    """`forecast`, and `cover` if it is wanted."""
+def forecast_rows(forecast: BlockForecast, shape: Shape, job: Job, status: np.ndarray) -> dict[str, Columns]:
+    """`forecast`, and `cover` if it is wanted, which has each series' `status`."""
     wanted, every = job.settings.quantiles, np.ones(forecast.mean.shape, bool)
     demand, names = Distribution(forecast.outlook, shape) if wanted else None, quantile_names(wanted)
     quantiles = dict(zip(names, demand.quantiles(wanted), strict=True)) if demand else {}
@@ -35,7 +36,9 @@ def forecast_rows(forecast: BlockForecast, shape: Shape, job: Job) -> dict[str, 
         covered = every[:, :last] & (np.arange(last) >= first - 1)
         quantiles = dict(zip(names, demand.cover(covered, wanted), strict=True)) if demand else {}
         summed = forecast.mean[:, first - 1 : last].sum(axis=1)
-        tables["cover"] = {"row": np.arange(len(summed)), "forecast": summed, **quantiles}
+        tables["cover"] = {"row": np.arange(len(summed)), "forecast": summed, **quantiles, "status": status}
+        for name, step in (("from", first), ("to", last)):
+            tables["cover"][name] = job.timeline.dates[np.full(len(summed), job.timeline.end + step - 1)]
     return tables
 
 
@@ -55,6 +58,7 @@ def sum_ahead(forecast: BlockForecast, groups: Mapping[str, np.ndarray]) -> dict
     """By level: a block's part of the totals."""
     deviation = _deviation(forecast)
     arrays = {"forecast": forecast.mean, "deviation": deviation, "variance": deviation**2}
+    arrays["rounded"] = rounded(forecast.mean)
     return {level: Sums.of(ids, **arrays) for level, ids in groups.items()}
 
 

@@ -10,9 +10,11 @@ import pandas as pd
 
 from shelfcast.core.groups import add_figures
 from shelfcast.core.panel import Panel
-from shelfcast.core.schema import CHANGES, STATUSES, lines_ahead, quantile_names
-from shelfcast.core.words import names, printable
+from shelfcast.core.schema import CHANGES, OCCASION, PART, STATUSES, lines_ahead, quantile_names
+from shelfcast.core.words import printable, titles
+from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.job import Job
+from shelfcast.tables.breakdown import breakdown, completed, stacked
 from shelfcast.tables.layout import Columns
 
 _MOST_SERIES, _MOST_CELLS, _MOST_PERIODS, _EXAMPLES = 600, 600_000, 730, 10
@@ -54,12 +56,14 @@ def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: r
 def _best(figures: pd.DataFrame, most: int) -> np.ndarray:
     """The places of the largest and the worst by turns, after some of each status that needs attention.
 
-    The index breaks ties.
+    Those that cleaning has changed most come early too. The index breaks ties.
     """
     order = np.argsort(figures.index)
     size, missed, status = (figures[name].to_numpy()[order] for name in ("size", "missed", "status"))
     by_size = _places(size)
     claim = np.fmin(by_size, _places(missed))
+    cleaned = figures["cleaned"].to_numpy()[order]
+    claim = np.where((_places(cleaned) <= _EXAMPLES) & (cleaned > 0), np.fmin(claim, _EXAMPLES), claim)
     for kind in set(status) - {"ok"}:
         alike = np.flatnonzero(status == kind)
         claim[alike[_places(size[alike]) <= _EXAMPLES]] = 0
@@ -72,22 +76,26 @@ def _places(values: np.ndarray) -> np.ndarray:
 
 
 def lines_to_redraw(
-    hashes: np.ndarray, forecast: Columns, shown: np.ndarray, band: Sequence[str]
+    hashes: np.ndarray, forecast: Columns, shown: np.ndarray, baseline: Baseline, job: Job
 ) -> dict[int, Columns]:
-    """For each of a block's series whose hash is among those `shown`: its lines over the horizon."""
-    dense = {line: forecast[column].reshape(len(hashes), -1) for line, column in lines_ahead(band).items()}
-    rows = np.flatnonzero(np.isin(hashes, shown))
-    return {int(hashes[row]): {line: values[row].copy() for line, values in dense.items()} for row in rows}
+    """For each of a block's series whose hash is among those `shown`: its lines and components over the horizon."""
+    if not len(rows := np.flatnonzero(np.isin(hashes, shown))):
+        return {}
+    ahead = lines_ahead(quantile_names(job.settings.quantiles))
+    dense = {line: forecast[column].reshape(len(hashes), -1)[rows] for line, column in ahead.items()}
+    dense |= completed(breakdown(baseline, job), forecast, rows, job)
+    return {int(hashes[row]): {name: values[[n]] for name, values in dense.items()} for n, row in enumerate(rows)}
 
 
 def redrawn(cards: pd.DataFrame, ahead: Mapping[int, Columns]) -> pd.DataFrame:
-    """The same series, with another forecast."""
-    found = [ahead[int(one)] for one in cards["hash"]]
-    past = np.full(len(cards.sales[0]) - len(found[0]["forecast"]), np.nan)
-    drawn = {line: [np.append(past, one[line]).astype(np.float32) for one in found] for line in found[0]}
-    return cards.drop(columns=["low", "high"], errors="ignore").assign(
-        ahead=[one["forecast"].sum() for one in found], **drawn
-    )
+    """The same series, with another forecast. The one that they had is `before`."""
+    found = stacked([ahead[int(one)] for one in cards["hash"]])
+    sums, past = found["forecast"].sum(axis=1), len(cards.sales[0]) - found["forecast"].shape[1]
+    for line in {"forecast", "low", "high"} & set(found):
+        found[line] = np.pad(found[line].astype(np.float32), ((0, 0), (past, 0)), constant_values=np.nan)
+    outdated = [name for name in cards if name in ("low", "high", OCCASION) or name.startswith(PART)]
+    drawn = {name: list(values) for name, values in found.items()}
+    return cards.drop(columns=outdated).assign(ahead=sums, before=cards.forecast, **drawn)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +104,7 @@ class Highlights:
     """Of the series that may get a chart, by their rank."""
     ids: pd.DataFrame
     drawn: Columns
-    """Their `lines`. As an array for each series, these would scatter the heap as the blocks' lists are merged."""
+    """Their `lines` and components. As an array for each series, these would scatter the heap as the blocks' lists are merged."""
     most: int
     by_period: dict[str, np.ndarray]
     """The recorded `sales`, and the number of changes for each reason."""
@@ -104,7 +112,10 @@ class Highlights:
     statuses: dict[str, float]
 
     @classmethod
-    def of(cls, panel: Panel, job: Job, tables: Mapping[str, Columns], rank: np.ndarray) -> "Highlights":
+    def of(
+        cls, panel: Panel, job: Job, tables: Mapping[str, Columns], rank: np.ndarray, parts: Columns
+    ) -> "Highlights":
+        """`parts` are the block's `breakdown`."""
         series, changes = tables["series"], tables["changes"]
         end = job.timeline.end
         periods = len(job.timeline.dates)
@@ -114,12 +125,14 @@ class Highlights:
         size = np.abs(ahead) + np.abs(np.nansum(panel.sales[:, -job.settings.horizon :], axis=1))
         every = {name: series[name] for name in ("row", "status", "model", "reason", "wape", "mape", "bias", "missed")}
         every |= {"ahead": ahead, "size": size}
-        every["hash"] = panel.hashes
+        moved = np.nan_to_num(np.abs(changes["used"] - np.nan_to_num(changes["recorded"])))
+        every |= {"cleaned": np.bincount(changes["row"], moved, len(panel)), "hash": panel.hashes}
         figures = pd.DataFrame(every, rank)
         figures = figures.take(_best(figures, most))
         rows = figures.pop("row").to_numpy()
         ids = panel.keys[list(job.settings.id or ())].iloc[rows]
         drawn = lines(panel, tables, rows, span, quantile_names(job.settings.quantiles))
+        drawn |= completed(parts, tables["forecast"], rows, job)
         by_period = {
             one: np.bincount(changes["period"][changes["reason"] == one], minlength=periods) for one in CHANGES
         }
@@ -136,7 +149,7 @@ class Highlights:
         figures = pd.concat([part.figures for part in parts])
         best = _best(figures, most)
         ids = pd.concat([part.ids for part in parts]).take(best)
-        drawn = {line: np.concatenate([part.drawn[line] for part in parts])[best] for line in parts[0].drawn}
+        drawn = stacked([part.drawn for part in parts], best)
         by_period = {name: np.sum([part.by_period[name] for part in parts], axis=0) for name in parts[0].by_period}
         wapes = np.sum([part.wapes for part in parts], axis=0)
         statuses = add_figures([part.statuses for part in parts])
@@ -153,7 +166,7 @@ class Highlights:
     def cards(self) -> pd.DataFrame:
         """The table `highlights`."""
         return self.figures.reset_index(drop=True).assign(
-            name=names(self.ids),
+            name=titles(self.ids),
             reason=[reason and printable(reason, 300) for reason in self.figures.reason],
             **{line: list(values) for line, values in self.drawn.items()},
         )

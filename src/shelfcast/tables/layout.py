@@ -72,10 +72,13 @@ class Layout:
 
     def totals(
         self, series: pd.DataFrame, ahead: Mapping[str, Sums], quantiles: Mapping[str, np.ndarray]
-    ) -> pd.DataFrame:
-        """`series` has the keys of the whole chain. The forecasts and their (quantiles, sums, horizon) go by level."""
+    ) -> dict[str, pd.DataFrame]:
+        """`series` has the keys of the whole chain. The forecasts and their (quantiles, sums, horizon) go by level.
+
+        `rounded_totals` has, row for row, the sums of the series' rounded forecasts.
+        """
         horizon = self.settings.horizon
-        parts = []
+        parts, rounded = [], []
         # A column that a level lacks is empty in its rows, which must not turn whole-number ids into floats.
         every = series[list(dict.fromkeys(column for level in self.settings.totals for column in level))]
         every = every.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
@@ -84,6 +87,7 @@ class Layout:
             members = np.unique(group_ids(series, columns), return_index=True)[1]
             order = _order(series[list(columns)].take(members))
             forecast = sums["forecast"][order]
+            rounded.append(sums["rounded"][order].ravel())
             values: Columns = {"forecast": forecast.ravel(), "level": np.full(forecast.size, level, object)}
             values["period"] = np.tile(self.end + np.arange(horizon), len(order))
             if self.settings.quantiles:
@@ -94,4 +98,7 @@ class Layout:
                 key: every[key].array.take(rows if key in columns else 0 * rows - 1, allow_fill=True) for key in every
             }
             parts.append(self.frame("totals", values, pd.DataFrame(keys)))
-        return pd.concat(parts, ignore_index=True)
+        return {
+            "totals": pd.concat(parts, ignore_index=True),
+            "rounded_totals": pd.DataFrame({"forecast": np.concatenate(rounded)}),
+        }

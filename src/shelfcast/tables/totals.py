@@ -1,4 +1,4 @@
-"""The table `totals`."""
+"""The tables `totals` and `rounded_totals`."""
 
 from collections.abc import Mapping
 
@@ -10,9 +10,9 @@ from shelfcast.pipeline.job import Job
 from shelfcast.tables.layout import Layout
 
 
-def totals_table(
+def totals_tables(
     keys: pd.DataFrame, ahead: Mapping[str, Sums], levels: Mapping[str, LevelModel], job: Job
-) -> pd.DataFrame:
+) -> dict[str, pd.DataFrame]:
     """A level that has no model takes its quantiles from the grand total's and its series'."""
     probabilities = job.settings.quantiles
     quantiles = {}

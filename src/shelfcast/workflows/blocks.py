@@ -19,6 +19,7 @@ from shelfcast.pipeline.forecaster import advance, predict
 from shelfcast.pipeline.hierarchy.reconcile import reconcile
 from shelfcast.pipeline.hierarchy.totals import level_groups, sum_histories
 from shelfcast.pipeline.state import State
+from shelfcast.tables.breakdown import breakdown
 from shelfcast.tables.forecasts import effect_rows, long_form
 from shelfcast.tables.importance import Correlations, Usage, correlate, effect_usage, plan_usage
 from shelfcast.tables.layout import Columns
@@ -35,6 +36,7 @@ class BlockFit:
     """None if there is nothing to grade."""
     tables: dict[str, Columns]
     """Those that need nothing of the other blocks."""
+    breakdown: Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,7 @@ def fit_block(
     final = sum_histories(cleaned, prediction.baseline, forecast, groups)
     usage = effect_usage(fitted, prediction.baseline.effects, job)
     usage |= plan_usage(block, fitted.effects.drivers, forecast.structural_zero, job)
+    parts = breakdown(prediction.baseline, job)
     long_outages = count_long_outages(cleaned, job.timeline)
     correlations = correlate(fitted, job)
     actual = cleaned.gaps.actual
@@ -92,7 +95,9 @@ def fit_block(
     sums = FitSums(
         levels=levels, watched=watched, usage=add_figures([usage]), long_outages=long_outages, correlations=correlations
     )
-    return BlockFit(state=state, forecast=forecast, backtest=tested, watch=watch, outcome=outcome, tables=tables), sums
+    return BlockFit(
+        state=state, forecast=forecast, backtest=tested, watch=watch, outcome=outcome, tables=tables, breakdown=parts
+    ), sums
 
 
 def reconciled(fitted: BlockFit, pulls: Mapping[Place, ByGroup], end: int) -> BlockForecast:

@@ -18,11 +18,11 @@ from shelfcast.store.model import StoredModel, model_part
 from shelfcast.store.parts import Parts, StoredTable, Tables
 from shelfcast.store.publish import check_publish, publish
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.accuracy import accuracy_tables
+from shelfcast.tables.accuracy import accuracy_tables, tested_totals
 from shelfcast.tables.alerts import alerts_table
 from shelfcast.tables.doubts import horizon_warnings
 from shelfcast.tables.importance import correlations, driver_warnings, importance
-from shelfcast.tables.totals import totals_table
+from shelfcast.tables.totals import totals_tables
 from shelfcast.tables.track import graded
 from shelfcast.workflows.archive import Archive, run_in
 from shelfcast.workflows.passes import Finished, Passed, pass_over
@@ -54,7 +54,7 @@ def _chain_tables(start: Start, model: StoredModel, passed: Passed) -> dict[str,
         {level: one for (_, at, level), one in passed.levels.items() if at == origin} for origin in start.origins[:-1]
     ]
     return {
-        "totals": totals_table(chain.keys, finished.ahead, model.levels, job),
+        **totals_tables(chain.keys, finished.ahead, model.levels, job),
         **accuracy_tables(finished.scores, windows, job.settings),
         "alerts": alerts_table(finished.alerts, job),
         "importance": importance(sums.usage, model.global_model.residual),
@@ -87,6 +87,8 @@ def _record(start: Start, model: StoredModel, passed: Passed) -> dict[str, Any]:
         "level_weights": learned.level_weights,
         "tested_quantiles": list(settings.quantiles),
         "tested_cover": settings.cover and list(settings.cover),
+        "tested_totals": tested_totals(finished.scores, settings.horizon),
+        "total_persistence": model.levels[TOTAL].errors.persistence if TOTAL in model.levels else 1.0,
         "plan_warnings": of_plan,
         "fitted": start.job.timeline.label(learned.priors.learned - 1),
         "alerts": finished.alerts.count,

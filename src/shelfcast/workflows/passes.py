@@ -113,7 +113,8 @@ def _finish(
     if not isinstance(fitted, BlockFit):
         fitted = (read_fit(fitted) or fitting.fit(variant))[0]
     forecast, groups = reconciled(fitted, totals.pulls, timeline.end), fitted.backtest.groups
-    columns = forecast_rows(forecast, variant.global_models[timeline.end].calibration.shape, job) | fitted.tables
+    shape, status = variant.global_models[timeline.end].calibration.shape, fitted.tables["series"]["status"]
+    columns = forecast_rows(forecast, shape, job, status) | fitted.tables
     columns["backtest"], tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
     stored = {
         "states": series_part(fitted.state),
@@ -130,7 +131,7 @@ def _finish(
     finished = Finished(
         scores=scores,
         ahead=sum_ahead(forecast, groups),
-        highlights=Highlights.of(panel, job, columns, rank),
+        highlights=Highlights.of(panel, job, columns, rank, fitted.breakdown),
         grades=grade(issued, fitted.outcome, groups, timeline),
         alerts=alerts.of_series(
             fitted.watch, panel.keys, fitted.state.groups, forecast.mean, issued, totals.shares, totals.series, job

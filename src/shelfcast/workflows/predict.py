@@ -12,7 +12,7 @@ from shelfcast.config.settings import PredictSettings, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.groups import Sums, add_figures, add_levels
 from shelfcast.core.panel import Driver, Panel
-from shelfcast.core.schema import quantile_names
+from shelfcast.core.schema import STATUSES
 from shelfcast.core.words import count
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import read_plans, restated, spelling
@@ -30,11 +30,11 @@ from shelfcast.tables.forecasts import difference_rows, forecast_rows, issued_ar
 from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
-from shelfcast.tables.totals import totals_table
+from shelfcast.tables.totals import totals_tables
 from shelfcast.workflows.record import record
 from shelfcast.workflows.runner import Outlet, Runner
 from shelfcast.workflows.start import named
-from shelfcast.workflows.stored import block_arguments, component_table, stored_forecast
+from shelfcast.workflows.stored import block_arguments, component_table, statuses_by_rank, stored_forecast
 from shelfcast.workflows.training import learning_warnings
 
 Plan = Mapping[str, np.ndarray]
@@ -95,20 +95,22 @@ def _predict(
     model: StoredModel,
     job: Job,
     shown: np.ndarray,
+    statuses: np.ndarray,
 ) -> tuple[tuple[dict[str, Any], StoredBlock | None], _Predicted]:
     """Its parts of the tables, the block with the new plans if there are any, and its sums."""
     settings, end = job.settings, job.timeline.end
     panel = open_block(block, lines_of=settings)
     state = read_state(stored)
     filled = known_values(panel, job, end)
-    before = after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
+    before, prediction = stored_forecast(state, Future.of(panel, filled, job, end), model, job)
+    after = before
     if plan:
         panel = _with_plan(panel, filled, plan, job)
         filled = known_values(panel, job, end)
-        after = stored_forecast(state, Future.of(panel, filled, job, end), model, job)[0]
-    columns = forecast_rows(after, model.global_model.calibration.shape, job) | {
-        "difference": difference_rows(before.mean, after.mean, job)
-    }
+        after, prediction = stored_forecast(state, Future.of(panel, filled, job, end), model, job)
+    columns = forecast_rows(
+        after, model.global_model.calibration.shape, job, np.array(STATUSES, object)[statuses[rank]]
+    ) | {"difference": difference_rows(before.mean, after.mean, job)}
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
     issue = issued_part(panel, settings.id or (), issued_arrays(after, columns, job))
     planned = None if plan is None else store_block(panel, settings, outlet.keep, block)
@@ -124,7 +126,7 @@ def _predict(
             "never open": (stated_open & state.traits.closed(stated_open)).sum(),
         },
         beyond_range=_beyond_range(plan, state, job),
-        lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, quantile_names(settings.quantiles)),
+        lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, prediction.baseline, job),
     )
 
 
@@ -213,7 +215,7 @@ def predicted(
         plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
     cards = run.tables["highlights"]
-    common = [datum(value) for value in (model, job, cards["hash"].to_numpy())]
+    common = [datum(value) for value in (model, job, cards["hash"].to_numpy(), statuses_by_rank(run))]
     each = zip(block_arguments(run, runner), plans.blocks, strict=True)
     tasks = [task(_predict, *own, datum(plan if asked.join else None), *common) for own, plan in each]
     results, sums = scheduler.fold("predict", tasks, _Predicted.add)
@@ -226,7 +228,7 @@ def predicted(
     issue = Issue.of(job.timeline, settings.quantiles, run.blocks, cast(Parts, tables.pop("issued")))
     issues = [issue if one.moment == issue.moment else one for one in read_issues(run.tables)]
     tables |= archive_tables(issues, (owners, run.tables.stored["issued"]))
-    tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, job)
+    tables |= totals_tables(run.keys, sums.ahead, model.levels, job)
     tables["highlights"] = redrawn(cards, sums.lines)
     if settings.cover != run.settings.cover:
         # The backtest scored the sums of other periods.

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shelfcast.core.panel import Panel
+from shelfcast.core.schema import STATUSES, own_name, user_columns
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.components import components
 from shelfcast.pipeline.distribution.forecast import BlockForecast
@@ -17,10 +19,10 @@ from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.state import Future, State
 from shelfcast.store.history import StoredBlock, open_block
 from shelfcast.store.model import StoredModel, read_state
-from shelfcast.store.parts import Part, StoredTable
+from shelfcast.store.parts import Part, StoredTable, read_part
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.forecasts import component_rows
-from shelfcast.tables.layout import Layout, ranks_by_block
+from shelfcast.tables.layout import Layout, ranks, ranks_by_block
 from shelfcast.workflows.runner import Outlet, Runner
 
 
@@ -38,6 +40,14 @@ def stored_forecast(state: State, future: Future, model: StoredModel, job: Job) 
     return reconcile(prediction.forecast, level_groups(state.groups, list(model.totals.values())), pulls), prediction
 
 
+def statuses_by_rank(run: StoredRun) -> np.ndarray:
+    """Each series' place in `STATUSES`, in the order of the ids."""
+    ids = list(run.settings.id or ())
+    status = own_name("status", user_columns(ids, str(run.settings.time), run.settings.totals))
+    series = pd.concat([read_part(part, [*ids, status]).to_pandas() for part in run.tables.parts("series")])
+    return pd.Index(STATUSES).get_indexer(series[status]).astype(np.int8)[np.argsort(ranks(series[ids]))]
+
+
 def _components(
     block: StoredBlock, stored: Part, rank: np.ndarray, outlet: Outlet, model: StoredModel, job: Job
 ) -> dict[str, Any]:
@@ -49,10 +59,10 @@ def _components(
 def block_arguments(run: StoredRun, runner: Runner, table: str = "states") -> Iterator[list[Any]]:
     """For each block's task: its history, its part of that table, its series' ranks and its outlet."""
     blocks = runner.blocks_within_reach(run.blocks)
-    ranks = ranks_by_block(run.keys[list(run.settings.id or ())], blocks)
+    by_block = ranks_by_block(run.keys[list(run.settings.id or ())], blocks)
     outlets = runner.outlets(len(blocks), run.info["input"]["large"])
     stored = runner.within_reach(run.tables.parts(table))
-    return (list(map(datum, own)) for own in zip(blocks, stored, ranks, outlets, strict=True))
+    return (list(map(datum, own)) for own in zip(blocks, stored, by_block, outlets, strict=True))
 
 
 def component_table(run: StoredRun, runner: Runner) -> StoredTable:

@@ -36,7 +36,7 @@ from shelfcast.workflows.training import priors_at, training_sample
 _TABLES_OF_THE_FIT = ("backtest", "accuracy", "calibration", "windows")
 # Of these the fit's own are kept too, under `fitted_NAME`.
 _REMADE = ("states", "changes")
-_RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_cover")
+_RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_cover", "tested_totals")
 
 
 def _stored_run(folder: Path) -> StoredRun:
@@ -138,7 +138,7 @@ def _carried_run(
     tables |= kept
     tables["periods"] = read_whole(tables["periods"]).assign(backtest=run.tables["periods"].backtest)
     info["settings"]["backtest"] = run.settings.backtest
-    return Result(tables, info | {name: run.info[name] for name in _RECORD_OF_THE_FIT})
+    return Result(tables, info | {name: run.info.get(name) for name in _RECORD_OF_THE_FIT})
 
 
 def _cut(block: StoredBlock, numbers: range, settings: Settings, place: Path) -> list[tuple[StoredBlock, np.ndarray]]:

@@ -91,6 +91,15 @@ class SumErrors:
         """Their root mean square; 1 if there are too few."""
         return float(np.sqrt(np.mean(self.errors**2))) or 1 if self.suffices else 1
 
+    @property
+    def persistence(self) -> float:
+        """The error of a whole horizon's sum, as a share of what it would be if no period's made up for another's."""
+        if not self.suffices:
+            return 1.0
+        usable = self._usable[rows := self._usable.any(axis=1)]
+        errors, spreads = (one[rows].sum(axis=1, where=usable) for one in (self.actual - self.forecast, self.spread))
+        return min(float(np.sqrt(np.mean((errors / spreads) ** 2))) / self.typical_error, 1.0)
+
     def quantiles(self, probabilities: Sequence[float], horizon: int) -> ErrorQuantiles:
         """In ascending order."""
         probabilities = sorted(probabilities)

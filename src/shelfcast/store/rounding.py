@@ -1,0 +1,54 @@
+"""Which numbers of a run's text exports are rounded. Ids, and sales as recorded, never are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.rounding import rounded, rounded_parts
+from shelfcast.core.schema import EXPORTS, VARIED, own_name, user_columns
+from shelfcast.store.parts import StoredTable, read_whole
+
+_EXACT = ("actual", "recorded", "sold", "quantile")
+# By table: the column that names the parts of a forecast, and the one that adds up to it.
+_PARTS = {"components": ("component", "units"), "curve": ("week", "forecast")}
+
+
+@dataclass(frozen=True)
+class Rounding:
+    command: str
+    theirs: frozenset[str]
+    """The user's columns."""
+
+    @classmethod
+    def of(cls, info: Mapping[str, Any]) -> Self | None:
+        """None for Parquet, and for a run that was stored before exports were rounded."""
+        settings = info["settings"]
+        if settings["format"] == "parquet" or not info.get("rounded"):
+            return None
+        theirs = user_columns(settings["id"] or (), settings.get("time", ""), settings.get("totals") or ())
+        return cls(info["command"], frozenset(theirs))
+
+    def source(self, name: str, tables: Mapping[str, StoredTable]) -> StoredTable:
+        """The table to export. Its totals are the sums of the series as those are exported."""
+        if name != "totals" or "rounded_totals" not in tables:
+            return tables[name]
+        sums = read_whole(tables["rounded_totals"]).forecast.to_numpy()
+        return read_whole(tables[name]).assign(**{own_name("forecast", self.theirs): sums})
+
+    def applied(self, name: str, part: pd.DataFrame) -> pd.DataFrame:
+        declared, columns = EXPORTS[self.command][name].columns, dict(part.items())
+        label, summed = (own_name(column, self.theirs) for column in _PARTS.get(name, ("", "")))
+        for column, values in columns.items():
+            is_option = VARIED in declared and column.rstrip("_") not in declared
+            if values.dtype.kind != "f" or column in self.theirs or column.rstrip("_") in _EXACT or is_option:
+                continue
+            if name in _PARTS and column == summed and len(part):
+                # Each forecast's rows are together, and begin with the same part.
+                starts = np.flatnonzero(part[label] == part[label].iloc[0])
+                columns[column] = rounded_parts(values.to_numpy(), starts)
+            else:
+                columns[column] = rounded(values.to_numpy(float, na_value=np.nan))
+        return pd.DataFrame(columns, copy=False)
