@@ -30,6 +30,11 @@ def amount(value: float) -> str:
     return "-" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
 
 
+def units(value: float, sign: str = "") -> str:
+    """Whole from 10 up, as a planner counts them."""
+    return "-" if pd.isna(value) else f"{value:{sign}z,.0f}" if abs(value) >= 10 else f"{value + 0:{sign}.2g}"
+
+
 def printable(name: object, width: int = _NAME_WIDTH) -> str:
     if not (text := str(name)[: width + 1]).isprintable():
         text = "".join(letter if letter.isprintable() else "?" for letter in text)

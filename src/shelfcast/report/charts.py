@@ -22,7 +22,8 @@ _LINES: dict[str, dict[str, Any]] = {
     "used": {"name": "used instead", "mode": "markers", "marker": {"color": GREEN, "size": 5}},
     "backtest": {"line": {"color": ORANGE, "width": 1.5}},
     "uncorrected": {"name": "models alone", "line": {"color": BLUE, "width": 1.2, "dash": "dot"}},
-    "forecast": {"line": {"color": BLUE, "width": 2}},
+    "before": {"name": "before the plan", "line": {"color": INK, "width": 1.2, "dash": "dot"}},
+    "forecast": {"line": {"color": BLUE, "width": 2.5}},
 }
 
 
@@ -70,6 +71,16 @@ def curve(name: str, x: Sequence[Any], y: Iterable[float], /, **style: Any) -> d
     return {"type": "scatter", "mode": "lines", "name": label(name), "x": list(x), "y": rounded(y, 5)} | style
 
 
+def _with_lone_points(trace: dict[str, Any]) -> dict[str, Any]:
+    """A line shows nothing of a value between two gaps."""
+    known = np.pad([value is not None for value in trace["y"]], 1).astype(bool)
+    lone = known[1:-1] & ~known[:-2] & ~known[2:]
+    if trace["mode"] != "lines" or not lone.any():
+        return trace
+    marker = {"color": trace["line"].get("color", BLUE), "size": (5 * lone).tolist(), "opacity": 1, "line": {"width": 0}}
+    return trace | {"mode": "lines+markers", "marker": marker}
+
+
 def timeline(dates: pd.DatetimeIndex, lines: Mapping[str, np.ndarray], band: Sequence[str], horizon: int) -> Figure:
     """Sales and forecasts over the same dates. `band` names the quantiles. It opens on the latest periods."""
     x = stamps(dates)
@@ -79,14 +90,17 @@ def timeline(dates: pd.DatetimeIndex, lines: Mapping[str, np.ndarray], band: Seq
         for name, style in _LINES.items()
         if name in lines
     ]
-    for trace in traces if horizon == 1 else ():  # A line of one point would not show.
-        if trace["meta"] in ("low", "high", "forecast"):
+    for trace in traces:
+        if trace["meta"] == "high":  # Its name is the band's, and its value one end's.
+            trace["hovertemplate"] = f"{band[-1]} : %{{y}}<extra></extra>"
+        if horizon == 1 and trace["meta"] in ("low", "high", "forecast"):  # A line of one point would not show.
             trace |= {"mode": "markers", "marker": {"color": BLUE, "size": 8 if trace["meta"] == "forecast" else 4}}
-    recent = max(7 * horizon, 120)
+    recent = horizon + max(2 * horizon, 56)
     axis: dict[str, Any] = {"type": "date"}
     if len(x) > 1.3 * recent:
         axis |= {"range": [x[-recent], x[-1]], "rangeslider": {"visible": True, "thickness": 0.1}}
-    return figure(traces, axis, {"rangemode": "tozero"}, 380, hovermode="x unified")
+    drawn = list(map(_with_lone_points, traces))
+    return figure(drawn, axis, {"rangemode": "tozero"}, 380, hovermode="x unified", hoverdistance=1)
 
 
 def bars(titles: Sequence[object], values: Iterable[float], unit: str, colours: Any = BLUE) -> Figure:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from shelfcast.core.schema import our_columns
-from shelfcast.core.words import count, level_title, names, percent, period_name
+from shelfcast.core.words import count, level_title, percent, period_name, titles
 
 _MOST_ALERTS, _MOST_LEVELS = 3, 4
 
@@ -23,20 +23,20 @@ def moved_on(info: dict[str, Any]) -> list[str]:
     return [f"took in the sales of {span}{joined}", fit]
 
 
-def alert_rows(info: dict[str, Any], alerts: pd.DataFrame) -> list[dict[str, Any]]:
+def alert_rows(info: dict[str, Any], alerts: pd.DataFrame, width: int = 120) -> list[dict[str, Any]]:
     """Each with a `name` for the series, the site or the chain."""
     ids = info["settings"]["id"] or []
     rows = our_columns(alerts, ids).to_dict("records")
     for place, row in enumerate(rows):
         keys = alerts[ids].iloc[[place]].dropna(axis=1)
-        row["name"] = names(keys, 70)[0] if len(keys.columns) or not ids else "the whole chain"
+        row["name"] = titles(keys, width)[0] if len(keys.columns) or not ids else "the whole chain"
     return rows
 
 
 def alert_lines(info: dict[str, Any], alerts: pd.DataFrame | None) -> list[str]:
     if alerts is None:
         return []
-    lines = [f"{row['name']}: {row['reason']}" for row in alert_rows(info, alerts.head(_MOST_ALERTS))]
+    lines = [f"{row['name']}: {row['reason']}" for row in alert_rows(info, alerts.head(_MOST_ALERTS), 70)]
     rest = info["alerts"] - len(lines)
     return [*lines, f"and {rest:,} more: see the alerts table" * bool(rest)] if lines else ["none"]
 

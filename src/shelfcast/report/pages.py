@@ -30,7 +30,7 @@ def _environment() -> Any:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    named = words.count, words.percent, words.amount, words.printable, words.level_title, words.period_name
+    named = words.count, words.percent, words.amount, words.units, words.printable, words.level_title, words.period_name
     environment.filters |= {function.__name__: function for function in named}
     return environment
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shelfcast.core.schema import quantile_names
-from shelfcast.core.words import amount, count, level_title, names, percent, period_name, tested, titled
+from shelfcast.core.words import amount, count, level_title, percent, period_name, tested, titled, titles
 from shelfcast.report import nightly
 
 _WORST, _MOST_LEVELS = 3, 5
@@ -30,8 +30,8 @@ def _accuracy(accuracy: pd.DataFrame, info: dict[str, Any]) -> list[str]:
     final = table.loc["series", "final"]
     sparse = is_sparse(accuracy, scored)
     columns = ["wape", "bias", "mape"] if sparse else ["mape", "wape", "bias"]
-    titles = {"mape": "MAPE (naive)", "wape": "WAPE (naive)", "bias": "bias"}
-    lines = [" " * 24 + "".join(f"{titles[column]:>18}" for column in columns)]
+    headings = {"mape": "MAPE (naive)", "wape": "WAPE (naive)", "bias": "bias"}
+    lines = [" " * 24 + "".join(f"{headings[column]:>18}" for column in columns)]
     for level in accuracy.level.unique()[:_MOST_LEVELS]:
         ours, naive = table.loc[level, "final"], table.loc[level, "seasonal-naive"]
         cells = [
@@ -40,6 +40,8 @@ def _accuracy(accuracy: pd.DataFrame, info: dict[str, Any]) -> list[str]:
         ]
         lines.append(f"{'':10}{level_title(level):14.14}" + "".join(f"{cell:>18}" for cell in cells))
     lines.append(f"{'':10}Lower is better. Naive repeats the last season.")
+    if "cover" in accuracy.level.to_numpy():
+        lines[-1] += " Per cover is a series' sum over the cover."
     if sparse:
         lines.append(f"{'':10}Go by WAPE: MAPE skips the {final.mape_skipped / scored:.0%} of actuals that are zero.")
     return lines
@@ -47,7 +49,7 @@ def _accuracy(accuracy: pd.DataFrame, info: dict[str, Any]) -> list[str]:
 
 def _promises(accuracy: pd.DataFrame, calibration: pd.DataFrame | None, info: dict[str, Any]) -> list[str]:
     """How often the band held, and how often its upper end was enough. A run of 0.1.0 has only the first."""
-    wanted, titles = sorted(info.get("tested_quantiles", info["settings"]["quantiles"])), tested_quantiles(info)
+    wanted, band = sorted(info.get("tested_quantiles", info["settings"]["quantiles"])), tested_quantiles(info)
     final = accuracy[accuracy.method == "final"].set_index("level")
     levels = [level for level in ("series", "cover", "total") if level in final.index and pd.notna(final.mae[level])]
 
@@ -56,10 +58,10 @@ def _promises(accuracy: pd.DataFrame, calibration: pd.DataFrame | None, info: di
 
     lines = []
     if len(wanted) > 1 and levels:
-        lines.append(line(f"from {titles[0]} to {titles[-1]}", wanted[-1] - wanted[0], final.coverage))
+        lines.append(line(f"from {band[0]} to {band[-1]}", wanted[-1] - wanted[0], final.coverage))
     if wanted and levels and calibration is not None:
         enough = calibration[calibration["quantile"] == wanted[-1]].set_index("level").at_or_below
-        lines.append(line(f"up to {titles[-1]}", wanted[-1], enough))
+        lines.append(line(f"up to {band[-1]}", wanted[-1], enough))
     if (
         lines
         and final.coverage.get("series", 0) > 100 * (wanted[-1] - wanted[0])
@@ -92,7 +94,7 @@ def summarise(
         totals.update(series[["filled", "outliers"]].sum().to_dict())
         for row, scores in series.dropna(subset="mae").nlargest(_WORST if read["series"] > 1 else 0, "mae").iterrows():
             miss = f"off by {scores.mae:,.1f} per {unit}, WAPE {percent(scores.wape)}"
-            worst.append((-scores.mae, f"{names(ids.loc[[row]], 70)[0]}: {miss}"))
+            worst.append((-scores.mae, f"{titles(ids.loc[[row]], 70)[0]}: {miss}"))
     fate = "removed" if settings["fill"] == "drop" else "replaced"
     rows = {
         "Read": [

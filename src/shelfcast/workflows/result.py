@@ -13,7 +13,7 @@ from shelfcast.config.ordering import OrderSettings
 from shelfcast.config.settings import PredictSettings
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.paths import locate
-from shelfcast.core.schema import TABLES, our_columns, own_name, user_columns
+from shelfcast.core.schema import TABLES, our_columns, own_name
 from shelfcast.report.overview import overview
 from shelfcast.report.summary import summarise
 from shelfcast.store.parts import frames, read_whole
@@ -137,10 +137,7 @@ class Result(Stored):
         return summarise(self.info, self._tables, series)
 
     def report(self) -> str:
-        settings, totals = self.info["settings"], self._tables["totals"]
-        theirs = user_columns(settings["id"] or [], settings["time"], settings["totals"])
-        keys = totals[[column for column in totals if column in theirs]]
-        return overview(self.info, self._tables, keys, our_columns(totals, theirs))
+        return overview(self.info, self._tables, lambda name: frames(self._tables.stored[name]))
 
     def plot(self, /, **keys: Any) -> "Figure":
         """A Plotly figure of the grand total, a sum of `totals` or a series: `result.plot(store="A", item=7)`."""

@@ -1,14 +1,23 @@
-const { cards, blank } = JSON.parse(document.getElementById("cards").textContent);
-const [search, table, dialog] = ["search", "series", "opened"].map((id) => document.getElementById(id));
+const run = embedded("cards");
+const [search, matches, table] = ["search", "matches", "series"].map(byId);
 const headers = [...table.querySelectorAll("th")];
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const MOST_MATCHES = 8;
 let order = { key: "ahead", sign: -1 };
+
+for (const card of run.cards) {
+  card.alerts = run.reasons.filter((_, place) => run.alerts[place] === card.name);
+  if (card.silent) card.status = `quiet for ${counted(card.silent, run.unit)}`;
+  else if (card.alerts.length && card.status === "ok") card.status = "alert";
+}
+
+const opener = (card) => element("button", { type: "button", className: "name", onclick: () => show(card) }, card.name);
 
 function written(card, key) {
   const value = card[key];
   if (typeof value !== "number") return value ?? "-";
-  if (key === "ahead" || key === "missed") return value.toLocaleString("en", { maximumFractionDigits: +(value < 100) });
-  return value.toFixed(1) + "%";
+  if (key === "ahead" || key === "missed") return units(value);
+  return `${key === "bias" && value > 0 ? "+" : ""}${value.toFixed(1)}%`;
 }
 
 function compare(one, other) {
@@ -17,33 +26,42 @@ function compare(one, other) {
   return order.sign * (typeof a === "number" ? a - b : byName(a, b));
 }
 
+const wanted = () => search.value.toLowerCase().split(/\s+/).filter(Boolean);
+
+function found() {
+  const words = wanted();
+  return run.cards.filter((card) => words.every((word) => `${card.name} ${card.status}`.toLowerCase().includes(word))).sort(compare);
+}
+
+// Whole words count first, so that 5 finds store 5 before store 15.
+function best(cards) {
+  const words = wanted();
+  const whole = (card) => words.every((word) => card.name.toLowerCase().split(/\s+/).includes(word));
+  return [...cards.filter(whole), ...cards.filter((card) => !whole(card))];
+}
+
 function list() {
-  const words = search.value.toLowerCase().split(/\s+/);
-  const found = cards.filter((card) => words.every((word) => `${card.name} ${card.status}`.toLowerCase().includes(word)));
-  table.tBodies[0].replaceChildren();
-  for (const card of found.sort(compare)) {
-    const row = table.tBodies[0].insertRow();
-    for (const header of headers) row.insertCell().textContent = written(card, header.dataset.key);
-    const button = Object.assign(document.createElement("button"), { textContent: card.name, onclick: () => show(card) });
-    row.cells[0].replaceChildren(button);
-  }
+  const cards = found();
+  const cell = (card, { className, dataset: { key } }) => element("td", { className }, key === "name" ? opener(card) : written(card, key));
+  table.tBodies[0].replaceChildren(...cards.map((card) => element("tr", {}, ...headers.map((header) => cell(card, header)))));
   for (const header of headers) {
     header.ariaSort = header.dataset.key !== order.key ? "none" : order.sign > 0 ? "ascending" : "descending";
   }
-  document.getElementById("found").textContent = `${found.length} shown`;
+  byId("found").hidden = !search.value;
+  byId("found").firstChild.textContent = `${cards.length} found for "${search.value}".`;
 }
 
-function show(card) {
-  const figure = structuredClone(blank);
-  figure.data = figure.data.filter((trace) => card.lines[trace.meta].length);
-  for (const trace of figure.data) {
-    trace.y = trace.x.map(() => null);
-    for (const [start, values] of card.lines[trace.meta]) trace.y.splice(start, values.length, ...values);
-  }
-  dialog.querySelector("h3").textContent = card.name;
-  dialog.querySelector("p").textContent = [card.model, card.reason].filter(Boolean).join(". ");
-  dialog.showModal();
-  draw(dialog.querySelector("div"), figure);
+function suggest() {
+  const cards = best(found());
+  matches.replaceChildren(...cards.slice(0, MOST_MATCHES).map(opener));
+  if (cards.length > MOST_MATCHES) matches.append(element("a", { href: "#all", onclick: dismiss }, `All ${cards.length} in the table`));
+  if (!cards.length) matches.append(element("p", {}, byId("other") ? "No series on this page has that name." : "No series has that name."));
+  if (!cards.length && byId("other")) matches.append(element("a", { href: "#all", onclick: dismiss }, "How to see any other"));
+  matches.hidden = !wanted().length;
+}
+
+function dismiss() {
+  matches.hidden = true;
 }
 
 for (const header of headers) {
@@ -53,6 +71,33 @@ for (const header of headers) {
     list();
   };
 }
-for (const button of document.querySelectorAll("[data-card]")) button.onclick = () => show(cards[button.dataset.card]);
-search.oninput = list;
+for (const button of document.querySelectorAll("[data-card]")) button.onclick = () => show(run.cards[button.dataset.card]);
+
+search.oninput = () => {
+  list();
+  suggest();
+};
+search.onclick = suggest;
+search.form.onsubmit = (event) => event.preventDefault();
+search.form.onkeydown = (event) => {
+  if (event.key === "Escape") {
+    search.focus();
+    dismiss();
+  } else if (event.key === "Enter" && event.target === search && !event.isComposing) {
+    // Otherwise the same key would go on to press the dialog's Close.
+    event.preventDefault();
+    const [first] = wanted().length ? best(found()) : [];
+    if (first) show(first);
+  } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+    event.preventDefault();
+    if (matches.hidden) suggest();
+    const stops = [search, ...matches.querySelectorAll("button, a")];
+    stops[stops.indexOf(event.target) + (event.key === "ArrowDown" ? 1 : -1)]?.focus();
+  }
+};
+for (const kind of ["click", "focusin"]) document.addEventListener(kind, ({ target }) => search.form.contains(target) || dismiss());
+byId("found").lastChild.onclick = () => {
+  search.value = "";
+  list();
+};
 list();

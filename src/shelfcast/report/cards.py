@@ -1,0 +1,96 @@
+"""The series that the report shows, each as the data of its row and its dialog."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.core.schema import LINES, OCCASION, PART
+from shelfcast.core.words import amount
+from shelfcast.report import charts
+from shelfcast.report.causes import cause, silence
+
+Card = dict[str, Any]
+
+_FIGURES = ("ahead", "missed", "wape", "mape", "bias")
+_AHEAD = ("forecast", "low", "high", "before")
+# Of the table of periods: three digits of a series' largest forecast, within these limits.
+_MOST_DECIMALS = 4
+
+
+def size_in_page(data: Any) -> int:
+    """In bytes, with what the template escapes."""
+    text = json.dumps(data, separators=(",", ":"))
+    return len(text) + 5 * sum(map(text.count, "<>&'"))
+
+
+def _runs(values: np.ndarray) -> list[tuple[int, list[float | None]]]:
+    """The stretches without NaN, each with its start."""
+    known = np.isfinite(values)
+    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2).tolist()
+    cells = charts.rounded(values[known], 3)
+    ends = known.cumsum().tolist()
+    return [(start, cells[ends[start] - 1 : ends[stop - 1]]) for start, stop in edges]
+
+
+def _tables(highlights: pd.DataFrame, horizon: int) -> list[Card]:
+    """The periods ahead, in whole steps of each series' last decimal. Its components add up to its forecast."""
+
+    def dense(name: str) -> np.ndarray:
+        return np.array([values[-horizon:] for values in highlights[name]], float)
+
+    largest = np.abs(dense("forecast")).max(axis=1, keepdims=True)
+    decimals = (2 - np.floor(np.log10(np.where(largest > 0, largest, 100)))).clip(0, _MOST_DECIMALS).astype(int)
+    names = [name for name in highlights if name.startswith(PART)]
+    steps = {name: np.rint(dense(name) * 10.0**decimals) for name in (*_AHEAD, *names) if name in highlights}
+    parts = np.array([steps.pop(name) for name in names]).reshape(len(names), *steps["forecast"].shape)
+    if names:
+        main = np.abs(parts).argmax(axis=0)[None]
+        np.put_along_axis(parts, main, np.take_along_axis(parts, main, 0) + steps["forecast"] - parts.sum(axis=0), 0)
+    return [
+        {
+            "decimals": int(decimals[row, 0]),
+            "ahead": {name: list(map(int, values[row])) for name, values in steps.items()},
+            "parts": [
+                (name.removeprefix(PART), list(map(int, units[row])))
+                for name, units in zip(names, parts, strict=True)
+                if units[row].any()
+            ],
+        }
+        for row in range(len(highlights))
+    ]
+
+
+def _cleaning(row: Mapping[str, Any], date: Callable[[int], str]) -> Card | None:
+    sales, used = row["sales"], row["used"]
+    if not len(changed := np.flatnonzero(~np.isnan(used))):
+        return None
+    moved = np.abs(used[changed] - np.nan_to_num(sales[changed]))
+    most, filled = changed[moved.argmax()], int(np.isnan(sales[changed]).sum())
+    recorded = "no record" if np.isnan(sales[most]) else f"{amount(sales[most])} recorded"
+    return {
+        "filled": filled,
+        "replaced": len(changed) - filled,
+        "moved": round(float(moved.sum())),
+        "largest": f"{date(most)}: {recorded}, {amount(used[most])} used",
+    }
+
+
+def cards(highlights: pd.DataFrame, horizon: int, unit: str, date: Callable[[int], str], room: int) -> list[Card]:
+    """As many as fit so many bytes. They come in the order of their claim to a place."""
+    found = []
+    for row, table in zip(highlights.to_dict("records"), _tables(highlights, horizon), strict=True):
+        card = {key: row[key] for key in ("name", "status", "model", "reason")}
+        card |= {key: None if np.isnan(row[key]) else round(row[key], 2) for key in _FIGURES}
+        card["lines"] = {key: _runs(row[key]) for key in LINES if key not in _AHEAD}
+        card["silent"] = silence(row["sales"][:-horizon]) if row["status"] == "ok" else 0
+        card["cause"] = cause(row["sales"], row["backtest"], unit, date)
+        card["cleaned"] = _cleaning(row, date)
+        card["occasions"] = {step: name[:60] for step, name in enumerate(row.get(OCCASION, ())) if name}
+        card["table"] = table
+        if (room := room - size_in_page(card)) < 0:
+            break
+        found.append(card)
+    return found
