@@ -102,7 +102,8 @@ def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, clien
     sales = "memory://only-here/sales.parquet" if "client" in given else "sales.parquet"
     with locate(sales).open("wb") as file:
         SALES.to_parquet(file, row_group_size=300)
-    wanted = quick(sales, out="here", **options)
+    quick(sales, out="here", **options)
+    wanted = pd.read_csv("here/forecast.csv")
     read_here.clear()
     out = locate("memory://only-here/far" if "common" in given else "far")
     sales = dd.from_pandas(SALES, npartitions=4) if "dask" in given else sales
@@ -110,7 +111,7 @@ def test_the_workers_read_what_they_can_reach_and_write_the_exports(given, clien
     assert (set(read_here) != {"joined table 1"}) == ("client" in given)
     with (out / "forecast.csv").open("rb") as file:
         exported = pd.read_csv(file).sort_values(["shop", "day"], ignore_index=True)
-    assert exported.forecast.to_numpy() == pytest.approx(wanted.forecast.sort_values(["shop", "day"]).forecast)
+    assert exported.forecast.to_numpy() == pytest.approx(wanted.sort_values(["shop", "day"]).forecast)
     assert len(result.series) == 24 and not list(out.glob(".shelfcast/*/rows-*"))
 
 
@@ -191,7 +192,7 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
         far = quick(f"{bucket}/in", out=f"{bucket}/far", scheduler=client.scheduler.address)
         assert not read_here and far.rejected.equals(result.rejected)
         exported = pd.read_csv(io.BytesIO(locate(f"{bucket}/far/forecast.csv").read_bytes()))
-        assert exported.forecast.sum() == pytest.approx(result.forecast.forecast.sum())
+        assert exported.forecast.sum() == pytest.approx(result.forecast.forecast.round(2).sum())
 
 
 @pytest.fixture

@@ -42,11 +42,11 @@ def test_csv_opens_rightly_in_a_spreadsheet(result, tmp_path):
     assert (tmp_path / "forecast.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     table = pd.read_csv(tmp_path / "forecast.csv", dtype={"shop": str})
     assert set(table.shop) == {"'=SUM(A1)", "007", '店, "一"'} and table.day[0] == "2024-07-22"
-    assert list(table.forecast) == pytest.approx(list(result.forecast.forecast), rel=1e-12)
+    assert list(table.forecast) == list(result.forecast.forecast.round(2))
 
 
 def test_a_failed_save_leaves_the_previous_run_whole(result, tmp_path, monkeypatch):
-    def fill_disk(table, name, form, file):
+    def fill_disk(table, name, form, file, rounding):
         file.write(b"half")
         raise OSError("No space left on device")
 

@@ -76,7 +76,7 @@ def test_the_command_prints_and_writes_and_replaces_no_forecast(tmp_path, capsys
     assert main(["compare", *words, "--config", str(tmp_path / "job.toml")]) == 0
     assert "clean=two-stage" in capsys.readouterr().out and "RMSE" in (tmp_path / "study/report.html").read_text()
     written = pd.read_csv(tmp_path / "study/comparison.csv")
-    assert list(written.mae) == pytest.approx(list(shelfcast.load(tmp_path / "study").comparison.mae))
+    assert list(written.mae) == list(shelfcast.load(tmp_path / "study").comparison.mae.round(2))
     assert main(["forecast", *words, "--horizon", "7"]) == 2 and "shelfcast compare" in capsys.readouterr().err
 
 

@@ -32,7 +32,7 @@ def amount(value: float) -> str:
 
 def units(value: float, sign: str = "") -> str:
     """Whole from 10 up, as a planner counts them."""
-    return "-" if pd.isna(value) else f"{value:{sign}z,.0f}" if abs(value) >= 10 else f"{value + 0:{sign}.2g}"
+    return "-" if pd.isna(value) else f"{value:{sign},.0f}" if abs(value) >= 10 else f"{round(value, 3):{sign}z.2g}"
 
 
 def printable(name: object, width: int = _NAME_WIDTH) -> str:

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.schema import LINES, OCCASION, PART
-from shelfcast.core.words import amount
+from shelfcast.core.words import units
 from shelfcast.report import charts
 from shelfcast.report.causes import cause, silence
 
 Card = dict[str, Any]
 
-_FIGURES = ("ahead", "missed", "wape", "mape", "bias")
+_FIGURES = ("missed", "wape", "mape", "bias")
 _AHEAD = ("forecast", "low", "high", "before")
-# Of the table of periods: three digits of a series' largest forecast, within these limits.
-_MOST_DECIMALS = 4
+# In the table of periods, a series has one decimal for each of these that its largest forecast lies below.
+_DECIMALS_BELOW = np.array([100, 10, 0.1, 0.01])
 
 
 def size_in_page(data: Any) -> int:
@@ -42,7 +42,7 @@ def _tables(highlights: pd.DataFrame, horizon: int) -> list[Card]:
         return np.array([values[-horizon:] for values in highlights[name]], float)
 
     largest = np.abs(dense("forecast")).max(axis=1, keepdims=True)
-    decimals = (2 - np.floor(np.log10(np.where(largest > 0, largest, 100)))).clip(0, _MOST_DECIMALS).astype(int)
+    decimals = ((largest < _DECIMALS_BELOW) & (largest > 0)).sum(axis=1, keepdims=True)
     names = [name for name in highlights if name.startswith(PART)]
     steps = {name: np.rint(dense(name) * 10.0**decimals) for name in (*_AHEAD, *names) if name in highlights}
     parts = np.array([steps.pop(name) for name in names]).reshape(len(names), *steps["forecast"].shape)
@@ -54,9 +54,9 @@ def _tables(highlights: pd.DataFrame, horizon: int) -> list[Card]:
             "decimals": int(decimals[row, 0]),
             "ahead": {name: list(map(int, values[row])) for name, values in steps.items()},
             "parts": [
-                (name.removeprefix(PART), list(map(int, units[row])))
-                for name, units in zip(names, parts, strict=True)
-                if units[row].any()
+                (name.removeprefix(PART), list(map(int, values[row])))
+                for name, values in zip(names, parts, strict=True)
+                if values[row].any()
             ],
         }
         for row in range(len(highlights))
@@ -69,12 +69,12 @@ def _cleaning(row: Mapping[str, Any], date: Callable[[int], str]) -> Card | None
         return None
     moved = np.abs(used[changed] - np.nan_to_num(sales[changed]))
     most, filled = changed[moved.argmax()], int(np.isnan(sales[changed]).sum())
-    recorded = "no record" if np.isnan(sales[most]) else f"{amount(sales[most])} recorded"
+    recorded = "no record" if np.isnan(sales[most]) else f"{units(sales[most])} recorded"
     return {
         "filled": filled,
         "replaced": len(changed) - filled,
         "moved": round(float(moved.sum())),
-        "largest": f"{date(most)}: {recorded}, {amount(used[most])} used",
+        "largest": f"{date(most)}: {recorded}, {units(used[most])} used",
     }
 
 
@@ -86,10 +86,10 @@ def cards(highlights: pd.DataFrame, horizon: int, unit: str, date: Callable[[int
         card |= {key: None if np.isnan(row[key]) else round(row[key], 2) for key in _FIGURES}
         card["lines"] = {key: _runs(row[key]) for key in LINES if key not in _AHEAD}
         card["silent"] = silence(row["sales"][:-horizon]) if row["status"] == "ok" else 0
-        card["cause"] = cause(row["sales"], row["backtest"], unit, date)
+        card["note"], card["cause"] = cause(row["sales"], row["backtest"], unit, date)
         card["cleaned"] = _cleaning(row, date)
         card["occasions"] = {step: name[:60] for step, name in enumerate(row.get(OCCASION, ())) if name}
-        card["table"] = table
+        card |= {"table": table, "ahead": sum(table["ahead"]["forecast"]) / 10 ** table["decimals"]}
         if (room := room - size_in_page(card)) < 0:
             break
         found.append(card)

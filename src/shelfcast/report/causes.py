@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shelfcast.core.words import amount, count
+from shelfcast.core.words import count, units
 
 # A silence is told if so many sales were due in it, at the rate of the periods before. By chance that is 1 in 150.
 _SALES_DUE, _RATE_PERIODS, _LEAST_SILENCE = 5, 91, 3
@@ -22,27 +22,35 @@ def silence(sales: np.ndarray) -> int:
     return 0 if usual or length * len(selling) / len(before) < _SALES_DUE else length
 
 
-def cause(sales: np.ndarray, backtest: np.ndarray, unit: str, date: Callable[[int], str]) -> str:
-    """Of the backtest's errors: the first of the usual patterns that accounts for about half of them."""
+def cause(sales: np.ndarray, backtest: np.ndarray, unit: str, date: Callable[[int], str]) -> tuple[str, str]:
+    """Of the backtest's errors, as a note and as a sentence: the first pattern that accounts for about half of them."""
     if not len(tested := np.flatnonzero(~np.isnan(sales + backtest))):
-        return ""
+        return "", ""
     sales, forecast = sales[tested], backtest[tested]
     errors = np.abs(forecast - sales)
     if not (missed := errors.sum()):
-        return ""
+        return "", ""
     edges = np.flatnonzero(np.diff(sales == 0, prepend=False, append=False)).reshape(-1, 2)
     if len(edges):
-        summed = np.append(0, errors.cumsum())[edges]
-        first, stop = edges[np.argmax(due := summed[:, 1] - summed[:, 0])]
-        if stop - first >= _LEAST_SILENCE and due.max() >= max(0.4 * missed, _SALES_DUE):
+        unsold = np.diff(np.append(0, errors.cumsum())[edges])
+        first, stop = edges[unsold.argmax()]
+        if stop - first >= _LEAST_SILENCE and unsold.max() >= max(0.4 * missed, _SALES_DUE):
             length = count(int(tested[stop - 1] - tested[first] + 1), unit)
-            return f"It sold nothing for {length} from {date(tested[first])}, where {amount(due.max())} were forecast."
-    if len(tested) > 4 and errors[worst := errors.argmax()] >= max(0.4 * missed, _FEW):
-        against = f"{amount(sales[worst])} against a forecast of {amount(forecast[worst])}"
-        return f"One {unit} stands out: {date(tested[worst])} sold {against}."
-    sold, due = sales.sum(), forecast.sum()
-    if abs(sold - due) >= max(0.5 * missed, _FEW):
-        return f"It sold {'more' if sold > due else 'less'} than forecast: {amount(sold)} against {amount(due)} in all."
+            since = f"from {date(tested[first])}, where {units(unsold.max())} were forecast"
+            return f"had no sale for {length}", f"It sold nothing for {length} {since}."
+    worst = errors.argmax()
+    largest = f"{date(tested[worst])} sold {units(sales[worst])} against a forecast of {units(forecast[worst])}"
+    if len(tested) > 4 and errors[worst] >= max(0.4 * missed, _FEW):
+        return f"one odd {unit}", f"One {unit} stands out: {largest}."
+    # The stretch over which the errors add up to most.
+    drift = np.append(0, (sales - forecast).cumsum())
+    first, stop = sorted([drift.argmin(), drift.argmax()])
+    sold, due = sales[first:stop].sum(), forecast[first:stop].sum()
+    if abs(sold - due) >= max(0.5 * missed, _SALES_DUE) and stop - first >= _LEAST_SILENCE:
+        when = f"From {date(tested[first])} to {date(tested[stop - 1])}"
+        side = f"sold {'more' if sold > due else 'less'} than forecast"
+        return side, f"{when} it {side}: {units(sold)} against {units(due)}."
     if np.abs(sales).mean() < _FEW and (sales == sales.round()).all():
-        return f"It sells too few to time: {amount(sold)} in {count(len(tested), unit)}, against {amount(due)} forecast."
-    return f"Errors went both ways, with no one cause: {amount(sold)} sold against {amount(due)} forecast."
+        against = f"{units(sales.sum())} in {count(len(tested), unit)}, against {units(forecast.sum())} forecast"
+        return "slow seller", f"It sells too few to say on which {unit}: {against}."
+    return "", f"Errors went both ways, with no one cause. The largest: {largest}."

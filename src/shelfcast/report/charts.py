@@ -77,7 +77,12 @@ def _with_lone_points(trace: dict[str, Any]) -> dict[str, Any]:
     lone = known[1:-1] & ~known[:-2] & ~known[2:]
     if trace["mode"] != "lines" or not lone.any():
         return trace
-    marker = {"color": trace["line"].get("color", BLUE), "size": (5 * lone).tolist(), "opacity": 1, "line": {"width": 0}}
+    marker = {
+        "color": trace["line"].get("color", BLUE),
+        "size": (5 * lone).tolist(),
+        "opacity": 1,
+        "line": {"width": 0},
+    }
     return trace | {"mode": "lines+markers", "marker": marker}
 
 

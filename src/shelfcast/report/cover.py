@@ -41,7 +41,7 @@ def load_list(info: Mapping[str, Any], cover: pd.DataFrame) -> dict[str, Any]:
 
     shown = rows[:_MOST_LINES]
     cells = cover[ids].take(shown).astype(object).map(_cell)
-    figures = zip(expected[shown].round(2).tolist(), map(int, units[shown]), status[shown], strict=True)
+    figures = zip(map(int, expected[shown].round()), map(int, units[shown]), status[shown], strict=True)
     products = zip(titles(cover[product].take(shown)), cells[product].to_numpy().tolist(), strict=True)
     lines = [[name, keys, *own] for (name, keys), own in zip(products, figures, strict=True)]
     # A name that is only the ids need not be sent twice.

@@ -20,13 +20,11 @@ from shelfcast.report.summary import difference, is_sparse, tested_quantiles
 _CHART_BYTES = 3_600_000
 _MOST_PERIODS = 1500
 _MOST_BARS = 120
-_MOST_ROWS, _MOST_ALERTS = 10, 50
+_MOST_ROWS, _MOST_CLEANED, _MOST_ALERTS = 10, 5, 50
 _MOST_LEVELS = 8
 
 
-def _total(
-    periods: pd.DataFrame, total: pd.DataFrame, band: Sequence[str], changed: Changed | None
-) -> charts.Figure:
+def _total(periods: pd.DataFrame, total: pd.DataFrame, band: Sequence[str], changed: Changed | None) -> charts.Figure:
     shown = periods.tail(_MOST_PERIODS + len(total))
     ahead = {line: total[column] for line, column in lines_ahead(band).items()}
     if changed and changed.by_period is not None:
@@ -76,7 +74,7 @@ def _largest(shown: Sequence[Card], size: Callable[[Card], float | None]) -> lis
 
 
 def _before(periods: pd.DataFrame, info: Mapping[str, Any]) -> float | None:
-    """The sales of as many periods before the horizon. After an outage they would make the forecast look like a jump."""
+    """The sales of the last horizon. After an outage they would make the forecast look like a jump."""
     end, horizon = info["input"]["periods"], info["settings"]["horizon"]
     last = periods[:end].tail(horizon)
     gaps = last[["missing", "partial"]].sum().sum()
@@ -143,9 +141,9 @@ def overview(
         load=cover.load_list(info, tables["cover"]) if listed else None,
         cards=shown,
         places={card["name"]: place for place, card in enumerate(shown)},
-        silent=_largest(shown, lambda card: card["silent"] and card["ahead"]),
+        silent=_largest(shown, lambda card: card["silent"] and card["ahead"] >= 1 and card["ahead"]),
         worst=_largest(shown, lambda card: card["missed"])[:_MOST_ROWS],
-        cleaned=_largest(shown, lambda card: card["cleaned"] and card["cleaned"]["moved"])[:_MOST_ROWS],
+        cleaned=_largest(shown, lambda card: card["cleaned"] and card["cleaned"]["moved"])[:_MOST_CLEANED],
         blank=blank,
         changes={reason: int(periods[reason].sum()) for reason in CHANGES},
         cleaning=_cleaning(periods[: read["periods"] + 1]),

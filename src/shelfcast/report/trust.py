@@ -14,6 +14,7 @@ from shelfcast.report import charts
 ByLevel = dict[str, dict[str, dict[str, float]]]
 """The metrics by level and method."""
 
+_NO_WIDTH = 1e-6
 _METHODS = {
     "final": ("as issued", {"color": charts.BLUE, "width": 2}),
     "unadjusted": ("without overrides", {"color": charts.GREEN, "width": 1.5, "dash": "dot"}),
@@ -66,7 +67,10 @@ class Total:
         spread = abs(forecast) * np.sqrt(np.mean(missed**2)) / actual.mean() if tested else 0
         low = forecast + min(offsets[0], spread * NormalDist().inv_cdf(wanted[0]))
         high = forecast + max(offsets[1], spread * NormalDist().inv_cdf(wanted[-1]))
-        return cls(forecast, error, (max(low, 0) if summed[0] >= 0 else low, high))
+        low = max(low, 0) if summed[0] >= 0 else low
+        # Digits beyond the first two of its width would claim too much.
+        step = 10 ** (np.floor(np.log10(high - low)) - 1) if high - low > _NO_WIDTH * abs(forecast) else 0
+        return cls(forecast, error, (np.floor(low / step) * step, np.ceil(high / step) * step) if step else None)
 
 
 def overrides_differ(track: ByLevel) -> bool:

@@ -43,7 +43,7 @@ def completed(parts: Columns, forecast: Columns, rows: np.ndarray, job: Job) -> 
     return found | {_column(name, job): units.astype(np.float32) for name, units in rest.items()}
 
 
-def stacked(parts: Sequence[Columns], rows: np.ndarray | slice = slice(None)) -> Columns:  # noqa: B008
+def stacked(parts: Sequence[Columns], rows: np.ndarray | slice = slice(None)) -> Columns:
     """These rows of all the parts. A component that a part lacks is nothing there."""
     known = {name: values for part in parts for name, values in part.items()}
 

@@ -104,7 +104,7 @@ class Highlights:
     """Of the series that may get a chart, by their rank."""
     ids: pd.DataFrame
     drawn: Columns
-    """Their `lines` and components. As an array for each series, these would scatter the heap as the blocks' lists are merged."""
+    """Their `lines` and components. An array for each series would scatter the heap as the blocks' lists are merged."""
     most: int
     by_period: dict[str, np.ndarray]
     """The recorded `sales`, and the number of changes for each reason."""

@@ -13,7 +13,7 @@ function markLonePoints(trace) {
 }
 
 // Plotly's own tooltip takes each line's nearest point, which may be another date's. One unseen line has them all.
-function withOneTooltip({ data, layout }) {
+function withOneTooltip(place, { data, layout }) {
   if (layout.hovermode !== "x unified" || layout.yaxis2 || !data.every((trace) => trace.type === "scatter")) return;
   const [low, high] = ["low", "high"].map((end) => data.find((trace) => trace.meta === end));
   const suffix = layout.yaxis.ticksuffix ?? "";
@@ -39,9 +39,10 @@ function withOneTooltip({ data, layout }) {
     y: x.map((one) => points.get(one).y),
     text: x.map((one) => points.get(one).texts.join("<br>")),
     hovertemplate: `${heading}<br>%{text}<extra></extra>`,
-    hoverlabel: { bgcolor: "white", bordercolor: "#b0bec5", font: { color: "#263238" } },
+    hoverlabel: { align: "left", bgcolor: "white", bordercolor: "#b0bec5", font: { color: "#263238" } },
   });
   Object.assign(layout, { hovermode: "x", hoverdistance: 20 });
+  place.classList.add("one-tooltip");
 }
 
 // Plotly fits the height to all dates, so an old peak would flatten the recent ones.
@@ -82,10 +83,16 @@ function offerSpans(place, { data, layout }) {
 
 function draw(place, figure) {
   figure.data.forEach(markLonePoints);
-  withOneTooltip(figure);
+  withOneTooltip(place, figure);
   offerSpans(place, figure);
-  if (TOUCH) figure.layout.dragmode = false;
-  return Plotly.newPlot(place, figure.data, figure.layout, { displayModeBar: false, responsive: true, showTips: false });
+  const config = { displayModeBar: false, responsive: true, showTips: false };
+  if (TOUCH) {
+    // A swipe must scroll the page. A tap comes as a touch and as a click, which Plotly would take for a double one.
+    figure.layout.dragmode = false;
+    config.doubleClick = false;
+    figure.layout.legend = { ...figure.layout.legend, itemclick: false, itemdoubleclick: false };
+  }
+  return Plotly.newPlot(place, figure.data, figure.layout, config);
 }
 
 for (const script of document.querySelectorAll(".chart > script")) {

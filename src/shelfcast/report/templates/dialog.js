@@ -1,17 +1,18 @@
 const dialog = byId("opened");
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const OURS = ["level", "season", "occasions", "correction", "override"];
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 const replanned = ({ before, forecast }) => before?.some((value, step) => value !== forecast[step]);
 
 function facts(card) {
   const { ahead, decimals } = card.table;
   const before = replanned(ahead) ? ` Before the plan it was ${units(total(ahead.before) / 10 ** decimals)}.` : "";
-  const error = card[run.lead] === null ? "" : `In the backtest a ${run.unit} was off by ${written(card, run.lead)} (${run.lead.toUpperCase()}). `;
+  const error = card[run.lead] === null ? "" : `In the backtest one ${run.unit} was off by ${written(card, run.lead)} (${run.lead.toUpperCase()}). `;
   const notes = [...card.alerts];
   if (card.silent && !notes.length) notes.push(`Nothing has sold in the last ${counted(card.silent, run.unit)}. Check the stock.`);
-  if (card.reason) notes.push(`${card.status === "ok" || card.silent ? capital(card.reason) : `${capital(card.status)}: ${card.reason}`}.`);
+  if (card.reason) notes.push(`${card.status === "ok" ? capital(card.reason) : `${capital(card.status)}: ${card.reason}`}.`);
   return [
-    element("p", {}, "Expect ", element("b", {}, units(total(ahead.forecast) / 10 ** decimals)), ` in the next ${run.span}.${before} ${error.replace("a hour", "an hour")}${card.cause}`),
+    element("p", {}, "Expect ", element("b", {}, units(card.ahead)), ` in the next ${run.span}.${before} ${error}${card.cause}`),
     ...(notes.length ? [element("ul", { className: "warnings" }, ...notes.map((note) => element("li", {}, note)))] : []),
   ];
 }
@@ -43,7 +44,7 @@ function days(card) {
     columns.push({ title: `Range, ${run.band[0]} to ${run.band.at(-1)}`, className: "", cells, sum: "" });
   }
   if (replanned(ahead)) columns.push(summed("Before the plan", ahead.before, plain));
-  parts.forEach(([name, values], place) => columns.push(summed(capital(name), values, place ? signed : plain, place ? "" : "first")));
+  parts.forEach(([name, values], place) => columns.push(summed(OURS.includes(name) ? capital(name) : name.replaceAll("_", " "), values, place ? signed : plain, place ? "" : "first")));
   const row = (tag, first, text) => element("tr", {}, element(tag, {}, ...first), ...columns.map((one) => element(tag, { className: one.className }, text(one))));
   const named = (step) => [run.steps[step], ...(card.occasions[step] ? [element("small", {}, card.occasions[step])] : [])];
   return [
@@ -55,7 +56,7 @@ function days(card) {
 
 function show(card) {
   const { cleaned } = card;
-  const changed = cleaned ? ` For the fit, ${counted(cleaned.replaced, "recorded value")} replaced and ${counted(cleaned.filled, "gap")} filled: the chart shows what was used instead.` : "";
+  const changed = cleaned ? ` Cleaning replaced ${counted(cleaned.replaced, "recorded value")} and filled ${counted(cleaned.filled, "gap")}: see "used instead" in the chart.` : "";
   byId("heading").textContent = card.name;
   byId("facts").replaceChildren(...facts(card));
   byId("days").replaceChildren(...days(card));

@@ -14,10 +14,10 @@ const number = (value, decimals = 0) => formats[decimals].format(value);
 const units = (value) => number(value, Math.abs(value) >= 10 ? 0 : Math.abs(value) >= 1 ? 1 : 2);
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-// Paper has nothing to unfold.
+// Paper cannot be unfolded. The other lists print as they are on the screen.
 const unfolded = [];
 addEventListener("beforeprint", () => {
-  unfolded.push(...document.querySelectorAll("details:not([open])"));
+  unfolded.push(...document.querySelectorAll(".printed:not([open])"));
   for (const one of unfolded) one.open = true;
 });
 addEventListener("afterprint", () => {

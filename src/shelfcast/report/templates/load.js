@@ -1,17 +1,17 @@
 const cover = embedded("cover");
 
-// Half a unit that is expected is not none.
-const whole = (value) => (value > 0 && value < 0.5 ? "under 1" : number(value));
 const STATUS_NOTES = { fallback: "forecast in a simpler way", new: "new, with no history", ended: "ended" };
 
 function lines(site) {
   const headings = [cover.product.join(" / ") || "Series", "Expected", "To load"];
   const rows = site.lines.map(([name, keys, expected, load, status]) => {
     const note = STATUS_NOTES[status] ? [element("small", {}, STATUS_NOTES[status])] : [];
-    const cells = [[name || keys.join(" / "), ...note], [whole(expected)], [number(load)]];
+    const cells = [[name || keys.join(" / "), ...note], [expected ? number(expected) : "under 1"], [number(load)]];
     return element("tr", {}, ...cells.map((cell) => element("td", {}, ...cell)));
   });
   const head = element("thead", {}, element("tr", {}, ...headings.map((title) => element("th", {}, title))));
+  // A long list's second sheet must say whose it is.
+  if (site.name) head.querySelector("th").prepend(element("span", { className: "paper" }, `${site.name}: `));
   return element("table", { className: "texts-1" }, head, element("tbody", {}, ...rows));
 }
 
@@ -19,7 +19,7 @@ for (const site of cover.sites) {
   const size = ` ${counted(total(site.lines.map((line) => line[3])), "unit")} in ${counted(site.lines.length, "line")}`;
   const dates = element("span", { className: "paper" }, `For ${cover.dates}`);
   const summary = element("summary", {}, site.name || "All series", element("span", {}, size), dates);
-  byId("sites").append(element("details", { open: cover.sites.length === 1 && site.lines.length <= 15 }, summary, lines(site)));
+  byId("sites").append(element("details", { className: "printed", open: cover.sites.length === 1 && site.lines.length <= 15 }, summary, lines(site)));
 }
 
 byId("print").onclick = () => {
@@ -33,7 +33,7 @@ const field = (value) => (typeof value === "number" ? value : `"${value.replace(
 
 byId("download").onclick = () => {
   const rows = cover.sites.flatMap((site) =>
-    site.lines.map(([, keys, expected, load, status]) => [...site.keys, ...keys, ...cover.ends, Math.round(expected), load, status]),
+    site.lines.map(([, keys, expected, load, status]) => [...site.keys, ...keys, ...cover.ends, expected, load, status]),
   );
   const heading = [...cover.site, ...cover.product, "from", "to", "expected", "load", "status"];
   const text = [heading, ...rows].map((row) => `${row.map(field).join(",")}\n`).join("");

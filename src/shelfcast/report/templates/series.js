@@ -7,8 +7,9 @@ let order = { key: "ahead", sign: -1 };
 
 for (const card of run.cards) {
   card.alerts = run.reasons.filter((_, place) => run.alerts[place] === card.name);
-  if (card.silent) card.status = `quiet for ${counted(card.silent, run.unit)}`;
-  else if (card.alerts.length && card.status === "ok") card.status = "alert";
+  // To a planner, "ok" would say that nothing is the matter. It says only that every model was fitted.
+  const usual = card.silent ? `quiet for ${counted(card.silent, run.unit)}` : card.note;
+  card.note = [card.alerts.length && "alert", card.status === "ok" ? usual : card.status].filter(Boolean).join(", ");
 }
 
 const opener = (card) => element("button", { type: "button", className: "name", onclick: () => show(card) }, card.name);
@@ -30,7 +31,7 @@ const wanted = () => search.value.toLowerCase().split(/\s+/).filter(Boolean);
 
 function found() {
   const words = wanted();
-  return run.cards.filter((card) => words.every((word) => `${card.name} ${card.status}`.toLowerCase().includes(word))).sort(compare);
+  return run.cards.filter((card) => words.every((word) => `${card.name} ${card.note}`.toLowerCase().includes(word))).sort(compare);
 }
 
 // Whole words count first, so that 5 finds store 5 before store 15.
@@ -67,7 +68,7 @@ function dismiss() {
 for (const header of headers) {
   const key = header.dataset.key;
   header.onclick = () => {
-    order = { key, sign: order.key === key ? -order.sign : key === "name" || key === "status" ? 1 : -1 };
+    order = { key, sign: order.key === key ? -order.sign : key === "name" || key === "note" ? 1 : -1 };
     list();
   };
 }
