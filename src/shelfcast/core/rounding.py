@@ -11,7 +11,7 @@ _OFF_TIES = 1 + 1e-12
 def steps_per_unit(values: np.ndarray) -> np.ndarray:
     """100, or for a value below 1 the power of ten that gives it three digits."""
     sizes, steps = np.abs(values), np.full(values.shape, 100.0)
-    small = (sizes < 1) & (sizes > 0)
+    small = np.nonzero((sizes < 1) & (sizes > 0))
     decimals = (2 - np.floor(np.log10(sizes[small]))).astype(int)
     steps[small] = (10.0 ** np.arange(_MOST_DECIMALS + 1)).take(decimals, mode="clip")
     return steps
@@ -21,7 +21,12 @@ def rounded(values: np.ndarray) -> np.ndarray:
     """It keeps their order, so quantiles do not cross."""
     values = np.asarray(values, float)
     steps = steps_per_unit(values)
-    return np.rint(values * steps * _OFF_TIES) / steps + 0
+    found = values * steps
+    found *= _OFF_TIES
+    np.rint(found, out=found)
+    found /= steps
+    found += 0  # No minus before a zero.
+    return found
 
 
 def rounded_parts(parts: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -30,7 +35,9 @@ def rounded_parts(parts: np.ndarray, starts: np.ndarray) -> np.ndarray:
     sizes = np.abs(parts)
     sums, largest = np.add.reduceat(parts, starts), np.maximum.reduceat(sizes, starts)
     steps = steps_per_unit(np.where(rounded(sums) == 0, largest, sums))
-    whole = np.rint(parts * steps.repeat(lengths))
-    places = np.where(sizes == largest.repeat(lengths), np.arange(len(parts)), 0)
-    whole[np.maximum.reduceat(places, starts)] += np.rint(sums * steps * _OFF_TIES) - np.add.reduceat(whole, starts)
-    return whole / steps.repeat(lengths) + 0
+    each = steps.repeat(lengths)
+    whole = np.rint(parts * each)
+    places = np.flatnonzero(sizes == largest.repeat(lengths))
+    remainders = np.rint(sums * steps * _OFF_TIES) - np.add.reduceat(whole, starts)
+    whole[places[places.searchsorted(starts)]] += remainders
+    return whole / each + 0

@@ -28,7 +28,8 @@ def size_in_page(data: Any) -> int:
 
 def _runs(values: np.ndarray) -> list[tuple[int, list[float | None]]]:
     """The stretches without NaN, each with its start."""
-    known = np.isfinite(values)
+    if not (known := np.isfinite(values)).any():
+        return []
     edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2).tolist()
     cells = charts.rounded(values[known], 3)
     ends = known.cumsum().tolist()
@@ -39,7 +40,7 @@ def _tables(highlights: pd.DataFrame, horizon: int) -> list[Card]:
     """The periods ahead, in whole steps of each series' last decimal. Its components add up to its forecast."""
 
     def dense(name: str) -> np.ndarray:
-        return np.array([values[-horizon:] for values in highlights[name]], float)
+        return np.nan_to_num([values[-horizon:] for values in highlights[name]]).astype(float)
 
     largest = np.abs(dense("forecast")).max(axis=1, keepdims=True)
     decimals = ((largest < _DECIMALS_BELOW) & (largest > 0)).sum(axis=1, keepdims=True)

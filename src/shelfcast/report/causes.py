@@ -40,7 +40,7 @@ def cause(sales: np.ndarray, backtest: np.ndarray, unit: str, date: Callable[[in
             return f"had no sale for {length}", f"It sold nothing for {length} {since}."
     worst = errors.argmax()
     largest = f"{date(tested[worst])} sold {units(sales[worst])} against a forecast of {units(forecast[worst])}"
-    if len(tested) > 4 and errors[worst] >= max(0.4 * missed, _FEW):
+    if errors[worst] >= max(0.4 * missed, 4 * errors.mean(), _FEW):
         return f"one odd {unit}", f"One {unit} stands out: {largest}."
     # The stretch over which the errors add up to most.
     drift = np.append(0, (sales - forecast).cumsum())

@@ -43,9 +43,10 @@ def load_list(info: Mapping[str, Any], cover: pd.DataFrame) -> dict[str, Any]:
     cells = cover[ids].take(shown).astype(object).map(_cell)
     figures = zip(map(int, expected[shown].round()), map(int, units[shown]), status[shown], strict=True)
     products = zip(titles(cover[product].take(shown)), cells[product].to_numpy().tolist(), strict=True)
-    lines = [[name, keys, *own] for (name, keys), own in zip(products, figures, strict=True)]
     # A name that is only the ids need not be sent twice.
-    lines = [["" if name == " / ".join(keys) else name, keys, *rest] for name, keys, *rest in lines]
+    lines = [
+        [name * (name != " / ".join(keys)), keys, *own] for (name, keys), own in zip(products, figures, strict=True)
+    ]
 
     sites: list[dict[str, Any]] = []
     room, listed = _MOST_BYTES, firsts[firsts < len(shown)]

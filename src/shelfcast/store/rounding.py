@@ -16,6 +16,13 @@ _EXACT = ("actual", "recorded", "sold", "quantile")
 _PARTS = {"components": ("component", "units"), "curve": ("week", "forecast")}
 
 
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """Quantiles of counts are whole already, and are written faster as integers."""
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    return whole if (whole == values).all() else rounded(values)
+
+
 @dataclass(frozen=True)
 class Rounding:
     command: str
@@ -41,14 +48,16 @@ class Rounding:
     def applied(self, name: str, part: pd.DataFrame) -> pd.DataFrame:
         declared, columns = EXPORTS[self.command][name].columns, dict(part.items())
         label, summed = (own_name(column, self.theirs) for column in _PARTS.get(name, ("", "")))
-        for column, values in columns.items():
+        for column, values in part.items():
             is_option = VARIED in declared and column.rstrip("_") not in declared
             if values.dtype.kind != "f" or column in self.theirs or column.rstrip("_") in _EXACT or is_option:
                 continue
             if name in _PARTS and column == summed and len(part):
                 # Each forecast's rows are together, and begin with the same part.
-                starts = np.flatnonzero(part[label] == part[label].iloc[0])
-                columns[column] = rounded_parts(values.to_numpy(), starts)
+                codes, labels = pd.factorize(part[label])
+                columns[column] = rounded_parts(values.to_numpy(), np.flatnonzero(codes == 0))
+                # The writer need not tell them apart again.
+                columns[label] = pd.Categorical.from_codes(codes, labels, validate=False)
             else:
-                columns[column] = rounded(values.to_numpy(float, na_value=np.nan))
+                columns[column] = _rounded(values.to_numpy(float))
         return pd.DataFrame(columns, copy=False)
