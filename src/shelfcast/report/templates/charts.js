@@ -89,6 +89,7 @@ function draw(place, figure) {
   if (TOUCH) {
     // A swipe must scroll the page. A tap comes as a touch and as a click, which Plotly would take for a double one.
     figure.layout.dragmode = false;
+    delete figure.layout.xaxis?.rangeslider;
     config.doubleClick = false;
     figure.layout.legend = { ...figure.layout.legend, itemclick: false, itemdoubleclick: false };
   }
