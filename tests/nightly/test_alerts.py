@@ -39,8 +39,9 @@ def test_what_the_chain_or_a_site_explains_is_said_once():
     assert found(RANGE[(RANGE.shop != 2) | (RANGE.day < DAYS[-2])], id="shop,item") == [(2, None, "no sales")]
 
 
-def test_a_stock_out():
-    rows = (RANGE.shop == 1) & (RANGE.item == "c") & (RANGE.day >= DAYS[-3])
+@pytest.mark.parametrize("days", [1, 9])
+def test_a_stock_out(days):
+    rows = (RANGE.shop == 1) & (RANGE.item == "c") & (RANGE.day >= DAYS[-days])
     assert found(scaled(RANGE, rows, 0), id="shop,item") == [(1, "c", "stock-out")]
 
 

@@ -30,6 +30,11 @@ def amount(value: float) -> str:
     return "-" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
 
 
+def units(value: float, sign: str = "") -> str:
+    """Whole from 10 up, as a planner counts them."""
+    return "-" if pd.isna(value) else f"{value:{sign},.0f}" if abs(value) >= 10 else f"{round(value, 3):{sign}z.2g}"
+
+
 def printable(name: object, width: int = _NAME_WIDTH) -> str:
     if not (text := str(name)[: width + 1]).isprintable():
         text = "".join(letter if letter.isprintable() else "?" for letter in text)
@@ -41,6 +46,18 @@ def names(keys: pd.DataFrame, width: int = 120) -> list[str]:
     rows = keys.astype(object).to_numpy()
     spelled = (" / ".join("(blank)" if pd.isna(key) or key == "" else str(key) for key in row) for row in rows)
     return [printable(name, width) or "the series" for name in spelled]
+
+
+def titles(keys: pd.DataFrame, width: int = 120) -> list[str]:
+    """As `names`, but an id that says nothing by itself, such as 5 or A, has its column before it: `store 5`."""
+
+    def spelled(column: str, key: object) -> str:
+        text = "" if pd.isna(key) else str(key)
+        bare = not any(map(str.isalpha, text)) or (len(text) == 1 and text.isascii())
+        return f"{column} {text or '(blank)'}" if bare else text
+
+    rows = keys.astype(object).to_numpy()
+    return [printable(" / ".join(map(spelled, keys.columns, row)), width) or "the series" for row in rows]
 
 
 def level_title(level: str) -> str:

@@ -124,6 +124,7 @@ class Judge:
         (sold, self.sold), (due, self.due) = (np.split(one, [split], axis=1) for one in (watch.sold, watch.due))
         self.share, self.enough = share, surprise_needed(count)
         self.never_silent = ~((sold == 0) & (due > 0)).any(axis=1)
+        self.sold_lately = watch.sold[:, max(split - length, 0) :].any(axis=1)
         whole = split - split % max(length, 1)
         errors = (sold - due)[:, split - whole :].reshape(len(sold), -1, max(length, 1))
         size = due[:, split - whole :].sum(axis=1)
@@ -183,10 +184,10 @@ class Judge:
         self._note(Alert.HIGH_SALES, self._departs(_HIGH, periods, *sums), periods, *sums[:2])
 
     def stock_outs(self) -> None:
-        """One that began before the watched periods is no longer news."""
+        """One that has lasted twice the watched periods is no longer news."""
         periods, sold, due, shared = self._run(self.sold == 0, self.due)
         silent = self._is_silent(periods, np.minimum(due, shared), self.enough)
-        self._note(Alert.STOCK_OUT, silent & self.sold.any(axis=1), periods, sold, due)
+        self._note(Alert.STOCK_OUT, silent & self.sold_lately, periods, sold, due)
 
     def _on_one_side(self, alert: Alert, due: np.ndarray, factor: float) -> None:
         for holds in (self.sold > due, self.sold < due):

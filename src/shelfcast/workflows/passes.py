@@ -135,8 +135,8 @@ def _finish(
     ids, timeline = job.settings.id or (), job.timeline
     fitted = fitting.fitted(kept, variant)
     forecast = adjusted(reconciled(fitted, totals.pulls, timeline.end), fitted.state.groups, totals.adjustment)
-    groups = fitted.backtest.groups
-    columns = forecast_rows(forecast, variant.global_models[timeline.end].calibration.shape, job) | fitted.tables
+    groups, shape = fitted.backtest.groups, variant.global_models[timeline.end].calibration.shape
+    columns = forecast_rows(forecast, shape, job, fitted.tables["series"]["status"]) | fitted.tables
     columns["backtest"], tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
     stored = {
         "states": series_part(fitted.state),
@@ -153,7 +153,7 @@ def _finish(
     finished = Finished(
         scores=scores,
         ahead=sum_ahead(forecast, groups),
-        highlights=Highlights.of(panel, job, columns, rank),
+        highlights=Highlights.of(panel, job, columns, rank, fitted.breakdown),
         grades=grade(issued, fitted.outcome, groups, timeline),
         turnover=Turnover.of(with_inheritance(panel, fitting.block), timeline),
         overridden=moved(forecast.unadjusted, forecast.mean),

@@ -12,7 +12,7 @@ from shelfcast.config.settings import PredictSettings, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.groups import Sums, add_figures, add_levels
 from shelfcast.core.panel import Driver, Panel
-from shelfcast.core.schema import quantile_names
+from shelfcast.core.schema import STATUSES
 from shelfcast.core.words import count
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import read_plans, restated, spelling
@@ -31,12 +31,18 @@ from shelfcast.tables.forecasts import difference_rows, forecast_rows, issued_ar
 from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
-from shelfcast.tables.totals import totals_table
+from shelfcast.tables.totals import totals_tables
 from shelfcast.workflows.overriding import Overriding, class_sums, overrides_for
 from shelfcast.workflows.record import record
 from shelfcast.workflows.runner import Outlet, Runner
 from shelfcast.workflows.start import named
-from shelfcast.workflows.stored import block_arguments, component_table, stored_forecast, stored_future
+from shelfcast.workflows.stored import (
+    block_arguments,
+    component_table,
+    statuses_by_rank,
+    stored_forecast,
+    stored_future,
+)
 from shelfcast.workflows.training import learning_warnings
 
 Plan = Mapping[str, np.ndarray]
@@ -117,6 +123,7 @@ def _predict(
     models: tuple[StoredModel, Adjustment | None],
     job: Job,
     shown: np.ndarray,
+    statuses: np.ndarray,
 ) -> tuple[tuple[dict[str, Any], StoredBlock | None], _Predicted]:
     """Its parts of the tables, the block with the new plans if there are any, and its sums.
 
@@ -127,12 +134,14 @@ def _predict(
     state = read_state(stored)
     recorded, panel, filled = _planned(block, plan, job)
     future = Future.of(panel, filled, job, end)
-    before = after = stored_forecast(state, stored_future(open_block(block), job) if plan else future, model, job)[0]
+    after, prediction = stored_forecast(state, future, replace(model, adjustment=adjustment), job)
+    before = after
     if plan or adjustment or model.adjustment:
-        after = stored_forecast(state, future, replace(model, adjustment=adjustment), job)[0]
-    columns = forecast_rows(after, model.global_model.calibration.shape, job) | {
-        "difference": difference_rows(before.mean, after.mean, job)
-    }
+        before = stored_forecast(state, stored_future(open_block(block), job) if plan else future, model, job)[0]
+    columns = forecast_rows(
+        after, model.global_model.calibration.shape, job, np.array(STATUSES, object)[statuses[rank]]
+    )
+    columns["difference"] = difference_rows(before.mean, after.mean, job)
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
     issue = issued_part(panel, settings.id or (), issued_arrays(after, columns, job))
     planned = None if plan is None else store_block(recorded, settings, outlet.keep, block)
@@ -144,7 +153,7 @@ def _predict(
         figures=moved(before.mean, after.mean) | {"never open": (stated_open & state.traits.closed(stated_open)).sum()},
         overridden=moved(after.unadjusted, after.mean),
         beyond_range=_beyond_range(plan, state, job),
-        lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, quantile_names(settings.quantiles)),
+        lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, prediction.baseline, job),
     )
 
 
@@ -243,7 +252,8 @@ def predicted(
     overrides = overrides_for(asked.overrides, run, run.keys, run.timeline, formats, run.description)
     overriding = Overriding.of(overrides, run.keys, run.timeline, summed)
     cards = run.tables["highlights"]
-    common = [datum(value) for value in ((model, overriding.adjustment), job, cards["hash"].to_numpy())]
+    shared = (model, overriding.adjustment), job, cards["hash"].to_numpy(), statuses_by_rank(run)
+    common = [datum(value) for value in shared]
     tasks = [task(_predict, *own, datum(plan if asked.join else None), *common) for own, plan in each]
     results, sums = scheduler.fold("predict", tasks, _Predicted.add)
 
@@ -258,7 +268,7 @@ def predicted(
     issue = Issue.of(job.timeline, settings.quantiles, run.blocks, cast(Parts, tables.pop("issued")))
     issues = [issue if one.moment == issue.moment else one for one in read_issues(run.tables)]
     tables |= archive_tables(issues, (owners, run.tables.stored["issued"]))
-    tables["totals"] = totals_table(run.keys, sums.ahead, model.levels, job)
+    tables |= totals_tables(run.keys, sums.ahead, model.levels, job)
     tables["highlights"] = redrawn(cards, sums.lines)
     if settings.cover != run.settings.cover:
         # The backtest scored the sums of other periods.

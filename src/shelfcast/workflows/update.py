@@ -37,7 +37,7 @@ from shelfcast.workflows.training import priors_at, training_sample
 _TABLES_OF_THE_FIT = ("backtest", "accuracy", "calibration", "windows")
 # Of these the fit's own are kept too, under `fitted_NAME`.
 _REMADE = ("states", "changes")
-_RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_cover")
+_RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_cover", "tested_totals")
 
 
 def _stored_run(folder: Path) -> StoredRun:
