@@ -77,11 +77,11 @@ def test_the_report_searches_sorts_and_opens_a_series(run, visit):
 def test_any_series_can_be_explained(name, run, tmp_path, visit):
     assert main(["explain", str(run), "--series", f"Shop={name}", "--out", str(tmp_path / "page.html")]) == 0
     page = visit(tmp_path / "page.html")
-    assert page.text_content("h1") == name
+    assert page.text_content("h1") == f"shop {name}"
     assert all(word in page.text_content("main") for word in ("ADF", "AIC", "BIC", "Ljung-Box"))
     if name == "s0":
         lines = page.evaluate(
-            "Object.fromEntries(document.querySelectorAll('.chart')[1].data.map((t) => [t.name, t.y]))"
+            "Object.fromEntries(document.querySelector('#cleaning .chart').data.map((t) => [t.name, t.y]))"
         )
         assert lines["used instead"][150] < lines["stage 1 thresholds"][150] < lines["removed"][150] == 700
 
