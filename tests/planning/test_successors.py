@@ -46,6 +46,16 @@ def test_a_coming_change_hands_over_on_its_date():
         np.testing.assert_allclose(ahead(result, name), truth(AHEAD, level), rtol=0.05)
 
 
+def test_a_successor_keeps_the_opening_days_of_a_shop_unless_that_shuts_for_good():
+    days = DAYS.append(AHEAD)
+    sales = chain(2, days).assign(open=lambda rows: rows.day.dt.dayofweek < 6)
+    sales["open"] &= (sales.shop == "s0") | (sales.day < AHEAD[2])
+    sales["units"] = (sales.units * sales.open).where(sales.day < AHEAD[0])
+    result = quick(sales, open="open", successors=links(("s0", "a", AHEAD[2]), ("s1", "b", AHEAD[2])))
+    assert list(ahead(result, "a") > 0) == [False] * 2 + [True] * 4 + [False]
+    assert (ahead(result, "b")[2:6] > 0).all()
+
+
 def test_a_product_is_renamed_in_every_shop_with_its_drivers_and_attributes():
     sales = pd.concat(
         shop(f"{n}{item}").assign(shop=n, item=item, kind=item[0]) for n in (1, 2) for item in ("bun", "pie")
@@ -77,6 +87,14 @@ def test_an_alert_suggests_the_link_and_an_update_keeps_it(tmp_path):
 def test_no_link_is_suggested_to_a_series_of_another_size():
     sales = pd.concat([SALES[(SALES.shop != "s0") | (SALES.day < DAYS[-4])], shop("kiosk", 10, DAYS[-4:])])
     assert list(quick(sales).alerts.alert) == ["no sales"]
+
+
+def test_a_link_is_suggested_after_a_high_season_and_a_delisted_series_that_sells_is_told():
+    summer = SALES.assign(units=SALES.units * np.where((SALES.shop == "s0") & (SALES.day < DAYS[-30]), 4, 1))
+    result = quick(renamed(summer, "s0", "17", DAYS[-6]), successors=links(("s1", None, DAYS[-2])))
+    alerts = result.alerts.set_index("alert")
+    assert "shop 17 began to sell" in alerts.reason["successor"]
+    assert list(alerts.loc["still sold", ["shop", "units"]]) == ["s1", of(SALES, "s1").units[-2:].sum()]
 
 
 @pytest.mark.parametrize(

@@ -137,8 +137,8 @@ TABLES = {
     "alerts": _described(
         "something that needs a person, the most units first",
         {
-            "alert": "`no sales`, `low sales`, `high sales`, `stock-out`, `new level`, `one-sided`, `new forecast` or "
-            "`successor`. Its ids are blank where it is about a site or the chain.",
+            "alert": "`no sales`, `low sales`, `high sales`, `stock-out`, `new level`, `one-sided`, `new forecast`, "
+            "`successor` or `still sold`. Its ids are blank where it is about a site or the chain.",
             "units": "How far the sales, or the forecast, are from what was expected.",
             "reason": "What has happened, in plain words.",
         },

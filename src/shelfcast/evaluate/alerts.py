@@ -12,7 +12,7 @@ import numpy as np
 
 from shelfcast.core.arrays import ratio, trailing_run
 from shelfcast.core.groups import Sums
-from shelfcast.core.panel import Panel
+from shelfcast.core.panel import Panel, Succession
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean.gaps import Change
 from shelfcast.pipeline.job import Job
@@ -44,6 +44,7 @@ class Alert(IntEnum):
     ONE_SIDED = 6
     NEW_FORECAST = 7
     SUCCESSOR = 8
+    STILL_SOLD = 9
 
 
 def surprise_needed(series: int) -> float:
@@ -171,6 +172,11 @@ class Judge:
             0 * due, due, periods
         )
 
+    def retired(self, sold: np.ndarray) -> None:
+        """`sold` has what each has sold in the watched periods since it was replaced or delisted."""
+        periods, units = np.logical_or.accumulate(sold > 0, axis=1).sum(axis=1), sold.sum(axis=1)
+        self._note(Alert.STILL_SOLD, units > 0, periods, units, 0 * units)
+
     def feeds(self) -> None:
         """For the chain and its sites."""
         periods, sold, due, shared = self._run(self.sold == 0, self.due)
@@ -207,6 +213,12 @@ class Judge:
         changed = self._departs(_CHANGED, periods.clip(max=self.length), smaller, larger) & self.due.any(axis=1)
         # The site's own alert has said why.
         self._note(Alert.NEW_FORECAST, changed & (self.share[:, -1:] >= _LOW).all(axis=1), periods, now, before)
+
+
+def sold_since_retired(recorded: Panel, succession: Succession, timeline: Timeline) -> np.ndarray:
+    """(series, watched periods)"""
+    periods = np.array(watched(timeline), int)
+    return np.nan_to_num(recorded.sales[:, periods]).clip(0) * (periods >= succession.until[:, None])
 
 
 def shares(watch: Watch, timeline: Timeline) -> np.ndarray:

@@ -8,13 +8,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.arrays import ratio, trailing
+from shelfcast.core.arrays import trailing
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.evaluate.alerts import surprise_needed
 
 # A change counts as recent for so many days, and the two may be so many days and such a factor in sales apart.
 _RECENT_DAYS, _APART_DAYS, _ALIKE = 28, 3, 2
+# Sales are compared over so many days on either side of the change, since a longer mean may hold another season.
+_RATE_DAYS = 14
 # Among several candidates, the name must be this similar.
 _SIMILAR = 0.6
 _MOST = 5_000
@@ -48,7 +50,7 @@ class Turnover:
         first = max(end - timeline.memory - recent, 0)
         sales, shut = block.sales[:, first:end], block.closed[:, first:end]
         selling = sales > 0
-        silence, waited, units = trailing(~selling), selling.argmax(axis=1), np.nansum(sales, axis=1)
+        silence, waited = trailing(~selling), selling.argmax(axis=1)
         # Only a series that may have begun in these periods needs its earlier ones looked at.
         young = np.flatnonzero((first + waited >= max(end - recent, 1)) & selling.any(axis=1))
         young = young[~(block.sales[young, :first] > 0).any(axis=1)]
@@ -58,12 +60,14 @@ class Turnover:
         active = (sales.shape[1] - waited - silence).clip(1)
         unsold = 1 - selling.sum(axis=1) / (active + 1)
         chances = (~shut & (np.arange(sales.shape[1])[::-1] < silence[:, None]))[quiet].sum(axis=1)
-        rate = ratio(units, active)
+        lengths = active.clip(max=timeline.span(_RATE_DAYS, 4))
+        rates = _means(sales[quiet], (waited + active - lengths)[quiet], lengths[quiet])
         stopped = pd.DataFrame(
-            {"period": end - silence[quiet], "rate": rate[quiet], "surprise": -chances * np.log(unsold[quiet])}
+            {"period": end - silence[quiet], "rate": rates, "surprise": -chances * np.log(unsold[quiet])}
         )
         sure = (stopped.surprise > surprise_needed(1)).to_numpy()
-        started = pd.DataFrame({"period": first + waited[young], "rate": rate[young]})
+        rates = _means(sales[young], waited[young], lengths[young])
+        started = pd.DataFrame({"period": first + waited[young], "rate": rates})
         return cls(Side(block.keys.iloc[quiet[sure]], stopped[sure]), Side(block.keys.iloc[young], started))
 
     @classmethod
@@ -86,6 +90,11 @@ class Turnover:
             if len(like) == 1 or max(similar, default=0) >= _SIMILAR:
                 free[best := like[int(np.argmax(similar))]] = False
                 yield row, int(best)
+
+
+def _means(sales: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    steps = np.arange(sales.shape[1]) - firsts[:, None]
+    return np.nansum(sales * ((steps >= 0) & (steps < lengths[:, None])), axis=1) / lengths
 
 
 def _similarity(one: np.ndarray, other: np.ndarray) -> float:

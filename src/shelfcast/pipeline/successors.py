@@ -37,6 +37,8 @@ class Inheritance:
     flags: dict[str, np.ndarray]
     drivers: dict[str, np.ndarray]
     """Of an ancestor that has a value."""
+    plan: dict[str, np.ndarray]
+    """(series, history and horizon): the coming periods in which an ancestor is stated to be `closed` or `opened`."""
 
     @classmethod
     def of(cls, hashes: np.ndarray, links: Links, family: Panel, timeline: Timeline) -> Self:
@@ -49,6 +51,7 @@ class Inheritance:
             sales=np.full((count, recorded), np.nan),
             flags={name: np.zeros((count, recorded), bool) for name in _FLAGS},
             drivers={one.name: np.full((count, periods), np.nan, np.float32) for one in family.drivers},
+            plan={name: np.zeros((count, periods), bool) for name in ("closed", "opened")},
         )
         rows = places(hashes, links.retired)
         found.succession.until[rows[rows >= 0]] = links.until[rows >= 0]
@@ -65,6 +68,10 @@ class Inheritance:
                 np.copyto(flags[row], getattr(family, name)[source, :recorded], where=lacking & spoken)
             for driver, values in family.drivers.items():
                 np.copyto(found.drivers[driver.name][row], values[source], where=~np.isnan(values[source]))
+            # A store that shuts for good as it hands over does not shut its successor.
+            if family.opened[source, since:].any() or not family.closed[source, since : since + 1].any():
+                for name, stated in found.plan.items():
+                    stated[row, recorded:] |= getattr(family, name)[source, recorded:]
             borrowed[row, :since] += ratio(lately[source], together[row], empty=1)
             waiting[row, :since] = True
         borrowed[:, : timeline.end] = (waiting[:, :recorded] | (np.nan_to_num(found.sales) != 0))[:, : timeline.end]
@@ -77,7 +84,7 @@ class Inheritance:
         rows, (recorded, periods) = places(panel.hashes, self.hashes), panel.extent
         succession = Succession.none(panel.closed.shape)
         succession.borrowed[rows], succession.until[rows] = self.succession.borrowed, self.succession.until
-        arrays = {name: getattr(panel, name).copy() for name in ("sales", *_FLAGS)}
+        arrays = {name: getattr(panel, name).copy() for name in ("sales", "opened", *_FLAGS)}
         own = panel.sales[rows]
         arrays["sales"][rows] = np.where(np.isnan(own), self.sales, own + np.nan_to_num(self.sales))
         # Where it sold nothing itself, the period is what its ancestors say.
@@ -85,8 +92,10 @@ class Inheritance:
         for name, flags in self.flags.items():
             arrays[name][rows, :recorded] = np.where(theirs, flags, arrays[name][rows, :recorded])
         arrays["blank"] &= np.isnan(arrays["sales"])
+        arrays["opened"][rows] |= self.plan["opened"] & ~panel.closed[rows]
+        arrays["closed"][rows] |= self.plan["closed"] & ~arrays["opened"][rows]
         gone = np.arange(periods) >= succession.until[:, None]
-        arrays |= {"closed": arrays["closed"] | gone, "opened": panel.opened & ~gone}
+        arrays |= {"closed": arrays["closed"] | gone, "opened": arrays["opened"] & ~gone}
         drivers = {driver: values.copy() for driver, values in panel.drivers.items()}
         for driver, values in drivers.items():
             inherited = self.drivers[driver.name]

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.groups import ByGroup, GroupIds, Sums, combined, group_ids
+from shelfcast.core.panel import Panel, Succession
 from shelfcast.core.timeline import Timeline
-from shelfcast.core.words import amount, count, names, period_name
-from shelfcast.evaluate.alerts import Alert, Findings, Judge, Watch, shares, watched
+from shelfcast.core.words import amount, count, period_name, titles
+from shelfcast.evaluate.alerts import Alert, Findings, Judge, Watch, shares, sold_since_retired, watched
 from shelfcast.evaluate.track import Issued, latest
 from shelfcast.evaluate.turnover import Turnover
 from shelfcast.pipeline.clean.sites import infer_site, reporting_site
@@ -73,7 +74,8 @@ def of_sums(sums: Mapping[str, Sums], keys: pd.DataFrame, job: Job) -> tuple[lis
 
 def of_series(
     watch: Watch,
-    keys: pd.DataFrame,
+    recorded: Panel,
+    succession: Succession | None,
     groups: GroupIds,
     forecast: np.ndarray,
     issues: Sequence[Issued],
@@ -82,8 +84,10 @@ def of_series(
     job: Job,
 ) -> Alerts:
     """A block's, in a chain of so many `series`. `share` is as `of_sums` gives it."""
-    timeline, ids = job.timeline, list(job.settings.id or ())
+    timeline, ids, keys = job.timeline, list(job.settings.id or ()), recorded.keys
     judge = Judge(watch, share.of(combined(groups, infer_site(ids) if series > 1 else [])), series, timeline)
+    if succession:
+        judge.retired(sold_since_retired(recorded, succession, timeline))
     if reporting_site(ids) == ids:
         judge.feeds()
     else:
@@ -117,7 +121,7 @@ def _with_successors(alerts: Alerts, turnover: Turnover, series: int, job: Job) 
         {"alert": Alert.SUCCESSOR, "periods": job.timeline.end - stopped.period, "sold": 0.0, "due": stopped.rate}
     )
     figures = figures.assign(
-        units=stopped.rate * job.settings.horizon, other=names(turnover.started.keys[ids].iloc[new])
+        units=stopped.rate * job.settings.horizon, other=titles(turnover.started.keys[ids].iloc[new])
     )
     rest = ~np.isin(group_ids(alerts.keys, ids), group_ids(keys, ids))
     others = Alerts(alerts.keys[rest], alerts.figures[rest], alerts.count - int((~rest).sum()))
@@ -161,6 +165,11 @@ def _words(alert: Alert, periods: int, sold: float, due: float, other: str, time
             "successor",
             f"It has sold nothing since {first}, just as {other} began to sell about as much. If that is its new name, "
             "link the two with --successors, or both are forecast.",
+        ),
+        Alert.STILL_SOLD: (
+            "still sold",
+            f"It is replaced or delisted, and so forecast as 0, but {amount(sold)} sold {when}. Unless that was its "
+            "last stock, give it a later date in --successors.",
         ),
     }[alert]
 

@@ -150,16 +150,18 @@ def _finish(
     columns["series"] = columns["series"] | tested.figures_of(panel.hashes)
 
     issued = [issue.read(panel.hashes, ids, origin) for origin, issue in issues.items()]
+    inherited = with_inheritance(panel, fitting.block)
     finished = Finished(
         scores=scores,
         ahead=sum_ahead(forecast, groups),
         highlights=Highlights.of(panel, job, columns, rank, fitted.breakdown),
         grades=grade(issued, fitted.outcome, groups, timeline),
-        turnover=Turnover.of(with_inheritance(panel, fitting.block), timeline),
+        turnover=Turnover.of(inherited, timeline),
         overridden=moved(forecast.unadjusted, forecast.mean),
         alerts=alerts.of_series(
             fitted.watch,
-            panel.keys,
+            panel,
+            inherited.succession,
             fitted.state.groups,
             forecast.unadjusted,
             issued,
