@@ -35,6 +35,7 @@ def test_rows_apply_in_their_order_and_the_baseline_stays_beside_them(base):
     parts = result.components.groupby("component").units.sum()
     assert parts.sum() == pytest.approx(wanted.sum())
     assert parts.override == pytest.approx(wanted.sum() - base.forecast.forecast.sum())
+    assert "Overrides 3 in force: 4 series changed, which takes the total from 3,6" in result.summary()
     assert result.info["overrides"] == pytest.approx(
         {"rows": 3, "series": 4, "before": base.forecast.forecast.sum(), "after": wanted.sum()}
     )
@@ -81,6 +82,8 @@ def test_they_last_through_updates_and_are_graded(tmp_path):
     np.testing.assert_allclose(result.forecast.forecast / result.forecast.unadjusted, [1.5] * 7 + [1] * 21, rtol=1e-6)
     wape = result.track.query("level == 'series'").set_index("method").wape
     assert wape["unadjusted"] < 6 < 20 < wape["final"]
+    assert f"(without overrides {wape['unadjusted']:.1f}%, naive" in result.summary()
+    assert "had overrides, and this one has none" in quick(SALES, out=tmp_path).info["warnings"][0]
 
 
 def test_a_file_as_a_planner_types_it(tmp_path):
@@ -90,6 +93,23 @@ def test_a_file_as_a_planner_types_it(tmp_path):
     )
     rows = quick(sales, overrides=tmp_path / "o.csv").forecast
     np.testing.assert_allclose(rows.forecast / rows.unadjusted, [1] * 7 + [1.2] * 2 + [1] * 5, rtol=1e-6)
+
+
+def test_a_factor_has_no_thousands_and_units_take_the_stated_mark(base, tmp_path):
+    (tmp_path / "o.csv").write_text('shop,factor,units\ns0,1.125,\ns1,,"1,200"\n')
+    result = base.predict(overrides=tmp_path / "o.csv", decimal=".")
+    assert ahead(result, "s0") == pytest.approx(1.125 * ahead(base, "s0"))
+    assert ahead(result, "s1").sum() == pytest.approx(1200)
+
+
+def test_a_factor_of_nothing_is_warned_of_until_it_is_lifted():
+    delisted = table({"shop": "s0", "new_shop": None, "date": AHEAD[0]})
+    rows = table({"shop": "s1", "factor": 0}, {"shop": "s0", "factor": 2})
+    result = quick(chain(2), successors=delisted, overrides=rows)
+    (warning,) = result.info["warnings"]
+    assert warning.startswith("Nothing comes of 1 override, such as that of shop=s0")
+    assert result.predict().info["warnings"] == [warning]
+    assert not result.predict(overrides=rows[:1]).info["warnings"]
 
 
 def test_a_day_is_all_its_hours():

@@ -59,14 +59,18 @@ def _chunk(table: Input, keys: pd.DataFrame, settings: Settings) -> Chunk:
     return chunk
 
 
-def _amounts(chunk: Chunk, name: str) -> np.ndarray:
+def _amounts(chunk: Chunk, name: str, decimal: str | None) -> np.ndarray:
     if name not in chunk.frame:
         return np.full(len(chunk), np.nan)
-    if (signed := pd.Series(text(chunk.frame[name]), dtype=object).str.contains(r"%|^\+")).any():
+    typed = pd.Series(text(chunk.frame[name]), dtype=object)
+    if (signed := typed.str.contains(r"%|^\+")).any():
         raise InputError(
             f"{chunk.where(int(signed.argmax()))}: {name} takes a plain number. For 20% more, the factor is 1.2."
         )
-    return numbers(chunk, name, None, take.amount)
+    if name == "factor":
+        # It has no thousands, so 1.125 is in no doubt.
+        decimal = "," if typed.str.contains(",").any() else "."
+    return numbers(chunk, name, decimal, take.amount)
 
 
 def _rows(chunk: Chunk, keys: pd.DataFrame, settings: Settings, dates: DateFormat) -> pd.DataFrame:
@@ -81,7 +85,7 @@ def _rows(chunk: Chunk, keys: pd.DataFrame, settings: Settings, dates: DateForma
         )
     ours = {_KEY + name: np.where(named.get(name, False), text(keys[name].iloc[series]), "") for name in keys}
     first, last = typed_dates(chunk, ["from", "to"], settings, dates)
-    amounts = {name: _amounts(chunk, name) for name in ("factor", "units")}
+    amounts = {name: _amounts(chunk, name, settings.decimal) for name in ("factor", "units")}
     rows = pd.DataFrame(ours | {"from": first, "to": last} | amounts)
     for faulty, problem in (
         (rows.factor.isna() == rows.units.isna(), "give either a factor or the units"),
@@ -137,6 +141,11 @@ class Overrides:
                 horizon = f"{timeline.label(timeline.end)} to {timeline.label(-1)}"
                 raise InputError(f"{chunk.where(int(faulty.argmax()))}: {problem.format(horizon)}.")
         return cls(rows.assign(shares=[one if isinstance(one, np.ndarray) else None for one in rows.shares]))
+
+    def about(self, row: int) -> str:
+        named = self.rows.filter(regex=f"^{_KEY}").iloc[row]
+        given = [f"{str(name).removeprefix(_KEY)}={value}" for name, value in named.items() if value]
+        return printable(", ".join(given), 200) or "all series"
 
     def in_force(self, keys: pd.DataFrame, timeline: Timeline) -> Iterator[tuple[int, Override]]:
         """With their places. Of units whose periods have begun to pass, what was given to the rest remains."""

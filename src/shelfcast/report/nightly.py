@@ -6,6 +6,7 @@ import pandas as pd
 
 from shelfcast.core.schema import our_columns
 from shelfcast.core.words import count, level_title, percent, period_name, titles
+from shelfcast.report.trust import by_level, overrides_differ
 
 _MOST_ALERTS, _MOST_LEVELS = 3, 4
 
@@ -45,10 +46,12 @@ def track_lines(info: dict[str, Any], track: pd.DataFrame | None, by_step: pd.Da
     if track is None or by_step is None or track.empty:
         return []
     table, unit = track.set_index(["level", "method"]), period_name(info["settings"]["freq"])
+    overridden = overrides_differ(by_level(track))
     lines = [f"{count(int(track.scored.iloc[0]), 'issued forecast')} against the sales that followed:"]
     for level in track.level.unique()[:_MOST_LEVELS]:
         ours, naive = table.loc[level, "final"], table.loc[level, "seasonal-naive"]
-        wape = f"WAPE {percent(ours.wape)} (naive {percent(naive.wape)})"
+        without = f"without overrides {percent(table.wape[level, 'unadjusted'])}, " if overridden else ""
+        wape = f"WAPE {percent(ours.wape)} ({without}naive {percent(naive.wape)})"
         lines.append(f"{level_title(level)}: {wape}, bias {percent(ours.bias, '+')}")
     steps = by_step[(by_step.level == track.level.iloc[0]) & (by_step.method == "final")]
     if len(steps) > 1:

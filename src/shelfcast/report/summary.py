@@ -73,8 +73,12 @@ def _promises(accuracy: pd.DataFrame, calibration: pd.DataFrame | None, info: di
 
 
 def difference(change: dict[str, Any]) -> str:
+    return _changed(change, "no forecast differs from the run's")
+
+
+def _changed(change: dict[str, Any], otherwise: str) -> str:
     if not change["series"]:
-        return "no forecast differs from the run's"
+        return otherwise
     moved = f"{amount(change['before'])} to {amount(change['after'])}"
     return f"{count(change['series'], 'series')} changed, which takes the total from {moved}"
 
@@ -110,6 +114,8 @@ def summarise(
     if settings["cover"]:
         first, last = settings["cover"]
         rows["Forecast"].append(f"the cover table has each series' demand over {unit}s {first} to {last} together")
+    if overrides := info.get("overrides"):
+        rows["Overrides"] = [f"{overrides['rows']:,} in force: {_changed(overrides, 'no forecast is changed')}"]
     if change := info.get("difference"):
         rows["Plan"] = [difference(change)]
     statuses = {status: number for status, number in info["statuses"].items() if number or status != "new"}

@@ -29,7 +29,7 @@ from shelfcast.workflows.archive import Archive, run_in
 from shelfcast.workflows.overriding import overrides_for
 from shelfcast.workflows.passes import Finished, Passed, pass_over
 from shelfcast.workflows.record import describe
-from shelfcast.workflows.replacing import inherited
+from shelfcast.workflows.replacing import inherited, left_behind
 from shelfcast.workflows.result import Result
 from shelfcast.workflows.runner import check_exports
 from shelfcast.workflows.start import Start, started
@@ -77,6 +77,7 @@ def _chain_tables(start: Start, model: StoredModel, passed: Passed) -> dict[str,
 def _record(start: Start, model: StoredModel, passed: Passed) -> dict[str, Any]:
     settings, learned, sums, finished = start.job.settings, model.global_model, passed.sums, passed.finished
     of_plan = driver_warnings(sums.usage, start.chain.drivers)
+    of_plan += passed.overriding.warnings(finished.overridden, start.chain.keys)
     warnings = list(of_plan)
     if sums.long_outages:
         warnings.append(
@@ -144,11 +145,14 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
     check_publish(settings.publish)
     with precompile.alongside(local_cores(settings)), started(sales, settings, folder) as start:
         check_exports(start.chain.keys, start.job.settings, folder)
-        chain, archive = start.chain, inherited(run_in(folder), start, folder)
-        overrides = overrides_for(
-            settings.overrides, None, chain.keys, chain.timeline, chain.settings, chain.description
-        )
+        chain, earlier = start.chain, run_in(folder)
+        archive = inherited(earlier, start, folder)
+        # The mark that was inferred from the sales need not be the planner's.
+        formats = replace(chain.settings, decimal=settings.decimal)
+        overrides = overrides_for(settings.overrides, None, chain.keys, chain.timeline, formats, chain.description)
         result = fitted_run(start, archive, overrides)
+        for name in ("warnings", "plan_warnings"):
+            result.info[name] += left_behind(earlier, settings)
         if folder:
             result.commit(folder, start.runner.space.run, start.runner.writers)
     publish(result, settings.publish, folder)

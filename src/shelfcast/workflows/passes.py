@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
+from shelfcast.core.groups import ByGroup, Sums, add_levels
 from shelfcast.evaluate.backtest import Place, Scores, Variant
 from shelfcast.evaluate.track import Grades, grade
 from shelfcast.evaluate.turnover import Turnover
@@ -24,11 +24,11 @@ from shelfcast.store.model import read_state, read_tested, series_part
 from shelfcast.store.parts import Part, StoredTable, read_part
 from shelfcast.tables import alerts
 from shelfcast.tables.alerts import Alerts
-from shelfcast.tables.forecasts import forecast_rows, issued_arrays, moved, sum_ahead
+from shelfcast.tables.forecasts import forecast_rows, issued_arrays, sum_ahead
 from shelfcast.tables.highlights import Highlights
 from shelfcast.tables.layout import Layout, ranks_by_block
 from shelfcast.workflows.blocks import BlockFit, FitSums, backtest_line, fit_block, reconciled, score_block
-from shelfcast.workflows.overriding import Overriding, class_sums
+from shelfcast.workflows.overriding import Moved, Overriding, class_sums
 from shelfcast.workflows.runner import Outlet
 from shelfcast.workflows.start import Start
 from shelfcast.workflows.training import level_models
@@ -97,7 +97,7 @@ class Finished:
     grades: Grades
     alerts: Alerts
     turnover: Turnover
-    overridden: dict[str, float]
+    overridden: Moved
 
     @classmethod
     def add(cls, parts: Sequence["Finished"]) -> "Finished":
@@ -108,7 +108,7 @@ class Finished:
             grades=Grades.add([part.grades for part in parts]),
             alerts=Alerts.add([part.alerts for part in parts]),
             turnover=Turnover.add([part.turnover for part in parts]),
-            overridden=add_figures([part.overridden for part in parts]),
+            overridden=Moved.add([part.overridden for part in parts]),
         )
 
 
@@ -157,7 +157,7 @@ def _finish(
         highlights=Highlights.of(panel, job, columns, rank, fitted.breakdown),
         grades=grade(issued, fitted.outcome, groups, timeline),
         turnover=Turnover.of(inherited, timeline),
-        overridden=moved(forecast.unadjusted, forecast.mean),
+        overridden=Moved.of(forecast, fitted.state.groups, totals.adjustment),
         alerts=alerts.of_series(
             fitted.watch,
             panel,

@@ -32,7 +32,7 @@ from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
 from shelfcast.tables.totals import totals_tables
-from shelfcast.workflows.overriding import Overriding, class_sums, overrides_for
+from shelfcast.workflows.overriding import Moved, Overriding, class_sums, overrides_for
 from shelfcast.workflows.record import record
 from shelfcast.workflows.runner import Outlet, Runner
 from shelfcast.workflows.start import named
@@ -98,7 +98,7 @@ class _Predicted:
     ahead: dict[str, Sums]
     usage: Usage
     figures: dict[str, float]
-    overridden: dict[str, float]
+    overridden: Moved
     beyond_range: dict[str, float]
     lines: dict[int, Columns]
 
@@ -108,7 +108,7 @@ class _Predicted:
             ahead=add_levels([part.ahead for part in parts]),
             usage=add_figures([part.usage for part in parts]),
             figures=add_figures([part.figures for part in parts]),
-            overridden=add_figures([part.overridden for part in parts]),
+            overridden=Moved.add([part.overridden for part in parts]),
             beyond_range=add_figures([part.beyond_range for part in parts]),
             lines={key: lines for part in parts for key, lines in part.lines.items()},
         )
@@ -151,7 +151,7 @@ def _predict(
         ahead=sum_ahead(after, level_groups(state.groups, settings.totals)),
         usage=plan_usage(panel, filled, after.structural_zero, job),
         figures=moved(before.mean, after.mean) | {"never open": (stated_open & state.traits.closed(stated_open)).sum()},
-        overridden=moved(after.unadjusted, after.mean),
+        overridden=Moved.of(after, state.groups, adjustment),
         beyond_range=_beyond_range(plan, state, job),
         lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, prediction.baseline, job),
     )
@@ -248,7 +248,7 @@ def predicted(
         tasks = [task(_class_sums, *own[:2], datum(plan), *shared) for own, plan in each]
         return scheduler.fold("predict", tasks, Sums.add)[1]
 
-    formats = replace(settings, encoding=asked.encoding)
+    formats = replace(settings, encoding=asked.encoding, decimal=asked.decimal)
     overrides = overrides_for(asked.overrides, run, run.keys, run.timeline, formats, run.description)
     overriding = Overriding.of(overrides, run.keys, run.timeline, summed)
     cards = run.tables["highlights"]
@@ -277,7 +277,7 @@ def predicted(
     if len(plans.rejected):
         tables["rejected"] = pd.concat([run.tables["rejected"], plans.rejected], ignore_index=True)
 
-    of_plan = list(_plan_warnings(run, settings, sums))
+    of_plan = [*_plan_warnings(run, settings, sums), *overriding.warnings(sums.overridden, run.keys)]
     kept = [warning for warning in run.info["warnings"] if warning not in run.info["plan_warnings"]]
     warnings = [*kept, *plans.warnings, *of_plan, *learning_warnings(model.global_model, settings)]
     info = run.info | record("forecast", settings, warnings, scheduler.seconds)

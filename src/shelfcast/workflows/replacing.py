@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.groups import places
 from shelfcast.core.paths import shown
@@ -79,3 +80,15 @@ def inherited(run: StoredRun | None, start: Start, folder: Path | None) -> Archi
             "Name another --out, or drop that archive with --discard."
         )
     return Archive()
+
+
+def left_behind(run: StoredRun | None, settings: Settings) -> list[str]:
+    """Warnings of what a planner had told the run that is replaced, and has not told this one."""
+    if run is None:
+        return []
+    had = {"overrides": run.info.get("overrides"), "successors": "successors" in run.tables}
+    return [
+        f"The run that this replaces had {name}, and this one has none. Only update keeps them: give --{name} again."
+        for name in had
+        if had[name] and getattr(settings, name) is None
+    ]
