@@ -109,7 +109,7 @@ def test_explain_says_why_each_day_is_what_it_is(run, show):
 
     page.set_viewport_size({"width": 680, "height": 800})
     page.emulate_media(media="print")
-    assert page.locator("#periods thead").is_visible() and not page.locator(".choice:visible").count()
+    assert page.locator("#periods thead").is_visible() and not page.locator(".spans:visible").count()
     assert page.locator("#periods").evaluate("table => table.scrollWidth <= table.clientWidth")
 
 

@@ -57,24 +57,21 @@ function heightWithin(data, [first, last]) {
   return [low - margin, (high || 1) + margin];
 }
 
-// A slider would take a finger's swipe, and no key reaches it.
-function offerSpans(place, { data, layout }) {
+// A slider would take a finger's swipe, and no key reaches it. The chart opens on the first span.
+function offerSpans(place, { data, layout, spans }) {
   if (place.previousElementSibling?.matches(".spans")) place.previousElementSibling.remove();
-  const recent = layout.xaxis?.rangeslider && layout.xaxis.range;
-  if (!recent) return;
+  if (layout.xaxis?.rangeslider) spans ??= [["Recent", layout.xaxis.range], ["All dates", [data[0].x[0], data[0].x.at(-1)]]];
+  if (!spans) return;
   delete layout.xaxis.rangeslider;
-  const height = heightWithin(data, recent);
-  const spans = {
-    Recent: { "xaxis.range": [...recent], "yaxis.range": [...height] },
-    "All dates": { "xaxis.autorange": true, "yaxis.autorange": true },
-  };
-  layout.yaxis.range = height;
-  const group = Object.assign(document.createElement("div"), { className: "spans" });
-  for (const [title, span] of Object.entries(spans)) {
-    const button = Object.assign(document.createElement("button"), { textContent: title, ariaPressed: title === "Recent" });
+  const stacked = data.some((trace) => trace.type === "bar");
+  const ranges = (ends) => Object.entries({ xaxis: [...ends], ...(!stacked && { yaxis: heightWithin(data, ends) }) });
+  for (const [axis, range] of ranges(spans[0][1])) layout[axis].range = range;
+  const group = Object.assign(document.createElement("div"), { className: "spans", role: "group", ariaLabel: "The time shown" });
+  for (const [title, ends] of spans) {
+    const button = Object.assign(document.createElement("button"), { textContent: title, ariaPressed: !group.children.length });
     button.onclick = () => {
       for (const other of group.children) other.ariaPressed = other === button;
-      Plotly.relayout(place, structuredClone(span));
+      Plotly.relayout(place, Object.fromEntries(ranges(ends).map(([axis, range]) => [`${axis}.range`, range])));
     };
     group.append(button);
   }
@@ -89,7 +86,6 @@ function draw(place, figure) {
   if (TOUCH) {
     // A swipe must scroll the page. A tap comes as a touch and as a click, which Plotly would take for a double one.
     figure.layout.dragmode = false;
-    delete figure.layout.xaxis?.rangeslider;
     config.doubleClick = false;
     figure.layout.legend = { ...figure.layout.legend, itemclick: false, itemdoubleclick: false };
   }
