@@ -56,6 +56,7 @@ def test_they_reach_orders_and_can_be_replaced_or_lifted(base, tmp_path):
     result, stock = shelfcast.load(tmp_path), base.series[["shop"]].assign(on_hand=0)
     np.testing.assert_allclose(result.order(stock).order / base.order(stock).order, [1, 1.5, 1, 1], rtol=0.01)
     assert result.predict().difference.empty
+    assert f"with an override of +{ahead(base, 's1').sum() / 2:,.0f}" in result.explain(shop="s1")
     assert set(result.predict(overrides=table({"shop": "s2", "factor": 2})).difference.shop) == {"s1", "s2"}
     lifted = result.predict(overrides=pd.DataFrame(columns=["shop", "factor"]))
     pd.testing.assert_frame_equal(lifted.forecast, base.forecast)

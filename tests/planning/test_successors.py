@@ -36,6 +36,8 @@ def test_a_chain_of_names_is_one_series_whose_sales_count_once(tmp_path, monkeyp
     assert result.predict().difference.empty and result.alerts.empty
     assert error(result.totals.forecast, plain.totals.forecast) < 0.01
     assert "c" in result.explain(shop="c")
+    tested = next(line.y for line in result.plot(shop="c").data if line.name == "backtest")
+    assert np.isfinite(np.array(tested, float)).sum() == 3
 
 
 def test_a_coming_change_hands_over_on_its_date():

@@ -209,7 +209,8 @@ def machines(tmp_path_factory):
     options = {"id": "shop,item", "cover": 3, "quantiles": [0.1, 0.9], "open": "open", "backtest": 1}
     result = quick(sales[sales.day < DAYS[-5]], **options, out=folder / "night")
     result.predict(join=[pd.DataFrame({"shop": ["10"], "day": [DAYS[-3]], "open": [0]})], out=folder / "plan")
-    shelfcast.update(folder / "night", sales[sales.day >= DAYS[-5]], refit="never")
+    doubled = pd.DataFrame({"shop": ["10"], "factor": [2]})
+    shelfcast.update(folder / "night", sales[sales.day >= DAYS[-5]], refit="never", overrides=doubled)
     return folder
 
 
@@ -248,6 +249,11 @@ def test_after_an_update_the_alerts_lead_and_the_track_record_follows(machines, 
         });
     }"""
     assert not any(name.evaluate(broken) for name in page.locator("#series td button").all())
+    assert page.locator("#series td", has_text="overridden").count() == 2
+    page.click("#series >> text=shop 10 / Unsweetened")
+    expected, without = map(int, re.search(r"Expect (\d+).*would be (\d+)", page.inner_text("#facts")).groups())
+    assert expected == pytest.approx(2 * without, abs=4)
+    page.keyboard.press("Escape")
     page.click("#series >> text=shop 2 / Unsweetened")
     sales = page.evaluate("byId('plot').data.find((line) => line.meta == 'sales')")
     assert [place for place, size in enumerate(sales["marker"]["size"]) if size] == [51]

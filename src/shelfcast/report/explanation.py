@@ -182,6 +182,7 @@ def explanation(
         stages=len(fit.outliers.limits),
         fitted=[title for title in job.models if title != "tsb"],
         diagnosis=diagnosis,
+        overridden=np.sum(parts.get(own_name("override", _drivers(job)), 0)),
         sums={"all": parts.to_numpy().sum()} | {line: values.sum() for line, values in ahead.items()},
         tested=tested(info["backtest"], str(settings.freq)) if first < end else None,
         figures={

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.schema import CHANGES, EXPORTS, LINES, lines_ahead, our_columns, quantile_names, user_columns
+from shelfcast.core.schema import (
+    CHANGES,
+    EXPORTS,
+    LINES,
+    lines_ahead,
+    our_columns,
+    own_name,
+    quantile_names,
+    user_columns,
+)
 from shelfcast.core.words import period_name, tested, titles
 from shelfcast.report import charts, cover, trust
 from shelfcast.report.cards import Card, cards, size_in_page
@@ -131,6 +140,7 @@ def overview(
         sparse=bool(accuracy) and is_sparse(tables["accuracy"], info["scored"]),
         track=track,
         overridden=overridden,
+        override=own_name("override", [driver["name"] for driver in read.get("drivers", ())]),
         track_charts={
             level: trust.by_step(tables["track_by_step"], level, overridden, unit)
             for level in ("series", "total")

@@ -17,7 +17,10 @@ def _spanned(figure: charts.Figure, dates: pd.DatetimeIndex, spans: Sequence[tup
         return figure
     local = dates.tz_localize(None)
     half = (local[-1] - local[0]) / (len(local) - 1) / 2
-    ends = ((title, local[periods][0] - half, local[periods][-1] + half) for title, periods in [*spans, ("All", slice(None))])
+    ends = (
+        (title, local[periods][0] - half, local[periods][-1] + half)
+        for title, periods in [*spans, ("All", slice(None))]
+    )
     return figure | {"spans": [(title, [f"{end:%Y-%m-%d %H:%M}" for end in both]) for title, *both in ends]}
 
 

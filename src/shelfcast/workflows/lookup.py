@@ -81,7 +81,11 @@ class Lookup:
                 earlier = earlier[earlier.period < self.timeline.end - self.timeline.memory]
                 rows = pd.concat([one for one in (earlier, rows) if len(one)] or [rows])
             tables[name] = {column: rows[column].to_numpy() for column in rows}
-        found = lines(next(self.panels(ids)), tables, np.zeros(1, int), range(len(self.timeline.dates)), self.band)
+        panel = next(self.panels(ids))
+        found = lines(panel, tables, np.zeros(1, int), range(len(self.timeline.dates)), self.band)
+        if panel.succession:
+            # Those sales are its predecessor's, and were forecast under that name.
+            found["backtest"][panel.succession.borrowed > 0] = np.nan
         return {name: values[0] for name, values in found.items() if not np.isnan(values).all()}
 
     def _total_lines(self, wanted: Mapping[str, str]) -> Columns:

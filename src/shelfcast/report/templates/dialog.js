@@ -7,12 +7,13 @@ const replanned = ({ before, forecast }) => before?.some((value, step) => value 
 function facts(card) {
   const { ahead, decimals } = card.table;
   const before = replanned(ahead) ? ` Before the plan it was ${units(total(ahead.before) / 10 ** decimals)}.` : "";
+  const override = card.override ? ` Without overrides it would be ${units((total(ahead.forecast) - total(card.override)) / 10 ** decimals)}.` : "";
   const error = card[run.lead] === null ? "" : `In the backtest one ${run.unit} was off by ${written(card, run.lead)} (${run.lead.toUpperCase()}). `;
   const notes = [...card.alerts];
   if (card.silent && !notes.length) notes.push(`Nothing has sold in the last ${counted(card.silent, run.unit)}. Check the stock.`);
   if (card.reason) notes.push(`${card.status === "ok" ? capital(card.reason) : `${capital(card.status)}: ${card.reason}`}.`);
   return [
-    element("p", {}, "Expect ", element("b", {}, units(card.ahead)), ` in the next ${run.span}.${before} ${error}${card.cause}`),
+    element("p", {}, "Expect ", element("b", {}, units(card.ahead)), ` in the next ${run.span}.${override}${before} ${error}${card.cause}`),
     ...(notes.length ? [element("ul", { className: "warnings" }, ...notes.map((note) => element("li", {}, note)))] : []),
   ];
 }

@@ -9,7 +9,8 @@ for (const card of run.cards) {
   card.alerts = run.reasons.filter((_, place) => run.alerts[place] === card.name);
   // To a planner, "ok" would say that nothing is the matter. It says only that every model was fitted.
   const usual = card.silent ? `quiet for ${counted(card.silent, run.unit)}` : card.note;
-  card.note = [card.alerts.length && "alert", card.status === "ok" ? usual : card.status].filter(Boolean).join(", ");
+  card.override = card.table.parts.find(([name]) => name === run.override)?.[1];
+  card.note = [card.alerts.length && "alert", card.override && "overridden", card.status === "ok" ? usual : card.status].filter(Boolean).join(", ");
 }
 
 const opener = (card) => element("button", { type: "button", className: "name", onclick: () => show(card) }, card.name);
@@ -18,7 +19,8 @@ function written(card, key) {
   const value = card[key];
   if (typeof value !== "number") return value ?? "-";
   if (key === "ahead" || key === "missed") return units(value);
-  return `${key === "bias" && value > 0 ? "+" : ""}${value.toFixed(1)}%`;
+  const tenths = Math.round(10 * value);
+  return `${key === "bias" && tenths > 0 ? "+" : ""}${(tenths / 10).toFixed(1)}%`;
 }
 
 function compare(one, other) {
