@@ -42,7 +42,8 @@ def test_a_chain_of_names_is_one_series_whose_sales_count_once(tmp_path, monkeyp
 
 def test_a_coming_change_hands_over_on_its_date():
     table = links(("s0", "fresh", AHEAD[3]), ("s1", None, AHEAD[5]), ("s2", "s3", AHEAD[2]))
-    result, steps = quick(SALES, successors=table), np.arange(7)
+    result, steps = quick(SALES.assign(units=SALES.units.mask(SALES.index == 50)), successors=table), np.arange(7)
+    assert result.series.filled.sum() == (result.changes.reason == "missing").sum() == 1
     wanted = {"s0": 100 * (steps < 3), "fresh": 100 * (steps >= 3), "s1": 120 * (steps < 5), "s2": 140 * (steps < 2)}
     for name, level in (wanted | {"s3": np.where(steps < 2, 160, 300)}).items():
         np.testing.assert_allclose(ahead(result, name), truth(AHEAD, level), rtol=0.05)

@@ -32,6 +32,14 @@ def _successions(panel: Panel, timeline: Timeline) -> Iterator[tuple[int, str, b
         yield row, f"replaced or delisted from {timeline.label(until)}", until <= timeline.end
 
 
+def _own_changes(panel: Panel, cleaned: Cleaned) -> np.ndarray:
+    """Without those of a predecessor's sales, which are told under its name, and those after a series' end."""
+    if not (succession := panel.succession):
+        return cleaned.changes
+    end = cleaned.changes.shape[1]
+    return cleaned.changes * ((succession.borrowed[:, :end] == 0) & (np.arange(end) < succession.until[:, None]))
+
+
 def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
     state, cleaned, timeline = fit.state, fit.cleaned, job.timeline
     traits, demand, end = state.traits, cleaned.gaps.demand, timeline.end
@@ -75,14 +83,15 @@ def statuses(panel: Panel, fit: Fit, job: Job) -> Columns:
         if has_ended:
             status[row], reason[row], labels[row] = "ended", "", "zero"
         reason[row] = "; ".join(filter(None, [note, reason[row]]))
-    filled = np.isin(cleaned.changes, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL]) & ~np.isnan(cleaned.adjusted)
+    own = _own_changes(panel, cleaned)
+    filled = np.isin(own, [Change.MISSING, Change.STOCK_OUT, Change.PARTIAL]) & ~np.isnan(cleaned.adjusted)
     return {
         "row": np.arange(len(panel)),
         "status": status,
         "reason": reason,
         "model": labels,
         "filled": filled.sum(axis=1),
-        "outliers": (cleaned.changes == Change.OUTLIER).sum(axis=1),
+        "outliers": (own == Change.OUTLIER).sum(axis=1),
     }
 
 
@@ -94,10 +103,7 @@ def count_long_outages(cleaned: Cleaned, timeline: Timeline) -> int:
 
 
 def changes(panel: Panel, cleaned: Cleaned, timeline: Timeline) -> Columns:
-    rows, periods = np.nonzero(cleaned.changes)
-    if succession := panel.succession:
-        own = (succession.borrowed[rows, periods] == 0) & (periods < succession.until[rows])
-        rows, periods = rows[own], periods[own]
+    rows, periods = np.nonzero(_own_changes(panel, cleaned))
     reasons = cleaned.changes[rows, periods]
     used = cleaned.imputed[rows, periods].astype(float) if len(rows) else np.empty(0)
     if timeline.end in timeline.partial:
