@@ -25,7 +25,7 @@ everywhere = pytest.mark.parametrize("database", ["sqlite", "postgresql", "postg
 on_both = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
-OURS = ["shelfcast_forecast", "shelfcast_series", "shelfcast_totals"]
+OURS = ["shelfcast_alerts", "shelfcast_forecast", "shelfcast_series", "shelfcast_totals"]
 IDS = ["007", "", "x'); drop table sales; --", '\\.\n"%s",:a']
 SALES = chain(4, DAYS[-42:]).replace({"shop": {f"s{n}": name for n, name in enumerate(IDS)}})
 BARE = {"models": "seasonal-naive", "effects": False, "clean": "none"}
@@ -105,6 +105,7 @@ def test_columns_may_come_go_and_change_their_type(database, first, second, refu
     database.run("create view shops as select shop from shelfcast_series")
     assert "'shop' of shelfcast_series must become" in refusal(first.publish, database.url, kind=PublishError)
     database.run("drop view shops")
+    database.run("drop view urgent")
     first.publish(database.url)
     found = database.rows("shelfcast_forecast")
     assert set(found.shop) == set(IDS) and found.p90.isna().all()

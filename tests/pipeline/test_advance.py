@@ -9,7 +9,7 @@ from shops import DAYS, chain, error, forecast, of, random, series, shop, truth
 from shelfcast.pipeline.models.ets import Ets
 from shelfcast.pipeline.models.interface import History
 from shelfcast.pipeline.models.sarima import Sarima
-from shelfcast.pipeline.origins import is_due, training_origins, training_refits, window_refits
+from shelfcast.pipeline.origins import training_origins, training_refits, why_due, window_refits
 
 
 @pytest.mark.parametrize("model", [Ets(), Sarima()])
@@ -53,7 +53,7 @@ def test_no_origin_takes_parameters_that_are_due(horizon):
     origins = training_origins(DAILY.end, horizon, DAILY, 32)
     windows = window_refits(range(DAILY.end - 4 * horizon, DAILY.end + 1, horizon), DAILY)
     for origin, fitted in [*zip(origins, training_refits(origins, DAILY), strict=True), *windows.items()]:
-        assert fitted <= origin and not is_due(fitted, origin, DAILY)
+        assert fitted <= origin and not why_due(fitted, origin, DAILY)
     assert (
         windows[DAILY.end] == DAILY.end and training_refits(origins[3:], DAILY) == training_refits(origins, DAILY)[3:]
     )

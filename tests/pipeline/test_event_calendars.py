@@ -35,7 +35,7 @@ def test_calendars_are_marked_as_each_would_be_alone(length):
     timeline = read(chain(1, dates), Settings.of(OPTIONS)).timeline
     days = pd.date_range(timeline.starts[0], timeline.starts[-1])
     calendars = [{days[i]: "abc"[i % 3] for i in draw.integers(len(days), size=count)} for count in range(12)]
-    occasions = Occasions.of(calendars, timeline, 2, 1, fixed_are_shape=False)
+    occasions = Occasions.of(calendars, timeline, (2, 1), fixed_are_shape=False, known=())
     for row, calendar in enumerate(calendars):
         wanted = marked(calendar, timeline.starts, pd.Timedelta(length), occasions.offsets)
         pairs = zip(occasions.codes[row], occasions.distances[row], strict=True)

@@ -30,6 +30,7 @@ def folders(tmp_path_factory):
     sales["units"] = (sales.units * (1 + paid)).mask(sales.day >= days[-HORIZON])
     events = pd.DataFrame({"date": days[[20, -3]], "event": "fair/50%"})
     rich = {"known": ["warmth", "kind"], "past": "visits", "country": "CN", "events": events, "totals": "region"}
+    rich["overrides"] = pd.DataFrame({"shop": ["s1"], "factor": [2]})
     folder = tmp_path_factory.mktemp("models")
     forecast(sales, **rich, attributes="area", backtest=1, out=folder / "rich")
     quick(shop("a"), models=["seasonal-naive", "statsforecast:Naive"], out=folder / "other")

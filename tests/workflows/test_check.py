@@ -45,9 +45,7 @@ def test_a_workbook_has_dates_numbers_and_text_that_stays_text(tmp_path):
     header, *rows = openpyxl.load_workbook(tmp_path / "forecast.xlsx").active
     assert [cell.value for cell in header] == list(result.forecast) and {row[0].value for row in rows} == set(names)
     assert {tuple(cell.data_type for cell in row) for row in rows} == {("s", "d", "n")}
-    assert rows[0][1].value == pd.Timestamp("2024-07-22") and rows[0][2].value == pytest.approx(
-        result.forecast.forecast[0]
-    )
+    assert rows[0][1].value == pd.Timestamp("2024-07-22") and rows[0][2].value == round(result.forecast.forecast[0], 2)
 
 
 def test_a_table_too_long_for_a_sheet_is_refused_or_if_that_is_not_known_ahead_continued(tmp_path, monkeypatch):
