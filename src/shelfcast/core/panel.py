@@ -102,10 +102,14 @@ class Panel:
     ) -> Self:
         """A copy among more series and periods, of which `offset` come before its first."""
         rows = places(hashes, self.hashes)
+        own = slice(None) if len(rows) == len(hashes) else rows
 
         def wider(values: np.ndarray, periods: int) -> np.ndarray:
-            grown = np.full((len(hashes), periods), np.nan if values.dtype.kind == "f" else False, values.dtype)
-            grown[rows, offset : offset + values.shape[1]] = values[:, : periods - offset]
+            shape = len(hashes), periods
+            grown = np.zeros(shape, bool) if values.dtype == bool else np.full(shape, np.nan, values.dtype)
+            # A flag that is never set has no memory of its own.
+            if any(values.strides):
+                grown[own, offset : offset + values.shape[1]] = values[:, : periods - offset]
             return grown
 
         by_name = {driver.name: values for driver, values in self.drivers.items()}

@@ -95,11 +95,14 @@ def store_block(block: Panel, settings: Settings, keep: Keeper, earlier: StoredB
         before = _arrays(_base(earlier).widened(block.keys, block.hashes, list(block.drivers), block.extent))
         for name, now in _arrays(block, settings).items():
             then = before[name]
-            changed[:, : now.shape[1]] |= (now != then) & ((now == now) | (then == then))
+            changed[:, : now.shape[1]] |= (
+                now != then if now.dtype == bool else (now != then) & ~(np.isnan(now) & np.isnan(then))
+            )
         part = earlier.part if np.count_nonzero(changed) <= _MOST_CHANGES * len(block) else None
     if part is None:
         changed[:] = False
-        part = keep("history", keyed(block, {name: to_column(one) for name, one in _arrays(block, settings).items()}))
+        arrays = {name: one for name, one in _arrays(block, settings).items() if name != "blank" or one.any()}
+        part = keep("history", keyed(block, {name: to_column(one) for name, one in arrays.items()}))
     recent = keep("recent", _recent_part(block, changed, settings)) if earlier or block.lines else None
     return StoredBlock(
         part=part,
@@ -138,7 +141,7 @@ def _base(block: StoredBlock) -> Panel:
         keys=block.keys,
         hashes=found["hash"],
         sales=found["sales"],
-        blank=found["blank"],
+        blank=found.get("blank", np.broadcast_to(False, found["sales"].shape)),
         **{name: found.get(name, never) for name in ("closed", "opened", "sold_out")},
         drivers={driver: found[f"driver {driver.name}"] for driver in block.drivers},
         lines=None,

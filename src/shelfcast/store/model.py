@@ -3,6 +3,7 @@
 Each array is a column, named by the path to it. Reading builds the classes that the type annotations name.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -12,6 +13,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from shelfcast.core.schema import METRICS
 from shelfcast.core.trees import leaves
 from shelfcast.evaluate.backtest import Tested
 from shelfcast.pipeline.calendar.terms import Calendar
@@ -46,8 +48,8 @@ def _name(path: tuple[str, ...]) -> str:
     return "/".join(step.replace("%", "%25").replace("/", "%2F") for step in path)
 
 
-def _tree(part: Part, row: int | slice) -> dict[str, Any]:
-    table, tree = read_part(part), dict[str, Any]()
+def _tree(part: Part, row: int | slice, columns: Sequence[str] | None = None) -> dict[str, Any]:
+    table, tree = read_part(part, columns), dict[str, Any]()
     for name, column in zip(table.column_names, table.columns, strict=True):
         *path, last = map(unquote, name.split("/"))
         branch = tree
@@ -83,6 +85,12 @@ def read_state(part: Part) -> State:
 
 def read_tested(part: Part) -> Tested:
     return _build(Tested, _tree(part, slice(None)))
+
+
+def read_test_results(part: Part) -> tuple[Tested, np.ndarray | None]:
+    """Without the outlooks, but for their mean, which is the backtest's forecast."""
+    tree = _tree(part, slice(None), ["hashes", *(f"figures/{name}" for name in (*METRICS, "missed")), "outlooks/mean"])
+    return Tested(hashes=tree["hashes"], figures=tree["figures"], outlooks=None), tree.get("outlooks", {}).get("mean")
 
 
 def read_inheritance(part: Part) -> Inheritance:

@@ -29,7 +29,9 @@ def to_column(values: np.ndarray) -> pa.Array:
     column = pa.array(values.ravel(), pa.string() if values.dtype.kind in "OU" else None)
     for axis in range(values.ndim - 1, 0, -1):
         offsets = np.arange(np.prod(values.shape[:axis]) + 1) * values.shape[axis]
-        column = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), column)
+        # With no nulls to allow for, Parquet has less to write and read.
+        kind = pa.list_(pa.field("element", column.type, nullable=pa.types.is_string(column.type)))
+        column = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), column, kind)
     return column
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shelfcast.core.groups import CHAIN, ByGroup, Sums, add_figures, add_levels, combined
+from shelfcast.core.groups import CHAIN, ByGroup, Sums, add_figures, add_levels, combined, places
 from shelfcast.core.panel import Panel
 from shelfcast.core.schema import METRICS, quantile_names
 from shelfcast.evaluate.alerts import Watch
@@ -135,9 +135,9 @@ def score_block(
     return rows, Tested(hashes=hashes, figures=figures, outlooks=outlooks), scores
 
 
-def backtest_line(tested: Tested, block: Panel, periods: range) -> Columns:
-    """A kept backtest's forecasts of these periods, for the charts."""
-    if not tested.outlooks:
-        return long_form(np.zeros((len(block), 0), bool), 0, forecast=np.zeros((len(block), 0)))
-    forecast = tested.outlooks_of(block.hashes).mean.reshape(len(block), -1)[:, : len(periods)]
-    return long_form(np.array(periods) >= block.first_records[:, None], periods.start, forecast=forecast)
+def backtest_line(hashes: np.ndarray, forecast: np.ndarray | None, block: Panel, periods: range) -> Columns:
+    """For the charts: a kept backtest's (series, windows, horizon) forecast of these periods, if there is one."""
+    rows = places(hashes, block.hashes)
+    forecast = np.zeros((len(hashes), 0)) if forecast is None else forecast.reshape(len(hashes), -1)[:, : len(periods)]
+    drawn = (periods.start + np.arange(forecast.shape[1]) >= block.first_records[:, None]) & (rows >= 0)[:, None]
+    return long_form(drawn, periods.start, forecast=forecast[rows])

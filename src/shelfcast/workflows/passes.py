@@ -20,7 +20,7 @@ from shelfcast.pipeline.state import State
 from shelfcast.store.archive import Issue, issued_part
 from shelfcast.store.checkpoint import read_fit, write_fit
 from shelfcast.store.history import Block, as_recorded, open_block, with_inheritance
-from shelfcast.store.model import read_state, read_tested, series_part
+from shelfcast.store.model import read_state, read_test_results, series_part
 from shelfcast.store.parts import Part, StoredTable, read_part
 from shelfcast.tables import alerts
 from shelfcast.tables.alerts import Alerts
@@ -143,8 +143,8 @@ def _finish(
         "issued": issued_part(panel, ids, issued_arrays(forecast, columns, job)),
     }
     if carried:
-        tested = read_tested(carried.tested)
-        columns["backtest"] = backtest_line(tested, panel, carried.backtested)
+        tested, past = read_test_results(carried.tested)
+        columns["backtest"] = backtest_line(tested.hashes, past, panel, carried.backtested)
     else:
         stored["windows"] = series_part(tested)
     columns["series"] = columns["series"] | tested.figures_of(panel.hashes)
