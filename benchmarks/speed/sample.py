@@ -28,12 +28,12 @@ class Sample:
     def of(cls, inputs, options, series):
         kept = []
 
-        def keep(block, settings):
+        def keep(block, settings, number):
             """Of a large chain, only the first blocks stay in memory."""
             if sum(map(len, kept)) < series:
                 kept.append(block.sales.copy())
 
-        chain, seconds, _ = timed(read, inputs, Settings.of(options), keep)
+        chain, seconds, _ = timed(read, inputs, Settings.of(options), None, keep)
         timeline, values = chain.timeline, np.vstack(kept or [block.sales for block in chain.blocks])
         values, dates = np.nan_to_num(values[:series, : timeline.end]), timeline.dates[: timeline.end]
         return cls(values, dates, timeline.freq, timeline.season, chain.settings.horizon, seconds)

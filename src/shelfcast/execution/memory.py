@@ -5,13 +5,30 @@ comes to more than the run holds.
 """
 
 import ctypes
+import os
 import sys
 import time
+from functools import cache
+from typing import Any
 
 import pyarrow as pa
 
 # What is given back has to be mapped again when it is next needed.
 _SECONDS = 3
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that glibc would raise them to by itself.
+_LIMITS = {-1: 64 * 2**20, -3: 32 * 2**20}
+
+
+def _glibc(name: str) -> Any:
+    return getattr(ctypes.CDLL(None), name, None) if sys.platform == "linux" else None
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Dask starts its workers with a setting under which every array is mapped anew, which halves their speed."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and (mallopt := _glibc("mallopt")):
+        for limit, size in _LIMITS.items():
+            mallopt(limit, size)
 
 
 class Trimmer:
@@ -24,8 +41,7 @@ class Trimmer:
             return
         self._last = time.monotonic()
         pa.default_memory_pool().release_unused()
-        # Only glibc has it.
-        if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        if malloc_trim := _glibc("malloc_trim"):
             malloc_trim(0)
 
 

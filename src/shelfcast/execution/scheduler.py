@@ -26,7 +26,7 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.isolated import Leash
 from shelfcast.core.versions import versions
 from shelfcast.execution.cluster import Cluster
-from shelfcast.execution.memory import trim
+from shelfcast.execution.memory import reuse_freed_memory, trim
 
 _FAN_IN = 8
 
@@ -47,6 +47,7 @@ def _checked(expected: str, function: Callable[..., Any], *arguments: Any) -> An
     """Workers are checked before a run, but others may join it."""
     if expected != repr(versions()):
         raise InputError(f"A worker on {socket.gethostname()} has {versions()}, and the run needs {expected}.")
+    reuse_freed_memory()
     trim()
     return function(*arguments)
 
