@@ -51,9 +51,11 @@ def test_totals_and_components_add_up_and_what_was_given_stays_exact(form, large
 
     statuses = dict(zip(result.series.shop, result.series.status, strict=True))
     assert len(set(statuses.values())) > 1
-    for cover in result.cover, shelfcast.load(tmp_path).predict().cover:
+    shelfcast.load(tmp_path).predict(out=tmp_path / "asked")
+    for cover in read("cover"), read("asked/cover"):
         assert dict(zip(cover.shop, cover.status, strict=True)) == statuses
-        assert set(cover["from"]) == {AHEAD[1]} and set(cover["to"]) == {AHEAD[3]}
+        assert set(pd.to_datetime(cover["from"])) == {AHEAD[1]} and set(pd.to_datetime(cover["to"])) == {AHEAD[3]}
+    assert list(result.cover.set_index("shop").sum().index) == ["forecast", "p10", "p90"]
 
 
 def test_parquet_is_exact(tmp_path):

@@ -18,6 +18,7 @@ PART, OCCASION = "part: ", "occasion"
 
 # In a table's columns these stand for the user's id columns, the time column and one column for each quantile.
 IDS, TIME, QUANTILES = "<ids>", "<time>", "<quantiles>"
+COVER_LABELS = ("from", "to", "status")
 
 COLUMNS = {
     "forecast": "The expected sales. Those of series add up to those of totals.",
@@ -107,7 +108,7 @@ TABLES = {
     ),
     "cover": TableSpec(
         "a series, with its demand summed over the periods of `cover`",
-        (IDS, "forecast", QUANTILES, "from", "to", "status"),
+        (IDS, "forecast", QUANTILES, *COVER_LABELS),
         {"forecast": "The expected sum.", "from": "The first period of the sum.", "to": "Its last period."},
     ),
     "difference": _described(

@@ -117,18 +117,27 @@ def _differs(copy: pd.DataFrame, stored: pd.DataFrame) -> bool:
 
 
 class Tables(Mapping[str, pd.DataFrame]):
-    """Each is read when it is first asked for. With `copies`, no edit of one reaches what is stored."""
+    """Each is read when it is first asked for. With `copies`, no edit of one reaches what is stored.
 
-    def __init__(self, stored: dict[str, StoredTable], copies: bool = False) -> None:
-        self.stored, self._copies = stored, copies
+    `without` has, by table, the columns to leave out.
+    """
+
+    def __init__(
+        self, stored: dict[str, StoredTable], copies: bool = False, without: Mapping[str, list[str]] | None = None
+    ) -> None:
+        self.stored, self._copies, self._without = stored, copies, without or {}
         self._read: dict[str, pd.DataFrame] = {}
 
     def edited(self) -> list[str]:
-        return [name for name, frame in self._read.items() if _differs(frame, read_whole(self.stored[name]))]
+        return [name for name, frame in self._read.items() if _differs(frame, self._frame(name))]
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        frame = read_whole(self.stored[name])
+        return frame.drop(columns=self._without[name], errors="ignore") if name in self._without else frame
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._read:
-            frame = read_whole(self.stored[name])
+            frame = self._frame(name)
             self._read[name] = frame.copy() if self._copies else frame
         return self._read[name]
 

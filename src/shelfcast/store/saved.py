@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate
-from shelfcast.core.schema import EXPORTS
+from shelfcast.core.schema import COVER_LABELS, EXPORTS, own_name
 from shelfcast.store.folder import Spread, claim, commit
 from shelfcast.store.parts import Parts, StoredTable, Tables
 
@@ -26,7 +26,9 @@ class Stored(ABC):
     def __init__(self, tables: Mapping[str, StoredTable], info: dict[str, Any]) -> None:
         self.info = info
         self._tables = Tables(dict(tables))
-        self.tables = Tables(self._tables.stored, copies=True)
+        # An exported cover travels alone, so it has dates and a status. As a DataFrame it is there to be summed.
+        labels = [own_name(name, info["settings"]["id"] or []) for name in COVER_LABELS] if "cover" in tables else []
+        self.tables = Tables(self._tables.stored, copies=True, without={"cover": labels})
 
     def __repr__(self) -> str:
         try:
