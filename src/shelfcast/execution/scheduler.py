@@ -78,8 +78,7 @@ class Scheduler:
     """Runs each stage of a run with a progress bar, and keeps its time."""
 
     def __init__(self, workers: int | None, cluster: Cluster | None = None) -> None:
-        # A spare thread keeps a core busy while another waits for the GIL.
-        self.workers = workers or CPU_COUNT + (CPU_COUNT > 1)
+        self.workers = workers or CPU_COUNT
         self.cluster = cluster
         self.seconds: dict[str, float] = {}
 

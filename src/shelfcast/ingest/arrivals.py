@@ -79,7 +79,7 @@ def _time_column(table: Input, free: list[str], settings: Settings) -> str:
     for wanted in (str(settings.time), "date"):
         if named := [name for name in free if letters(name) == letters(wanted)]:
             return named[0]
-    frame = table.head(free, 1)[0].frame
+    frame = table.head(free, 1000)[0].frame
     dated = [name for name in free if frame[name].dtype.kind == "M" or are_dates(sample(frame[name]))]
     if len(dated) != 1:
         found = f"several columns of dates ({', '.join(dated)})" if dated else "no column of dates"

@@ -38,7 +38,7 @@ _REMARK = re.compile(r"(?:note|comment|reason|remark|description|why|who|by|auth
 def _chunk(table: Input, keys: pd.DataFrame, settings: Settings) -> Chunk:
     """Any other column might be an id under another name, without which a row would hold for all."""
     time = str(settings.time)
-    if len(table.head(table.columns[:1], MAX_ROWS + 1)[0]) > MAX_ROWS:
+    if not table.head(table.columns[:1], MAX_ROWS)[1]:
         raise InputError(
             f"--overrides: {table.name} has over {MAX_ROWS:,} rows. Leave ids blank to name many series at once."
         )

@@ -83,7 +83,7 @@ def _rows(
 ) -> Chunk:
     """One for each product. Copies, total rows and, among past products, those with no sales figure are left out."""
     chunk, whole = source.head(list(dict.fromkeys([*keys, *others])), MAX_PRODUCTS)
-    if not whole or len(chunk) > MAX_PRODUCTS:
+    if not whole:
         raise InputError(f"{source.name} has over {MAX_PRODUCTS:,} rows. It takes a row for each product.")
     cells = pd.DataFrame({name: text(chunk.frame[name]) for name in chunk.frame}, dtype=object)
     nameless = blank_or_total(chunk.frame[list(settings.id)])

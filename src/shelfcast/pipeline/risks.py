@@ -31,8 +31,8 @@ def _seen_once(
     other = ratio(shape.clip(past.yearly.min(axis=1)[:, None], past.yearly.max(axis=1)[:, None]), shape, empty=1)
     once = (np.abs(np.log(other.clip(1e-3))) > np.log(NOTABLE)) & (periods < 2 * round(timeline.per_year))
     once &= ~(baseline.state.traits.signed | baseline.state.traits.dormant)[:, None]
-    starts = timeline.starts[periods]
-    christmas = (starts + pd.Timedelta(timeline.days / 2, "D")).strftime("%m%d") >= "1210"
+    middles = timeline.starts[periods] + pd.Timedelta(timeline.days / 2, "D")
+    christmas = (middles.month == 12) & (middles.day >= 10)
     holiday = christmas | (window_sums(days_off.astype(np.float32), timeline.span(_NEAR_DAYS, 0)) > 0)
     # The outcomes average to the forecast. One that repeats only a part of what the chain saw doubts it that much.
     seen = ratio(np.exp(shapes.chain[periods] - np.median(shapes.chain)) * past.yearly[:, :1], shape, empty=1)

@@ -31,7 +31,7 @@ def read_events(
         raise InputError(f"--events needs the columns date and event. {source.name} has: {', '.join(source.columns)}.")
     scope = present([name for name in keys if name not in ("date", "event")], source)
     chunk, whole = source.head([*time, "event", *scope], MAX_ROWS)
-    if not whole or len(chunk) > MAX_ROWS:
+    if not whole:
         raise InputError(f"--events: {source.name} has over {MAX_ROWS:,} rows. Give so many as a --known driver.")
     dates = read_dates(chunk.frame[time[0]], settings.date_format, chunk.name, date_format, settings.timezone)
     diagnostics.warnings += dates.warnings

@@ -34,7 +34,7 @@ _LONGEST_CHAIN = 100
 def _chunk(settings: Settings, keys: pd.DataFrame) -> Chunk:
     ids = list(settings.id or ())
     table = open_input(settings.successors, "the table of successors", settings, ["date"])
-    if len(table.head(table.columns[:1], MAX_ROWS + 1)[0]) > MAX_ROWS:
+    if not table.head(table.columns[:1], MAX_ROWS)[1]:
         raise InputError(
             f"--successors: {table.name} has over {MAX_ROWS:,} rows. Leave an id out to name many series at once."
         )

@@ -195,30 +195,30 @@ class Input:
         return chunks_of(self.names, enumerate(self.sources), columns)
 
     def head(self, columns: Sequence[str], rows: int) -> tuple[Chunk, bool]:
-        """At least so many of the first rows, and whether they are all."""
-        chunks: list[Chunk] = []
-        for chunk in self.chunks(columns):
-            if sum(map(len, chunks)) >= rows:
-                return Chunk.stack(chunks), False
-            chunks.append(chunk)
-        return Chunk.stack(chunks), True
+        """Over so many of the first rows or else all, and whether it is the latter."""
+        first = next(chunks_of(self.names, enumerate(self.sources), columns, rows + 1))
+        return first, len(first) <= rows
 
 
-def chunks_of(names: Names, sources: Iterable[tuple[int, Source]], columns: Sequence[str]) -> Iterator[Chunk]:
+def chunks_of(
+    names: Names, sources: Iterable[tuple[int, Source]], columns: Sequence[str], rows: int | None = None
+) -> Iterator[Chunk]:
     """At least one chunk of these columns. They may be spelled as in another input, and keep that spelling.
 
-    Each source comes with its place in the input.
+    Each source comes with its place in the input. All chunks but the last have at least so many `rows`.
     """
     waiting: list[Chunk] = []
+    given = False
     for place, source in sources:
         for chunk in _unstacked(names, place, source, columns):
-            if sum(map(len, waiting)) >= CHUNK_ROWS / 2:
-                yield Chunk.stack(waiting)
-                waiting = []
             waiting.append(chunk)
-    if not waiting:
-        waiting = [Chunk(names, pd.DataFrame(columns=columns), pd.RangeIndex(0), np.empty(0, np.int64))]
-    yield Chunk.stack(waiting)
+            if sum(map(len, waiting)) >= (rows or CHUNK_ROWS / 2):
+                yield Chunk.stack(waiting)
+                waiting, given = [], True
+    if waiting:
+        yield Chunk.stack(waiting)
+    elif not given:
+        yield Chunk(names, pd.DataFrame(columns=columns), pd.RangeIndex(0), np.empty(0, np.int64))
 
 
 def _unstacked(names: Names, place: int, source: Source, columns: Sequence[str]) -> Iterator[Chunk]:

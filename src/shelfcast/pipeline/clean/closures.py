@@ -21,10 +21,12 @@ def closing_times(sales: np.ndarray, phases: np.ndarray, week: int) -> np.ndarra
     periods = sales.shape[1]
     closed = np.zeros((len(sales), len(phases)), np.bool_)
     began, weeks = np.empty(week, np.int64), np.empty(week, np.int64)
-    seen, sold = np.empty(week), np.empty(week)
+    seen, sold, sold_before = np.empty(week), np.empty(week), np.zeros(periods + 1, np.int64)
     for i in range(len(sales)):
         y = sales[i]
         weeks[:] = 0
+        for t in range(periods):
+            sold_before[t + 1] = sold_before[t] + (y[t] > 0)
         # A round of made-up sales after the origin ends the runs that are still open.
         for t in range(periods + week):
             phase = phases[t] if t < periods else t - periods
@@ -36,19 +38,19 @@ def closing_times(sales: np.ndarray, phases: np.ndarray, week: int) -> np.ndarra
             run, weeks[phase] = weeks[phase], 0
             if run < tuning.LEAST_CLOSED_WEEKS:
                 continue
+            first, last = max(began[phase] - week // 2, 0), min(t - week // 2, periods)
+            sales_made = sold_before[last] - sold_before[first]
+            # A slow seller's runs are many, and would be no proof even if it had missed no other chance.
+            if sales_made <= run or float(sales_made + 2) ** run * tuning.CLOSURE_CHANCE < 1:
+                continue
             seen[:] = sold[:] = 0
-            for other in range(max(began[phase] - week // 2, 0), min(t - week // 2, periods)):
+            for other in range(first, last):
                 seen[phases[other]] += not np.isnan(y[other])
                 sold[phases[other]] += y[other] > 0
-            chances = sales_made = 0.0
+            chances = 0.0
             for other in range(week):
-                if sold[other] > 0:
-                    chances += seen[other]
-                    sales_made += sold[other]
-            if (
-                run * np.log((chances - sales_made + 1) / (chances + 2)) < tuning.CLOSURE_LOG_CHANCE
-                and sales_made > run
-            ):
+                chances += seen[other] * (sold[other] > 0)
+            if ((chances - sales_made + 1) / (chances + 2)) ** run < tuning.CLOSURE_CHANCE:
                 for other in range(began[phase], t if t < periods else len(phases)):
                     closed[i, other] |= phases[other] == phase
     return closed

@@ -11,40 +11,24 @@ from shelfcast.pipeline.clean import tuning
 
 
 @inner
-def _neighbours(y: np.ndarray, begin: int, end: int, found: np.ndarray) -> int:
-    """Put the known values on either side of a run in `found`, and count them."""
-    count = 0
-    for t, step in ((begin - 1, -1), (end, 1)):
-        wanted = count + tuning.OUTAGE_NEIGHBOURS
-        while 0 <= t < len(y) and count < wanted:
-            if not np.isnan(y[t]):
-                found[count] = y[t]
-                count += 1
-            t += step
-    return count
-
-
-@inner
-def _run_end(y: np.ndarray, begin: int) -> tuple[int, int]:
-    """Where the run of zeros ends, and how many known values it has."""
-    end, length = begin, 0
+def _run_end(y: np.ndarray, begin: int) -> int:
+    end = begin
     while end < len(y) and not y[end] > 0:
-        length += not np.isnan(y[end])
         end += 1
-    return end, length
+    return end
 
 
 @inner
-def _zero_chance(neighbours: np.ndarray, unit: float) -> float:
-    total = sales = 0.0
-    for value in neighbours:
-        total += max(value, 0)
-        sales += value > 0
-    if sales <= (1 - tuning.USUAL_ZERO_SHARE) * len(neighbours):
-        return 1 - sales / (len(neighbours) + 1)
-    lump, chance = max(unit, tuning.LEAST_LUMP * total / sales), 0.0
-    for value in neighbours:
-        chance += np.exp(-value / lump) if value > 0 else 0
+def _zero_chance(before: np.ndarray, after: np.ndarray, sales: int, unit: float) -> float:
+    """From the values on either side of a run, of which so many are `sales`."""
+    total = chance = 0.0
+    for side in (before, after):
+        for value in side:
+            total += max(value, 0)
+    lump = max(unit, tuning.LEAST_LUMP * total / sales)
+    for side in (before, after):
+        for value in side:
+            chance += np.exp(-value / lump) if value > 0 else 0
     return chance / sales
 
 
@@ -54,33 +38,41 @@ def outages(counts: np.ndarray, units: np.ndarray, highest_chances: np.ndarray, 
 
     `units` has each row's smallest step. Where a zero is likelier than its `highest_chances`, no run is an outage.
     """
-    lengths, found = np.zeros(counts.shape, np.int32), np.empty(2 * tuning.OUTAGE_NEIGHBOURS)
+    history = counts.shape[1]
+    lengths, known = np.zeros(counts.shape, np.int32), np.empty(history, counts.dtype)
+    # For each known value: its period, and the number of sales before it.
+    periods, sold = np.empty(history + 1, np.int64), np.zeros(history + 1, np.int64)
     for i in range(len(counts)):
-        y, t, highest_chance = counts[i], 0, highest_chances[i]
-        while t < len(y):
+        n = 0
+        for t in range(history):
+            known[n], periods[n], sold[n + 1] = counts[i, t], t, sold[n] + (counts[i, t] > 0)
+            n += not np.isnan(counts[i, t])
+        y, periods[n], t = known[:n], history, 0
+        while t < n:
             if y[t] != 0:
                 t += 1
                 continue
-            end, length = _run_end(y, t)
-            strays = 0
-            while (
-                end < len(y) and length >= tuning.LEAST_BESIDE_STRAY and with_strays
-            ):  # Step over a technician's test sale.
-                further, more = _run_end(y, end + 1)
-                if more < tuning.LEAST_BESIDE_STRAY or length + more < tuning.LEAST_AROUND_STRAY:
+            end, strays = _run_end(y, t), 0
+            # Step over a technician's test sale.
+            while with_strays and end < n and end - t - strays >= tuning.LEAST_BESIDE_STRAY:
+                further = _run_end(y, end + 1)
+                if further - end <= tuning.LEAST_BESIDE_STRAY or further - t - strays <= tuning.LEAST_AROUND_STRAY:
                     break
-                end, length, strays = further, length + more, strays + 1
-            count = _neighbours(y, t, end, found)
-            chance = _zero_chance(found[:count], units[i])
-            # Each stray sale could have fallen in any of the run's periods.
-            likelihood = length * np.log(chance + 1e-300) + strays * np.log(length)
+                end, strays = further, strays + 1
+            length = end - t - strays
+            first, last = max(t - tuning.OUTAGE_NEIGHBOURS, 0), min(end + tuning.OUTAGE_NEIGHBOURS, n)
+            count, sales = t - first + last - end, sold[t] - sold[first] + sold[last] - sold[end]
+            chance = 1 - sales / (count + 1)
+            if sales > (1 - tuning.USUAL_ZERO_SHARE) * count:
+                chance = _zero_chance(y[first:t], y[end:last], sales, units[i])
             # A few sales do not make a steady seller of a series that is silent for longer than it sold.
             tested = (
                 count >= min(length, tuning.OUTAGE_NEIGHBOURS // 2)
-                and chance < highest_chance
+                and chance < highest_chances[i]
                 and tuning.ZEROS_PER_STRAY * strays < length
             )
-            if tested and likelihood < np.log(tuning.OUTAGE_HAZARD / length**2):
-                lengths[i, t:end] = length
+            # Each stray sale could have fallen in any of the run's periods.
+            if tested and chance**length * float(length) ** strays < tuning.OUTAGE_HAZARD / length**2:
+                lengths[i, periods[t] : periods[end]] = length
             t = end
     return lengths

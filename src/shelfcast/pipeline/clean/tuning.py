@@ -1,6 +1,5 @@
 """The numbers that silences and outliers are judged by, each with its reason."""
 
-import math
 
 # --- Kinds of series
 
@@ -41,7 +40,7 @@ ZEROS_PER_STRAY = 4
 # Two holidays in a row may fall on one weekday.
 LEAST_CLOSED_WEEKS = 3
 # Every time of the week of every series is tested, so chance must explain very little of a weekly closure.
-CLOSURE_LOG_CHANCE = math.log(1e-4)
+CLOSURE_CHANCE = 1e-4
 # The most that chance may explain of a series' outages meeting at one time of the year.
 COINCIDENCE = 0.05
 # A yearly break moves by some days, but two that share less than this are different ones.

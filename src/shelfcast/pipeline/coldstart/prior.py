@@ -73,6 +73,16 @@ def _recent(weekly: np.ndarray, origin: int, timeline: Timeline) -> np.ndarray:
     return weekly[:, _first_recent(ends, timeline).max(initial=0) : len(ends)].sum(axis=1)
 
 
+def _least_squares(design: np.ndarray, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Within (2, columns) limits. They seldom bind, and scipy.optimize takes a tenth of a small run to import."""
+    free = np.linalg.lstsq(design, values, rcond=None)[0]
+    if (free == free.clip(*limits)).all():
+        return free
+    from scipy.optimize import lsq_linear
+
+    return lsq_linear(design, values, limits, "bvls").x
+
+
 @dataclass(frozen=True, eq=False)
 class ColdStartPrior:
     origin: int
@@ -111,8 +121,6 @@ class ColdStartPrior:
         return np.column_stack(clues), sold, periods
 
     def learned(self, sample: Panel, attributes: Sequence[str], timeline: Timeline) -> Self:
-        from scipy.optimize import lsq_linear  # Slow to import, and a stored model needs none of it.
-
         logs = {name: values[~np.isnan(values)] for name in attributes for values in [_logged(sample.keys[name])]}
         amounts = {name: values.mean() for name, values in logs.items() if len(np.unique(values)) >= _LEAST_AMOUNTS}
         clues, sold, periods = replace(self, amounts=amounts)._clues(sample, timeline)
@@ -126,7 +134,7 @@ class ColdStartPrior:
         ridge = 0.3 * np.eye(count)[1:]
         halves = 0.3 * 0.5 * (np.arange(count - 1) < groups)
         limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * groups, *[(-3, 3)] * len(amounts)]).T
-        weights = lsq_linear(np.vstack([clues, ridge]), np.append(np.log(levels), halves), limits, "bvls").x
+        weights = _least_squares(np.vstack([clues, ridge]), np.append(np.log(levels), halves), limits)
         squares = ((np.log(levels) - clues @ weights) ** 2).sum()
         weights[0] += np.log(levels.sum() / np.exp(clues @ weights).sum())
         doubt = float(np.sqrt((squares + 2 * _PRIOR_DOUBT**2) / (len(levels) + 1)))

@@ -35,16 +35,8 @@ def _log_t(error: float, variance: float) -> float:
 
 
 @inner
-def _weigh(errors: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
-    """The effect that these occurrences show, and the log of its Bayes factor; 0 if one alone shows it."""
-    precision = total = 0.0
-    for k in range(len(errors)):
-        precision += 1 / variances[k]
-        total += errors[k] / variances[k]
-    # Normal errors would flatter it, so one that fails with those needs no logarithms.
-    if total**2 < 2 * tuning.PRIOR_ODDS * precision:
-        return 0.0, 0.0
-    effect = total / precision
+def _weigh(errors: np.ndarray, variances: np.ndarray, effect: float) -> tuple[float, float]:
+    """From a guess at these occurrences' effect: a better one, and its log Bayes factor; 0 if one alone shows it."""
     for _ in range(3):
         precision = total = 0.0
         for k in range(len(errors)):
@@ -84,52 +76,61 @@ def pursue(
     """
     history = sales.shape[1]
     multipliers, codes = np.ones((len(sales), units), np.float32), np.full((len(sales), units), -1, np.int16)
-    errors, variances = np.empty(len(unit)), np.empty(len(unit))
+    scores, informations, weights, errors, variances = np.empty((5, len(unit)))
+    closes = np.zeros(len(unit), np.bool_)
+    for entry in range(1, len(unit)):
+        closes[entry - 1] = occurrence[entry] != occurrence[entry - 1]
     # Only those that have come twice.
     tried = []
     for c in range(len(classes)):
-        begin, end = bounds[c], bounds[c + 1]
-        while end > begin and unit[end - 1] >= history:
-            end -= 1
+        begin = end = bounds[c]
+        while end < bounds[c + 1] and unit[end] < history:
+            end += 1
         if end > begin and occurrence[begin] != occurrence[end - 1]:
-            tried.append(c)
+            tried.append((c, end))
+            closes[end - 1] = True
     for i in range(len(sales)):
         y, mu, taken = sales[i], expected[i].copy(), np.zeros(len(classes), np.bool_)
         for _ in range(tuning.MOST_OCCASIONS):
             best, best_effect, best_gain = -1, 0.0, 0.0
-            for c in tried:
-                count, score, information, size = 0, 0.0, 0.0, 0.0
-                for k in range(bounds[c], bounds[c + 1]):
-                    if unit[k] < history:
-                        score += share[k] * (y[unit[k]] - mu[unit[k]])
-                        information += share[k] ** 2 * mu[unit[k]]
-                        size += abs(share[k]) * mu[unit[k]]
-                    if information > 1e-9 and (k + 1 == bounds[c + 1] or occurrence[k + 1] != occurrence[k]):
-                        errors[count] = score / information
-                        variances[count] = noise[i, classes[c]] * (size / information) ** 2 + lumps[i] / information
-                        count, score, information, size = count + 1, 0.0, 0.0, 0.0
-                if count < 2 or taken[c]:
+            for c, end in tried:
+                count, relative, lump = np.uint64(0), noise[i, classes[c]], lumps[i]
+                score = information = size = precision = total = 0.0
+                # Unsigned, so that no index is checked for counting from the end.
+                for k in range(np.uint64(bounds[c]), np.uint64(end)):
+                    t = np.uint64(unit[k])
+                    score += share[k] * (y[t] - mu[t])
+                    information += share[k] ** 2 * mu[t]
+                    size += abs(share[k]) * mu[t]
+                    if closes[k] and information > 1e-9:
+                        weight = information / (relative * size**2 + lump * information)
+                        scores[count], informations[count], weights[count] = score, information, weight
+                        precision, total = precision + weight * information, total + weight * score
+                        count, score, information, size = count + np.uint64(1), 0.0, 0.0, 0.0
+                # Normal errors would flatter it, so one that fails with those needs no logarithms.
+                if count < 2 or taken[c] or total**2 < 2 * tuning.PRIOR_ODDS * precision:
                     continue
-                effect, evidence = _weigh(errors[:count], variances[:count])
+                for n in range(count):
+                    errors[n], variances[n] = scores[n] / informations[n], 1 / (weights[n] * informations[n])
+                effect, evidence = _weigh(errors[:count], variances[:count], total / precision)
                 if evidence > tuning.PRIOR_ODDS:
                     # Of those that pass, the one that explains most. Heavy tails would favour many small pieces.
                     gain = 0.0
-                    for k in range(bounds[c], bounds[c + 1]):
-                        if unit[k] < history and mu[unit[k]] > 0:
-                            step = effect * share[k]
-                            gain += step * (2 * (y[unit[k]] - mu[unit[k]]) - step * mu[unit[k]])
+                    for entry in range(bounds[c], end):
+                        step, due = effect * share[entry], mu[unit[entry]]
+                        gain += step * (2 * (y[unit[entry]] - due) - step * due) if due > 0 else 0
                     if gain > best_gain:
                         best, best_effect, best_gain = c, effect, gain
             if best < 0:
                 break
             taken[best] = True
-            for k in range(bounds[best], bounds[best + 1]):
-                factor = max(1 + best_effect * share[k], tuning.LEAST_MULTIPLIER)
-                if unit[k] < history:
-                    mu[unit[k]] *= factor
+            for entry in range(bounds[best], bounds[best + 1]):
+                at, factor = unit[entry], max(1 + best_effect * share[entry], tuning.LEAST_MULTIPLIER)
+                if at < history:
+                    mu[at] *= factor
                 if named[best]:
-                    multipliers[i, unit[k]] *= factor
-                    codes[i, unit[k]] = best if codes[i, unit[k]] < 0 else codes[i, unit[k]]
+                    multipliers[i, at] *= factor
+                    codes[i, at] = best if codes[i, at] < 0 else codes[i, at]
     return multipliers, codes
 
 

@@ -58,8 +58,10 @@ def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
     # A few days or weeks against their likes tell little of it, where one month does.
     apart = np.maximum(len(periods) - whole - begin, 1 if in_months(year) else tuning.LEAST_GROWTH_YEARS * year)
     growth = np.log(ratio(late, early, empty=1).clip(1 / tuning.MOST_GROWTH, tuning.MOST_GROWTH)) / apart
-    inside = periods.clip(first, last)
-    return np.take_along_axis(level, inside, axis=1) * np.exp((growth * (periods - inside)).astype(np.float32))
+    np.copyto(level, np.take_along_axis(level, first, axis=1), where=periods < first)
+    level[:, last:] = level[:, last, None]
+    steps = periods.astype(np.float32)
+    return level * np.exp(growth.astype(np.float32) * (steps - steps.clip(first.astype(np.float32), last)))
 
 
 def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
