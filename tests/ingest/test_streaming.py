@@ -149,3 +149,15 @@ def test_a_long_log_with_a_late_row_that_is_written_otherwise(form, saved):
     assert list(chain.rejected.line) == [5002, 5502] and "Counted 1 row" in chain.warnings[-1]
     by_day = pd.Series(2, moments.normalize()[np.r_[:5000, 5001:5500, 5501:6000, 5999]]).groupby(level=0).sum()
     np.testing.assert_array_equal(chain.blocks[0].sales[0], by_day)
+
+
+def test_text_that_outgrows_memory_is_parsed_once(shrink, tmp_path, monkeypatch):
+    shops(NAMES).to_csv(path := tmp_path / "s.csv", index=False)
+    held, ranges, batches = load(path), [], delimited.DelimitedFile.batches
+    monkeypatch.setattr(
+        delimited.DelimitedFile, "batches", lambda file, columns: ranges.append(file.range) or batches(file, columns)
+    )
+    shrink()
+    assert_same(load(path), held)
+    starts = [one.lines_before for one in ranges if one]
+    assert len(starts) == len(set(starts)) > 2

@@ -147,7 +147,7 @@ def _read(
     diagnostics = Diagnostics()
 
     # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
-    sales = SalesInput(source, settings, diagnostics, crew, looks_like_a_log(steps.sample, settings))
+    sales = SalesInput(source, settings, diagnostics, crew, looks_like_a_log(steps.sample, settings), scratch)
     diagnostics.warnings += sales.scan.warnings or ()
     timeline = sales.timeline
     joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]

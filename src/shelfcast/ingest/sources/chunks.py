@@ -244,7 +244,7 @@ def stack_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(sum(map(len, frames))), copy=False)
 
 
-def _is_text(part: pd.Series) -> bool:
+def is_text(part: pd.Series) -> bool:
     coded = isinstance(part.dtype, pd.CategoricalDtype)
     return part.cat.categories.inferred_type == "string" if coded else part.dtype == ARROW_TEXT
 
@@ -254,7 +254,7 @@ def _end_to_end(parts: list[pd.Series]) -> pd.Series:
     coded = all(isinstance(part.dtype, pd.CategoricalDtype) and part.cat.categories.dtype == object for part in parts)
     if coded and any(part.dtype != parts[0].dtype for part in parts):
         return pd.Series(union_categoricals(parts, ignore_order=True))
-    if any(part.dtype == ARROW_TEXT for part in parts) and all(map(_is_text, parts)):
+    if any(part.dtype == ARROW_TEXT for part in parts) and all(map(is_text, parts)):
         parts = [part.astype(ARROW_TEXT) for part in parts]
     if len({part.dtype.kind for part in parts}) > 1 and not all(part.dtype.kind in "iuf" for part in parts):
         parts = [part.astype(object) for part in parts]

@@ -1,15 +1,17 @@
 """Going through all the rows of an input, a stretch of them to each task."""
 
 import copy
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
+from shelfcast.core.paths import is_local
 from shelfcast.ingest.sources import chunks as limits
 from shelfcast.ingest.sources.chunks import Chunk, Divisible, Input, Names, Piece, Source, chunks_of, layers
 from shelfcast.ingest.sources.crew import Crew
+from shelfcast.ingest.sources.kept import InMemory, OnDisk
 from shelfcast.ingest.sources.steps import AfterStep, Counts, Step
 
 Found = dict[Step, Counts]
@@ -50,46 +52,23 @@ def _pieces(source: Source, crew: Crew) -> list[Piece]:
     return pieces or [Piece(base, 0)]
 
 
-class _Held:
-    """The chunks of each stretch, for as long as they all fit in memory."""
-
-    def __init__(self) -> None:
-        self.chunks: dict[int, list[Chunk]] = {}
-        self._rows = 0
-        self._lock = threading.Lock()
-
-    def keep(self, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        kept: list[Chunk] = []
-        for chunk in chunks:
-            with self._lock:
-                self._rows += len(chunk)
-            kept = [*kept, chunk] if self._rows <= limits.HELD_ROWS else []
-            yield chunk
-        if self._rows <= limits.HELD_ROWS:
-            self.chunks[number] = kept
-        else:
-            self.chunks.clear()
-
-
 @dataclass(frozen=True, eq=False)
 class _Reading:
     names: Names
     columns: Sequence[str]
-    held: _Held | None
+    kept: InMemory | OnDisk | None
     last: bool = False
-    """Whether nothing needs to be held any longer."""
+    """Whether nothing needs to be kept any longer."""
 
     def chunks(self, number: int, shares: Sequence[_Share], made: Any, found: Found) -> Iterator[Chunk]:
-        """What the steps have `found` is known at the end, unless the chunks were held."""
-        if self.held and (chunks := self.held.chunks.get(number)):
-            if self.last:
-                self.held.chunks.pop(number, None)
+        """What the steps have `found` is known at the end, unless the chunks were kept."""
+        if self.kept and (chunks := self.kept.get(number, self.last)):
             yield from chunks
             return
         made = made.compute() if isinstance(made, _Unmade) else made
         sources = [(share.place, share.wrapped(made)) for share in shares]
         read = chunks_of(self.names, sources, self.columns)
-        yield from self.held.keep(number, read) if self.held and not self.last else read
+        yield from self.kept.keep(number, read) if self.kept and not self.last else read
         for _, source in sources:
             for layer in reversed(list(layers(source))):
                 if isinstance(layer, AfterStep):
@@ -112,9 +91,12 @@ def _read(
 
 
 class Scan:
-    """Columns of an input, to go through several times. They are read only once if they fit in memory."""
+    """Columns of an input, to go through several times. They are read once if they fit in memory, and so is
+    text if it can wait in a `folder` on a disk."""
 
-    def __init__(self, table: Input, columns: Sequence[str], crew: Crew | None = None) -> None:
+    def __init__(
+        self, table: Input, columns: Sequence[str], crew: Crew | None = None, folder: Path | None = None
+    ) -> None:
         self.input = table
         self.columns = list(columns)
         self.crew = crew = crew or Crew()
@@ -138,19 +120,21 @@ class Scan:
         # Few rows are read sooner here than they could be sent to and fro.
         self.far = portable and (not paths or (many and crew.shares_folder and crew.sees(paths)))
         """Whether the workers of a cluster read it."""
-        self._held = None if self.far or many else _Held()
+        self._kept: InMemory | OnDisk | None = None if self.far or many else InMemory()
+        if many and table.names.format == "csv" and folder and is_local(folder):
+            self._kept = OnDisk(folder, table.names)
 
     def add_columns(self, columns: Sequence[str]) -> None:
         if unread := [name for name in columns if name not in self.columns]:
             self.columns += unread
-            self._held = self._held and _Held()
+            self._kept = self._kept and self._kept.emptied()
 
     def release(self) -> None:
-        self._held = None
+        self._kept = None
 
     def __iter__(self) -> Iterator[Chunk]:
         """On this thread."""
-        reading = _Reading(self.input.names, self.columns, self._held)
+        reading = _Reading(self.input.names, self.columns, self._kept)
         for number, (shares, lazy) in enumerate(self._stretches):
             yield from reading.chunks(number, shares, None if lazy is None else _Unmade(lazy.compute), {})
 
@@ -162,7 +146,7 @@ class Scan:
             (number, shares, lazy if lazy is None or self.far else _Unmade(lazy.compute))
             for number, (shares, lazy) in enumerate(self._stretches)
         ]
-        reading = _Reading(self.input.names, self.columns, self._held, last)
+        reading = _Reading(self.input.names, self.columns, self._kept, last)
         firsts, total = self.crew.on(self.far).map_and_add(_read, add, each, reading, function, *shared)
         if self.warnings is None:
             self.warnings = list(self._judge([found for _, found in firsts]))

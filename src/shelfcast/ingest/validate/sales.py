@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,7 +129,13 @@ class SalesInput:
     known_as_log = False
 
     def __init__(
-        self, table: Input, settings: Settings, diagnostics: Diagnostics, crew: Crew | None = None, is_log: bool = False
+        self,
+        table: Input,
+        settings: Settings,
+        diagnostics: Diagnostics,
+        crew: Crew | None = None,
+        is_log: bool = False,
+        folder: Path | None = None,
     ) -> None:
         """`is_log` is what the first rows suggest. A log's other columns will be needed, so they are read at once."""
         self.input = table
@@ -141,7 +148,7 @@ class SalesInput:
         columns = table.columns
         self.other_columns = [name for name in columns if name not in parsed and columns.count(name) == 1]
         self.columns = present(wanted, table)
-        self.scan = Scan(table, self.columns, crew)
+        self.scan = Scan(table, self.columns, crew, folder)
         self.scan.add_columns(self.other_columns if is_log and settings.duplicates != "sum" else ())
         self.profile = Profile.of(self.scan, self.time, self.drivers, settings.target, self.ids)
         self.decimal = self.profile.decimal(settings)

@@ -1,0 +1,90 @@
+"""Parsed chunks between the passes over an input, by the number of their stretch, so that it is parsed only once."""
+
+import json
+import threading
+from collections.abc import Iterator
+from itertools import count, takewhile
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from shelfcast.core.paths import written
+from shelfcast.ingest.parse.cells import ARROW_TEXT
+from shelfcast.ingest.sources import chunks as limits
+from shelfcast.ingest.sources.chunks import Chunk, Names, is_text
+
+
+class InMemory:
+    """For as long as they all fit."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[int, list[Chunk]] = {}
+        self._rows = 0
+        self._lock = threading.Lock()
+
+    def emptied(self) -> "InMemory":
+        return InMemory()
+
+    def get(self, number: int, last: bool) -> list[Chunk] | None:
+        return self._chunks.pop(number, None) if last else self._chunks.get(number)
+
+    def keep(self, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        kept: list[Chunk] = []
+        for chunk in chunks:
+            with self._lock:
+                self._rows += len(chunk)
+            kept = [*kept, chunk] if self._rows <= limits.HELD_ROWS else []
+            yield chunk
+        if self._rows <= limits.HELD_ROWS:
+            self._chunks[number] = kept
+        else:
+            self._chunks.clear()
+
+
+class OnDisk:
+    """Chunks of text as Arrow files, which are read several times as fast as the text is parsed."""
+
+    def __init__(self, folder: Path, names: Names) -> None:
+        self._folder, self._names, self._name = folder, names, uuid4().hex
+
+    def emptied(self) -> "OnDisk":
+        return OnDisk(self._folder, self._names)
+
+    def _path(self, number: int, part: int | str) -> Path:
+        return self._folder / f"{self._name}-{number}-{part}"
+
+    def get(self, number: int, last: bool) -> Iterator[Chunk] | None:
+        """The files stay until the folder goes, since a task may be tried again."""
+        if not self._path(number, "whole").exists():
+            return None
+        return map(self._read, takewhile(Path.exists, (self._path(number, part) for part in count())))
+
+    def keep(self, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        whole = True
+        for part, chunk in enumerate(chunks):
+            # A step may have made other values of the text, which could come back as another type.
+            if whole := whole and all(is_text(column) for _, column in chunk.frame.items()):
+                self._write(chunk, self._path(number, part))
+            yield chunk
+        if whole:
+            self._path(number, "whole").touch()
+
+    def _write(self, chunk: Chunk, path: Path) -> None:
+        arrays = [pa.array(chunk.row_ids.to_numpy()), *(pa.array(column) for _, column in chunk.frame.items())]
+        table = pa.table(arrays, ["", *chunk.frame], metadata={"overlong": json.dumps(chunk.overlong.tolist())})
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with written(path) as file, pa.ipc.new_stream(file, table.schema, options=options) as out:
+            out.write_table(table)
+
+    def _read(self, path: Path) -> Chunk:
+        table = pa.ipc.open_stream(path.read_bytes(), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+        texts = {pa.large_string(): ARROW_TEXT}.get
+        return Chunk(
+            input=self._names,
+            frame=table.remove_column(0).to_pandas(types_mapper=texts, use_threads=False),
+            row_ids=pd.Index(table.column(0).to_numpy()),
+            overlong=np.array(json.loads(table.schema.metadata[b"overlong"]), np.int64),
+        )
