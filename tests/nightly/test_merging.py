@@ -8,6 +8,8 @@ from shops import DAYS, chain, random
 
 import shelfcast
 from shelfcast import InputError
+from shelfcast.store.history import open_block
+from shelfcast.store.run import StoredRun
 
 SALES = chain(4, DAYS[-70:])
 BY_ITEM = {"id": "shop,item"}
@@ -296,3 +298,26 @@ def test_the_first_day_after_a_holiday_is_no_stray(tmp_path):
     rows = shelfcast.load(run).tables["stamps"].rows.max()
     result = update(run, week[week.shop == "s1"])
     assert result.rejected.empty and result.tables["stamps"].rows.max() == rows
+
+
+@pytest.mark.parametrize("resent", [LOG.receipt % 4 > 0, LOG.receipt % 4 == 0], ids=["larger", "smaller"])
+def test_one_till_again_leaves_the_others_that_came_in_one_file_with_it(tmp_path, resent):
+    run, log = begin(LOG, tmp_path / "run", id="item"), LOG.copy()
+    again = log.index[resent & (log.day >= DAYS[-1])]
+    log.loc[again[2], "units"] += 5
+    assert not update(run, log.loc[again]).warnings
+    assert_holds(run, log, id="item")
+
+
+def test_a_week_that_has_begun_keeps_its_plan_and_takes_a_new_one(tmp_path):
+    def planned(result):
+        run = StoredRun(result.tables, result.info)
+        (values,) = open_block(run.blocks[0]).drivers.values()
+        return values[:, run.timeline.end]
+
+    sales = chain(2).assign(promo=lambda rows: (rows.day.dt.dayofweek > 2) * 1.0)
+    monday, plan = DAYS[-14], sales.drop(columns="units")
+    rows = sales.assign(units=sales.units.where(sales.day < monday))
+    run = begin(rows, tmp_path / "run", freq="W-SUN", horizon=2, known="promo", effects=True)
+    np.testing.assert_allclose(planned(update(run, sales[sales.day == monday])), 4 / 7, rtol=1e-6)
+    np.testing.assert_allclose(planned(update(run, sales[sales.day == monday], join=[plan.assign(promo=1)])), 1)

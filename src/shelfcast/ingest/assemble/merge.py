@@ -63,6 +63,8 @@ class Merger:
     """The drivers, `open` and `in_stock` that the new lines have."""
     drivers: Sequence[Driver]
     extent: Extent
+    origin: int
+    """The first period of the horizon, which has sales if it is partly over."""
     offset: int
     masked: np.ndarray
     settings: Settings
@@ -137,6 +139,7 @@ class Merger:
             name: np.where(given, grid.of_driver(driver, both[f"driver {name}"]), np.float32(np.nan))
             for name, driver in self.parsed.items()
         }
+        self._keep_plan_of_partial_period(values, panel, every)
         conflicts = self._add_plans(values, panel, roster)
         kept = None
         if self.lines_from is not None:
@@ -145,11 +148,20 @@ class Merger:
         panel = replace(restated(panel, values, self.settings), sales=sales, blank=blank, lines=kept)
         return Merged(panel=panel, conflicts=conflicts, withdrawn=withdrawn)
 
+    def _keep_plan_of_partial_period(self, values: dict[str, np.ndarray], panel: Panel, new: Lines) -> None:
+        """In place. The days that have passed must not stand for a whole week that was planned, and is forecast."""
+        period = self.origin
+        replanned = np.zeros(len(panel), bool)
+        replanned[new["series"][(new["period"] == period) & np.isnan(new["sales"])]] = True
+        for driver, planned in panel.drivers.items():
+            if driver.known and driver.name in values:
+                values[driver.name][~replanned & ~np.isnan(planned[:, period]), period] = np.nan
+
     def _add_plans(self, values: dict[str, np.ndarray], panel: Panel, roster: Roster) -> list[Conflicts]:
         """In place. A new plan wins over a stored one, but not over what the sales have recorded."""
-        origin = self.extent.recorded
-        recorded = {name: np.isnan(own[:, :origin]) & ~np.isnan(panel.sales) for name, own in values.items()}
-        conflicts = add_joined(values, self.joined, roster.number, roster.groups, origin)
+        past = np.s_[:, : self.origin]
+        recorded = {name: np.isnan(own[past]) & ~np.isnan(panel.sales[past]) for name, own in values.items()}
+        conflicts = add_joined(values, self.joined, roster.number, roster.groups, self.extent.recorded)
         for name, earlier in recorded.items():
-            values[name][:, :origin][earlier] = np.nan
+            values[name][past][earlier] = np.nan
         return conflicts

@@ -28,11 +28,13 @@ class Verdict(IntEnum):
 
     NONE = 0
     SAME_LINES = 1
-    SAME_STAMPS = 2
-    SPAN = 3
+    CORRECTED_LINES = 2
+    """The same lines, and those for whose series and moment another line has come."""
+    SAME_STAMPS = 3
+    SPAN = 4
     """All from the unit's first new line to its last."""
-    ALL = 4
-    UNCLEAR = 5
+    ALL = 5
+    UNCLEAR = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,7 @@ class Meeting:
         ours, theirs = (self._identities(lines) for lines in (stored, new))
         self.same_stamp = ours.stamp.isin(theirs.stamp).to_numpy()
         self.same_line = ours.line.isin(theirs.line).to_numpy()
+        self._corrected = ours.stamp.isin(theirs.stamp[~theirs.line.isin(ours.line)]).to_numpy()
         sums = theirs.groupby("stamp").sales.sum().reindex(ours.stamp).to_numpy()
         self._same_sum = np.isclose(ours.groupby("stamp").sales.transform("sum"), sums)
         self._twins = [one.stamp.duplicated().to_numpy() for one in (ours, theirs)]
@@ -139,7 +142,14 @@ class Meeting:
         verdict[np.isin(hash_numbers(self.exports, start=self.units), verdicts.apart)] = Verdict.SAME_LINES
         # An export may be cut between two lines of one minute.
         at_an_end = self.timed & ((self.stamps == self.first) | (self.stamps == self.last)) & ~self.same_stamp
-        choices = [False, self.same_line, self.same_stamp, self.met & ~at_an_end, True]
+        choices = [
+            False,
+            self.same_line,
+            self.same_line | self._corrected,
+            self.same_stamp,
+            self.met & ~at_an_end,
+            True,
+        ]
         return self.concerned & np.choose(verdict, choices)
 
 
@@ -156,7 +166,7 @@ def judge(found: Evidence, is_log: bool, timed: bool) -> Verdicts:
     goes_on = (met == 0) | (timed & (evidence.before > 0) & (met == evidence["at the seam"]))
     # Without times or receipts, a busy afternoon has a line for each of the morning's.
     telling = (evidence.alike == 0) | (evidence.sent - met <= np.maximum(_VOIDED * met, 1))
-    exported_again = (2 * again > met) if timed else nearly_all(again) & telling
+    exported_again = (2 * again > met) & nearly_all(evidence["same stamp"]) if timed else nearly_all(again) & telling
     cases = [
         # A file of corrections names a few series, and may well have two of three for a day.
         (totals & (met - evidence["same stamp"] <= _VOIDED * met), Verdict.SPAN),
@@ -164,6 +174,8 @@ def judge(found: Evidence, is_log: bool, timed: bool) -> Verdicts:
         (goes_on, Verdict.SAME_LINES),
         # An export may number its rows anew.
         (exported_again | nearly_all(evidence["same sum"]), Verdict.SPAN),
+        # More lines are lacking than voids explain, so this is one till's part of a day that came in one file.
+        (timed & (2 * again > np.minimum(met, evidence.sent)), Verdict.CORRECTED_LINES),
         # Another till has reported late.
         (timed & (evidence["same stamp"] <= _CHANCE * met), Verdict.NONE),
     ]
