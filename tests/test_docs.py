@@ -32,6 +32,11 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("shelfcast ")]
 
 
+def without_errors(summary):
+    """They may differ by CPU."""
+    return " ".join(re.sub(r"[+-]?[\d.]+%", "%", summary).split())
+
+
 @pytest.fixture
 def reader(tmp_path, monkeypatch):
     """A folder with the files that the pages speak of. Gives the tables that their Python does."""
@@ -91,6 +96,8 @@ def test_commands_and_examples_run(page, reader, capsys):
     if page.stem == "nightly":
         published = pd.read_sql("select origin from shelfcast_forecast", "sqlite:///shop.db", parse_dates=["origin"])
         assert set(published.origin) == {DAYS[70]} and len(pd.read_csv("orders.csv")) == 2
+    if page.stem == "tutorial":
+        assert without_errors(blocks(page, "text")[0]) in without_errors(capsys.readouterr().out)
     for code in blocks(page, "python"):
         exec(code, reader)
 
@@ -120,7 +127,12 @@ def test_the_reference_is_current():
     assert reference["PAGE"].read_text("utf-8") == reference["page"](), "run: make reference"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_readme_lists_every_page():
+    readme, *others = PAGES
+    assert not [page for page in others if f"({page.relative_to(ROOT).as_posix()})" not in readme.read_text("utf-8")]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
