@@ -7,7 +7,7 @@ from shelfcast.config import signatures
 from shelfcast.config.keywords import takes
 from shelfcast.config.settings import LaunchSettings, Settings, UpdateSettings
 from shelfcast.core.paths import locate
-from shelfcast.store.folder import read_run
+from shelfcast.store.contents import read_run
 from shelfcast.workflows.compare import Comparison
 from shelfcast.workflows.compare import compare as run_compare
 from shelfcast.workflows.forecast import forecast as run_forecast

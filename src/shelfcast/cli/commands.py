@@ -18,7 +18,7 @@ from shelfcast.core.paths import locate, make_folder, shown, writing, written
 from shelfcast.core.precompile import compile_all
 from shelfcast.core.schema import EXPORTS
 from shelfcast.core.words import count, titled
-from shelfcast.store.folder import check_run
+from shelfcast.store.ledger import check_run
 from shelfcast.store.publish import check_publish
 from shelfcast.store.publish import publish as run_publish
 from shelfcast.store.run import StoredRun

@@ -2,7 +2,7 @@
 
 import codecs
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -15,11 +15,14 @@ from pyarrow import csv
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import created
+from shelfcast.core.paths import created, remove, writing
 from shelfcast.store.parts import Part, Parts, StoredTable, encodings, frames, opened, read_part, to_arrow
 from shelfcast.store.rounding import Rounding
 
 SHEET_ROWS = 1_048_575
+
+Writers = Callable[..., Any]
+"""`Stage.map` of workers that can reach the run."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -50,13 +53,6 @@ def _write_lines(part: pd.DataFrame, first: bool, file: IO[bytes]) -> None:
 def _write_csv(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     for place, part in enumerate(parts):
         _write_lines(part, place == 0, file)
-
-
-def write_csv_part(part: Part, path: Path, first: bool, name: str, rounding: Rounding | None) -> None:
-    """Such files, end to end, are the table's export."""
-    frame = read_part(part).to_pandas()
-    with created(path) as file:
-        _write_lines(rounding.applied(name, frame) if rounding else frame, first, file)
 
 
 def _write_parquet(parts: Iterable[pa.Table], file: IO[bytes]) -> None:
@@ -147,6 +143,47 @@ def export(table: StoredTable, name: str, form: str, file: IO[bytes], rounding: 
     else:
         with opened(table.parts[0]) as stored:
             shutil.copyfileobj(stored, file)
+
+
+@contextmanager
+def draft_export(name: str, form: str, folder: Path, run: Path) -> Iterator[IO[bytes]]:
+    """The file in which an export waits for the swap. An error names the file that it was to become."""
+    with writing(folder / f"{name}.{form}"), (run / f"export-{name}.{form}").open("wb") as file:
+        yield file
+
+
+def _export_whole(table: Parts, name: str, form: str, folder: Path, run: Path, rounding: Rounding | None) -> None:
+    with draft_export(name, form, folder, run) as file:
+        export(table, name, form, file, rounding)
+
+
+def _export_lines(part: Part, path: Path, first: bool, name: str, rounding: Rounding | None) -> None:
+    frame = read_part(part).to_pandas()
+    with created(path) as file:
+        _write_lines(rounding.applied(name, frame) if rounding else frame, first, file)
+
+
+def _join_lines(paths: Iterable[Path], name: str, folder: Path, run: Path) -> None:
+    with draft_export(name, "csv", folder, run) as file:
+        for path in paths:
+            file.write(path.read_bytes())
+
+
+def export_on_workers(
+    tables: Mapping[str, Parts], form: str, folder: Path, run: Path, writers: Writers, rounding: Rounding | None
+) -> None:
+    """The parts of a CSV file are written side by side and then joined. Other formats take one task for a table."""
+    if form != "csv":
+        writers(_export_whole, [(parts, name) for name, parts in tables.items()], form, folder, run, rounding)
+        return
+    lines = {name: [run / f"lines-{name}-{n}" for n in range(len(table.parts))] for name, table in tables.items()}
+    each = [
+        (part, lines[name][n], n == 0, name) for name, table in tables.items() for n, part in enumerate(table.parts)
+    ]
+    writers(_export_lines, each, rounding)
+    writers(_join_lines, [(paths, name) for name, paths in lines.items()], folder, run)
+    for path in chain(*lines.values()):
+        remove(path)
 
 
 def check_sheets(keys: pd.DataFrame, settings: Settings) -> None:

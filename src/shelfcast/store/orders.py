@@ -10,7 +10,7 @@ from shelfcast.config.settings import FORMATS
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import is_local, make_folder, shown, writing, written
 from shelfcast.store.exports import add_sheets, workbook, write_frames
-from shelfcast.store.folder import belongs_to_a_run, check_folder
+from shelfcast.store.ledger import belongs_to_a_run, check_folder
 
 MOST_PAGE_BREAKS = 1023
 """In a sheet: Excel's limit."""

@@ -11,7 +11,8 @@ import pyarrow as pa
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate
 from shelfcast.core.schema import COVER_LABELS, EXPORTS, own_name
-from shelfcast.store.folder import Spread, claim, commit
+from shelfcast.store.exports import Writers
+from shelfcast.store.folder import claim, commit
 from shelfcast.store.parts import Parts, StoredTable, Tables
 
 
@@ -62,9 +63,9 @@ class Stored(ABC):
     def _check_saving(self, folder: Path | None) -> None:  # noqa: B027
         """Refuse a folder in which this result would replace more than it has itself."""
 
-    def commit(self, folder: Path, run: Path, spread: Spread | None = None) -> None:
+    def commit(self, folder: Path, run: Path, writers: Writers | None = None) -> None:
         """`save`, for whoever has claimed the folder."""
-        stored = commit(folder, run, self.tables.stored, self.info, self.report, spread)
+        stored = commit(folder, run, self.tables.stored, self.info, self.report, writers)
         # Parts that were in this folder have just been replaced.
         for name, table in self.tables.stored.items():
             if isinstance(table, Parts) and not all(isinstance(p, pa.Table) or p.exists() for p in table.parts):

@@ -11,7 +11,8 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Panel
 from shelfcast.core.paths import is_local, make_folder, remove
-from shelfcast.store.folder import claim, part_path
+from shelfcast.store.contents import part_path
+from shelfcast.store.folder import claim
 from shelfcast.store.history import StoredBlock, store_block
 from shelfcast.store.parts import write_part
 

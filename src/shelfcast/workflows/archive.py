@@ -21,7 +21,7 @@ from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
 from shelfcast.store.archive import Issue, archive_tables, read_issues
-from shelfcast.store.folder import read_run
+from shelfcast.store.contents import read_run
 from shelfcast.store.history import StoredBlock, open_block
 from shelfcast.store.parts import StoredTable, Tables
 from shelfcast.store.run import StoredRun

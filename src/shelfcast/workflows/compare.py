@@ -26,8 +26,8 @@ from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.hierarchy.totals import TOTAL
 from shelfcast.pipeline.job import Job
 from shelfcast.report import study
-from shelfcast.store.folder import check_run
 from shelfcast.store.history import Block, open_block
+from shelfcast.store.ledger import check_run
 from shelfcast.store.parts import StoredTable
 from shelfcast.store.saved import Stored, table
 from shelfcast.tables.layout import Columns, ranks

@@ -23,7 +23,8 @@ from shelfcast.new_products.holdout import LEAST_TRAINING, apparently_latest, he
 from shelfcast.new_products.learners import Recipe
 from shelfcast.new_products.neighbours import nearest, weekly_shares
 from shelfcast.report import launch as pages
-from shelfcast.store.folder import check_run, claim
+from shelfcast.store.folder import claim
+from shelfcast.store.ledger import check_run
 from shelfcast.store.saved import Stored, table
 from shelfcast.workflows.record import record
 

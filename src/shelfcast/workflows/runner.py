@@ -19,9 +19,10 @@ from shelfcast.core.schema import TABLES
 from shelfcast.execution.cluster import connect
 from shelfcast.execution.scheduler import Scheduler, Stage
 from shelfcast.ingest import Crew
-from shelfcast.store.exports import check_sheets
-from shelfcast.store.folder import Spread, check_run, part_path
+from shelfcast.store.contents import part_path
+from shelfcast.store.exports import Writers, check_sheets
 from shelfcast.store.history import Block, StoredBlock
+from shelfcast.store.ledger import check_run
 from shelfcast.store.parts import Part, Parts, StoredTable, read_part, write_part
 from shelfcast.store.workspace import Workspace, workspace
 from shelfcast.tables.layout import in_id_order
@@ -46,8 +47,8 @@ class Outlet:
         return {name: (self.keep(name, table), len(table)) for name, table in tables.items()}
 
 
-def _stamps(files: Sequence[Path]) -> list[tuple[int, int]] | None:
-    """They tell these files from others of the same names, such as last night's copies on a worker's own disk."""
+def _sizes_and_times(files: Sequence[Path]) -> list[tuple[int, int]] | None:
+    """These tell the files from others of the same names, such as last night's copies on a worker's own disk."""
     try:
         found = [(file.stat(), is_local(file)) for file in files]
     except Exception:  # noqa: BLE001 - each remote file system has errors of its own
@@ -71,13 +72,13 @@ class Runner:
         return Crew(
             threads=threads,
             cluster=Stage(scheduler, "read"),
-            sees=partial(cluster.all_answer, _stamps),
+            sees=partial(cluster.all_answer, _sizes_and_times),
             folder=space.run if self.shared else space.scratch,
             shares_folder=self.shared,
         )
 
     @property
-    def writers(self) -> Spread | None:
+    def writers(self) -> Writers | None:
         """To write the large exports, if they can reach the run."""
         return Stage(self.scheduler, "write").map if self.shared else None
 

@@ -18,7 +18,7 @@ from shelfcast.ingest import Chain, Delivery, Earlier, EarlierSales, Overrides, 
 from shelfcast.pipeline.clean.sites import reporting_site
 from shelfcast.pipeline.origins import why_due
 from shelfcast.pipeline.priors import Priors
-from shelfcast.store.folder import read_run
+from shelfcast.store.contents import read_run
 from shelfcast.store.history import StoredBlock, as_recorded
 from shelfcast.store.parts import Tables, read_whole
 from shelfcast.store.publish import check_publish, publish
