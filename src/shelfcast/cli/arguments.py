@@ -63,15 +63,23 @@ Both tables have a row for each product. The attributes are the columns that bot
 """
 
 
-def _add_run(commands: Any, name: str, about: str, usage: str, description: str) -> argparse.ArgumentParser:
-    command = commands.add_parser(
+def _add_command(
+    commands: Any, name: str, about: str, usage: str = "", description: str = ""
+) -> argparse.ArgumentParser:
+    """`about` is its line in the list of commands, and the description of one that has no other."""
+    return commands.add_parser(
         name,
         help=about,
-        usage=f"shelfcast {name} {usage} --out DIR [options]",
-        description=description,
+        usage=f"shelfcast {name} {usage} [options]" if usage else None,
+        description=description or about.capitalize() + ".",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+
+
+def _add_run(commands: Any, name: str, about: str, usage: str, description: str) -> argparse.ArgumentParser:
+    """A command that writes a run folder."""
+    command = _add_command(commands, name, about, f"{usage} --out DIR", description)
     command.add_argument("--out", required=True, metavar="DIR", help="The folder for the results, or its URL.")
     return command
 
@@ -108,14 +116,8 @@ def _parser() -> argparse.ArgumentParser:
 
     about = "forecast a table of sales, and say how accurate that is"
     forecast = _add_run(commands, "forecast", about, "INPUT... --horizon N", _FORECAST)
-    update = commands.add_parser(
-        "update",
-        help="move a stored run on through new sales",
-        usage="shelfcast update RUN INPUT... [options]",
-        description=_UPDATE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    about = "move a stored run on through new sales"
+    update = _add_command(commands, "update", about, "RUN INPUT...", _UPDATE)
     update.add_argument("folder", metavar="RUN", help="The folder of the forecast, which is updated in place.")
     for command, kind in ((forecast, Settings), (update, UpdateSettings)):
         about = "End with status 3 if there are alerts. The run is stored all the same."
@@ -127,29 +129,20 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
     _add_options(predict, PredictSettings)
 
-    order = commands.add_parser(
-        "order",
-        help="say what to order, from a stored run and the stock on hand",
-        usage="shelfcast order RUN (--stock FILE --out FILE | --replay) [options]",
-        description=_ORDER,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    about = "say what to order, from a stored run and the stock on hand"
+    order = _add_command(commands, "order", about, "RUN (--stock FILE --out FILE | --replay)", _ORDER)
     order.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
     about = "A .csv or .parquet file, with a load list to print beside it; an .xlsx workbook; or the .html list alone."
     order.add_argument("--out", metavar="FILE", help=about)
     _add_options(order, OrderSettings)
 
     about = "put a stored run's forecast into a database, with no new fit"
-    publish = commands.add_parser("publish", help=about, description=about.capitalize() + ".")
+    publish = _add_command(commands, "publish", about)
     publish.add_argument("folder", metavar="RUN", help="The folder of the forecast.")
     publish.add_argument("url", metavar="URL", help="The database, such as postgresql://host/shop.")
 
     about = "show how a table of sales is understood, and the command that forecasts it"
-    usage = "shelfcast check INPUT... [--out FILE] [options]"
-    check = commands.add_parser(
-        "check", help=about, description=about.capitalize() + ".", usage=usage, allow_abbrev=False
-    )
+    check = _add_command(commands, "check", about, "INPUT... [--out FILE]")
     check.add_argument(
         "--out", metavar="FILE", help="Write the sales by series and period to this CSV or Parquet file."
     )
@@ -161,7 +154,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_inputs(compare)
 
     about = "write a page that shows one series of a forecast in depth"
-    explain = commands.add_parser("explain", help=about, description=about.capitalize() + ".")
+    explain = _add_command(commands, "explain", about)
     explain.add_argument("folder", metavar="DIR", help="The folder of the forecast.")
     explain.add_argument("--series", default="", metavar="COL=VALUE,...", help="Its ids, such as store=A,item=7.")
     explain.add_argument("--out", required=True, metavar="FILE.html", help="The page.")
@@ -171,18 +164,18 @@ def _parser() -> argparse.ArgumentParser:
     _add_inputs(launch, LaunchSettings, "PAST")
 
     about = "write the daily sales of a made-up chain, of any size"
-    simulate = commands.add_parser("simulate", help=about, description=about.capitalize() + ".")
+    simulate = _add_command(commands, "simulate", about)
     simulate.add_argument("--series", type=int, default=1000, metavar="N", help="Store and item pairs. Default: 1000.")
     simulate.add_argument("--periods", type=int, default=730, metavar="N", help="Days. Default: 730.")
     simulate.add_argument("--seed", type=int, default=0, metavar="N", help="Another seed makes another chain.")
     simulate.add_argument("--out", required=True, type=Path, metavar="PATH", help="A .parquet or .csv file.")
 
     about = "simulate a small chain and forecast it"
-    demo = commands.add_parser("demo", help=about, description=about.capitalize() + ".")
+    demo = _add_command(commands, "demo", about)
     demo.add_argument("--out", required=True, type=Path, metavar="DIR", help="The folder for its sales and results.")
 
     about = "compile the kernels now, for an image or so that no run waits for them"
-    commands.add_parser("compile", help=about, description=about.capitalize() + ". NUMBA_CACHE_DIR names their folder.")
+    _add_command(commands, "compile", about, description=f"{about.capitalize()}.\nNUMBA_CACHE_DIR names their folder.")
     return main
 
 

@@ -67,9 +67,8 @@ def launch(inputs: list[str], out: str, **options: Any) -> None:
 
 
 def _load_forecast(folder: str) -> api.Result:
-    if not isinstance(result := api.load(folder), api.Result):
-        raise InputError(f"{folder} holds the results of shelfcast {result.info['command']}, not of a forecast.")
-    return result
+    run = StoredRun.read(locate(folder))
+    return api.Result(run.tables.stored, run.info)
 
 
 def predict(folder: str, out: str, **options: Any) -> None:
@@ -86,8 +85,7 @@ def order(folder: str, out: str | None, **options: Any) -> None:
     asked = OrderSettings.of(options)
     if not (out or asked.replay):
         raise InputError("--out is required: the file for the orders, such as orders.csv or orders.xlsx.")
-    result = _load_forecast(folder)
-    answer = run_order(StoredRun(result.tables, result.info), asked, locate(out) if out else None)
+    answer = run_order(StoredRun.read(locate(folder)), asked, locate(out) if out else None)
     _warn(answer.warnings)
     print(answer.summary)
     if answer.files:
@@ -133,7 +131,7 @@ def check(inputs: list[str], out: str | None, **options: Any) -> None:
         if out:
             write_tidy(start, locate(out))
             print(f"{'Wrote':10}{shown(out)}")
-    columns = {"id": ",".join(settings.id or ()) or None, "time": settings.time, "target": settings.target}
+    columns = {"id": ",".join(settings.ids) or None, "time": settings.time, "target": settings.target}
     usual = timeline.span(2 if timeline.days < 1 else 28 if timeline.days < 7 else 91, least=4)
     horizon = Settings.of(options, horizon=usual).horizon
     given = {name: value for name, value in options.items() if value is not None}

@@ -315,6 +315,11 @@ class Settings(Options):
         return (self.cleans, self.needs_effects, *(getattr(self, name) for name in names))
 
     @property
+    def ids(self) -> list[str]:
+        """The id columns. A single series has none."""
+        return list(self.id or ())
+
+    @property
     def learns_errors(self) -> bool:
         """Whether the training sample is forecast from earlier origins."""
         return bool(self.correct or self.quantiles)

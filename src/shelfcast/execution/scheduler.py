@@ -14,7 +14,6 @@ from typing import Any
 from uuid import uuid4
 
 import dask
-from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from dask.threaded import get
@@ -98,19 +97,20 @@ class Scheduler:
             def count(graph: Any, state: dict[str, Any]) -> None:
                 bar.total = len(state["ready"]) + len(state["waiting"])
 
-            progress = Callback(start_state=count, posttask=lambda *_: bar.update())
+            # Start, start_state, pretask, posttask and finish. tqdm's `TqdmCallback` would count every thread's graphs.
+            progress = None, count, None, lambda *_: bar.update(), None
             leash = Leash()
             threads = ThreadPoolExecutor(self.workers, initializer=leash.tie)
             # Dask owns the threads. BLAS's own would spin while they wait for a core, on matrices that are small.
             with _steady_warnings(), _libraries().limit(limits=1, user_api="blas"), threads as pool:
                 try:
                     # Given a scheduler's name, Dask imports distributed to look for a client.
-                    return list(dask.compute(*tasks, scheduler=get, pool=pool, callbacks=[progress._callback]))
+                    return list(dask.compute(*tasks, scheduler=get, pool=pool, callbacks=[progress]))
                 finally:
                     leash.pull()
 
     def fold(self, stage: str, tasks: Sequence[Delayed], add: Callable[[Any], Any]) -> tuple[list[Any], Any]:
-        """Each task gives a pair. Of these come all the first parts, and the sum of the second.
+        """For tasks that each give a pair: the list of their first items, and the sum of their second.
 
         The sum is a tree whose shape depends on the number of tasks alone, so its rounding is always the same.
         """
@@ -123,7 +123,7 @@ class Scheduler:
 
 @dataclass(frozen=True)
 class _Fault:
-    """In place of a call's result, and of both parts of its pair. Raised, it would race with those of other calls."""
+    """A call's `InputError`, given as its result or as either item of its pair. Raised, it would race with others."""
 
     number: int
     error: InputError
@@ -158,9 +158,10 @@ def _raise_first(results: Sequence[Any]) -> None:
 
 @dataclass(frozen=True)
 class Stage:
-    """A scheduler for code that knows only functions and their arguments. One that is a Dask task gives its result.
+    """`map` on a scheduler, for code that knows nothing of Dask.
 
-    Of several calls that find a fault in the input, the first in their order is reported, whichever ran first.
+    A function is called with each entry of `each`, followed by the `shared` arguments. An argument that is a Dask task
+    is computed first. If several calls raise `InputError`, the first in their order is reported, whichever ran first.
     """
 
     scheduler: Scheduler

@@ -31,9 +31,9 @@ class Rounding:
 
     @classmethod
     def of(cls, info: Mapping[str, Any]) -> Self | None:
-        """None for Parquet, and for a run that was stored before exports were rounded."""
+        """None for Parquet, and for a run of format 1, whose exports were exact."""
         settings = info["settings"]
-        if settings["format"] == "parquet" or not info.get("rounded"):
+        if settings["format"] == "parquet" or info["format"] == 1:
             return None
         theirs = user_columns(settings["id"] or (), settings.get("time", ""), settings.get("totals") or ())
         return cls(info["command"], frozenset(theirs))

@@ -1,30 +1,41 @@
 """A stored forecast as the pipeline's own objects again: its settings, periods, blocks and model."""
 
 from dataclasses import fields
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from shelfcast.config.settings import NO_TABLES, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Driver
+from shelfcast.core.paths import shown
 from shelfcast.core.schema import own_name
 from shelfcast.core.timeline import Timeline
 from shelfcast.ingest import Description
 from shelfcast.pipeline.job import Job
+from shelfcast.store.contents import read_run
 from shelfcast.store.history import StoredBlock
 from shelfcast.store.model import StoredModel, read_model
-from shelfcast.store.parts import Part, Tables, read_part
+from shelfcast.store.parts import Tables, read_part
 
 
 class StoredRun:
     def __init__(self, tables: Tables, info: dict[str, Any]) -> None:
         self.tables, self.info = tables, info
         options = {option.name: info["settings"].get(option.name) for option in fields(Settings)}
-        # What the joined tables held is stored, and the machines were those of that day.
+        # The joined tables have been read into the run, and the other three held for one command.
         self.settings = Settings.of(options | NO_TABLES | dict.fromkeys(["workers", "scheduler", "discard"]))
         self.drivers = tuple(Driver(**one | {"levels": tuple(one["levels"])}) for one in info["input"]["drivers"])
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        tables, info = read_run(folder)
+        if info["command"] != "forecast":
+            raise InputError(f"{shown(folder)} holds the results of shelfcast {info['command']}, not of a forecast.")
+        return cls(Tables(dict(tables)), info)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -43,7 +54,7 @@ class StoredRun:
 
     @cached_property
     def blocks(self) -> list[StoredBlock]:
-        columns = [*(self.settings.id or ()), *self.settings.attributes]
+        columns = [*self.settings.ids, *self.settings.attributes]
         wanted = [*columns, own_name("hash", columns)]
         parts = self.tables.parts("history")
         others = (
@@ -73,6 +84,11 @@ class StoredRun:
     def keys(self) -> pd.DataFrame:
         return pd.concat([block.keys for block in self.blocks], ignore_index=True)
 
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Row for row with `keys`."""
+        return np.concatenate([block.hashes for block in self.blocks])
+
     @property
     def has_model(self) -> bool:
         return "model" in self.tables
@@ -88,13 +104,8 @@ class StoredRun:
         self.check_model()
         return read_model(self.tables.parts("model")[0])
 
-    @property
-    def states(self) -> tuple[Part, ...]:
-        """One for each of the `blocks`."""
-        return self.tables.parts("states")
-
     def job(self, settings: Settings) -> Job:
-        """To predict with. It has no models to fit."""
+        """For `predict`, which fits nothing and so needs no `models`."""
         return Job(
             settings=settings, timeline=self.timeline, calendar=self.model.calendar, drivers=self.drivers, models={}
         )

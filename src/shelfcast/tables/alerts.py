@@ -54,7 +54,7 @@ def _nullable(keys: pd.DataFrame) -> pd.DataFrame:
 
 def of_sums(sums: Mapping[str, Sums], keys: pd.DataFrame, job: Job) -> tuple[list[Alerts], ByGroup]:
     """The chain's and the sites' alerts, and the share of its due that each series' site or chain has sold."""
-    timeline, ids = job.timeline, list(job.settings.id or ())
+    timeline, ids = job.timeline, job.settings.ids
     share = ByGroup(sums["chain"].ids, np.ones((1, len(watched(timeline)))))
     found = []
     for tier, summed in sums.items() if len(keys) > 1 else ():
@@ -84,7 +84,7 @@ def of_series(
     job: Job,
 ) -> Alerts:
     """A block's, in a chain of so many `series`. `share` is as `of_sums` gives it."""
-    timeline, ids, keys = job.timeline, list(job.settings.id or ()), recorded.keys
+    timeline, ids, keys = job.timeline, job.settings.ids, recorded.keys
     judge = Judge(watch, share.of(combined(groups, infer_site(ids) if series > 1 else [])), series, timeline)
     if succession:
         judge.retired(sold_since_retired(recorded, succession, timeline))
@@ -112,7 +112,7 @@ def together(of_series: Alerts, of_sums: Sequence[Alerts], turnover: Turnover, s
 
 def _with_successors(alerts: Alerts, turnover: Turnover, series: int, job: Job) -> Alerts:
     """Where a series may have a new name, that takes the place of any other alert about it."""
-    ids = list(job.settings.id or ())
+    ids = job.settings.ids
     if not (pairs := list(turnover.pairs(ids, series, job.timeline))):
         return alerts
     old, new = np.array(pairs).T

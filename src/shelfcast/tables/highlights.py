@@ -130,7 +130,7 @@ class Highlights:
         figures = pd.DataFrame(every, rank)
         figures = figures.take(_best(figures, most))
         rows = figures.pop("row").to_numpy()
-        ids = panel.keys[list(job.settings.id or ())].iloc[rows]
+        ids = panel.keys[job.settings.ids].iloc[rows]
         drawn = lines(panel, tables, rows, span, quantile_names(job.settings.quantiles))
         drawn |= completed(parts, tables["forecast"], rows, job)
         by_period = {

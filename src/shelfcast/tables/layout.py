@@ -45,7 +45,7 @@ class Layout:
     def __init__(self, job: Job) -> None:
         self.settings = job.settings
         self.dates, self.end = job.timeline.dates, job.timeline.end
-        self.ids = list(job.settings.id or ())
+        self.ids = job.settings.ids
 
     def frame(self, name: str, columns: Mapping[str, object], keys: pd.DataFrame) -> pd.DataFrame:
         """A table as the schema lays it out."""

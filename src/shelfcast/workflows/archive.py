@@ -21,9 +21,8 @@ from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
 from shelfcast.store.archive import Issue, archive_tables, read_issues
-from shelfcast.store.contents import read_run
 from shelfcast.store.history import StoredBlock, open_block
-from shelfcast.store.parts import StoredTable, Tables
+from shelfcast.store.parts import StoredTable
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.track import carried_on, track_tables
 from shelfcast.workflows.runner import Runner
@@ -34,9 +33,8 @@ _KEPT_DAYS, _KEPT_HORIZONS = 91, 3
 def run_in(folder: Path | None) -> StoredRun | None:
     """The forecast there, if it is whole and has an archive."""
     with suppress(InputError):
-        tables, info = read_run(folder) if folder else ({}, {})
-        if "archive" in info:
-            return StoredRun(Tables(dict(tables)), info)
+        if folder and "archive" in (run := StoredRun.read(folder)).info:
+            return run
     return None
 
 
@@ -53,9 +51,7 @@ class Archive:
     scores: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, run: StoredRun | None) -> Self:
-        if run is None:
-            return cls()
+    def of(cls, run: StoredRun) -> Self:
         stored = run.info["archive"] | {"updated": tuple(run.info["archive"]["updated"])}
         return cls(**stored, issues=tuple(read_issues(run.tables)), scores=run.tables["scores"])
 
@@ -65,7 +61,7 @@ class Archive:
 
     @property
     def has_a_past(self) -> bool:
-        """Whether it has more than one forecast, which whoever tries out options replaces all the time."""
+        """Whether it holds more than a single forecast. That alone may be replaced, as when options are tried out."""
         return bool(self.updated) or len(self.issues) > 1 or (self.scores is not None and len(self.scores) > 0)
 
     def without_updates(self) -> Self:
@@ -92,7 +88,10 @@ class Archive:
         }
 
     def after(self, issue: Issue, scores: pd.DataFrame, job: Job) -> Self:
-        """A forecast from the latest origin again replaces that one. One from an earlier origin was never issued."""
+        """With this issue added, or in place of the last one if their origins are the same.
+
+        A forecast from an earlier origin than the last is hindsight, and is left out.
+        """
         timeline = job.timeline
         keep = job.settings.keep or self.keep
         first = timeline.end - (keep or max(timeline.span(_KEPT_DAYS), _KEPT_HORIZONS * job.settings.horizon))
@@ -120,13 +119,12 @@ def _actuals(block: StoredBlock, sites: Sites, job: Job, first: int) -> np.ndarr
 def archive_table(run: StoredRun, runner: Runner) -> pd.DataFrame:
     """The actuals are today's, so a corrected day shows as corrected."""
     settings, timeline, issues = run.settings, run.timeline, read_issues(run.tables)
-    ids, time = list(settings.id or ()), str(settings.time)
+    ids, time = settings.ids, str(settings.time)
     origins = [issue.origin(timeline) for issue in issues]
     first = min(filter(None, origins), default=timeline.end)
     common = datum(run.model.global_model.priors.sites), datum(run.job(settings)), first
     tasks = [task(_actuals, datum(block), *common) for block in runner.blocks_within_reach(run.blocks)]
-    hashes = np.concatenate([block.hashes for block in run.blocks])
-    order = np.argsort(hashes)
+    order = np.argsort(run.hashes)
     # The last row and column stand for what is not known.
     actuals = np.pad(np.concatenate(runner.scheduler.run("read", tasks))[order], (0, 1), constant_values=np.nan)
 
@@ -137,7 +135,7 @@ def archive_table(run: StoredRun, runner: Runner) -> pd.DataFrame:
         labels = pd.DatetimeIndex(issue.labels, tz="UTC").tz_convert(timeline.dates.tz)
         periods = (np.arange(issue.horizon) + (origin or timeline.end) - first).clip(max=timeline.end - first)
         for keys, arrays in issue.whole(ids):
-            rows, count = places(hashes[order], arrays["hash"]), len(arrays["hash"])
+            rows, count = places(run.hashes[order], arrays["hash"]), len(arrays["hash"])
             arrays["actual"] = actuals[rows[:, None], periods]
             columns = {name: keys[name].array.repeat(issue.horizon) for name in ids}
             columns |= {names["origin"]: labels[0], time: labels[np.tile(np.arange(1, len(labels)), count)]}

@@ -84,7 +84,7 @@ def fit_block(
     actual = cleaned.gaps.actual
     watch = Watch.of(block, fitted, job)
     watched = {"chain": watch.sums(block.groups[CHAIN])}
-    if site := infer_site(job.settings.id or ()):
+    if site := infer_site(job.settings.ids):
         watched["site"] = watch.sums(combined(block.groups, site))
     outcome = Outcome.of(actual, graded_from, job.timeline) if graded_from < end else None
     del fitted, prediction, cleaned  # The backtest's fits need the room.

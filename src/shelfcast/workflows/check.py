@@ -52,7 +52,7 @@ def findings(start: Start) -> str:
     ):
         found.update(part)
     unit = period_name(timeline.freq)
-    ids = list(settings.id or ())
+    ids = settings.ids
     writing = {"encoding": settings.encoding, "dates as": settings.date_format, "decimal mark": settings.decimal}
     files = f" in {count(len(chain.files), 'file')}" if len(chain.files) > 1 else ""
     examples = chain.keys[ids].iloc[np.argsort(ranks(chain.keys[ids]))[: 3 if ids else 0]].astype(str).to_numpy()
@@ -97,7 +97,7 @@ def write_tidy(start: Start, path: Path) -> None:
         raise InputError(f"--out would replace {path}, which is the input. Name another file.")
 
     def parts() -> Iterator[pd.DataFrame]:
-        by_block = ranks_by_block(chain.keys[list(start.job.settings.id or ())], start.blocks)
+        by_block = ranks_by_block(chain.keys[start.job.settings.ids], start.blocks)
         for panel, rank in zip(map(as_recorded, start.blocks), by_block, strict=True):
             rows, periods = np.nonzero(~np.isnan(panel.sales))
             columns = {"row": rows, "period": periods, "actual": panel.sales[rows, periods]}

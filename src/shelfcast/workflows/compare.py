@@ -119,7 +119,7 @@ def _ranked(scores: Scores, losses: Losses, labels: pd.DataFrame, horizon: int) 
 def _tables(
     start: Start, tried: Sequence[Combination], by_block: Sequence[Sequence[Columns]], scores: Scores, losses: Losses
 ) -> dict[str, StoredTable]:
-    ids = start.chain.keys[list(start.job.settings.id or ())]
+    ids = start.chain.keys[start.job.settings.ids]
     order = np.argsort(ranks(ids))
     parts = []
     for place, combination in enumerate(tried):

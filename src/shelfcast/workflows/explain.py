@@ -41,7 +41,7 @@ def _from_model(lookup: Lookup, ids: Mapping[str, str], panel: Panel) -> SeriesM
     run = lookup.run
     job = run.job(run.settings)
     number, rows = next(lookup.places(ids))
-    state = take_rows(read_state(run.states[number]), rows)
+    state = take_rows(read_state(run.tables.parts("states")[number]), rows)
     forecast, prediction = stored_forecast(state, stored_future(panel, job), run.model, job)
     parts = pd.DataFrame(component_rows(components(prediction.baseline, forecast, job, job.timeline.end), job))
     models = state.ensemble

@@ -29,7 +29,7 @@ from shelfcast.workflows.archive import Archive, run_in
 from shelfcast.workflows.overriding import overrides_for
 from shelfcast.workflows.passes import Finished, Passed, pass_over
 from shelfcast.workflows.record import describe
-from shelfcast.workflows.replacing import inherited, left_behind
+from shelfcast.workflows.replacing import continued_archive, left_behind
 from shelfcast.workflows.result import Result
 from shelfcast.workflows.runner import check_exports
 from shelfcast.workflows.start import Start, started
@@ -91,7 +91,6 @@ def _record(start: Start, model: StoredModel, passed: Passed) -> dict[str, Any]:
         "forest_weight": learned.residual.weight if learned.residual else 0.0,
         "level_weights": learned.level_weights,
         "tested_quantiles": list(settings.quantiles),
-        "tested_cover": settings.cover and list(settings.cover),
         "tested_totals": tested_totals(finished.scores, settings.horizon),
         "total_persistence": model.levels[TOTAL].errors.persistence if TOTAL in model.levels else 1.0,
         "plan_warnings": of_plan,
@@ -146,7 +145,7 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
     with precompile.alongside(local_cores(settings)), started(sales, settings, folder) as start:
         check_exports(start.chain.keys, start.job.settings, folder)
         chain, earlier = start.chain, run_in(folder)
-        archive = inherited(earlier, start, folder)
+        archive = continued_archive(earlier, start, folder)
         # The mark that was inferred from the sales need not be the planner's.
         formats = replace(chain.settings, decimal=settings.decimal)
         overrides = overrides_for(settings.overrides, None, chain.keys, chain.timeline, formats, chain.description)

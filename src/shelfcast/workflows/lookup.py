@@ -27,7 +27,7 @@ def _matches(frame: pd.DataFrame, wanted: Mapping[str, str]) -> np.ndarray:
 class Lookup:
     def __init__(self, run: StoredRun) -> None:
         self.run, self.settings, self.timeline, self.keys = run, run.settings, run.timeline, run.keys
-        self.ids = list(self.settings.id or ())
+        self.ids = self.settings.ids
         self.band = quantile_names(self.settings.quantiles)
 
     def wanted(self, given: Mapping[str, Any]) -> dict[str, str]:

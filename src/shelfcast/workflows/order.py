@@ -153,7 +153,7 @@ def _write(load: LoadList, out: Path, warnings: list[str]) -> list[Path]:
 
 def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
     _check_run(run, asked)
-    ids, timeline, diagnostics = list(run.settings.id or ()), run.timeline, Diagnostics()
+    ids, timeline, diagnostics = run.settings.ids, run.timeline, Diagnostics()
     site, warnings = _site(asked, ids), diagnostics.warnings
     if out:
         files.check_out(out, _input_files(asked), run.info["input"]["source"], asked.replay)

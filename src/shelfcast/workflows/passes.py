@@ -132,7 +132,7 @@ def _finish(
     totals: _Totals,
 ) -> tuple[dict[str, Any], Finished]:
     panel, job, carried = as_recorded(fitting.block), variant.job, fitting.carried
-    ids, timeline = job.settings.id or (), job.timeline
+    ids, timeline = job.settings.ids, job.timeline
     fitted = fitting.fitted(kept, variant)
     forecast = adjusted(reconciled(fitted, totals.pulls, timeline.end), fitted.state.groups, totals.adjustment)
     groups, shape = fitted.backtest.groups, variant.global_models[timeline.end].calibration.shape
@@ -216,7 +216,7 @@ def pass_over(
 
     overriding = Overriding.of(overrides, chain.keys, job.timeline, summed)
     totals = datum(_Totals(pulls=pulls, shares=shares, series=len(chain.keys), adjustment=overriding.adjustment))
-    ranks = ranks_by_block(chain.keys[list(job.settings.id or ())], start.blocks)
+    ranks = ranks_by_block(chain.keys[job.settings.ids], start.blocks)
     issues = {origin: replace(one, parts=tuple(runner.within_reach(one.parts))) for origin, one in issues.items()}
     by_block = [{origin: one.of_block(block) for origin, one in issues.items()} for block in start.blocks]
     each = zip(blocks, fits, ranks, runner.outlets(len(blocks), chain.large), by_block, strict=True)

@@ -143,7 +143,7 @@ def _predict(
     )
     columns["difference"] = difference_rows(before.mean, after.mean, job)
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
-    issue = issued_part(panel, settings.id or (), issued_arrays(after, columns, job))
+    issue = issued_part(panel, settings.ids, issued_arrays(after, columns, job))
     planned = None if plan is None else store_block(recorded, settings, outlet.keep, block)
     plan = plan or {}
     stated_open = plan.get(settings.open or "", np.zeros(1)) > 0

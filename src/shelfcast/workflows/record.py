@@ -28,7 +28,6 @@ def record(command: str, settings: Options, warnings: Sequence[str], seconds: Ma
     return {
         "format": FORMAT,
         "command": command,
-        "rounded": True,
         "settings": {name: _plain(getattr(settings, name)) for name in kept},
         "warnings": list(dict.fromkeys(warnings)),
         "versions": dict(versions()),

@@ -16,16 +16,15 @@ from shelfcast.store.run import StoredRun
 from shelfcast.workflows.archive import Archive
 from shelfcast.workflows.start import Start
 
-# A later export may have lost so much of what updates brought to voids and refunds, where it has all their periods.
+# Voids and refunds may take this share of the updates' units out of a later export of the same periods.
 _CORRECTED = 0.01
 
 
 def _is_same_chain(run: StoredRun, start: Start) -> bool:
-    hashes = np.concatenate([block.hashes for block in run.blocks])
-    common = np.isin(hashes, start.chain.hashes).sum()
+    common = np.isin(run.hashes, start.chain.hashes).sum()
     ours, theirs = start.job.settings, run.settings
-    alike = (ours.id or ()) == (theirs.id or ()) and ours.freq == theirs.freq and ours.where == theirs.where
-    return alike and (ours.target or "").casefold() == (theirs.target or "").casefold() and 2 * common > len(hashes)
+    alike = ours.ids == theirs.ids and ours.freq == theirs.freq and ours.where == theirs.where
+    return alike and (ours.target or "").casefold() == (theirs.target or "").casefold() and 2 * common > len(run.keys)
 
 
 def _lost(block: StoredBlock, periods: np.ndarray, others: Sequence[Block], now: np.ndarray) -> np.ndarray:
@@ -63,8 +62,8 @@ def _check_sales(run: StoredRun, archive: Archive, start: Start, folder: Path) -
         )
 
 
-def inherited(run: StoredRun | None, start: Start, folder: Path | None) -> Archive:
-    """The archive that a forecast into the folder of this run goes on with."""
+def continued_archive(run: StoredRun | None, start: Start, folder: Path | None) -> Archive:
+    """The archive that a new forecast takes over from the `run` in its folder. One that would lose data is refused."""
     if run is None or folder is None:
         return Archive()
     archive, discard = Archive.of(run), start.job.settings.discard
@@ -76,7 +75,7 @@ def inherited(run: StoredRun | None, start: Start, folder: Path | None) -> Archi
         settings = run.settings
         raise InputError(
             f"{shown(folder)} holds the archive of another chain: {len(run.keys):,} series by "
-            f"{', '.join(settings.id or ()) or 'no id'}, of {settings.target or 'rows'} in periods of {settings.freq}. "
+            f"{', '.join(settings.ids) or 'no id'}, of {settings.target or 'rows'} in periods of {settings.freq}. "
             "Name another --out, or drop that archive with --discard."
         )
     return Archive()

@@ -127,8 +127,8 @@ class Result(Stored):
         return answer.table
 
     def _check_saving(self, folder: Path | None) -> None:
-        if folder:
-            Archive.of(run_in(folder)).check_saving(self.info.get("archive"), folder)
+        if folder and (earlier := run_in(folder)):
+            Archive.of(earlier).check_saving(self.info.get("archive"), folder)
 
     def summary(self) -> str:
         """One screen of text: what was read, how accurate the backtest was, and what needs a look."""

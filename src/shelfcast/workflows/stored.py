@@ -44,7 +44,7 @@ def stored_forecast(state: State, future: Future, model: StoredModel, job: Job) 
 
 def statuses_by_rank(run: StoredRun) -> np.ndarray:
     """Each series' place in `STATUSES`, in the order of the ids."""
-    ids = list(run.settings.id or ())
+    ids = run.settings.ids
     status = own_name("status", user_columns(ids, str(run.settings.time), run.settings.totals))
     series = pd.concat([read_part(part, [*ids, status]).to_pandas() for part in run.tables.parts("series")])
     return pd.Index(STATUSES).get_indexer(series[status]).astype(np.int8)[np.argsort(ranks(series[ids]))]
@@ -61,7 +61,7 @@ def _components(
 def block_arguments(run: StoredRun, runner: Runner, table: str = "states") -> Iterator[list[Any]]:
     """For each block's task: its history, its part of that table, its series' ranks and its outlet."""
     blocks = runner.blocks_within_reach(run.blocks)
-    by_block = ranks_by_block(run.keys[list(run.settings.id or ())], blocks)
+    by_block = ranks_by_block(run.keys[run.settings.ids], blocks)
     outlets = runner.outlets(len(blocks), run.info["input"]["large"])
     stored = runner.within_reach(run.tables.parts(table))
     return (list(map(datum, own)) for own in zip(blocks, stored, by_block, outlets, strict=True))

@@ -11,14 +11,13 @@ import numpy as np
 from shelfcast.config.settings import NO_TABLES, Settings, UpdateSettings
 from shelfcast.core import precompile
 from shelfcast.core.errors import InputError
-from shelfcast.core.paths import locate, shown
+from shelfcast.core.paths import locate
 from shelfcast.evaluate.backtest import Variant
 from shelfcast.execution.scheduler import Stage, local_cores
 from shelfcast.ingest import Chain, Delivery, Earlier, EarlierSales, Overrides, block_size, read_later
 from shelfcast.pipeline.clean.sites import reporting_site
 from shelfcast.pipeline.origins import why_due
 from shelfcast.pipeline.priors import Priors
-from shelfcast.store.contents import read_run
 from shelfcast.store.history import StoredBlock, as_recorded
 from shelfcast.store.parts import Tables, read_whole
 from shelfcast.store.publish import check_publish, publish
@@ -37,14 +36,11 @@ from shelfcast.workflows.training import priors_at, training_sample
 _TABLES_OF_THE_FIT = ("backtest", "accuracy", "calibration", "windows")
 # Of these the fit's own are kept too, under `fitted_NAME`.
 _REMADE = ("states", "changes")
-_RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_cover", "tested_totals")
+_RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_totals")
 
 
-def _stored_run(folder: Path) -> StoredRun:
-    tables, info = read_run(folder)
-    if info["command"] != "forecast":
-        raise InputError(f"{shown(folder)} holds the results of shelfcast {info['command']}, not of a forecast.")
-    run = StoredRun(Tables(dict(tables)), info)
+def _updatable(folder: Path) -> StoredRun:
+    run = StoredRun.read(folder)
     run.check_model()
     if objects := [name for name in run.settings.models if name.startswith("<")]:
         raise InputError(
@@ -66,7 +62,7 @@ def _read(sales: Any, run: StoredRun, settings: Settings, asked: UpdateSettings,
     earlier = Earlier(
         sales=EarlierSales(
             description=run.description,
-            hashes=np.concatenate([block.hashes for block in run.blocks]),
+            hashes=run.hashes,
             timeline=run.timeline,
             stamps=run.tables["stamps"].set_index("stamp").rows,
             lines_from=run.info["input"]["lines_from"],
@@ -76,7 +72,7 @@ def _read(sales: Any, run: StoredRun, settings: Settings, asked: UpdateSettings,
         events=run.tables["events"],
         successors=run.tables.get("successors"),
         blocks=run.blocks,
-        site=reporting_site(settings.id or ()),
+        site=reporting_site(settings.ids),
         open_block=partial(as_recorded, lines_of=run.settings),
         put_away=partial(put_away, runner.space.run),
     )
@@ -175,11 +171,11 @@ def _recut(chain: Chain, settings: Settings, runner: Runner) -> Chain:
 
 def update(folder: str | os.PathLike[str], sales: Any, **options: Any) -> Result:
     place, asked = locate(folder), UpdateSettings.of(options)
-    settings = _settings(_stored_run(place), asked)
+    settings = _settings(_updatable(place), asked)
     check_publish(asked.publish)
     with precompile.alongside(local_cores(settings)), running(settings, place) as runner:
         # Another update may have ended before this one had the folder.
-        run = _stored_run(place)
+        run = _updatable(place)
         delivery = _read(sales, run, _settings(run, asked), asked, runner)
         chain, changed_from = delivery.chain, delivery.periods.start
         check_exports(chain.keys, run.settings, place)
