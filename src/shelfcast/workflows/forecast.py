@@ -77,7 +77,7 @@ def _chain_tables(start: Start, model: StoredModel, passed: Passed) -> dict[str,
 def _record(start: Start, model: StoredModel, passed: Passed) -> dict[str, Any]:
     settings, learned, sums, finished = start.job.settings, model.global_model, passed.sums, passed.finished
     of_plan = driver_warnings(sums.usage, start.chain.drivers)
-    of_plan += passed.overriding.warnings(finished.overridden, start.chain.keys)
+    of_plan += passed.overriding.warnings
     warnings = list(of_plan)
     if sums.long_outages:
         warnings.append(

@@ -1,21 +1,22 @@
 """Overrides in a command: which are in force, and what they come to."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
+from dask.delayed import Delayed
 
 from shelfcast.config.settings import Settings
-from shelfcast.core.groups import GroupIds, Sums, add_figures, ids_by_column
+from shelfcast.core.groups import GroupIds, Sums, ids_by_column
 from shelfcast.core.timeline import Timeline
 from shelfcast.core.words import count
+from shelfcast.execution.scheduler import Scheduler, datum, task
 from shelfcast.ingest import Description, Overrides
 from shelfcast.pipeline.distribution.forecast import BlockForecast
-from shelfcast.pipeline.overrides import Adjustment, Override, Scope, classes, scopes_of
+from shelfcast.pipeline.overrides import Adjustment, Scope, classes, scopes_of
 from shelfcast.store.parts import StoredTable
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.forecasts import moved
 
 
 def overrides_for(
@@ -31,36 +32,21 @@ def overrides_for(
     return stored if given is None else Overrides.read(given, keys, timeline, settings, description.dates, stored)
 
 
-def class_sums(forecast: BlockForecast, groups: GroupIds, scopes: Mapping[str, Scope]) -> tuple[None, Sums]:
-    """A block's part of what units are spread by."""
-    return None, Sums.of(classes(groups, scopes), forecast=forecast.unadjusted.astype(float))
+Unadjusted = tuple[BlockForecast, GroupIds]
+"""A block's forecast before any override, and its series' groups."""
 
 
-@dataclass(frozen=True, eq=False)
-class Moved:
-    """What the overrides have done. It adds up across blocks."""
-
-    figures: dict[str, float]
-    unadjusted: Sums | None
-    """By class."""
-
-    @classmethod
-    def of(cls, forecast: BlockForecast, groups: GroupIds, adjustment: Adjustment | None) -> Self:
-        sums = class_sums(forecast, groups, adjustment.scopes)[1] if adjustment else None
-        return cls(moved(forecast.unadjusted, forecast.mean), sums)
-
-    @classmethod
-    def add(cls, parts: Sequence[Self]) -> Self:
-        sums = [part.unadjusted for part in parts if part.unadjusted]
-        return cls(add_figures([part.figures for part in parts]), Sums.add(sums) if sums else None)
+def _class_sums(block: Unadjusted, scopes: Mapping[str, Scope]) -> tuple[None, Sums]:
+    forecast, groups = block
+    return None, Sums.of(classes(groups, scopes), forecast=forecast.mean.astype(float))
 
 
 @dataclass(frozen=True, eq=False)
 class Overriding:
     overrides: Overrides | None = None
     adjustment: Adjustment | None = None
-    in_force: dict[int, Override] = field(default_factory=dict)
-    """By their places among the rows."""
+    in_force: int = 0
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -68,32 +54,28 @@ class Overriding:
         overrides: Overrides | None,
         keys: pd.DataFrame,
         timeline: Timeline,
-        summed: Callable[[Mapping[str, Scope]], Sums],
+        blocks: Iterable[Delayed],
+        scheduler: Scheduler,
     ) -> Self:
-        """`summed` adds up the blocks' `class_sums`. That takes a pass, which only units need."""
+        """`blocks` are tasks that each give an `Unadjusted`. They are run only if an override is in force."""
         if not overrides or not (applied := list(overrides.in_force(keys, timeline))):
             return cls(overrides)
         rules = [one for _, one in applied]
-        sums = summed(scopes_of(rules)) if any(pd.notna(one.units) for one in rules) else None
+        scopes = datum(scopes_of(rules))
+        _, sums = scheduler.fold("finish", [task(_class_sums, block, scopes) for block in blocks], Sums.add)
         adjustment, results = Adjustment.of(rules, ids_by_column(keys), len(timeline.dates) - timeline.end, sums)
-        return cls(overrides.shared_out(applied, results, timeline), adjustment, dict(applied))
+        idle = [row for (row, one), units in zip(applied, results, strict=True) if one.factor > 0 and not units.any()]
+        warnings = tuple(
+            f"Nothing comes of {count(len(idle), 'override')}, such as that of {overrides.about(row)}: the forecast "
+            "that its factor multiplies is 0. Give units instead, or the new name of a renamed series."
+            for row in idle[:1]
+        )
+        return cls(overrides.shared_out(applied, results, timeline), adjustment, len(applied), warnings)
 
     def tables(self) -> dict[str, StoredTable]:
         return {"overrides": self.overrides.rows} if self.overrides and len(self.overrides.rows) else {}
 
-    def warnings(self, done: Moved, keys: pd.DataFrame) -> list[str]:
-        if not (self.overrides and done.unadjusted):
-            return []
-        horizon = done.unadjusted["forecast"].shape[1]
-        _, results = Adjustment.of(list(self.in_force.values()), ids_by_column(keys), horizon, done.unadjusted)
-        each = zip(self.in_force.items(), results, strict=True)
-        if not (idle := [row for (row, one), sums in each if one.factor > 0 and not sums.any()]):
-            return []
-        return [
-            f"Nothing comes of {count(len(idle), 'override')}, such as that of {self.overrides.about(idle[0])}: the "
-            "forecast that its factor multiplies is 0. Give units instead, or the new name of a renamed series."
-        ]
-
-    def record(self, done: Moved) -> dict[str, Any]:
-        figures = {"rows": len(self.in_force), **done.figures, "series": int(done.figures["series"])}
+    def record(self, moved: Mapping[str, float]) -> dict[str, Any]:
+        """`moved` is what they have done to the whole chain, as `tables.forecasts.moved` counts it."""
+        figures = {"rows": self.in_force, **moved, "series": int(moved["series"])}
         return {"overrides": figures if self.adjustment else None}

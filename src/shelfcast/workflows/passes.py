@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shelfcast.core.groups import ByGroup, Sums, add_levels
+from shelfcast.core.groups import ByGroup, Sums, add_figures, add_levels
 from shelfcast.evaluate.backtest import Place, Scores, Variant
 from shelfcast.evaluate.track import Grades, grade
 from shelfcast.evaluate.turnover import Turnover
@@ -15,7 +15,7 @@ from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import Overrides
 from shelfcast.pipeline.forecaster import aligned
 from shelfcast.pipeline.hierarchy.totals import LevelModel
-from shelfcast.pipeline.overrides import Adjustment, Scope, adjusted
+from shelfcast.pipeline.overrides import Adjustment, adjusted
 from shelfcast.pipeline.state import State
 from shelfcast.store.archive import Issue, issued_part
 from shelfcast.store.checkpoint import read_fit, write_fit
@@ -24,11 +24,11 @@ from shelfcast.store.model import read_state, read_test_results, series_part
 from shelfcast.store.parts import Part, StoredTable, read_part
 from shelfcast.tables import alerts
 from shelfcast.tables.alerts import Alerts
-from shelfcast.tables.forecasts import forecast_rows, issued_arrays, sum_ahead
+from shelfcast.tables.forecasts import forecast_rows, issued_arrays, moved, sum_ahead
 from shelfcast.tables.highlights import Highlights
 from shelfcast.tables.layout import Layout, ranks_by_block
 from shelfcast.workflows.blocks import BlockFit, FitSums, backtest_line, fit_block, reconciled, score_block
-from shelfcast.workflows.overriding import Moved, Overriding, class_sums
+from shelfcast.workflows.overriding import Overriding, Unadjusted
 from shelfcast.workflows.runner import Outlet
 from shelfcast.workflows.start import Start
 from shelfcast.workflows.training import level_models
@@ -68,15 +68,11 @@ class _Fitting:
         return kept if isinstance(kept, BlockFit) else (read_fit(kept) or self.fit(variant))[0]
 
 
-def _class_sums(
-    fitting: _Fitting,
-    kept: BlockFit | Path,
-    variant: Variant,
-    pulls: Mapping[Place, ByGroup],
-    scopes: Mapping[str, Scope],
-) -> tuple[None, Sums]:
+def _unadjusted(
+    fitting: _Fitting, kept: BlockFit | Path, variant: Variant, pulls: Mapping[Place, ByGroup]
+) -> Unadjusted:
     fitted = fitting.fitted(kept, variant)
-    return class_sums(reconciled(fitted, pulls, variant.job.timeline.end), fitted.state.groups, scopes)
+    return reconciled(fitted, pulls, variant.job.timeline.end), fitted.state.groups
 
 
 def _fit(fitting: _Fitting, variant: Variant, checkpoint: Path | None) -> tuple[BlockFit | Path, FitSums]:
@@ -97,7 +93,7 @@ class Finished:
     grades: Grades
     alerts: Alerts
     turnover: Turnover
-    overridden: Moved
+    overridden: dict[str, float]
 
     @classmethod
     def add(cls, parts: Sequence["Finished"]) -> "Finished":
@@ -108,7 +104,7 @@ class Finished:
             grades=Grades.add([part.grades for part in parts]),
             alerts=Alerts.add([part.alerts for part in parts]),
             turnover=Turnover.add([part.turnover for part in parts]),
-            overridden=Moved.add([part.overridden for part in parts]),
+            overridden=add_figures([part.overridden for part in parts]),
         )
 
 
@@ -157,7 +153,7 @@ def _finish(
         highlights=Highlights.of(panel, job, columns, rank, fitted.breakdown),
         grades=grade(issued, fitted.outcome, groups, timeline),
         turnover=Turnover.of(inherited, timeline),
-        overridden=Moved.of(forecast, fitted.state.groups, totals.adjustment),
+        overridden=moved(forecast.unadjusted, forecast.mean),
         alerts=alerts.of_series(
             fitted.watch,
             panel,
@@ -209,12 +205,9 @@ def pass_over(
     levels, pulls = level_models(scheduler, [variant], sums.levels, carried.levels if carried else None)
     of_sums, shares = alerts.of_sums(sums.watched, chain.keys, job)
 
-    def summed(scopes: Mapping[str, Scope]) -> Sums:
-        common = shared, datum(pulls), datum(scopes)
-        tasks = [task(_class_sums, block, datum(kept), *common) for block, kept in zip(blocks, fits, strict=True)]
-        return scheduler.fold("finish", tasks, Sums.add)[1]
-
-    overriding = Overriding.of(overrides, chain.keys, job.timeline, summed)
+    common = shared, datum(pulls)
+    unadjusted = (task(_unadjusted, block, datum(kept), *common) for block, kept in zip(blocks, fits, strict=True))
+    overriding = Overriding.of(overrides, chain.keys, job.timeline, unadjusted, scheduler)
     totals = datum(_Totals(pulls=pulls, shares=shares, series=len(chain.keys), adjustment=overriding.adjustment))
     ranks = ranks_by_block(chain.keys[job.settings.ids], start.blocks)
     issues = {origin: replace(one, parts=tuple(runner.within_reach(one.parts))) for origin, one in issues.items()}

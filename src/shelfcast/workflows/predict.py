@@ -20,7 +20,7 @@ from shelfcast.pipeline.effects.drivers import known_values
 from shelfcast.pipeline.hierarchy.totals import COVER, level_groups, levels
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models import kinds
-from shelfcast.pipeline.overrides import Adjustment, Scope
+from shelfcast.pipeline.overrides import Adjustment
 from shelfcast.pipeline.state import Future, State
 from shelfcast.store.archive import Issue, archive_tables, issued_part, read_issues
 from shelfcast.store.history import StoredBlock, as_recorded, history_tables, open_block, store_block, with_inheritance
@@ -32,7 +32,7 @@ from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
 from shelfcast.tables.totals import totals_tables
-from shelfcast.workflows.overriding import Moved, Overriding, class_sums, overrides_for
+from shelfcast.workflows.overriding import Overriding, Unadjusted, overrides_for
 from shelfcast.workflows.record import record
 from shelfcast.workflows.runner import Outlet, Runner
 from shelfcast.workflows.start import named
@@ -76,12 +76,10 @@ def _planned(block: StoredBlock, plan: Plan | None, job: Job) -> tuple[Panel, Pa
     return recorded, panel, known_values(panel, job, end)
 
 
-def _class_sums(
-    block: StoredBlock, stored: Part, plan: Plan, model: StoredModel, job: Job, scopes: Mapping[str, Scope]
-) -> tuple[None, Sums]:
+def _unadjusted(block: StoredBlock, stored: Part, plan: Plan, model: StoredModel, job: Job) -> Unadjusted:
     state, (_, panel, filled) = read_state(stored), _planned(block, plan, job)
     future = Future.of(panel, filled, job, job.timeline.end)
-    return class_sums(stored_forecast(state, future, replace(model, adjustment=None), job)[0], state.groups, scopes)
+    return stored_forecast(state, future, replace(model, adjustment=None), job)[0], state.groups
 
 
 def _beyond_range(plan: Plan, state: State, job: Job) -> dict[str, float]:
@@ -98,7 +96,7 @@ class _Predicted:
     ahead: dict[str, Sums]
     usage: Usage
     figures: dict[str, float]
-    overridden: Moved
+    overridden: dict[str, float]
     beyond_range: dict[str, float]
     lines: dict[int, Columns]
 
@@ -108,10 +106,22 @@ class _Predicted:
             ahead=add_levels([part.ahead for part in parts]),
             usage=add_figures([part.usage for part in parts]),
             figures=add_figures([part.figures for part in parts]),
-            overridden=Moved.add([part.overridden for part in parts]),
+            overridden=add_figures([part.overridden for part in parts]),
             beyond_range=add_figures([part.beyond_range for part in parts]),
             lines={key: lines for part in parts for key, lines in part.lines.items()},
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """What the blocks' tasks share, besides the run's model and the job."""
+
+    adjustment: Adjustment | None
+    """It takes the place of the model's."""
+    charted: np.ndarray
+    """The hashes of the series that the report shows."""
+    statuses: np.ndarray
+    """As `statuses_by_rank` gives them."""
 
 
 def _predict(
@@ -120,17 +130,12 @@ def _predict(
     rank: np.ndarray,
     outlet: Outlet,
     plan: Plan | None,
-    models: tuple[StoredModel, Adjustment | None],
+    model: StoredModel,
     job: Job,
-    shown: np.ndarray,
-    statuses: np.ndarray,
+    shared: _Shared,
 ) -> tuple[tuple[dict[str, Any], StoredBlock | None], _Predicted]:
-    """Its parts of the tables, the block with the new plans if there are any, and its sums.
-
-    `models` are the run's, and the adjustment that is now to hold.
-    """
-    model, adjustment = models
-    settings, end = job.settings, job.timeline.end
+    """Its parts of the tables, the block with the new plans if there are any, and its sums."""
+    settings, end, adjustment = job.settings, job.timeline.end, shared.adjustment
     state = read_state(stored)
     recorded, panel, filled = _planned(block, plan, job)
     future = Future.of(panel, filled, job, end)
@@ -139,7 +144,7 @@ def _predict(
     if plan or adjustment or model.adjustment:
         before = stored_forecast(state, stored_future(open_block(block), job) if plan else future, model, job)[0]
     columns = forecast_rows(
-        after, model.global_model.calibration.shape, job, np.array(STATUSES, object)[statuses[rank]]
+        after, model.global_model.calibration.shape, job, np.array(STATUSES, object)[shared.statuses[rank]]
     )
     columns["difference"] = difference_rows(before.mean, after.mean, job)
     tables = {name: Layout(job).of_series(name, values, block.keys, rank) for name, values in columns.items()}
@@ -151,9 +156,9 @@ def _predict(
         ahead=sum_ahead(after, level_groups(state.groups, settings.totals)),
         usage=plan_usage(panel, filled, after.structural_zero, job),
         figures=moved(before.mean, after.mean) | {"never open": (stated_open & state.traits.closed(stated_open)).sum()},
-        overridden=Moved.of(after, state.groups, adjustment),
+        overridden=moved(after.unadjusted, after.mean),
         beyond_range=_beyond_range(plan, state, job),
-        lines=lines_to_redraw(panel.hashes, columns["forecast"], shown, prediction.baseline, job),
+        lines=lines_to_redraw(panel.hashes, columns["forecast"], shared.charted, prediction.baseline, job),
     )
 
 
@@ -242,19 +247,15 @@ def predicted(
         plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
     each = list(zip(block_arguments(run, runner), plans.blocks, strict=True))
-
-    def summed(scopes: Mapping[str, Scope]) -> Sums:
-        shared = datum(model), datum(job), datum(scopes)
-        tasks = [task(_class_sums, *own[:2], datum(plan), *shared) for own, plan in each]
-        return scheduler.fold("predict", tasks, Sums.add)[1]
+    common = datum(model), datum(job)
 
     formats = replace(settings, encoding=asked.encoding, decimal=asked.decimal)
     overrides = overrides_for(asked.overrides, run, run.keys, run.timeline, formats, run.description)
-    overriding = Overriding.of(overrides, run.keys, run.timeline, summed)
+    unadjusted = (task(_unadjusted, block, state, datum(plan), *common) for (block, state, *_), plan in each)
+    overriding = Overriding.of(overrides, run.keys, run.timeline, unadjusted, scheduler)
     cards = run.tables["highlights"]
-    shared = (model, overriding.adjustment), job, cards["hash"].to_numpy(), statuses_by_rank(run)
-    common = [datum(value) for value in shared]
-    tasks = [task(_predict, *own, datum(plan if asked.join else None), *common) for own, plan in each]
+    shared = datum(_Shared(overriding.adjustment, cards["hash"].to_numpy(), statuses_by_rank(run)))
+    tasks = [task(_predict, *own, datum(plan if asked.join else None), *common, shared) for own, plan in each]
     results, sums = scheduler.fold("predict", tasks, _Predicted.add)
 
     tables = {
@@ -277,7 +278,7 @@ def predicted(
     if len(plans.rejected):
         tables["rejected"] = pd.concat([run.tables["rejected"], plans.rejected], ignore_index=True)
 
-    of_plan = [*_plan_warnings(run, settings, sums), *overriding.warnings(sums.overridden, run.keys)]
+    of_plan = [*_plan_warnings(run, settings, sums), *overriding.warnings]
     kept = [warning for warning in run.info["warnings"] if warning not in run.info["plan_warnings"]]
     warnings = [*kept, *plans.warnings, *of_plan, *learning_warnings(model.global_model, settings)]
     info = run.info | record("forecast", settings, warnings, scheduler.seconds)
