@@ -106,40 +106,20 @@ def read_whole(table: StoredTable) -> pd.DataFrame:
     return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
 
-def _differs(copy: pd.DataFrame, stored: pd.DataFrame) -> bool:
-    """Another order of the rows, or a further column, contradicts nothing."""
-    if len(copy) != len(stored) or not set(stored) <= set(copy):
-        return True
-    if (copy := copy[list(stored)]).equals(stored):
-        return False
-    ours, theirs = (np.sort(pd.util.hash_pandas_object(frame.astype(str), index=False)) for frame in (stored, copy))
-    return bool((ours != theirs).any())
-
-
 class Tables(Mapping[str, pd.DataFrame]):
-    """Each is read when it is first asked for. With `copies`, no edit of one reaches what is stored.
+    """Each is read whole when it is first asked for."""
 
-    `without` has, by table, the columns to leave out.
-    """
-
-    def __init__(
-        self, stored: dict[str, StoredTable], copies: bool = False, without: Mapping[str, list[str]] | None = None
-    ) -> None:
-        self.stored, self._copies, self._without = stored, copies, without or {}
+    def __init__(self, stored: dict[str, StoredTable]) -> None:
+        self.stored = stored
         self._read: dict[str, pd.DataFrame] = {}
-
-    def edited(self) -> list[str]:
-        return [name for name, frame in self._read.items() if _differs(frame, self._frame(name))]
-
-    def _frame(self, name: str) -> pd.DataFrame:
-        frame = read_whole(self.stored[name])
-        return frame.drop(columns=self._without[name], errors="ignore") if name in self._without else frame
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._read:
-            frame = self._frame(name)
-            self._read[name] = frame.copy() if self._copies else frame
+            self._read[name] = self._load(name)
         return self._read[name]
+
+    def _load(self, name: str) -> pd.DataFrame:
+        return read_whole(self.stored[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self.stored

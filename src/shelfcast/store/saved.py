@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import locate
-from shelfcast.core.schema import COVER_LABELS, EXPORTS, own_name
+from shelfcast.core.schema import EXPORTS
+from shelfcast.store.copies import Copies
 from shelfcast.store.exports import Writers
 from shelfcast.store.folder import claim, commit
 from shelfcast.store.parts import Parts, StoredTable, Tables
@@ -27,9 +28,7 @@ class Stored(ABC):
     def __init__(self, tables: Mapping[str, StoredTable], info: dict[str, Any]) -> None:
         self.info = info
         self._tables = Tables(dict(tables))
-        # An exported cover travels alone, so it has dates and a status. As a DataFrame it is there to be summed.
-        labels = [own_name(name, info["settings"]["id"] or []) for name in COVER_LABELS] if "cover" in tables else []
-        self.tables = Tables(self._tables.stored, copies=True, without={"cover": labels})
+        self.tables = Copies(self._tables.stored, info)
 
     def __repr__(self) -> str:
         try:

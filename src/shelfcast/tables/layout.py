@@ -41,6 +41,14 @@ def in_id_order(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return whole.take(rows).set_axis(pd.RangeIndex(len(rows)), copy=False)
 
 
+def joined_by_ids(parts: Sequence[pd.DataFrame], ids: list[str]) -> pd.DataFrame:
+    """One table from those of several runs, in the order of the ids. Each series' rows keep their order."""
+    table = pd.concat([part for part in parts if len(part)] or parts[-1:], ignore_index=True)
+    # Ids that were numbers are text in the runs since a name joined them.
+    table = table.astype({name: str for name in ids if pd.api.types.infer_dtype(table[name]).startswith("mixed")})
+    return table.take(_order(table[ids])).reset_index(drop=True)
+
+
 class Layout:
     def __init__(self, job: Job) -> None:
         self.settings = job.settings

@@ -24,6 +24,7 @@ from shelfcast.store.archive import Issue, archive_tables, read_issues
 from shelfcast.store.history import StoredBlock, open_block
 from shelfcast.store.parts import StoredTable
 from shelfcast.store.run import StoredRun
+from shelfcast.tables.layout import joined_by_ids
 from shelfcast.tables.track import carried_on, track_tables
 from shelfcast.workflows.runner import Runner
 
@@ -142,7 +143,4 @@ def archive_table(run: StoredRun, runner: Runner) -> pd.DataFrame:
             for name in ("forecast", *bands, "actual"):
                 columns[names[name]] = arrays[name].ravel().astype(float) if name in arrays else np.nan
             frames.append(pd.DataFrame(columns))
-    table = pd.concat(frames, ignore_index=True)
-    # A chain whose numbers have been joined by a name has both kinds in its older issues.
-    table = table.astype({name: str for name in ids if pd.api.types.infer_dtype(table[name]).startswith("mixed")})
-    return table.sort_values([names["origin"], *ids], kind="stable", ignore_index=True)
+    return joined_by_ids(frames, [names["origin"], *ids])

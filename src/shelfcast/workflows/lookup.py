@@ -75,10 +75,9 @@ class Lookup:
         tables = {}
         for name in ("changes", "backtest", "forecast"):
             rows = self.rows(name, ids).assign(row=0)
-            if name == "changes" and "fitted_changes" in self.run.tables:
-                # After an update that table has only the recent ones.
+            if name == "changes" and "changes_from" in self.run.info:
                 earlier = self.rows("fitted_changes", ids).assign(row=0)
-                earlier = earlier[earlier.period < self.timeline.end - self.timeline.memory]
+                earlier = earlier[earlier.period < self.run.info["changes_from"]]
                 rows = pd.concat([one for one in (earlier, rows) if len(one)] or [rows])
             tables[name] = {column: rows[column].to_numpy() for column in rows}
         panel = next(self.panels(ids))

@@ -1,4 +1,7 @@
-"""The two passes over the blocks that `forecast` and `update` share. Between them, only sums are exchanged."""
+"""The two passes over the blocks that `forecast` and `update` share.
+
+The first fits each block. The second reconciles it with the whole chain's sums, and makes its rows of the tables.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -41,6 +44,8 @@ class CarriedBlock:
     state: Part
     tested: Part
     backtested: range
+    changes_from: int
+    """The first period whose changes are written again. A night's writing must not grow with the history."""
 
     def aligned(self, hashes: np.ndarray) -> State | None:
         return aligned(read_state(self.state), read_part(self.tested, ["hashes"])["hashes"].to_numpy(), hashes)
@@ -133,15 +138,19 @@ def _finish(
     forecast = adjusted(reconciled(fitted, totals.pulls, timeline.end), fitted.state.groups, totals.adjustment)
     groups, shape = fitted.backtest.groups, variant.global_models[timeline.end].calibration.shape
     columns = forecast_rows(forecast, shape, job, fitted.tables["series"]["status"]) | fitted.tables
-    columns["backtest"], tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
+    backtest, tested, scores = score_block(panel.hashes, fitted.backtest, variant, totals.pulls)
     stored = {
         "states": series_part(fitted.state),
         "issued": issued_part(panel, ids, issued_arrays(forecast, columns, job)),
     }
     if carried:
+        # The last fit's backtest stays in its files, and is read only for the charts.
         tested, past = read_test_results(carried.tested)
-        columns["backtest"] = backtest_line(tested.hashes, past, panel, carried.backtested)
+        backtest = backtest_line(tested.hashes, past, panel, carried.backtested)
+        revised = columns["changes"]["period"] >= carried.changes_from
+        written = {"changes": {name: values[revised] for name, values in columns["changes"].items()}}
     else:
+        written = {"backtest": backtest}
         stored["windows"] = series_part(tested)
     columns["series"] = columns["series"] | tested.figures_of(panel.hashes)
 
@@ -150,7 +159,7 @@ def _finish(
     finished = Finished(
         scores=scores,
         ahead=sum_ahead(forecast, groups),
-        highlights=Highlights.of(panel, job, columns, rank, fitted.breakdown),
+        highlights=Highlights.of(panel, job, columns | {"backtest": backtest}, rank, fitted.breakdown),
         grades=grade(issued, fitted.outcome, groups, timeline),
         turnover=Turnover.of(inherited, timeline),
         overridden=moved(forecast.unadjusted, forecast.mean),
@@ -166,12 +175,7 @@ def _finish(
             job,
         ),
     )
-    if carried:
-        # A night's writing must not grow with the history.
-        del columns["backtest"]
-        recent = columns["changes"]["period"] >= timeline.end - timeline.memory
-        columns["changes"] = {name: values[recent] for name, values in columns["changes"].items()}
-    tables = {name: Layout(job).of_series(name, values, panel.keys, rank) for name, values in columns.items()}
+    tables = {name: Layout(job).of_series(name, rows, panel.keys, rank) for name, rows in (columns | written).items()}
     return outlet.take(tables | stored), finished
 
 

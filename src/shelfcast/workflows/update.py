@@ -97,7 +97,7 @@ def _cause_to_refit(run: StoredRun, delivery: Delivery, refit: str) -> str | Non
 
 
 def _carried_priors(run: StoredRun, start: Start) -> Priors:
-    """The pooled yearly shapes and occasions reach as far as a fit is usually carried, and are then found anew."""
+    """The last fit's. Its yearly shapes and occasions reach only so far ahead, and are learned again beyond that."""
     job, stored = start.job, run.model.global_model.priors
     end, found = job.timeline.end, run.model.calendar.candidates
     priors = stored.carried(start.totals.at(end, job))
@@ -123,7 +123,7 @@ def _carried_run(
     runner: Runner,
     may_refit: bool,
 ) -> Result | None:
-    """`None` if the model has drifted, and `may_refit`."""
+    """The run moved on with the last fit's parameters. `None` if the model has drifted, and `may_refit`."""
     stored, timeline = run.model, chain.timeline
     start = Start.of(chain, runner, stored.calendar)
     model = replace(stored.global_model, priors=_carried_priors(run, start))
@@ -132,7 +132,11 @@ def _carried_run(
     kept = {name: run.tables.stored[name] for name in _TABLES_OF_THE_FIT}
     kept |= {f"fitted_{name}": run.tables.stored.get(f"fitted_{name}", run.tables.stored[name]) for name in _REMADE}
     states, windows = (runner.within_reach(Tables(kept).parts(name)) for name in ("fitted_states", "windows"))
-    blocks = [CarriedBlock(state, tested, backtested) for state, tested in zip(states, windows, strict=True)]
+    # New sales can change the verdict on the weeks before them. Older rows of `fitted_changes` stand.
+    changes_from = max(min(run.info.get("changes_from", fitted - timeline.memory), changed_from), 0)
+    blocks = [
+        CarriedBlock(state, tested, backtested, changes_from) for state, tested in zip(states, windows, strict=True)
+    ]
     issues = archive.open_issues(timeline, changed_from)
     passed = pass_over(
         start, Variant(start.job, {timeline.end: model}), issues, overrides, Carried(blocks, stored.levels)
@@ -145,6 +149,7 @@ def _carried_run(
     tables |= kept
     tables["periods"] = read_whole(tables["periods"]).assign(backtest=run.tables["periods"].backtest)
     info["settings"]["backtest"] = run.settings.backtest
+    info["changes_from"] = changes_from
     return Result(tables, info | {name: run.info[name] for name in _RECORD_OF_THE_FIT})
 
 
