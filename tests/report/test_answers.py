@@ -142,7 +142,7 @@ def test_a_price_and_a_category_state_their_base():
 def test_format_1_has_its_days_and_says_what_it_lacks():
     result = shelfcast.load(FORMAT_1 / "forecast")
     text = result.explain(store="Köln", item="007")
-    assert "<h1>store Köln, item 007</h1>" in text and "stored without its model" in text
+    assert "<h1>Köln / item 007</h1>" in text and "stored without its model" in text
     assert text.count('<th scope="row"><span>') == result.info["settings"]["horizon"]
     text = shelfcast.load(FORMAT_1 / "launch").report()
     assert "without its products' attributes" in text and "2 weeks (week_1 to week_2)" in text

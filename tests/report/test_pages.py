@@ -77,7 +77,7 @@ def test_the_report_searches_sorts_and_opens_a_series(run, visit):
 def test_any_series_can_be_explained(name, run, tmp_path, visit):
     assert main(["explain", str(run), "--series", f"Shop={name}", "--out", str(tmp_path / "page.html")]) == 0
     page = visit(tmp_path / "page.html")
-    assert page.text_content("h1") == f"shop {name}"
+    assert page.text_content("h1") == name
     assert all(word in page.text_content("main") for word in ("ADF", "AIC", "BIC", "Ljung-Box"))
     if name == "s0":
         lines = page.evaluate(

@@ -29,15 +29,25 @@ def rounded(values: np.ndarray) -> np.ndarray:
     return found
 
 
+def whole_parts(parts: np.ndarray) -> np.ndarray:
+    """Whole numbers that add up, along the last axis, to the parts' rounded sum. Each moves by less than 1.
+
+    Those with the largest remainders are rounded up.
+    """
+    whole = np.floor(parts)
+    lacking = np.rint(parts.sum(axis=-1, keepdims=True) * _OFF_TIES) - whole.sum(axis=-1, keepdims=True)
+    turns = np.argsort(whole - parts, kind="stable")
+    up = np.empty(parts.shape, bool)
+    np.put_along_axis(up, turns, np.arange(parts.shape[-1]) < lacking, axis=-1)
+    return whole + up
+
+
 def rounded_parts(parts: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The parts from each start to the next add up to their `rounded` sum. The largest takes up the remainder."""
-    parts, lengths = np.asarray(parts, float), np.diff(starts, append=len(parts))
-    sizes = np.abs(parts)
-    sums, largest = np.add.reduceat(parts, starts), np.maximum.reduceat(sizes, starts)
-    steps = steps_per_unit(np.where(rounded(sums) == 0, largest, sums))
-    each = steps.repeat(lengths)
-    whole = np.rint(parts * each)
-    places = np.flatnonzero(sizes == largest.repeat(lengths))
-    remainders = np.rint(sums * steps * _OFF_TIES) - np.add.reduceat(whole, starts)
-    whole[places[places.searchsorted(starts)]] += remainders
-    return whole / each + 0
+    """The parts from each start to the next add up to their `rounded` sum."""
+    lengths = np.diff(starts, append=len(parts))
+    filled = np.arange(lengths.max()) < lengths[:, None]
+    rows = np.zeros(filled.shape)
+    rows[filled] = parts
+    sums = rows.sum(axis=1)
+    steps = steps_per_unit(np.where(rounded(sums) == 0, np.abs(rows).max(axis=1), sums))[:, None]
+    return (whole_parts(rows * steps) / steps)[filled]

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.rounding import whole_parts
 from shelfcast.core.timeline import Timeline
 from shelfcast.core.words import printable
 from shelfcast.report import charts
+from shelfcast.report.dates import day, period_titles
 
 _MOST_UNGROUPED = 35
 COLOURS = ("#cfd8dc", charts.BLUE, "#f9a825", charts.GREEN, "#c62828", "#8e24aa", "#00acc1", "#795548")
@@ -24,28 +26,6 @@ class Line:
     forecast: str
     parts: list[str]
     band: str = ""
-
-
-def _day(date: pd.Timestamp, year: bool) -> str:
-    return f"{date:%a} {date.day} {date:%b}" + f" {date.year}" * year
-
-
-def period_titles(timeline: Timeline) -> list[str]:
-    """Of the horizon."""
-    dates = timeline.dates[timeline.end :]
-    year = dates[-1] - dates[0] >= pd.Timedelta(days=365)
-    if timeline.days < 1:
-        # The zone tells apart the two hours that a clock change gives one name.
-        again = dates.tz_localize(None).duplicated(keep=False)
-        return [
-            f"{_day(date, year)} {date:%H:%M}" + f" {date:%Z}" * bool(two)
-            for date, two in zip(dates, again, strict=True)
-        ]
-    if timeline.days < 7:
-        return [_day(date, year) for date in dates]
-    if timeline.freq in ("MS", "ME"):
-        return [f"{date:%b %Y}" for date in dates]
-    return [f"{date.day} {date:%b %Y}" for date in dates]
 
 
 def _groups(timeline: Timeline) -> list[tuple[str, np.ndarray]]:
@@ -64,22 +44,13 @@ def _groups(timeline: Timeline) -> list[tuple[str, np.ndarray]]:
     for periods in np.split(np.arange(len(dates)), np.flatnonzero(np.diff(codes)) + 1):
         first, last = dates[periods[[0, -1]]]
         if timeline.days < 1:
-            title = _day(first, False)
+            title = day(first)
         elif timeline.days < 7:
-            title = " to ".join(dict.fromkeys(f"{date.day} {date:%b}" for date in (first, last)))
+            title = " to ".join(dict.fromkeys(day(date, weekday=False) for date in (first, last)))
         else:
             title = f"Q{first.quarter} {first.year}" if timeline.days < 28 else str(first.year)
         groups.append((title, periods))
     return groups if len(groups) > 1 else []
-
-
-def rounded_to_sum(values: np.ndarray, decimals: int) -> np.ndarray:
-    """So that they add up to their rounded sum, by the largest remainder. Each moves by under one last digit."""
-    scaled = values * 10.0**decimals
-    whole = np.floor(scaled)
-    lacking = int(np.rint(scaled.sum()) - whole.sum())
-    whole[np.argsort(whole - scaled, kind="stable")[:lacking]] += 1
-    return whole / 10.0**decimals
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +92,7 @@ class Breakdown:
             return f"{value:{sign}z,.{decimals}f}"
 
         def line(title: str, values: np.ndarray, note: str = "", band: str = "") -> Line:
-            first, *rest = shown = rounded_to_sum(values, decimals)
+            first, *rest = shown = whole_parts(values * 10.0**decimals) / 10.0**decimals
             return Line(
                 title, note, text(shown.sum()), [text(first), *(text(one, "+") if one else "" for one in rest)], band
             )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shelfcast.core.rounding import whole_parts
 from shelfcast.core.schema import LINES, OCCASION, PART
 from shelfcast.core.words import units
 from shelfcast.report import charts
@@ -45,18 +46,20 @@ def _tables(highlights: pd.DataFrame, horizon: int) -> list[Card]:
     largest = np.abs(dense("forecast")).max(axis=1, keepdims=True)
     decimals = ((largest < _DECIMALS_BELOW) & (largest > 0)).sum(axis=1, keepdims=True)
     names = [name for name in highlights if name.startswith(PART)]
-    steps = {name: np.rint(dense(name) * 10.0**decimals) for name in (*_AHEAD, *names) if name in highlights}
-    parts = np.array([steps.pop(name) for name in names]).reshape(len(names), *steps["forecast"].shape)
+    scale = 10.0**decimals
+    steps = {name: np.rint(dense(name) * scale) for name in _AHEAD if name in highlights}
+    parts = {}
     if names:
-        main = np.abs(parts).argmax(axis=0)[None]
-        np.put_along_axis(parts, main, np.take_along_axis(parts, main, 0) + steps["forecast"] - parts.sum(axis=0), 0)
+        whole = whole_parts(np.stack([dense(name) * scale for name in names], axis=-1))
+        parts = dict(zip(names, np.moveaxis(whole, -1, 0), strict=True))
+        steps["forecast"] = whole.sum(axis=-1)
     return [
         {
             "decimals": int(decimals[row, 0]),
             "ahead": {name: list(map(int, values[row])) for name, values in steps.items()},
             "parts": [
                 (name.removeprefix(PART), list(map(int, values[row])))
-                for name, values in zip(names, parts, strict=True)
+                for name, values in parts.items()
                 if values[row].any()
             ],
         }

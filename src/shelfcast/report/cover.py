@@ -1,4 +1,4 @@
-"""The table `cover` as a list to load from: whole units, by site."""
+"""The table `cover` for the report: whole units, by site."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +23,7 @@ def _cell(key: object) -> str:
     return "" if pd.isna(key) else printable(key, _ID_WIDTH)
 
 
-def load_list(info: Mapping[str, Any], cover: pd.DataFrame) -> dict[str, Any]:
+def by_site(info: Mapping[str, Any], cover: pd.DataFrame) -> dict[str, Any]:
     """The first sites, as many as fit. A line has its product's ids, the units expected and to have, and its status."""
     ids, wanted = list(info["settings"]["id"] or ()), info["settings"]["quantiles"]
     site = infer_site(ids)

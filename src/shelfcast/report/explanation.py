@@ -9,7 +9,7 @@ import pandas as pd
 
 from shelfcast.core.schema import own_name, quantile_names
 from shelfcast.core.timeline import Timeline
-from shelfcast.core.words import names, period_name, printable, tested
+from shelfcast.core.words import period_name, tested, titles
 from shelfcast.evaluate.diagnosis import Diagnosis, diagnose
 from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.effects.drivers import after
@@ -87,10 +87,6 @@ def _correction(job: Job) -> str:
     return own_name("correction", _drivers(job))
 
 
-def _heading(keys: pd.DataFrame) -> str:
-    return ", ".join(f"{printable(name)} {names(keys[[name]])[0]}" for name in keys) or "The series"
-
-
 def _glossary(job: Job) -> dict[str, tuple[str, str]]:
     """A title and a meaning for the components that are not a user's driver or an occasion."""
     period, days = period_name(job.timeline.freq), job.timeline.days
@@ -135,8 +131,7 @@ def explanation(
     model: SeriesModel,
     fit: Fit,
 ) -> str:
-    """`keys` has its ids, and `series` is its row of that table. `fit` has the steps through the history, which a run
-    does not store."""
+    """`series` is its row of the table `series`. `fit` has the steps through the history, which no run stores."""
     settings, timeline = job.settings, job.timeline
     dates, end = timeline.dates, timeline.end
     diagnosis = diagnose(fit, job)
@@ -166,7 +161,7 @@ def explanation(
     return render(
         "explain",
         info=info,
-        name=_heading(keys),
+        name=titles(keys)[0],
         series=series,
         parameters=parameters,
         has_components=model.components is not None,

@@ -148,7 +148,7 @@ def overview(
         },
         covered=None if covered is None else stretch(covered, read["days"]),
         cover_ends=None if covered is None else charts.stamps(covered[[0, -1]]),
-        load=cover.load_list(info, tables["cover"]) if listed else None,
+        load=cover.by_site(info, tables["cover"]) if listed else None,
         cards=shown,
         places={card["name"]: place for place, card in enumerate(shown)},
         silent=_largest(shown, lambda card: card["silent"] and card["ahead"] >= 1 and card["ahead"]),

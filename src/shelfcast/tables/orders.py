@@ -90,7 +90,7 @@ class LoadList:
         )
 
     def table(self, for_people: bool = False) -> pd.DataFrame:
-        return _beside(self.keys, rounded(self.figures) if for_people else self.figures)
+        return _beside(self.keys, with_few_digits(self.figures) if for_people else self.figures)
 
     def sums(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The products that are ordered, and of each the `order` of all sites and how many `sites` get some."""
@@ -113,7 +113,7 @@ def _beside(keys: pd.DataFrame, figures: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([keys, figures.rename(columns=lambda name: own_name(name, keys))], axis=1)
 
 
-def rounded(figures: pd.DataFrame) -> pd.DataFrame:
+def with_few_digits(figures: pd.DataFrame) -> pd.DataFrame:
     return figures.round(_DECIMALS)
 
 

@@ -32,7 +32,7 @@ from shelfcast.store.history import StoredBlock, as_recorded, open_block
 from shelfcast.store.model import StoredModel, read_state, read_tested
 from shelfcast.store.parts import Part
 from shelfcast.store.run import StoredRun
-from shelfcast.tables.orders import LoadList, policy_table, rounded
+from shelfcast.tables.orders import LoadList, policy_table, with_few_digits
 from shelfcast.workflows.runner import running
 from shelfcast.workflows.stored import block_arguments, stored_forecast, stored_future
 
@@ -171,7 +171,7 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
         sums = {figure: np.hstack([block[figure] for block in blocks]) for figure in blocks[0]}
         policies = policy_table(sums, settled.shortage_price)
         if out:
-            files.write_table(policies if files.form_of(out) == "parquet" else rounded(policies), "replay", out)
+            files.write_table(policies if files.form_of(out) == "parquet" else with_few_digits(policies), "replay", out)
         covered = int((settled.terms.lead_time + settled.terms.review).max())
         return Answer(
             policies, summarise_replay(policies, len(keys), covered, run.info), warnings, [out] if out else []
