@@ -118,9 +118,13 @@ def test_the_command_writes_a_run_and_a_wrong_one_leaves_it_whole(tmp_path, caps
     assert contents(tmp_path / "run") == before
 
 
-def test_the_demo_runs_and_beats_seasonal_naive(tmp_path, capsys):
+def test_the_demo_beats_seasonal_naive_and_ends_with_an_order_list(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    assert "series per second" in capsys.readouterr().out
+    before, _, listed = capsys.readouterr().out.partition("The order list begins:\n")
+    assert "series per second" in before and listed.split()[:3] == ["store", "item", "order"]
+    orders = pd.read_csv(tmp_path / "demo-orders.csv")
+    assert len(orders) == 200 and (orders.order % 6 == 0).all() and (orders.order > 0).mean() > 0.5
+    assert (tmp_path / "demo-orders.html").exists()
     wape = shelfcast.load(tmp_path).accuracy.set_index(["level", "method"]).wape
     assert wape["series", "final"] < 0.8 * wape["series", "seasonal-naive"]
 

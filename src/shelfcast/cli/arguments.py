@@ -170,7 +170,7 @@ def _parser() -> argparse.ArgumentParser:
     simulate.add_argument("--seed", type=int, default=0, metavar="N", help="Another seed makes another chain.")
     simulate.add_argument("--out", required=True, type=Path, metavar="PATH", help="A .parquet or .csv file.")
 
-    about = "simulate a small chain and forecast it"
+    about = "simulate a small chain, forecast it and say what to order"
     demo = _add_command(commands, "demo", about)
     demo.add_argument("--out", required=True, type=Path, metavar="DIR", help="The folder for its sales and results.")
 

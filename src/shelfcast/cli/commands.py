@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from dask.system import CPU_COUNT
 
 from shelfcast import api
@@ -18,6 +19,7 @@ from shelfcast.core.paths import locate, make_folder, shown, writing, written
 from shelfcast.core.precompile import compile_all
 from shelfcast.core.schema import EXPORTS
 from shelfcast.core.words import count, titled
+from shelfcast.store.contents import RECORD
 from shelfcast.store.ledger import check_run
 from shelfcast.store.publish import check_publish
 from shelfcast.store.publish import publish as run_publish
@@ -28,7 +30,9 @@ from shelfcast.workflows.check import check_tidy_path, findings, write_tidy
 from shelfcast.workflows.order import order as run_order
 from shelfcast.workflows.start import started
 
-_DEMO_SERIES, _DEMO_DAYS, _DEMO_HORIZON = 200, 730, 28
+# Its series, days and seed.
+_DEMO_CHAIN = 200, 730, 0
+_DEMO_HORIZON, _DEMO_LINES = 28, 8
 # The exit status for --fail-on-alerts.
 _ALERTED = 3
 
@@ -152,15 +156,26 @@ def compile() -> None:
 
 
 def demo(out: Path) -> None:
-    sales, plan = out / "demo-sales.csv", out / "demo-promotions.csv"
+    sales, plan, stock, orders = (out / f"demo-{name}.csv" for name in ("sales", "promotions", "stock", "orders"))
     check_run(out, "forecast", "csv")
-    if not (out / "run.json").exists() and (theirs := [file for file in (sales, plan) if file.exists()]):
+    if not (out / RECORD).exists() and (theirs := [file for file in (sales, plan, stock, orders) if file.exists()]):
         raise InputError(f"--out: the demo would replace {theirs[0]}. Name another folder, or move the file.")
-    out.mkdir(parents=True, exist_ok=True)
-    simulate(_DEMO_SERIES, _DEMO_DAYS, 0, sales)
+    simulate(*_DEMO_CHAIN, sales)
     with writing(plan):
-        simulation.promotion_plan(_DEMO_SERIES, _DEMO_DAYS, 0, _DEMO_HORIZON).to_csv(plan, index=False)
+        simulation.promotion_plan(*_DEMO_CHAIN, _DEMO_HORIZON).to_csv(plan, index=False)
+    with writing(stock):
+        simulation.stock_on_hand(*_DEMO_CHAIN).to_csv(stock, index=False)
+
     options = {"id": "store,item", "time": "date", "target": "sales", "known": "promo", "join": str(plan)}
-    options |= {"totals": "store", "horizon": str(_DEMO_HORIZON)}
-    print(f"Now running: {command_line(['shelfcast', 'forecast', str(sales), *_flags(options), '--out', str(out)])}\n")
-    forecast([str(sales)], str(out), fail_on_alerts=False, **options)
+    options |= {"totals": "store", "horizon": str(_DEMO_HORIZON), "out": str(out)}
+    _announce("forecast", sales, options)
+    forecast([str(sales)], fail_on_alerts=False, **options)
+
+    terms = {"stock": str(stock), "lead_time": "1", "review": "7", "service": "0.95", "pack": "6", "out": str(orders)}
+    _announce("order", out, terms)
+    order(str(out), **terms)
+    print(f"\nThe order list begins:\n{pd.read_csv(orders, nrows=_DEMO_LINES).fillna('').to_string(index=False)}")
+
+
+def _announce(command: str, first: Path, options: Mapping[str, str]) -> None:
+    print(f"\nNow running: {command_line(['shelfcast', command, str(first), *_flags(options)])}\n")

@@ -138,3 +138,10 @@ def promotion_plan(series: int, periods: int, seed: int, horizon: int) -> pd.Dat
     store, item = (column.dictionary_decode().to_pandas() for column in shops.names(numbers, horizon))
     promo = shops.promotions(numbers // shops.stores, dates).ravel().astype(np.int8)
     return pd.DataFrame({"store": store, "item": item, "date": np.tile(dates, series).astype("M8[ns]"), "promo": promo})
+
+
+def stock_on_hand(series: int, periods: int, seed: int) -> pd.DataFrame:
+    """`store`, `item` and `on_hand` for the chain of the same arguments: what each sold in its last three days."""
+    chunks = _Shops(series, periods, seed).chunks()
+    sales = pa.concat_tables(chunk.filter(chunk["date"].to_numpy() > LAST_DAY - 3) for chunk in chunks).to_pandas()
+    return sales.groupby(["store", "item"], observed=True).sales.sum().reset_index(name="on_hand")
