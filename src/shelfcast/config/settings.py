@@ -30,7 +30,7 @@ NOT_KEPT: dict[str, Any] = dict.fromkeys(["query", "publish"])
 """These hold for one command, and may have a password in them. No record and no worker gets them."""
 
 NO_TABLES: dict[str, Any] = {"join": (), "events": None, "successors": None, "overrides": None}
-"""The options that are further tables, as they are where those have been read."""
+"""The options that give further tables, emptied: for settings whose tables have been read."""
 
 # The heading that starts at each of these options.
 SECTIONS = {
@@ -310,8 +310,9 @@ class Settings(Options):
         return [one.name for one in fields(cls) if one.metadata["stage"] == stage]
 
     def for_stage(self, stage: str) -> tuple[Any, ...]:
-        """The values of all that this stage depends on. Whether to clean counts for the gaps, which take out freaks."""
+        """The values of the options that this stage depends on. Variants with the same ones share its result."""
         names = [name for earlier in STAGES[: STAGES.index(stage) + 1] for name in self.of_stage(earlier)]
+        # Even the first stage depends on `cleans`, since finding gaps takes out freak values.
         return (self.cleans, self.needs_effects, *(getattr(self, name) for name in names))
 
     @property

@@ -140,7 +140,7 @@ def overview(
         sparse=bool(accuracy) and is_sparse(tables["accuracy"], info["scored"]),
         track=track,
         overridden=overridden,
-        override=own_name("override", [driver["name"] for driver in read.get("drivers", ())]),
+        override=own_name("override", [driver["name"] for driver in read["drivers"]]),
         track_charts={
             level: trust.by_step(tables["track_by_step"], level, overridden, unit)
             for level in ("series", "total")

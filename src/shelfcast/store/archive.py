@@ -55,7 +55,7 @@ class Issue:
         return len(self.labels) - 1
 
     def origin(self, timeline: Timeline) -> int | None:
-        """On this timeline, if its history or its final origin has it."""
+        """Its origin as a period of this timeline. `None` if that lies outside the history."""
         place = int(np.searchsorted(timeline.moments, self.moment))
         return place if 0 < place <= timeline.end and timeline.moments[place] == self.moment else None
 

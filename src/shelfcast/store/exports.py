@@ -27,6 +27,10 @@ Writers = Callable[..., Any]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def form_of(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
+
+
 def _as_text(value: object) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else str(value)

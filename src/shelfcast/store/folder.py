@@ -109,7 +109,7 @@ def _store(run: Path, name: str, table: StoredTable) -> Parts:
 
 
 def _unchanged(folder: Path, run: Path, tables: Mapping[str, StoredTable], form: str) -> list[str]:
-    """The tables that are the current run's, and whose exports are as it left them."""
+    """The tables that need no new export: they are the current run's, and nobody has touched theirs."""
     try:
         _, listed = listing(read_record(folder))
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):

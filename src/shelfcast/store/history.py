@@ -88,7 +88,7 @@ def _recent_part(block: Panel, changed: np.ndarray, settings: Settings) -> pa.Ta
 
 
 def store_block(block: Panel, settings: Settings, keep: Keeper, earlier: StoredBlock | None = None) -> StoredBlock:
-    """As changes to an `earlier` block that began in the same period, if they are few."""
+    """Store the block whole, or only its changes to an `earlier` one with the same first period, if they are few."""
     changed = np.zeros(block.closed.shape, bool)
     part = None
     if earlier:
@@ -114,11 +114,14 @@ def store_block(block: Panel, settings: Settings, keep: Keeper, earlier: StoredB
     )
 
 
+def as_stored(block: Block, settings: Settings) -> StoredBlock:
+    """One that was not stored yet gets its parts in memory."""
+    return block if isinstance(block, StoredBlock) else store_block(block, settings, lambda _, part: part)
+
+
 def history_tables(blocks: Sequence[Block], settings: Settings, owner: Any) -> dict[str, Parts]:
     """Either all blocks have a part of `recent`, or none has."""
-    stored = [
-        one if isinstance(one, StoredBlock) else store_block(one, settings, lambda _, part: part) for one in blocks
-    ]
+    stored = [as_stored(block, settings) for block in blocks]
     tables = {"history": Parts(tuple(one.part for one in stored), owner)}
     if any(one.recent is not None for one in stored):
         none = np.empty(0, np.int32)
@@ -159,7 +162,7 @@ def _lines(table: pa.Table, keys: pd.DataFrame, settings: Settings) -> Lines | N
 
 
 def as_recorded(block: Block, lines_of: Settings | None = None) -> Panel:
-    """With the run's settings as `lines_of`, its lines too."""
+    """The block's own sales, with nothing inherited. Given the run's settings as `lines_of`, it reads its lines too."""
     if isinstance(block, Panel):
         return block
     panel = _base(block)
@@ -184,5 +187,5 @@ def with_inheritance(recorded: Panel, block: Block) -> Panel:
 
 
 def open_block(block: Block) -> Panel:
-    """As it is fitted."""
+    """The block as it is fitted: each successor has its predecessors' history."""
     return with_inheritance(as_recorded(block), block)

@@ -39,7 +39,7 @@ def locked(store: Path) -> Iterator[None]:
 
 @contextmanager
 def _leased(store: Path) -> Iterator[None]:
-    """Object stores have no locks. A lease holds while its owner renews it, and is known to be alive if it is here."""
+    """Object stores have no locks. A lease ends when it is not renewed, or when its process on this host has gone."""
     path, mine = store / "lease.json", {"host": socket.gethostname(), "pid": os.getpid(), "token": uuid4().hex}
     with suppress(FileNotFoundError):
         theirs = json.loads(path.read_text())

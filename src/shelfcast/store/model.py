@@ -88,7 +88,7 @@ def read_tested(part: Part) -> Tested:
 
 
 def read_test_results(part: Part) -> tuple[Tested, np.ndarray | None]:
-    """Without the outlooks, but for their mean, which is the backtest's forecast."""
+    """The backtest's figures and its forecast alone, which are far less to read than `read_tested`."""
     tree = _tree(part, slice(None), ["hashes", *(f"figures/{name}" for name in (*METRICS, "missed")), "outlooks/mean"])
     return Tested(hashes=tree["hashes"], figures=tree["figures"], outlooks=None), tree.get("outlooks", {}).get("mean")
 

@@ -9,7 +9,7 @@ import pandas as pd
 from shelfcast.config.settings import FORMATS
 from shelfcast.core.errors import InputError
 from shelfcast.core.paths import is_local, make_folder, shown, writing, written
-from shelfcast.store.exports import add_sheets, workbook, write_frames
+from shelfcast.store.exports import add_sheets, form_of, workbook, write_frames
 from shelfcast.store.ledger import belongs_to_a_run, check_folder
 
 MOST_PAGE_BREAKS = 1023
@@ -18,10 +18,6 @@ MOST_PAGE_BREAKS = 1023
 # As the load list's template has it, within its first lines.
 _MARK, _MARK_WITHIN = b'<meta name="generator" content="shelfcast load list">', 1024
 _ID_WIDTH, _FIGURE_WIDTH = 22, 10
-
-
-def form_of(path: Path) -> str:
-    return path.suffix.lower().removeprefix(".")
 
 
 def page_of(out: Path) -> Path | None:

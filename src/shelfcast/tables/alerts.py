@@ -16,7 +16,7 @@ from shelfcast.evaluate.track import Issued, latest
 from shelfcast.evaluate.turnover import Turnover
 from shelfcast.pipeline.clean.sites import infer_site, reporting_site
 from shelfcast.pipeline.job import Job
-from shelfcast.tables.layout import Layout
+from shelfcast.tables.layout import Layout, nullable
 
 MOST_ALERTS = 1000
 
@@ -47,11 +47,6 @@ class Alerts:
         return cls(keys.take(rows), figures.take(rows), sum(part.count for part in parts))
 
 
-def _nullable(keys: pd.DataFrame) -> pd.DataFrame:
-    """Blanks must not turn whole-number ids into floats."""
-    return keys.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
-
-
 def of_sums(sums: Mapping[str, Sums], keys: pd.DataFrame, job: Job) -> tuple[list[Alerts], ByGroup]:
     """The chain's and the sites' alerts, and the share of its due that each series' site or chain has sold."""
     timeline, ids = job.timeline, job.settings.ids
@@ -65,7 +60,7 @@ def of_sums(sums: Mapping[str, Sums], keys: pd.DataFrame, job: Job) -> tuple[lis
         judge.levels()
         columns = infer_site(ids) if tier == "site" else []
         members = np.unique(group_ids(keys, columns), return_index=True)[1]
-        named = _nullable(keys[ids].take(members))
+        named = nullable(keys[ids].take(members))
         blanks = {name: named[name].array.take(0 * members - 1, allow_fill=True) for name in ids if name not in columns}
         found.append(Alerts.of(judge.found, named.assign(**blanks)))
         share = ByGroup(summed.ids, shares(watch, timeline))
@@ -83,7 +78,7 @@ def of_series(
     series: int,
     job: Job,
 ) -> Alerts:
-    """A block's, in a chain of so many `series`. `share` is as `of_sums` gives it."""
+    """A block's alerts, in a chain of so many `series`. `share` is as `of_sums` gives it."""
     timeline, ids, keys = job.timeline, job.settings.ids, recorded.keys
     judge = Judge(watch, share.of(combined(groups, infer_site(ids) if series > 1 else [])), series, timeline)
     if succession:
@@ -97,11 +92,11 @@ def of_series(
         issued = latest(earlier, "forecast", len(keys), watched(timeline))
         before = latest(earlier[-1:], "unadjusted", len(keys), range(timeline.end, len(timeline.dates)))
         judge.forecasts(issued, before, forecast)
-    return Alerts.of(judge.found, _nullable(keys[ids]))
+    return Alerts.of(judge.found, nullable(keys[ids]))
 
 
 def together(of_series: Alerts, of_sums: Sequence[Alerts], turnover: Turnover, series: int, job: Job) -> Alerts:
-    """The chain's level has not moved if most of what it lacks is that of sites which are silent."""
+    """All alerts. The chain's `new level` is dropped if silent sites or series account for most of it."""
     chain, parts = of_sums[:1], Alerts.add([of_series, *of_sums[1:]])
     silent = parts.figures.units[parts.figures.alert.isin([Alert.NO_SALES, Alert.LOW_SALES])].sum()
     news = [
@@ -116,7 +111,7 @@ def _with_successors(alerts: Alerts, turnover: Turnover, series: int, job: Job) 
     if not (pairs := list(turnover.pairs(ids, series, job.timeline))):
         return alerts
     old, new = np.array(pairs).T
-    stopped, keys = turnover.stopped.figures.iloc[old], _nullable(turnover.stopped.keys[ids].iloc[old])
+    stopped, keys = turnover.stopped.figures.iloc[old], nullable(turnover.stopped.keys[ids].iloc[old])
     figures = pd.DataFrame(
         {"alert": Alert.SUCCESSOR, "periods": job.timeline.end - stopped.period, "sold": 0.0, "due": stopped.rate}
     )

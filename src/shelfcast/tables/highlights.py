@@ -54,7 +54,7 @@ def lines(panel: Panel, tables: Mapping[str, Columns], rows: np.ndarray, span: r
 
 
 def _best(figures: pd.DataFrame, most: int) -> np.ndarray:
-    """The places of the largest and the worst by turns, after some of each status that needs attention.
+    """The rows that get a chart: some of each status other than `ok`, then the largest and the worst by turns.
 
     Those that cleaning has changed most come early too. The index breaks ties.
     """

@@ -28,6 +28,11 @@ def ranks_by_block(ids: pd.DataFrame, blocks: Sequence[Sized]) -> list[np.ndarra
     return np.split(ranks(ids), np.cumsum([len(block) for block in blocks[:-1]], dtype=int))
 
 
+def nullable(keys: pd.DataFrame) -> pd.DataFrame:
+    """In types that can hold blanks, which would otherwise turn whole-number ids into floats."""
+    return keys.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
+
+
 def in_id_order(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """One table from the blocks' parts of it."""
     filled = [part for part in parts if len(part)] or parts[:1]
@@ -87,9 +92,8 @@ class Layout:
         """
         horizon = self.settings.horizon
         parts, rounded = [], []
-        # A column that a level lacks is empty in its rows, which must not turn whole-number ids into floats.
-        every = series[list(dict.fromkeys(column for level in self.settings.totals for column in level))]
-        every = every.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
+        # A column that a level lacks is empty in its rows.
+        every = nullable(series[list(dict.fromkeys(column for level in self.settings.totals for column in level))])
         for level, columns in levels(self.settings.totals).items():
             sums = ahead[level]
             members = np.unique(group_ids(series, columns), return_index=True)[1]

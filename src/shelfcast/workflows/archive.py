@@ -69,7 +69,7 @@ class Archive:
         return replace(self, updated=())
 
     def check_saving(self, record: Mapping[str, Any] | None, folder: Path) -> None:
-        """Refuse to be replaced by a result with this `record` of its archive, unless that has all of this one."""
+        """Refuse to be replaced by a result unless the `record` of its archive is this one's, or a later turn's."""
         if self.has_a_past and not (record and record["name"] == self.name and record["turn"] >= self.turn):
             raise InputError(
                 f"{shown(folder)} holds a run with an archive or with updates that this result lacks, and they would "
@@ -118,7 +118,7 @@ def _actuals(block: StoredBlock, sites: Sites, job: Job, first: int) -> np.ndarr
 
 
 def archive_table(run: StoredRun, runner: Runner) -> pd.DataFrame:
-    """The actuals are today's, so a corrected day shows as corrected."""
+    """`Result.archive`. The actuals are today's, so a corrected day shows as corrected."""
     settings, timeline, issues = run.settings, run.timeline, read_issues(run.tables)
     ids, time = settings.ids, str(settings.time)
     origins = [issue.origin(timeline) for issue in issues]

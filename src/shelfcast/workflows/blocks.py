@@ -35,7 +35,7 @@ class BlockFit:
     outcome: Outcome | None
     """None if there is nothing to grade."""
     tables: dict[str, Columns]
-    """Those that need nothing of the other blocks."""
+    """Its rows of the tables that do not depend on other blocks."""
     breakdown: Columns
 
 
@@ -64,7 +64,10 @@ class FitSums:
 def fit_block(
     block: Panel, variant: Variant, graded_from: int, earlier: State | None = None
 ) -> tuple[BlockFit, FitSums]:
-    """With the parameters of an `earlier` state, if there is one. `graded_from` is the first origin to be graded."""
+    """Fit, forecast and backtest a block, with the parameters of an `earlier` state if there is one.
+
+    `graded_from` is the origin of the oldest issued forecast that is to be graded.
+    """
     job, end = variant.job, variant.job.timeline.end
     *windows, model = variant.global_models.values()
     fitted = advance(earlier, block, model, job)
@@ -136,7 +139,7 @@ def score_block(
 
 
 def backtest_line(hashes: np.ndarray, forecast: np.ndarray | None, block: Panel, periods: range) -> Columns:
-    """For the charts: a kept backtest's (series, windows, horizon) forecast of these periods, if there is one."""
+    """An earlier fit's backtest as rows for the charts. Its `forecast` is (hashes, windows, horizon), if it had one."""
     rows = places(hashes, block.hashes)
     forecast = np.zeros((len(hashes), 0)) if forecast is None else forecast.reshape(len(hashes), -1)[:, : len(periods)]
     drawn = (periods.start + np.arange(forecast.shape[1]) >= block.first_records[:, None]) & (rows >= 0)[:, None]

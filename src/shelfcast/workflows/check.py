@@ -15,7 +15,7 @@ from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.clean.gaps import Change, find_gaps
 from shelfcast.pipeline.clean.sites import Sites
 from shelfcast.pipeline.job import Job
-from shelfcast.store.exports import write_frames
+from shelfcast.store.exports import form_of, write_frames
 from shelfcast.store.history import Block, as_recorded, open_block
 from shelfcast.tables.layout import Layout, in_id_order, ranks, ranks_by_block
 from shelfcast.workflows.start import Start
@@ -85,7 +85,7 @@ def findings(start: Start) -> str:
 
 
 def check_tidy_path(path: Path) -> None:
-    if path.suffix.lower()[1:] not in FORMATS or path.is_dir():
+    if form_of(path) not in FORMATS or path.is_dir():
         raise InputError(f"--out takes a file that ends in .csv, .xlsx or .parquet, and {path} is none.")
 
 
@@ -105,4 +105,4 @@ def write_tidy(start: Start, path: Path) -> None:
 
     make_folder(path.parent)
     with written(path) as file:
-        write_frames(parts() if chain.large else [in_id_order(list(parts()))], "sales", path.suffix.lower()[1:], file)
+        write_frames(parts() if chain.large else [in_id_order(list(parts()))], "sales", form_of(path), file)

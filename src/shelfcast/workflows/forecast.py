@@ -50,7 +50,7 @@ def _periods(start: Start, finished: Finished) -> pd.DataFrame:
 
 
 def _chain_tables(start: Start, model: StoredModel, passed: Passed) -> dict[str, StoredTable]:
-    """Those that are not made block by block."""
+    """The tables that are made from the whole chain's sums, and not block by block."""
     chain, job, sums, finished = start.chain, start.job, passed.sums, passed.finished
     windows = [
         {level: one for (_, at, level), one in passed.levels.items() if at == origin} for origin in start.origins[:-1]
@@ -103,7 +103,7 @@ def _record(start: Start, model: StoredModel, passed: Passed) -> dict[str, Any]:
 def assembled(
     start: Start, model: StoredModel, passed: Passed, archive: Archive
 ) -> tuple[dict[str, StoredTable], dict[str, Any]]:
-    """A run's tables and record. `model` lacks its levels, and `archive` this forecast."""
+    """A run's tables and record. This adds the totals' models to `model`, and the new forecast to `archive`."""
     job, runner, tables = start.job, start.runner, dict(passed.tables)
     settings, timeline = job.settings, job.timeline
     with runner.scheduler.timed("finish"):
@@ -123,7 +123,7 @@ def assembled(
 
 
 def fitted_run(start: Start, archive: Archive, overrides: Overrides | None, changed_from: int = 0) -> Result:
-    """The archive's forecasts are graded again from the first period whose sales may have changed."""
+    """Learn and fit everything. `changed_from` is the first period whose sales are new: grading begins there."""
     job, origins = start.job, start.origins
     learning = learning_tasks(start.blocks, start.chain.first_records, job, start.totals, origins)
     variant = Variant(job, dict(zip(origins, start.runner.scheduler.run("learn", learning), strict=True)))
@@ -146,7 +146,7 @@ def forecast(sales: Any, *, out: str | os.PathLike[str] | None = None, **options
         check_exports(start.chain.keys, start.job.settings, folder)
         chain, earlier = start.chain, run_in(folder)
         archive = continued_archive(earlier, start, folder)
-        # The mark that was inferred from the sales need not be the planner's.
+        # The overrides need not have the decimal mark that was inferred from the sales.
         formats = replace(chain.settings, decimal=settings.decimal)
         overrides = overrides_for(settings.overrides, None, chain.keys, chain.timeline, formats, chain.description)
         result = fitted_run(start, archive, overrides)

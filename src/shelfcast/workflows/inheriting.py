@@ -10,7 +10,7 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.execution.scheduler import datum, task
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.successors import Inheritance, Links
-from shelfcast.store.history import Block, StoredBlock, as_recorded, store_block
+from shelfcast.store.history import Block, StoredBlock, as_recorded, as_stored
 from shelfcast.store.model import series_part
 from shelfcast.store.parts import Part
 from shelfcast.workflows.runner import Outlet, Runner
@@ -34,7 +34,4 @@ def with_heirs(blocks: Sequence[Block], links: Links, job: Job, runner: Runner, 
     parts = runner.scheduler.run(
         "read", [task(_inherit, datum(one.hashes), datum(outlet), *common) for one, outlet in each]
     )
-    stored = (
-        one if isinstance(one, StoredBlock) else store_block(one, job.settings, lambda _, part: part) for one in blocks
-    )
-    return [replace(block, inheritance=part) for block, part in zip(stored, parts, strict=True)]
+    return [replace(as_stored(one, job.settings), inheritance=part) for one, part in zip(blocks, parts, strict=True)]

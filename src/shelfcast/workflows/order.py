@@ -28,6 +28,7 @@ from shelfcast.pipeline.distribution.distribution import Distribution
 from shelfcast.pipeline.job import Job
 from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
 from shelfcast.store import orders as files
+from shelfcast.store.exports import form_of
 from shelfcast.store.history import StoredBlock, as_recorded, open_block
 from shelfcast.store.model import StoredModel, read_state, read_tested
 from shelfcast.store.parts import Part
@@ -68,7 +69,7 @@ def _replay(
 def _by_block(
     function: Callable[..., Any], run: StoredRun, asked: OrderSettings, series: np.ndarray, *trees: Any
 ) -> list[Any]:
-    """For each block that has any of `series`, which ascend. The `trees` have a row for each of those."""
+    """Call `function` on each block that has any of `series`, which ascend, with its rows of each of the `trees`."""
     settings = replace(run.settings, workers=asked.workers, scheduler=asked.scheduler)
     common = datum(run.model), datum(run.job(settings))
     edges = pairwise(accumulate(map(len, run.blocks), initial=0))
@@ -98,7 +99,7 @@ def _check_run(run: StoredRun, asked: OrderSettings) -> None:
 
 
 def _check_replay(terms: Terms, run: StoredRun, name: Namer) -> list[str]:
-    """The backtest of a short history may be shorter than the horizon. Gives any warnings."""
+    """Refuse a backtest that is too short for every order, and give a warning if it is for some."""
     periods, needed = (
         run.model.global_model.priors.learned - min(map(int, run.model.window_shapes)),
         terms.lead_time + terms.review,
@@ -138,7 +139,7 @@ def _listed(run: StoredRun, asked: OrderSettings, keys: pd.DataFrame, diagnostic
 
 
 def _write(load: LoadList, out: Path, warnings: list[str]) -> list[Path]:
-    table = load.table(for_people=files.form_of(out) != "parquet")
+    table = load.table(for_people=form_of(out) != "parquet")
     if page := files.page_of(out):
         files.write_page(load_list(load, warnings), page, table, out)
         return list(dict.fromkeys([out, page]))
@@ -171,7 +172,7 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
         sums = {figure: np.hstack([block[figure] for block in blocks]) for figure in blocks[0]}
         policies = policy_table(sums, settled.shortage_price)
         if out:
-            files.write_table(policies if files.form_of(out) == "parquet" else with_few_digits(policies), "replay", out)
+            files.write_table(policies if form_of(out) == "parquet" else with_few_digits(policies), "replay", out)
         covered = int((settled.terms.lead_time + settled.terms.review).max())
         return Answer(
             policies, summarise_replay(policies, len(keys), covered, run.info), warnings, [out] if out else []

@@ -115,7 +115,7 @@ class Finished:
 
 @dataclass(frozen=True, eq=False)
 class _Totals:
-    """What the first pass has shown of the whole chain."""
+    """What the second pass needs to know of the whole chain."""
 
     pulls: Mapping[Place, ByGroup]
     shares: ByGroup
@@ -182,7 +182,7 @@ def _finish(
 @dataclass(frozen=True, eq=False)
 class Passed:
     tables: dict[str, StoredTable]
-    """Those that are made block by block."""
+    """The tables that are made block by block."""
     sums: FitSums
     levels: dict[Place, LevelModel]
     finished: Finished

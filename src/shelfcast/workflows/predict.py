@@ -50,7 +50,7 @@ Plan = Mapping[str, np.ndarray]
 
 
 def _with_plan(panel: Panel, filled: Mapping[Driver, np.ndarray], plan: Plan, job: Job) -> Panel:
-    """A series in the plan keeps its `filled` values elsewhere, or its gaps would be bridged to the new ones."""
+    """Where the plan is silent, a planned series keeps its `filled` values: filling anew would spread the plan."""
     end = job.timeline.end
     drivers = dict(panel.drivers)
     for driver in (driver for driver in filled if driver.name in plan):

@@ -35,7 +35,7 @@ class Outlet:
     """Takes one block's parts of the tables."""
 
     run: Path | None
-    """The folder for them, if they are too many to hold in memory."""
+    """The folder to write them to, or `None` to hold them in memory."""
     number: int
 
     def keep(self, name: str, part: Any) -> Any:
@@ -64,7 +64,7 @@ class Runner:
     """Whether the workers can reach the workspace."""
 
     def crew(self) -> Crew:
-        """To read the input."""
+        """The threads and workers that read the input."""
         scheduler, space = self.scheduler, self.space
         threads = Stage(Scheduler(scheduler.workers), "read")
         if not (cluster := scheduler.cluster):
@@ -79,7 +79,7 @@ class Runner:
 
     @property
     def writers(self) -> Writers | None:
-        """To write the large exports, if they can reach the run."""
+        """The workers that write the large exports, if they can reach the run."""
         return Stage(self.scheduler, "write").map if self.shared else None
 
     def outlets(self, blocks: int, large: bool) -> list[Outlet]:

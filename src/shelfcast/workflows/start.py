@@ -1,4 +1,4 @@
-"""The first pass: the input as blocks where the workers can reach them, and its totals by group."""
+"""What comes before any fit: the input as blocks where the workers can reach them, and its totals by group."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ from shelfcast.workflows.runner import Runner, running
 
 # Where a series takes seconds, even a few dozen are worth sharing out.
 _BLOCKS_IF_EXTERNAL = 64
-# These change no fit. What the joined tables hold is in the blocks.
+# The options that may differ in a run that resumes. What the joined tables hold is in the blocks' digests.
 _IMMATERIAL: dict[str, Any] = {
     **dict.fromkeys(["workers", "scheduler", "format"]),
     **NO_TABLES,
@@ -73,14 +73,14 @@ def make_job(chain: Chain, carried: Calendar | None = None) -> tuple[Job, list[i
 
 
 def named(table: Any) -> Any:
-    """What is left of a table once it is read: neither its rows nor a password should travel to the workers."""
+    """A name for a table that has been read, so that neither its rows nor a password travel to the workers."""
     if isinstance(table, list | tuple):
         return [named(item) for item in table]
     return table if table is None else shown(table) if is_path(table) else f"<{type(table).__name__}>"
 
 
 def _model_code(model: Any) -> str:
-    """What `versions` does not tell. Nothing tells whether a user's own model has changed, so it never resumes."""
+    """A model's version, where `versions` lacks it. A user's own model has none, so a run with one never resumes."""
     if isinstance(model, str):
         return version("prophet") if model.lower() == "prophet" else ""
     return "" if type(model).__module__.startswith("statsforecast.") else uuid4().hex
@@ -88,11 +88,15 @@ def _model_code(model: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Start:
+    """A chain that is ready to be fitted."""
+
     chain: Chain
     job: Job
     origins: list[int]
     blocks: Sequence[Block]
+    """The chain's, with what successors inherit."""
     digests: Sequence[str]
+    """Of each block's content, by which an interrupted run is known to have had the same input."""
     totals: GroupTotals
     runner: Runner
 
@@ -112,7 +116,7 @@ class Start:
         return cls(chain=chain, job=job, origins=origins, blocks=blocks, digests=digests, totals=totals, runner=runner)
 
     def checkpoints(self, graded_from: int, resumable: bool) -> Sequence[Path | None]:
-        """Where each block's fit is kept, if not in memory."""
+        """A file for each block's fit, or `None` to keep it in memory."""
         chain, space = self.chain, self.runner.space
         if not (self.runner.shared and ((space.lasting and resumable) or chain.large)):
             return [None] * len(self.blocks)
@@ -147,13 +151,13 @@ class Start:
 
 @contextmanager
 def started(sales: Any, settings: Settings, out: Path | None, variants: Sequence[Settings] = ()) -> Iterator[Start]:
-    """With `variants` of the settings only a backtest follows, for which known drivers need no future."""
+    """Claim `out` and read the sales. `variants` are those of `compare`, whose known drivers need no future."""
     # A wrong name should not wait for the input to be read.
     external = any(model.external for one in variants or [settings] for model in models.resolve(one, season=1).values())
     with running(settings, out) as runner:
         scheduler, space = runner.scheduler, runner.space
         with scheduler.timed("read"):
-            # A workspace cannot travel, and on threads its folder is made only if it is needed.
+            # A workspace cannot be sent to a cluster, so that gets its path. Threads make the folder only on need.
             store: Any = partial(put_away, space.run) if scheduler.cluster else space.put_away
             least_blocks = _BLOCKS_IF_EXTERNAL if external else 1
             chain = read(sales, settings, runner.crew(), store if runner.shared else None, least_blocks)

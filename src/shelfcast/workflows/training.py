@@ -21,7 +21,7 @@ from shelfcast.pipeline.state import GlobalModel, State
 from shelfcast.store.history import Block, open_block
 
 SAMPLE_SERIES, _SAMPLE_CELLS = 1000, 2_000_000
-# Of these, a fold covers about so many series and periods, and at least so many series.
+# A fold takes about so many cells (series times horizon) of the sample, and at least so many series.
 _FOLD_CELLS, _LEAST_FOLD_SERIES = 7_000, 100
 _FOLDS = 32
 # Other libraries' models take hundreds of times as long as ours.
@@ -29,7 +29,7 @@ _FOLDS_IF_EXTERNAL = 5
 
 
 def _sampled(first_records: np.ndarray, origin: int) -> np.ndarray:
-    """The series of lowest hash among those on record by the origin. One that starts later displaces none."""
+    """The rows of the sample at this origin: the first, by hash, of the series that have begun by then."""
     return np.flatnonzero(first_records < origin)[: min(SAMPLE_SERIES, max(_SAMPLE_CELLS // origin, 20))]
 
 
@@ -48,7 +48,7 @@ def training_sample(blocks: Sequence[Block], first_records: Sequence[np.ndarray]
 
 
 def _by_sales(sample: Panel, rows: np.ndarray, origin: int) -> Panel:
-    """In an order that their ids have no say in, since the forest draws its rows by their places."""
+    """These rows, sorted by their sales. The forest draws rows by position, which must not depend on the ids."""
     sales = np.nan_to_num(sample.sales[rows, :origin])
     return sample.take(rows[np.lexsort([(sales * np.sqrt(np.arange(origin) + 1)).sum(axis=1), sales.sum(axis=1)])])
 
@@ -59,7 +59,7 @@ def priors_at(sample: Panel, totals: GroupTotals, job: Job, origin: int) -> Prio
 
 @dataclass(frozen=True, eq=False)
 class _Trained:
-    """A fold, and what later ones take from it."""
+    """A fold, with the priors and the parameters that later folds reuse."""
 
     fold: Fold
     priors: Priors
@@ -144,7 +144,8 @@ def level_models(
 ) -> tuple[dict[Place, LevelModel], dict[Place, ByGroup]]:
     """The direct forecasts of the sums over all blocks, and the pulls of those that move their series.
 
-    A sum's errors are measured where the global model was learned. A `carried` run has those of its levels.
+    A sum's errors are measured only at origins where the global model was learned, and later origins reuse them. An
+    update reuses those of the `carried` levels.
     """
     learned = {
         (v, origin, level): (v, variants[v].global_models[origin].priors.learned, level) for v, origin, level in sums

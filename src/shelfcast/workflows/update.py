@@ -32,9 +32,9 @@ from shelfcast.workflows.runner import Runner, check_exports, running
 from shelfcast.workflows.start import Start
 from shelfcast.workflows.training import priors_at, training_sample
 
-# What stays that of the last fit.
+# An update without a refit keeps these from the last fit.
 _TABLES_OF_THE_FIT = ("backtest", "accuracy", "calibration", "windows")
-# Of these the fit's own are kept too, under `fitted_NAME`.
+# These it makes again, and keeps the fit's own as `fitted_NAME`.
 _REMADE = ("states", "changes")
 _RECORD_OF_THE_FIT = ("backtest", "scored", "tested_quantiles", "tested_totals")
 
@@ -51,7 +51,7 @@ def _updatable(folder: Path) -> StoredRun:
 
 
 def _settings(run: StoredRun, asked: UpdateSettings) -> Settings:
-    """The formats that the run has inferred are in its description, so here they are only what is given now."""
+    """The run's, with what is asked for now. The formats that it inferred come from its `description` instead."""
     own = ("as_of", *NO_TABLES, "encoding", "date_format", "decimal", "query", "workers", "scheduler")
     given = {name: getattr(asked, name) for name in ("keep", "duplicates", "sheet") if getattr(asked, name)}
     backtest = run.info["input"]["backtest"]
