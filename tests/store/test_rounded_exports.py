@@ -24,8 +24,9 @@ def test_small_values_keep_three_digits_and_order_is_kept():
 
 
 def test_parts_add_up_to_their_rounded_sum():
-    parts = np.array([1.004, 2.004, 3.004, 0.00123, -0.00123, 0.0104, 0.00004])
+    parts = np.array([1.003, 2.003, 3.004, 0.00123, -0.00123, 0.0104, 0.00004])
     assert list(rounded_parts(parts, np.array([0, 3, 5]))) == [1, 2, 3.01, 0.00123, -0.00123, 0.0104, 0]
+    assert sorted(rounded_parts(np.full(50, 1.004), np.array([0]))) == [1] * 30 + [1.01] * 20
 
 
 @pytest.mark.parametrize(("form", "large"), [("csv", False), ("csv", True), ("xlsx", False)])
