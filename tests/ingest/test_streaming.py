@@ -1,14 +1,21 @@
 """Input that outgrows memory gives the blocks that it would give within it. The limits are set low here."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
 from ingest.inputs import AHEAD, DAYS, load, shops, total
 
+from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Panel
+from shelfcast.ingest import read
 from shelfcast.ingest.assemble import partitions
 from shelfcast.ingest.sources import chunks, delimited
+from shelfcast.ingest.sources.crew import Crew, InTurn
+from shelfcast.ingest.sources.opening import open_input
+from shelfcast.ingest.sources.scan import Scan
 from shelfcast.ingest.validate import profile
 
 NAMES = [f"s{number}" for number in range(30)]
@@ -161,3 +168,44 @@ def test_text_that_outgrows_memory_is_parsed_once(shrink, tmp_path, monkeypatch)
     assert_same(load(path), held)
     starts = [one.lines_before for one in ranges if one]
     assert len(starts) == len(set(starts)) > 2
+
+
+def test_a_task_that_is_tried_again_still_counts_for_the_steps(shrink, saved):
+    class Twice(InTurn):
+        def map_and_add(self, *arguments):
+            super().map_and_add(*arguments)
+            return super().map_and_add(*arguments)
+
+    path = saved(shops(NAMES).assign(type=["Sale"] * 1259 + ["Void"]).to_csv(index=False))
+    held = load(path)
+    shrink()
+    assert_same(read(path, held.settings, Crew(threads=Twice())), held)
+
+
+def test_kept_text_is_parsed_again_if_a_file_is_lost_and_removed_at_the_end(shrink, saved, tmp_path):
+    path = saved(gzip.compress(shops(NAMES).assign(note=RANDOM.random(1260)).to_csv(index=False).encode()), "s.csv.gz")
+    shrink()
+    (folder := tmp_path / "rows").mkdir()
+    scan = Scan(open_input(path, "sales", Settings(horizon=1), []), ["store", "sales"], folder=folder)
+    assert sum(map(len, scan)) == 1260
+    next(folder.glob("*-0-1")).unlink()
+    assert sum(map(len, scan)) == 1260
+    scan.release()
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("form", ["wide", "compressed", "blanks", "mixed"])
+def test_several_files_of_any_form_are_read_alike_when_they_outgrow_memory(form, shrink, tmp_path):
+    sales = shops([f"s{number}" for number in range(1100)], DAYS[:6]).astype(str)
+    if form == "blanks":
+        sales.loc[::7, "sales"] = sales.loc[:5, "store"] = ""
+    for number, part in enumerate([sales[:3000], sales[3000:6000], sales[6000:]]):
+        if form == "wide":
+            part.pivot(index="store", columns="date", values="sales").to_csv(tmp_path / f"{number}.csv")
+        elif form == "mixed" and number:
+            part.astype({"sales": [str, float][number - 1]}).to_parquet(tmp_path / f"{number}.parquet", index=False)
+        else:
+            part.to_csv(tmp_path / f"{number}.csv{'.gz' * (form == 'compressed')}", index=False)
+    held = load(tmp_path)
+    shrink()
+    assert_same(load(tmp_path), held)

@@ -148,7 +148,7 @@ def _read(
 
     # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
     sales = SalesInput(source, settings, diagnostics, crew, looks_like_a_log(steps.sample, settings), scratch)
-    diagnostics.warnings += sales.scan.warnings or ()
+    diagnostics.warnings += sales.scan.warnings
     timeline = sales.timeline
     joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
     drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)

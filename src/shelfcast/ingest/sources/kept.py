@@ -1,9 +1,8 @@
-"""Parsed chunks between the passes over an input, by the number of their stretch, so that it is parsed only once."""
+"""Keeping parsed chunks between the passes over an input, so that it is parsed only once. The key is the stretch."""
 
 import json
 import threading
 from collections.abc import Iterator
-from itertools import count, takewhile
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,14 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shelfcast.core.paths import written
+from shelfcast.core.paths import remove, written
 from shelfcast.ingest.parse.cells import ARROW_TEXT
 from shelfcast.ingest.sources import chunks as limits
 from shelfcast.ingest.sources.chunks import Chunk, Names, is_text
 
 
 class InMemory:
-    """For as long as they all fit."""
+    """Holds the chunks, and drops them all once they come to more than `HELD_ROWS`."""
 
     def __init__(self) -> None:
         self._chunks: dict[int, list[Chunk]] = {}
@@ -45,32 +44,42 @@ class InMemory:
 
 
 class OnDisk:
-    """Chunks of text as Arrow files, which are read several times as fast as the text is parsed."""
+    """Holds chunks of text as Arrow files, which are read several times as fast as the text is parsed.
+
+    A stretch has a file for each chunk, and an index with their number, which is written last.
+    """
 
     def __init__(self, folder: Path, names: Names) -> None:
         self._folder, self._names, self._name = folder, names, uuid4().hex
 
     def emptied(self) -> "OnDisk":
+        for path in self._folder.glob(f"{self._name}-*"):
+            remove(path)
         return OnDisk(self._folder, self._names)
 
     def _path(self, number: int, part: int | str) -> Path:
         return self._folder / f"{self._name}-{number}-{part}"
 
     def get(self, number: int, last: bool) -> Iterator[Chunk] | None:
-        """The files stay until the folder goes, since a task may be tried again."""
-        if not self._path(number, "whole").exists():
+        """`None` unless all the stretch's files are there. They outlive the `last` pass, whose tasks may be retried."""
+        if not (index := self._path(number, "index")).exists():
             return None
-        return map(self._read, takewhile(Path.exists, (self._path(number, part) for part in count())))
+        paths = [self._path(number, part) for part in range(int(index.read_bytes()))]
+        return map(self._read, paths) if all(map(Path.exists, paths)) else None
 
     def keep(self, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        whole = True
-        for part, chunk in enumerate(chunks):
+        parts = 0
+        for chunk in chunks:
             # A step may have made other values of the text, which could come back as another type.
-            if whole := whole and all(is_text(column) for _, column in chunk.frame.items()):
-                self._write(chunk, self._path(number, part))
+            if not all(is_text(column) for _, column in chunk.frame.items()):
+                yield chunk
+                yield from chunks
+                return
+            self._write(chunk, self._path(number, parts))
+            parts += 1
             yield chunk
-        if whole:
-            self._path(number, "whole").touch()
+        with written(self._path(number, "index")) as file:
+            file.write(b"%d" % parts)
 
     def _write(self, chunk: Chunk, path: Path) -> None:
         arrays = [pa.array(chunk.row_ids.to_numpy()), *(pa.array(column) for _, column in chunk.frame.items())]

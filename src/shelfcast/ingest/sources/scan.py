@@ -57,12 +57,14 @@ class _Reading:
     names: Names
     columns: Sequence[str]
     kept: InMemory | OnDisk | None
+    first: bool = False
+    """Whether this pass gathers the steps' counts. Kept chunks have none, so a retried task must not use them."""
     last: bool = False
-    """Whether nothing needs to be kept any longer."""
+    """Whether no later pass will need the chunks."""
 
     def chunks(self, number: int, shares: Sequence[_Share], made: Any, found: Found) -> Iterator[Chunk]:
         """What the steps have `found` is known at the end, unless the chunks were kept."""
-        if self.kept and (chunks := self.kept.get(number, self.last)):
+        if self.kept and not self.first and (chunks := self.kept.get(number, self.last)):
             yield from chunks
             return
         made = made.compute() if isinstance(made, _Unmade) else made
@@ -100,8 +102,8 @@ class Scan:
         self.input = table
         self.columns = list(columns)
         self.crew = crew = crew or Crew()
-        self.warnings: list[str] | None = None
-        """Those of the steps, after the first pass."""
+        self.found: Found | None = None
+        """What each step counted in all the rows. `None` until the first pass is over."""
         self._stretches: list[tuple[list[_Share], Any]] = []
         pieces = []
         room = 0.0
@@ -130,7 +132,15 @@ class Scan:
             self._kept = self._kept and self._kept.emptied()
 
     def release(self) -> None:
+        """Free the memory or the disk that the kept chunks take."""
+        if self._kept:
+            self._kept.emptied()
         self._kept = None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those of the steps, after the first pass."""
+        return [warning for step, counts in (self.found or {}).items() for warning in step.warnings(counts)]
 
     def __iter__(self) -> Iterator[Chunk]:
         """On this thread."""
@@ -146,17 +156,17 @@ class Scan:
             (number, shares, lazy if lazy is None or self.far else _Unmade(lazy.compute))
             for number, (shares, lazy) in enumerate(self._stretches)
         ]
-        reading = _Reading(self.input.names, self.columns, self._kept, last)
+        reading = _Reading(self.input.names, self.columns, self._kept, first=self.found is None, last=last)
         firsts, total = self.crew.on(self.far).map_and_add(_read, add, each, reading, function, *shared)
-        if self.warnings is None:
-            self.warnings = list(self._judge([found for _, found in firsts]))
+        if self.found is None:
+            self.found = self._checked([found for _, found in firsts])
         return [first for first, _ in firsts], total
 
-    def _judge(self, parts: Sequence[Found]) -> Iterator[str]:
+    def _checked(self, parts: Sequence[Found]) -> Found:
         total: Found = {}
         for found in parts:
             for step, counts in found.items():
                 total.setdefault(step, Counter()).update(counts)
         for step, counts in total.items():
             step.check(counts, self.input.name)
-            yield from step.warnings(counts)
+        return total

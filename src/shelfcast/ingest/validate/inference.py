@@ -91,7 +91,8 @@ def infer_roles(sales: Input, settings: Settings) -> Settings:
     free = [name for name in dict.fromkeys(sales.columns) if name not in taken]
     if parts := parts_of(sales):
         free = [name for name in free if name not in parts.values() and not is_calendar_column(name)]
-    head, whole = sales.head([*free, *filter(None, [settings.time, settings.target])], _SAMPLE_CELLS // (len(free) + 1))
+    columns = [*free, *filter(None, [settings.time, settings.target])]
+    head, whole = sales.head(columns, _SAMPLE_CELLS // max(len(columns), 1))
     frame = head.frame
     if free and frame.empty:
         raise InputError(f"{sales.name} has no rows below its header.")
