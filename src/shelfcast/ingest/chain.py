@@ -30,8 +30,8 @@ from shelfcast.ingest.parse.grouping import hash_texts
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.layout import Layout, infer_layout
-from shelfcast.ingest.sources.opening import open_input
-from shelfcast.ingest.sources.steps import Steps
+from shelfcast.ingest.sources.opening import SALES, open_input
+from shelfcast.ingest.sources.steps import Steps, with_last_step
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
 from shelfcast.ingest.validate.description import Description, RowRules, infer_row_rules, looks_like_a_log
@@ -106,7 +106,7 @@ def read(
     The blocks of a large chain, and any that a cluster makes, go to `put_away` where they are made.
     """
     crew = crew or Crew()
-    steps = Steps(open_input(sales, "the sales table", settings, [settings.target], settings.sheet))
+    steps = Steps(open_input(sales, SALES, settings, [settings.target], settings.sheet))
     layout, settings = infer_layout(steps, settings, driver_columns(settings))
     steps.add(where := read_where(settings.where, steps.input))
     if not (settings.target or settings.count):
@@ -143,13 +143,9 @@ def _read(
     scratch: Path,
     least_blocks: int,
 ) -> Chain:
-    source = steps.input
-    diagnostics = Diagnostics()
-
     # The first pass profiles every table, and settles its formats, the calendar and the kinds of driver.
-    sales = SalesInput(source, settings, diagnostics, crew, looks_like_a_log(steps.sample, settings), scratch)
-    diagnostics.warnings += sales.scan.warnings
-    timeline = sales.timeline
+    sales, rules, diagnostics = _profiled(steps, rules, settings, crew, scratch)
+    source, timeline = sales.input, sales.timeline
     joins = [Join(other, settings, sales.dates.format, diagnostics) for other in others]
     drivers, (sales_parsers, *join_parsers) = _drivers([sales.profile, *(join.profile for join in joins)], settings)
 
@@ -227,6 +223,20 @@ def _read(
         files=tuple(one.name for one in source.sources),
         summed=sales.summed,
     )
+
+
+def _profiled(
+    steps: Steps, rules: RowRules, settings: Settings, crew: Crew, scratch: Path
+) -> tuple[SalesInput, RowRules, Diagnostics]:
+    """The first pass over the sales. It is made again if later rows show that the export nets its own refunds."""
+    is_log = looks_like_a_log(steps.sample, settings)
+    sales = SalesInput(steps.input, settings, diagnostics := Diagnostics(), crew, is_log, scratch)
+    if (marked := rules.marked) and (settled := marked.settled(sales.scan.counts(marked))) != marked:
+        sales.scan.release()
+        rules, table = replace(rules, marked=settled), with_last_step(steps.input, settled)
+        sales = SalesInput(table, settings, diagnostics := Diagnostics(), crew, is_log, scratch)
+    diagnostics.warnings += sales.scan.warnings
+    return sales, rules, diagnostics
 
 
 def _drivers(

@@ -84,6 +84,19 @@ def test_a_refunded_sale_with_a_refund_line_is_undone_once():
     assert total(load(pd.concat([sales, sales[ODD].assign(type="refund")]))) == SOLD
 
 
+def test_refund_lines_that_all_come_after_the_sample_undo_a_sale_once(saved):
+    sales = marked("status", "refunded", "paid").assign(type="sale")
+    refunds = sales[ODD].assign(type="refund")
+    chain = load([saved(sales.to_csv(index=False), "sales.csv"), saved(refunds.to_csv(index=False), "refunds.csv")])
+    assert total(chain) == SOLD and not any("Left out" in warning for warning in chain.warnings)
+
+
+def test_negative_voids_that_all_come_after_the_sample_stay_so(monkeypatch):
+    monkeypatch.setattr(steps, "SAMPLE_ROWS", 3)
+    chain = load(marked("type", "Void", "Sale", SIGNED))
+    assert total(chain) == SOLD - BACK and "void" not in chain.description.rows.marked.marks[0].acts_on
+
+
 def test_refunds_past_the_sample_in_text_and_in_a_count(monkeypatch):
     log = marked("type", "Refund", "Sale")
     assert total(load(log, target=None, count=True)) == 540

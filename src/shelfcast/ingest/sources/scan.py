@@ -102,7 +102,7 @@ class Scan:
         self.input = table
         self.columns = list(columns)
         self.crew = crew = crew or Crew()
-        self.found: Found | None = None
+        self._found: Found | None = None
         """What each step counted in all the rows. `None` until the first pass is over."""
         self._stretches: list[tuple[list[_Share], Any]] = []
         pieces = []
@@ -137,10 +137,14 @@ class Scan:
             self._kept.emptied()
         self._kept = None
 
+    def counts(self, step: Step) -> Counts:
+        """What a step counted in all the rows, after the first pass."""
+        return (self._found or {}).get(step, Counter())
+
     @property
     def warnings(self) -> list[str]:
         """Those of the steps, after the first pass."""
-        return [warning for step, counts in (self.found or {}).items() for warning in step.warnings(counts)]
+        return [warning for step, counts in (self._found or {}).items() for warning in step.warnings(counts)]
 
     def __iter__(self) -> Iterator[Chunk]:
         """On this thread."""
@@ -156,10 +160,10 @@ class Scan:
             (number, shares, lazy if lazy is None or self.far else _Unmade(lazy.compute))
             for number, (shares, lazy) in enumerate(self._stretches)
         ]
-        reading = _Reading(self.input.names, self.columns, self._kept, first=self.found is None, last=last)
+        reading = _Reading(self.input.names, self.columns, self._kept, first=self._found is None, last=last)
         firsts, total = self.crew.on(self.far).map_and_add(_read, add, each, reading, function, *shared)
-        if self.found is None:
-            self.found = self._checked([found for _, found in firsts])
+        if self._found is None:
+            self._found = self._checked([found for _, found in firsts])
         return [first for first, _ in firsts], total
 
     def _checked(self, parts: Sequence[Found]) -> Found:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import pandas as pd
 
@@ -93,6 +93,11 @@ class Steps:
         sources = (AfterStep(step, source, partial(check, place)) for place, source in enumerate(table.sources))
         self.input = Input(name=table.name, sources=tuple(sources))
         self.sample = self.sample.after(step, self.input)
+
+
+def with_last_step(table: Input, step: Step) -> Input:
+    """The input with this step in place of the last one that was applied to it."""
+    return Input(table.name, tuple(AfterStep(step, cast(AfterStep, one).source, None) for one in table.sources))
 
 
 class Sample:

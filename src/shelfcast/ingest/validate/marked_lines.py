@@ -1,10 +1,11 @@
 """Refunds, voids and other lines that a column marks as no sale, although they have a quantity."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Number
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,8 @@ class MarkedLines(Step):
         target = self.target and (spelling(self.target, source.columns) or self.target)
         for batch in read_with(source, columns, [*(mark.column for mark in own), *filter(None, [target])]):
             frame = batch.frame
+            quantities = _quantities(frame[target]) if target else np.ones(len(frame))
+            counts.update(_balances(frame, own, quantities))
             # A row with too many cells goes on to be rejected.
             unsettled = ~batch.lines.isin(batch.overlong)
             found = {action: np.zeros(len(frame), bool) for action in _SAID}
@@ -74,15 +77,27 @@ class MarkedLines(Step):
                 rows &= unsettled
                 unsettled &= ~rows | (action == "counted")
                 if target and (action != "left" or meaning == "refunded"):
-                    rows[rows] = _quantities(frame[target][rows]) > 0
+                    rows &= quantities > 0
                 found[action] |= rows
                 counts[action, mark.column, cell] += int(rows.sum())
             if target and found["netted"].any():
                 batch = batch._replace(frame=frame.assign(**{target: _negated(frame[target], found["netted"])}))
             yield batch.take(~found["left"]) if found["left"].any() else batch
 
+    def settled(self, counts: Counts) -> Self:
+        """Without the meanings that the export has netted itself, by reversals on lines of their own.
+
+        `counts` must have the `_balances` of the rows to judge by.
+        """
+
+        def is_netted(mark: Mark, meaning: str) -> bool:
+            return counts["reversed", mark.column, meaning] > counts["sold", mark.column, meaning] / 2
+
+        marks = (replace(mark, acts_on=tuple(a for a in mark.acts_on if not is_netted(mark, a))) for mark in self.marks)
+        return replace(self, marks=tuple(marks))
+
     def warnings(self, counts: Counts) -> Iterator[str]:
-        counts = +counts
+        counts = Counter({key: rows for key, rows in counts.items() if rows and key[0] in _SAID})
         for action, column in dict.fromkeys(key[:2] for key in counts):
             cells = [key[2] for key, _ in counts.most_common() if key[:2] == (action, column)]
             rows = counted(sum(counts[action, column, cell] for cell in cells), "row")
@@ -110,6 +125,23 @@ def _marked(frame: pd.DataFrame, own: Sequence[Mark]) -> Iterator[tuple[str, Mar
                 yield from ((meaning, mark, texts[code], codes == code) for code in np.flatnonzero(meant))
 
 
+def _balances(frame: pd.DataFrame, own: Sequence[Mark], quantities: np.ndarray) -> Counts:
+    """By column and meaning: the units `sold` on the lines that have it, and those `reversed` on other lines."""
+    coded = {mark: labels(frame[mark.column]) for mark in own}
+    meanings = {mark: mark.meanings(texts) for mark, (_, texts) in coded.items()}
+    negative, positive = quantities < 0, quantities > 0
+    refunds = np.any([negative, *((meanings[mark] == "refund")[codes] for mark, (codes, _) in coded.items())], axis=0)
+    found: dict[tuple[str, str, str], Any] = {}
+    for mark, (codes, _) in coded.items():
+        for meaning in (one for one in mark.acts_on if one != "other"):
+            rows = (meanings[mark] == meaning)[codes]
+            # A refunded sale is undone by any refund. A void or a refund is undone by a negative line of its own kind.
+            sold, undone = (rows & ~refunds, refunds) if meaning == "refunded" else (rows, rows & negative)
+            found["sold", mark.column, meaning] = quantities[sold & positive].sum()
+            found["reversed", mark.column, meaning] = np.nansum(np.abs(quantities[undone]))
+    return Counter(found)
+
+
 def infer_marked_lines(
     sample: Sample, target: str | None, taken: Sequence[str], where: Sequence[Condition]
 ) -> MarkedLines | None:
@@ -120,29 +152,18 @@ def infer_marked_lines(
     ]
     if not (found := [mark for name in free if (mark := _mark(sample, name))]):
         return None
-    sales = np.nan_to_num(_quantities(sample.frame[sample.own([target])[0]])) if target else np.ones(len(sample.frame))
-    meanings = {}
-    for mark in found:
-        codes, values = pd.factorize(sample.text(mark.column))
-        meanings[mark] = mark.meanings(values.to_numpy())[codes]
-    refunds = np.any([sales < 0, *(cells == "refund" for cells in meanings.values())], axis=0)
+    quantities = _quantities(sample.frame[sample.own([target])[0]]) if target else np.ones(len(sample.frame))
+    step = MarkedLines(marks=tuple(found), target=target).settled(_balances(sample.frame, found, quantities))
+    return replace(step, marks=tuple(_as_asked(mark, stated.get(mark.column, ())) for mark in step.marks))
 
-    def settled(mark: Mark) -> Mark:
-        """An export that writes its reversals as lines of their own has netted what they undo."""
-        acts_on = []
-        for meaning in mark.acts_on:
-            rows = (meanings[mark] == meaning) & ~(refunds & (meaning == "refunded"))
-            reversed_units = np.abs(sales[refunds if meaning == "refunded" else rows & (sales < 0)]).sum()
-            if meaning == "other" or reversed_units <= sales[rows & (sales > 0)].sum() / 2:
-                acts_on.append(meaning)
-        if wanted := stated.get(mark.column):
-            # Refunds that are asked for alone are what is to be forecast. Beside sales, they are still refunds.
-            refund = tuple(one for one in acts_on if one == "refund")
-            alone = all(mark.meanings(np.array(wanted, object)) == "refund")
-            return replace(mark, acts_on=() if alone else refund, doubts=refund if alone else ())
-        return replace(mark, acts_on=tuple(acts_on))
 
-    return MarkedLines(marks=tuple(map(settled, found)), target=target)
+def _as_asked(mark: Mark, wanted: Sequence[str]) -> Mark:
+    """Rows that `--where` asks for count as written. Only refunds that it asks for beside sales are subtracted."""
+    if not wanted:
+        return mark
+    refund = tuple(one for one in mark.acts_on if one == "refund")
+    alone = all(mark.meanings(np.array(wanted, object)) == "refund")
+    return replace(mark, acts_on=() if alone else refund, doubts=refund if alone else ())
 
 
 def _mark(sample: Sample, name: str) -> Mark | None:
