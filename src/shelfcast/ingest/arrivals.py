@@ -11,6 +11,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.schema import own_name
 from shelfcast.core.timeline import Timeline
+from shelfcast.core.words import count
 from shelfcast.ingest.assemble.series_rows import find_headings, letters, match_series, numbers, read_rows
 from shelfcast.ingest.parse.cells import compacted, sample, text
 from shelfcast.ingest.parse.date_format import DateFormat
@@ -19,7 +20,7 @@ from shelfcast.ingest.parse.timeline import periods_of
 from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.columns import SHOWN
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.time_columns import with_dates
 
 
@@ -40,12 +41,12 @@ def read_arrivals(
     quantity, time = own_name("quantity", ids), own_name("date", ids)
     settings = replace(settings, encoding=asked.encoding)
     table = open_input(asked.arrivals, "the table of arrivals", settings, [quantity, time])
-    if not table.columns or not len(read_rows(table, {name: name for name in _named_once(table)})):
+    if not table.columns or not len(read_rows(table, {name: name for name in table.unique_columns})):
         return arrivals
     table = with_dates(table, settings, dict(date_format.parts))
     headings = find_headings(table, [*ids, quantity])
     headings[time] = _time_column(
-        table, [name for name in _named_once(table) if name not in headings.values()], settings
+        table, [name for name in table.unique_columns if name not in headings.values()], settings
     )
     chunk, series = match_series(read_rows(table, headings), keys, [quantity], diagnostics)
     units = numbers(chunk, quantity, asked.decimal, take.amount)
@@ -68,11 +69,6 @@ def read_arrivals(
     steps, inside = _steps(chunk, stamps, timeline, diagnostics)
     np.add.at(arrivals, (rows[due][inside], steps[inside]), units[due][inside])
     return arrivals
-
-
-def _named_once(table: Input) -> list[str]:
-    columns = table.columns
-    return [name for name in columns if columns.count(name) == 1]
 
 
 def _time_column(table: Input, free: list[str], settings: Settings) -> str:
@@ -98,13 +94,13 @@ def _steps(
     steps, late = horizon.place(stamps), horizon.end_before(stamps)
     if (overdue := (steps < 0) & ~late).any():
         diagnostics.warnings.append(
-            f"Counted {counted(int(overdue.sum()), 'overdue order')} as arriving in the first period, "
+            f"Counted {count(int(overdue.sum()), 'overdue order')} as arriving in the first period, "
             f"{timeline.label(timeline.end)}, such as {chunk.where(int(overdue.argmax()))}. Remove any that have come "
             "and are in on_hand."
         )
     if late.any():
         diagnostics.warnings.append(
-            f"Ignored {counted(int(late.sum()), 'open order')} due after the horizon's last period, "
+            f"Ignored {count(int(late.sum()), 'open order')} due after the horizon's last period, "
             f"{timeline.label(-1)}, such as {chunk.where(int(late.argmax()))}."
         )
     return steps.clip(0), ~late

@@ -13,13 +13,14 @@ from shelfcast.config.settings import PredictSettings, Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
 from shelfcast.core.timeline import Timeline
+from shelfcast.core.words import count
 from shelfcast.ingest.assemble.joined_drivers import Axes, JoinedDrivers, fill_blanks
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.timeline import periods_of
 from shelfcast.ingest.sources.opening import open_input
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import stored_parser
 from shelfcast.ingest.validate.plan import planned_columns, planned_values
 from shelfcast.ingest.validate.time_columns import with_dates
@@ -135,7 +136,7 @@ def _add_horizon(joined: JoinedDrivers, horizon: str, diagnostics: Diagnostics) 
         raise _no_value(joined, horizon)
     if late_rows:
         diagnostics.warnings.append(
-            f"Ignored {counted(late_rows, 'row')} of {join.name} after the horizon, {horizon}, such as {late_example}. "
+            f"Ignored {count(late_rows, 'row')} of {join.name} after the horizon, {horizon}, such as {late_example}. "
             "To reach further, run forecast again with a longer --horizon."
         )
 

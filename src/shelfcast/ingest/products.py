@@ -9,6 +9,7 @@ import pandas as pd
 
 from shelfcast.config.settings import LaunchSettings, Settings
 from shelfcast.core.errors import InputError
+from shelfcast.core.words import count
 from shelfcast.ingest.assemble.matching import match
 from shelfcast.ingest.parse.cells import normalized, text
 from shelfcast.ingest.parse.grouping import group_by
@@ -18,7 +19,7 @@ from shelfcast.ingest.parse.totals import blank_or_total
 from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.columns import find, present
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
 from shelfcast.ingest.validate.rows import RowFilter
 
@@ -89,7 +90,7 @@ def _rows(
     nameless = blank_or_total(chunk.frame[list(settings.id)])
     if len(left := np.flatnonzero(nameless & (cells != "").any(axis=1))):
         diagnostics.warnings.append(
-            f"Left out {counted(len(left), 'row')} with a total or no id, such as {chunk.where(left[0])}."
+            f"Left out {count(len(left), 'row')} with a total or no id, such as {chunk.where(left[0])}."
         )
     chunk = chunk.take(~(cells.duplicated().to_numpy() | nameless))
     faults = {}
@@ -123,7 +124,7 @@ def _attribute(
         if unreadable.any():
             example = f"{texts[unreadable.argmax()]!r} ({chunk.where(int(unreadable.argmax()))})"
             diagnostics.warnings.append(
-                f"Took {counted(unreadable.sum(), 'value')} of {name!r} as blank, such as {example}."
+                f"Took {count(unreadable.sum(), 'value')} of {name!r} as blank, such as {example}."
             )
         columns.append(values)
     return columns
@@ -156,7 +157,7 @@ def read_products(given: Any, settings: LaunchSettings) -> Products:
     past_keys, new_keys = (pd.DataFrame({n: one.plain(n, np.arange(len(one))) for n in ids}) for one in (past, new))
     if again := int((match(past_keys, new_keys, ids)[1] >= 0).sum()):
         diagnostics.warnings.append(
-            f"The past products include {counted(again, 'new one')}, whose sales are learned from."
+            f"The past products include {count(again, 'new one')}, whose sales are learned from."
         )
     return Products(
         settings=replace(settings, new=new_input.name),

@@ -16,7 +16,7 @@ from shelfcast.ingest.assemble.matching import match
 from shelfcast.ingest.assemble.series_rows import find_headings, letters, match_series, numbers, read_rows
 from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.sources.opening import open_input
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
 
 _PARSERS = {one.name: one.metadata["parse"] for one in fields(OrderSettings)}
@@ -104,7 +104,7 @@ def _counted(
         )
     if (negative := (units < 0) & kept).any():
         diagnostics.warnings.append(
-            f"Negative stock counts as none, in {counted(int(negative.sum()), 'row')} such as "
+            f"Negative stock counts as none, in {count(int(negative.sum()), 'row')} such as "
             f"{chunk.where(int(negative.argmax()))}."
         )
     return chunk.take(kept), series[kept], units[kept].clip(0)

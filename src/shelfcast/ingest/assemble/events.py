@@ -5,13 +5,14 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
+from shelfcast.core.words import count
 from shelfcast.ingest.assemble.matching import comparable
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import read_dates
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.columns import present
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.rows import RowFilter
 from shelfcast.ingest.validate.time_columns import with_dates
 
@@ -51,7 +52,7 @@ def read_events(
     if lost.any():
         example = chunk.where(int(lost.argmax()))
         diagnostics.warnings.append(
-            f"No series matches {counted(int(lost.sum()), 'row')} of {chunk.name}, such as {example}."
+            f"No series matches {count(int(lost.sum()), 'row')} of {chunk.name}, such as {example}."
         )
     events = events[~lost & (events.event != "")].drop_duplicates()
     return events.sort_values(["date", "event"], ignore_index=True)

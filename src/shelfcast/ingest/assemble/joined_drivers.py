@@ -12,6 +12,7 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.lazy import cached_property
 from shelfcast.core.panel import Driver
+from shelfcast.core.words import count
 from shelfcast.ingest.assemble.grid import Grid
 from shelfcast.ingest.assemble.joins import Join
 from shelfcast.ingest.assemble.matching import Matcher, match_on, no_match
@@ -24,7 +25,7 @@ from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.parse.periods import Periods
 from shelfcast.ingest.sources import chunks as limits
 from shelfcast.ingest.sources.chunks import Chunk
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser
 
 
@@ -69,8 +70,8 @@ class JoinedRows:
         if not self.drivers:
             return {}, Conflicts()
         rows = self.shuffle[partition]
-        count = len(pd.unique(hash_numbers(rows["group"], rows["stamp"])))
-        disagree = count < len(rows["group"]) and count < len(pd.unique(hash_numbers(*rows.values())))
+        cells = len(pd.unique(hash_numbers(rows["group"], rows["stamp"])))
+        disagree = cells < len(rows["group"]) and cells < len(pd.unique(hash_numbers(*rows.values())))
         groups, ours = np.unique(groups, return_inverse=True)
         theirs = np.searchsorted(groups, rows["group"])
         layers = {}
@@ -113,13 +114,13 @@ class JoinedDrivers:
         self._matcher = Matcher(axes.keys, self.on)
         self._groups = self._matcher(axes.keys[:0])[0]
 
-        count = len(axes.partitions)
-        partition_of = np.repeat(np.arange(count), [rows.stop - rows.start for rows in axes.partitions])
+        size = len(axes.partitions)
+        partition_of = np.repeat(np.arange(size), [rows.stop - rows.start for rows in axes.partitions])
         # A group's partitions are `_reach` entries of `_destinations`, from its entry of `_firsts` on.
-        groups, self._destinations = np.divmod(np.unique(self._groups * count + partition_of), count)
+        groups, self._destinations = np.divmod(np.unique(self._groups * size + partition_of), size)
         self._reach = np.bincount(groups)
         self._firsts = self._reach.cumsum() - self._reach
-        self._shuffle = Shuffle(count, scratch if count > 1 else None)
+        self._shuffle = Shuffle(size, scratch if size > 1 else None)
         self._seen = 0
         self._unmatched = 0
         self._example: Chunk | None = None
@@ -162,7 +163,7 @@ class JoinedDrivers:
         if example := self._example:
             if self._unmatched == self._seen:
                 raise no_match(self.axes.keys, example, self.axes.settings)
-            rows = counted(self._unmatched, "row")
+            rows = count(self._unmatched, "row")
             warnings.append(f"No series matches {rows} of {example.name}, such as {example.where(0)}.{advice}")
         for name, placement in self.placements.items():
             if (longer := placement.longer) and frequency.days(longer.freq) > 1:
@@ -198,13 +199,13 @@ class JoinedDrivers:
 
     def disagreements(self) -> Iterator[str]:
         """Once every partition has been made."""
-        for name, count in (+self._disagreed).items():
+        for name, periods in (+self._disagreed).items():
             used = (
                 "The sales table is used, as the other has no dates" if self.join.dates is None else "The plan is used"
             )
             yield (
                 f"{self.join.name} and the later rows of the sales table disagree on {name!r} in "
-                f"{counted(count, 'period')} to forecast, over all series. {used}."
+                f"{count(periods, 'period')} to forecast, over all series. {used}."
             )
 
     def _report_several_rows(self) -> None:

@@ -11,9 +11,10 @@ from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import labels, normalized, text
 from shelfcast.ingest.sources.chunks import Chunk
+from shelfcast.ingest.validate.keys import describe
 
 
-def _spelling(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+def _match_texts(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     """Our ids by row as the texts that they are matched by, and what turns another table's texts into those."""
 
     def bare(texts: np.ndarray) -> pd.Index:
@@ -29,7 +30,7 @@ def _spelling(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np.nd
 
 def comparable(ours: pd.Series, theirs: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Texts by which two tables' ids match: ours by row, then their codes and a lookup table for those."""
-    our_texts, respell = _spelling(ours, _is_numeric(ours) != _is_numeric(theirs))
+    our_texts, respell = _match_texts(ours, _is_numeric(ours) != _is_numeric(theirs))
     codes, texts = labels(theirs)
     return our_texts, codes, respell(texts)
 
@@ -49,7 +50,7 @@ class Matcher:
         ours = np.zeros(len(self.keys), np.int64)
         steps = []
         for name, differs in zip(self.on, mixed, strict=True):
-            texts, respell = _spelling(self.keys[name], differs)
+            texts, respell = _match_texts(self.keys[name], differs)
             codes, values = pd.factorize(texts)
             ours, pairs = pd.factorize(ours * len(values) + codes)
             steps.append((name, respell, pd.Index(values), pd.Index(pairs)))
@@ -76,6 +77,20 @@ def match(keys: pd.DataFrame, frame: pd.DataFrame, on: Sequence[str]) -> tuple[n
     return Matcher(keys, on)(frame)
 
 
+def first_series(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """From the groups that `match` gives: for each row, the first series that it matches, or -1."""
+    return np.append(np.unique(ours, return_index=True)[1], -1)[theirs]
+
+
+def first_doubtful(keys: pd.DataFrame, ours: np.ndarray, theirs: np.ndarray) -> tuple[int, str] | None:
+    """The first row that matches several series, as 7 does 007 and 07, and two of those for a message."""
+    doubtful = np.append(np.bincount(ours), 0)[theirs] > 1
+    if not doubtful.any():
+        return None
+    row = int(doubtful.argmax())
+    return row, " or ".join(describe(keys, place, list(keys)) for place in np.flatnonzero(ours == theirs[row])[:2])
+
+
 def scoped(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[tuple[list[str], np.ndarray]]:
     """Where a blank stands for all: each set of these columns that is filled in, and the rows that have just those."""
     given = np.array([text(frame[name]) != "" for name in names], bool).reshape(len(names), len(frame)).T
@@ -88,7 +103,7 @@ def first_matches(keys: pd.DataFrame, frame: pd.DataFrame, names: Sequence[str])
     series = np.full(len(frame), -1)
     for columns, rows in scoped(frame, names):
         ours, theirs, _ = match(keys, frame.iloc[rows], columns)
-        series[rows] = np.append(np.unique(ours, return_index=True)[1], -1)[theirs]
+        series[rows] = first_series(ours, theirs)
     return series
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.assemble.joins import Join
-from shelfcast.ingest.assemble.matching import match
+from shelfcast.ingest.assemble.matching import first_series, match
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.totals import blank_or_total
 
@@ -33,7 +33,7 @@ def extended(keys: pd.DataFrame, new: pd.DataFrame, name: str) -> pd.Series:
         for column in new:
             ours_by, theirs_by, groups = match(keys, new, [column])
             if len(set(zip(ours_by, text(ours), strict=True))) == groups:
-                rows = np.append(np.unique(ours_by, return_index=True)[1], -1)[theirs_by]
+                rows = first_series(ours_by, theirs_by)
                 break
         else:
             rows = np.full(len(new), -1)
@@ -41,8 +41,8 @@ def extended(keys: pd.DataFrame, new: pd.DataFrame, name: str) -> pd.Series:
         return pd.Series(values.array.take(np.append(np.arange(len(ours)), rows), allow_fill=True))
     # A value that the sales have keeps their spelling.
     ours_by, theirs_by, _ = match(keys, new, [name])
-    known = text(ours)[np.unique(ours_by, return_index=True)[1]]
-    texts = pd.Series(np.where(theirs_by >= 0, known[theirs_by], text(new[name])), dtype=object)
+    known = text(ours)[first_series(ours_by, theirs_by)]
+    texts = pd.Series(np.where(theirs_by >= 0, known, text(new[name])), dtype=object)
     if ours.dtype.kind in "iuf" and texts.str.fullmatch(r"\d{1,18}").all():
         return pd.concat([ours, texts.astype(np.int64)], ignore_index=True)
     whole = pd.Series(np.append(text(ours), texts), dtype=object).mask(np.append(ours.isna(), texts == ""), None)

@@ -14,12 +14,11 @@ from shelfcast.core.errors import InputError
 from shelfcast.core.groups import places
 from shelfcast.ingest.assemble.attributes import add_attributes
 from shelfcast.ingest.assemble.joins import Join
-from shelfcast.ingest.assemble.matching import match
+from shelfcast.ingest.assemble.matching import first_doubtful, first_series, match
 from shelfcast.ingest.assemble.new_series import extended, with_new_series
 from shelfcast.ingest.assemble.successors import Successors
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.grouping import hash_texts
-from shelfcast.ingest.validate.keys import describe
 
 
 def _found(
@@ -29,15 +28,10 @@ def _found(
     order = np.argsort(hashes)
     rows = np.append(order, -1)[places(hashes[order], new_hashes)]
     if len(rest := np.flatnonzero(rows < 0)):
-        ids = list(stored)
-        ours, theirs, groups = match(stored, new.iloc[rest], ids)
-        if (doubtful := np.append(np.bincount(ours, minlength=groups), 0)[theirs] > 1).any():
-            row = int(doubtful.argmax())
-            one, other = (describe(stored, place, ids) for place in np.flatnonzero(ours == theirs[row])[:2])
-            raise InputError(
-                f"{file} has a series that could be {one} or {other}. Give the ids as text, with their zeros."
-            )
-        rows[rest] = np.append(np.unique(ours, return_index=True)[1], -1)[theirs]
+        ours, theirs, _ = match(stored, new.iloc[rest], list(stored))
+        if doubt := first_doubtful(stored, ours, theirs):
+            raise InputError(f"{file} has a series that could be {doubt[1]}. Give the ids as text, with their zeros.")
+        rows[rest] = first_series(ours, theirs)
     return rows
 
 

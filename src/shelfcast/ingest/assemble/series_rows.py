@@ -10,14 +10,14 @@ import pandas as pd
 
 from shelfcast.core.errors import InputError
 from shelfcast.core.words import count, printable
-from shelfcast.ingest.assemble.matching import match
+from shelfcast.ingest.assemble.matching import first_doubtful, first_series, match
 from shelfcast.ingest.parse.cells import compacted, text
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.parse.numbers import infer_decimal, read_numbers
 from shelfcast.ingest.parse.totals import blank_or_total, total_labels
 from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.validate.columns import SHOWN
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.keys import describe
 from shelfcast.ingest.validate.rows import RowFilter
 
@@ -66,7 +66,7 @@ def match_series(
     Totals are left out, and so are titles and notes, which have nothing in the columns of `figures`.
     """
     ids = list(keys)
-    ours, theirs, groups = match(keys, chunk.frame, ids)
+    ours, theirs, _ = match(keys, chunk.frame, ids)
     if len(stray := np.flatnonzero(theirs < 0)):
         cells = pd.DataFrame({name: text(column) for name, column in chunk.frame.iloc[stray].items()})
         idle = blank_or_total(cells[ids]) | ((cells[list(figures)] == "").all(axis=1).to_numpy() & bool(figures))
@@ -76,14 +76,13 @@ def match_series(
         if not idle.all():
             raise _unknown(chunk.take(stray[~idle]), keys)
         diagnostics.warnings.append(
-            f"Left out {counted(len(stray), 'row')} with a total, a note or no id, such as {chunk.where(stray[0])}."
+            f"Left out {count(len(stray), 'row')} with a total, a note or no id, such as {chunk.where(stray[0])}."
         )
         chunk, theirs = chunk.take(theirs >= 0), theirs[theirs >= 0]
-    if (doubtful := np.bincount(ours, minlength=groups)[theirs] > 1).any():
-        row = int(doubtful.argmax())
-        one, other = (describe(keys, place, ids) for place in np.flatnonzero(ours == theirs[row])[:2])
-        raise InputError(f"{chunk.where(row)} could be {one} or {other}. Give the ids as text, with their zeros.")
-    return chunk, np.unique(ours, return_index=True)[1][theirs]
+    if doubt := first_doubtful(keys, ours, theirs):
+        row, either = doubt
+        raise InputError(f"{chunk.where(row)} could be {either}. Give the ids as text, with their zeros.")
+    return chunk, first_series(ours, theirs)
 
 
 def _unknown(chunk: Chunk, keys: pd.DataFrame) -> InputError:

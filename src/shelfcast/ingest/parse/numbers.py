@@ -30,7 +30,7 @@ _TIDYING = [
 # A larger number is unreadable: its square would overflow float32.
 LARGEST = np.float32(1e17)
 
-MARKS = (".", ",")
+DECIMAL_MARKS = (".", ",")
 
 
 class Numbers(NamedTuple):
@@ -59,10 +59,10 @@ def readings(column: pd.Series) -> Readings:
             and max(-float(np.fmin.reduce(numbers, initial=0)), np.fmax.reduce(numbers, initial=0)) > LARGEST
         ):
             numbers = np.where(np.abs(numbers.astype(float)) > LARGEST, np.nan, numbers)
-        return Readings(codes=None, values=pd.Index([]), by_mark=dict.fromkeys(MARKS, numbers), blank=blank)
+        return Readings(codes=None, values=pd.Index([]), by_mark=dict.fromkeys(DECIMAL_MARKS, numbers), blank=blank)
     codes, values = distinct(column)
     tidy, blank = _tidy(text_lookup(values))
-    by_mark = {mark: _reading(tidy, mark) for mark in MARKS}
+    by_mark = {mark: _reading(tidy, mark) for mark in DECIMAL_MARKS}
     if values.inferred_type != "string":
         # A cell that is a number already, as in a workbook, has no decimal mark to doubt.
         typed = [place for place, value in enumerate(values) if isinstance(value, Real | Decimal | np.bool_)]

@@ -10,9 +10,9 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse.cells import ARROW_TEXT, compacted, distinct, text
+from shelfcast.ingest.parse.cells import ARROW_TEXT, compacted, distinct, from_codes, is_blank, text
 from shelfcast.ingest.parse.grouping import group_by, hash_texts
-from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.parse.headings import once, spelling
 from shelfcast.ingest.sources.crew import Crew
 
 CHUNK_ROWS = 1_000_000
@@ -188,6 +188,11 @@ class Input:
         return [name for name in first.columns if all(spelling(name, other.columns) is not None for other in others)]
 
     @property
+    def unique_columns(self) -> list[str]:
+        """The `columns` whose heading occurs only once. The others cannot be read."""
+        return once(self.columns)
+
+    @property
     def names(self) -> Names:
         return Names(self.name, tuple(source.name for source in self.sources), self.sources[0].format)
 
@@ -236,6 +241,14 @@ def _unstacked(names: Names, place: int, source: Source, columns: Sequence[str])
                 row_ids=lines + offset,
                 overlong=np.array(overlong, np.int64) + offset,
             )
+
+
+def constant_column(frame: pd.DataFrame, stored: Sequence[str], name: str, value: str) -> pd.Categorical:
+    """A column `name` to add to the `stored` ones, with one `value`. Empty rows and repeated headers stay such."""
+    empty = np.all([is_blank(frame[one]) for one in stored], axis=0)
+    header = np.all([frame[one].isin([one, f"\ufeff{one}"]) for one in stored], axis=0)
+    codes = np.where(header, 2, empty).astype(np.int8)
+    return from_codes(codes, [value, "", name][: codes.max(initial=0) + 1])
 
 
 def stack_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

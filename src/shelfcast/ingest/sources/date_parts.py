@@ -15,7 +15,7 @@ Parts = dict[str, str]
 """The column for each role: `date`, or `year` with `quarter`, `month`, `week` or `day`; `clock`, `hour`, `minute`."""
 
 # How each number is written after what comes before it. A month's name follows a space instead.
-_MARKS = {"quarter": "-Q", "month": "-", "week": "-W", "day": "-", "hour": " ", "minute": ":"}
+_PREFIXES = {"quarter": "-Q", "month": "-", "week": "-W", "day": "-", "hour": " ", "minute": ":"}
 _NUMBER = re.compile(r"\D*?(\d\d?)(?:\.0+)?(?:\D*|\W+\D+)|(?:19|20)\d\d\D*(\d\d?)")
 
 
@@ -33,11 +33,11 @@ def _joined(cells: dict[str, str]) -> str:
     if not re.search(r"\d", stamp):
         return stamp
     named = "month" in cells and number_in(cells["month"]) is None
-    for role in (role for role in _MARKS if role in cells):
+    for role in (role for role in _PREFIXES if role in cells):
         if (number := number_in(cells[role])) is None:
             stamp += f" {cells[role] or f'(no {role})'}"
         else:
-            stamp += (" " if named and role == "day" else _MARKS[role]) + f"{number:0{1 + (role != 'quarter')}}"
+            stamp += (" " if named and role == "day" else _PREFIXES[role]) + f"{number:0{1 + (role != 'quarter')}}"
     if "clock" in cells:
         return f"{stamp} {cells['clock'] or '(no time)'}"
     return stamp + ":00" * ("hour" in cells and "minute" not in cells)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from shelfcast.core.errors import InputError, raise_unchained
 from shelfcast.core.paths import is_local, is_web, shown
 from shelfcast.ingest.sources import chunks as limits
+from shelfcast.ingest.sources.arrow_columns import plain
 from shelfcast.ingest.sources.chunks import Batch, Piece
 from shelfcast.ingest.sources.crew import Crew
 from shelfcast.ingest.sources.files import TEXT, WORKBOOK, File
@@ -109,18 +110,7 @@ class DeltaTable:
             for batch in pa.RecordBatchReader.from_stream(
                 QueryBuilder(session).register("sales", self.table).execute(query)
             ):
-                yield pa.record_batch(list(map(_coded, batch.columns)), names=list(columns))
-
-
-def _coded(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary.cast(_plain(column.type.value_type)).take(column.indices)
-    column = column.cast(_plain(column.type))
-    return column.dictionary_encode() if pa.types.is_string(column.type) else column
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    return pa.string() if pa.types.is_string_view(kind) else kind
+                yield pa.record_batch(list(map(plain, batch.columns)), names=list(columns))
 
 
 def _quoted(name: str) -> str:

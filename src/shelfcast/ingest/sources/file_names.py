@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
-from shelfcast.ingest.parse.cells import from_codes, is_blank, text
+from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.headings import fold
 from shelfcast.ingest.parse.period_labels import month_number
-from shelfcast.ingest.sources.chunks import Batch, Input, Source
+from shelfcast.ingest.sources.chunks import Batch, Input, Source, constant_column
 from shelfcast.ingest.sources.steps import Counts, Step
 
 RESERVED = ("file", "sheet")
@@ -63,10 +62,7 @@ class FileNames(Step):
         counts[self.name(source)] += 1
         stored = [name for name in columns if name != self.column] or source.columns[:1]
         for batch in source.batches(stored):
-            # An empty row or a repeated header must still look like one.
-            empty = np.all([is_blank(batch.frame[name]) for name in stored], axis=0)
-            header = np.all([batch.frame[name].isin([name]) for name in stored], axis=0)
-            column = from_codes(empty + 2 * header, [self.name(source), "", self.column])
+            column = constant_column(batch.frame, stored, self.column, self.name(source))
             yield batch._replace(frame=batch.frame.assign(**{self.column: column}))
 
     def warnings(self, counts: Counts) -> Iterator[str]:

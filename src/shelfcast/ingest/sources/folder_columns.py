@@ -7,8 +7,9 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
+from shelfcast.ingest.parse.cells import from_codes
 from shelfcast.ingest.parse.headings import fold, spelling
-from shelfcast.ingest.sources.chunks import Batch, Input, Source, layers
+from shelfcast.ingest.sources.chunks import Batch, Input, Source, constant_column, layers
 from shelfcast.ingest.sources.files import File
 
 
@@ -47,17 +48,15 @@ class InFolders:
         stored = [name for name in columns if name not in self.values]
         for batch in self.source.batches(stored or self.source.columns[:1]):
             frame = batch.frame
-            codes = np.zeros(len(frame), np.int8)
-            if stored and self.format != "parquet":
-                # An empty line and a repeated header must still look like one.
-                codes[np.all([frame[name].isna() | frame[name].isin([""]) for name in stored], axis=0)] = 1
-                codes[np.all([frame[name].isin([name, f"\ufeff{name}"]) for name in stored], axis=0)] = 2
-            cells = {name: frame[name].array if name in stored else self._column(name, codes) for name in columns}
+            cells = {
+                name: frame[name].array if name in stored else self._column(name, frame, stored) for name in columns
+            }
             yield batch._replace(frame=pd.DataFrame(cells, copy=False))
 
-    def _column(self, name: str, codes: np.ndarray) -> pd.Categorical:
-        texts = [self.values[name], "", name][: codes.max(initial=0) + 1]
-        return pd.Categorical(texts).take(codes)
+    def _column(self, name: str, frame: pd.DataFrame, stored: Sequence[str]) -> pd.Categorical:
+        if stored and self.format != "parquet":
+            return constant_column(frame, stored, name, self.values[name])
+        return from_codes(np.zeros(len(frame), np.int8), [self.values[name]])
 
 
 def folder_columns(table: Input) -> set[str]:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.dates import are_dates
-from shelfcast.ingest.parse.headings import spelling
-from shelfcast.ingest.parse.numbers import MARKS, readings
+from shelfcast.ingest.parse.headings import once, spelling
+from shelfcast.ingest.parse.numbers import DECIMAL_MARKS, readings
 from shelfcast.ingest.parse.period_labels import is_within_year, is_year, period_text
 from shelfcast.ingest.parse.sums import adds_up, depths_by_gaps, depths_by_sums, heads, last_digit
 from shelfcast.ingest.parse.totals import TOTAL, is_grand_total, stray_subtotals, total_labels
@@ -46,7 +46,7 @@ class Outline(Step):
     def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
         summed = [name for name in source.columns if spelling(name, [*self.labels, *self.others]) is None]
         stored = [name for name in columns if name not in (self.names, self.dates)]
-        if not (parts := list(read_with(source, stored, [*self.labels, *_once(summed)]))):
+        if not (parts := list(read_with(source, stored, [*self.labels, *once(summed)]))):
             return
         whole = Batch(
             frame=stack_frames([part.frame for part in parts]),
@@ -54,7 +54,7 @@ class Outline(Step):
             overlong=[line for part in parts for line in part.overlong],
         )
         names = pd.DataFrame({name: text(whole.frame[name]) for name in self.labels})
-        values = _values(whole.frame[_once(summed)])
+        values = _values(whole.frame[once(summed)])
         if self.compact:
             paths = _paths(names.iloc[:, 0].to_numpy(), values, source.name)
             kept = np.isin(np.arange(len(names)), list(paths))
@@ -110,14 +110,10 @@ def _others(sample: Sample, used: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in sample.columns if name not in taken)
 
 
-def _once(names: Sequence[str]) -> list[str]:
-    return list(pd.Index(names).drop_duplicates(keep=False))
-
-
 def _values(frame: pd.DataFrame) -> np.ndarray:
     """(rows, columns), NaN for a blank. The decimal mark is not settled yet, so it is the one that reads more."""
     codes, _, by_mark, _ = readings(pd.Series(frame.to_numpy().ravel()))
-    point, comma = (np.asarray(by_mark[mark], float)[slice(None) if codes is None else codes] for mark in MARKS)
+    point, comma = (np.asarray(by_mark[mark], float)[slice(None) if codes is None else codes] for mark in DECIMAL_MARKS)
     # Where both marks read everything, 1,234 is far likelier to be whole.
     return max(point, comma, key=lambda read: (np.isfinite(read).sum(), np.nansum(np.abs(read)))).reshape(frame.shape)
 

@@ -12,7 +12,7 @@ import pandas as pd
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import compacted, sample, text
 from shelfcast.ingest.parse.dates import are_dates
-from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.parse.headings import once, spelling
 from shelfcast.ingest.parse.numbers import count_numbers
 from shelfcast.ingest.sources.chunks import Batch, Input, Source, stack_frames
 
@@ -161,7 +161,7 @@ def _kind(column: pd.Series) -> str:
 
 
 def _first_rows(read: Callable[[Sequence[str]], Iterator[Batch]], columns: Sequence[str]) -> pd.DataFrame:
-    names = [name for name, count in Counter(columns).items() if count == 1]
+    names = once(columns)
     rows = min(SAMPLE_ROWS, _SAMPLE_CELLS // (len(names) + 1))
     frames: list[pd.DataFrame] = []
     for batch in islice(read(names), _SAMPLE_BATCHES if names else 0):

@@ -16,7 +16,3 @@ class Diagnostics:
     def rejected_rows(self) -> pd.DataFrame:
         none = pd.DataFrame({"file": [], "line": [], "reason": []}, dtype=object).astype({"line": np.int64})
         return pd.concat(self.rejected, ignore_index=True) if self.rejected else none
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -12,10 +12,11 @@ from shelfcast.config.options import flag
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
+from shelfcast.core.words import count
 from shelfcast.ingest.parse.cells import NO, YES, distinct, text, text_lookup
 from shelfcast.ingest.parse.numbers import PRICE, count_numbers, infer_decimal, read_numbers
 from shelfcast.ingest.sources.chunks import Chunk
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.rows import max_unreadable
 
@@ -59,8 +60,8 @@ class DriverParser:
     def read(self, chunk: Chunk) -> np.ndarray:
         """float32: NaN for a blank, and for a category its place among the levels."""
         values, unreadable = self.parse(chunk.frame[self.driver.name])
-        if count := int(unreadable.sum()):
-            self._note(chunk, count, int(unreadable.argmax()))
+        if cells := int(unreadable.sum()):
+            self._note(chunk, cells, int(unreadable.argmax()))
         return values
 
     def parse(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -76,9 +77,9 @@ class DriverParser:
             unreadable = (~texts.isin([*meanings, ""]))[codes]
         return values.astype(np.float32, copy=False), unreadable
 
-    def _note(self, chunk: Chunk, count: int, row: int) -> None:
+    def _note(self, chunk: Chunk, cells: int, row: int) -> None:
         name = self.driver.name
-        self.unreadable += count
+        self.unreadable += cells
         self.example = self.example or f"{text(chunk.frame[name].iloc[[row]])[0]!r} ({chunk.where(row)})"
         if self.switch:
             raise InputError(
@@ -96,7 +97,7 @@ class DriverParser:
 
     def close(self, diagnostics: Diagnostics) -> None:
         if self.unreadable:
-            values = counted(self.unreadable, "unreadable value")
+            values = count(self.unreadable, "unreadable value")
             diagnostics.warnings.append(f"Took {values} of {self.driver.name!r} as blank, such as {self.example}.")
 
 

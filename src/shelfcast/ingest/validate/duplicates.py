@@ -14,9 +14,10 @@ import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
+from shelfcast.core.words import count
 from shelfcast.ingest.parse.grouping import Rows, hash_numbers, repeated
 from shelfcast.ingest.sources.chunks import LINE_BITS, Names
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 
 # In a table of totals, hardly any period has two different rows.
 _LOG_SHARE = 0.02
@@ -158,7 +159,7 @@ def judge_copies(copies: Copies, names: Names, settings: Settings, diagnostics: 
 
 
 def _rows(copies: Copies, names: Names, *kinds: str) -> str:
-    return f"{counted(sum(copies.counts[kind] for kind in kinds), 'row')} of {names.name}"
+    return f"{count(sum(copies.counts[kind] for kind in kinds), 'row')} of {names.name}"
 
 
 def _are_mistakes(copies: Copies, names: Names, counting: bool, is_log: bool, diagnostics: Diagnostics) -> bool:
@@ -209,7 +210,7 @@ def _are_mistakes(copies: Copies, names: Names, counting: bool, is_log: bool, di
         return False
     if counts["crowded"] or len(copies.amounts) < 2:
         raise InputError(
-            f"{names.name} has {counted(counts['again'], 'row')} equal to another in every column, such as "
+            f"{names.name} has {count(counts['again'], 'row')} equal to another in every column, such as "
             f"{examples['again'][0]}. Use --duplicates sum if each is a sale, or --duplicates drop if not."
         )
     return True

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.errors import InputError
-from shelfcast.ingest.parse import marks
+from shelfcast.core.words import count
+from shelfcast.ingest.parse import line_words
 from shelfcast.ingest.parse.cells import NO, YES, distinct, from_codes, labels
 from shelfcast.ingest.parse.headings import spelling
 from shelfcast.ingest.parse.numbers import readings
 from shelfcast.ingest.sources.chunks import Batch, Source
 from shelfcast.ingest.sources.steps import Counts, Sample, Step, read_with
-from shelfcast.ingest.validate.diagnostics import counted
 from shelfcast.ingest.validate.where import ANY, Condition
 
 _UNSOLD = ("void", "other", "refund", "refunded")
@@ -29,6 +29,7 @@ _SAID = {
     "left": "Left out {}, as no sales.",
     "counted": "Counted {} in full, as sales.",
 }
+_ALL_REFUNDS = "refunds", "", ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +45,15 @@ class Mark:
 
     def meanings(self, texts: np.ndarray) -> np.ndarray:
         if self.written_as == "flag":
-            found = [marks.flag_meaning(self.column) * (cell.casefold() in YES or _is_unsold(cell)) for cell in texts]
+            found = [
+                line_words.flag_meaning(self.column) * (cell.casefold() in YES or _is_unsold(cell)) for cell in texts
+            ]
         elif self.written_as == "date":
             found = np.where(
-                [bool(_DATE.search(cell)) for cell in texts], marks.stamp_meaning(self.column), ""
+                [bool(_DATE.search(cell)) for cell in texts], line_words.stamp_meaning(self.column), ""
             ).tolist()
         else:
-            found = [marks.cell_meaning(cell) for cell in texts]
+            found = [line_words.cell_meaning(cell) for cell in texts]
         # A type belongs to a line of its own, and a status to the sale.
         return np.array(["refund" if self.written_as == "type" and one == "refunded" else one for one in found], object)
 
@@ -91,7 +94,9 @@ class MarkedLines(Step):
         """
 
         def is_netted(mark: Mark, meaning: str) -> bool:
-            return counts["reversed", mark.column, meaning] > counts["sold", mark.column, meaning] / 2
+            # A refunded sale is undone by any refund, and a void or a refund by a negative line of its own kind.
+            undone = counts[_ALL_REFUNDS] if meaning == "refunded" else counts["negative", mark.column, meaning]
+            return undone > counts["sold", mark.column, meaning] / 2
 
         marks = (replace(mark, acts_on=tuple(a for a in mark.acts_on if not is_netted(mark, a))) for mark in self.marks)
         return replace(self, marks=tuple(marks))
@@ -100,7 +105,7 @@ class MarkedLines(Step):
         counts = Counter({key: rows for key, rows in counts.items() if rows and key[0] in _SAID})
         for action, column in dict.fromkeys(key[:2] for key in counts):
             cells = [key[2] for key, _ in counts.most_common() if key[:2] == (action, column)]
-            rows = counted(sum(counts[action, column, cell] for cell in cells), "row")
+            rows = count(sum(counts[action, column, cell] for cell in cells), "row")
             which = f"whose {column} is {' or '.join(map(repr, cells[:5]))}" if any(cells) else f"marked in {column}"
             remedy = f'--where "{column}={ANY}" counts every row as it is written.'
             if action == "counted" and cells[0]:
@@ -126,19 +131,18 @@ def _marked(frame: pd.DataFrame, own: Sequence[Mark]) -> Iterator[tuple[str, Mar
 
 
 def _balances(frame: pd.DataFrame, own: Sequence[Mark], quantities: np.ndarray) -> Counts:
-    """By column and meaning: the units `sold` on the lines that have it, and those `reversed` on other lines."""
+    """The units of all refunds, and by column and meaning those that are `sold` and those that are `negative`."""
     coded = {mark: labels(frame[mark.column]) for mark in own}
     meanings = {mark: mark.meanings(texts) for mark, (_, texts) in coded.items()}
     negative, positive = quantities < 0, quantities > 0
     refunds = np.any([negative, *((meanings[mark] == "refund")[codes] for mark, (codes, _) in coded.items())], axis=0)
-    found: dict[tuple[str, str, str], Any] = {}
+    found = {_ALL_REFUNDS: np.nansum(np.abs(quantities[refunds]))}
     for mark, (codes, _) in coded.items():
         for meaning in (one for one in mark.acts_on if one != "other"):
             rows = (meanings[mark] == meaning)[codes]
-            # A refunded sale is undone by any refund. A void or a refund is undone by a negative line of its own kind.
-            sold, undone = (rows & ~refunds, refunds) if meaning == "refunded" else (rows, rows & negative)
-            found["sold", mark.column, meaning] = quantities[sold & positive].sum()
-            found["reversed", mark.column, meaning] = np.nansum(np.abs(quantities[undone]))
+            sold = rows & positive & ~refunds if meaning == "refunded" else rows & positive
+            found["sold", mark.column, meaning] = quantities[sold].sum()
+            found["negative", mark.column, meaning] = -quantities[rows & negative].sum()
     return Counter(found)
 
 
@@ -167,9 +171,9 @@ def _as_asked(mark: Mark, wanted: Sequence[str]) -> Mark:
 
 
 def _mark(sample: Sample, name: str) -> Mark | None:
-    heading = marks.plain(name)
-    flagged = marks.flag_meaning(name)
-    stamped = marks.stamp_meaning(name)
+    heading = line_words.plain(name)
+    flagged = line_words.flag_meaning(name)
+    stamped = line_words.stamp_meaning(name)
     if flagged in ("void", "refund", "refunded"):
         cells = sample.text(name).str.casefold().unique()
         if all(cell in (*YES, *NO, "") or _is_unsold(cell) for cell in cells):
@@ -181,21 +185,23 @@ def _mark(sample: Sample, name: str) -> Mark | None:
     if sample.frame[name].dtype.kind in "iufbM" or sample.frame[name].nunique() > MOST_KINDS:
         return None
     shares = sample.text(name).value_counts(normalize=True)
-    meant = shares.groupby(marks.cell_meaning).sum()
+    meant = shares.groupby(line_words.cell_meaning).sum()
     sold = meant.get("sale", 0) + meant.get("done", 0)
-    is_type = bool(marks.TYPE.fullmatch(heading))
-    is_status = bool(marks.STATUS.fullmatch(heading))
+    is_type = bool(line_words.TYPE.fullmatch(heading))
+    is_status = bool(line_words.STATUS.fullmatch(heading))
     named = is_type or is_status
     if not (named or sold > 0.5 or marks_lines(shares)):
         return None
-    if any(marks.ONE_WAY.fullmatch(marks.plain(cell)) for cell in shares.index):
+    if any(line_words.ONE_WAY.fullmatch(line_words.plain(cell)) for cell in shares.index):
         return None
-    if {"sale", "sale line"} <= set(map(marks.plain, shares.index)):
+    if {"sale", "sale line"} <= set(map(line_words.plain, shares.index)):
         raise InputError(
             f"{sample.input.name} has a row for each sale as well as for its lines, so it would be counted twice. "
             f'Keep the lines with --where "{name}=Sale Line".'
         )
-    ways_to_pay = heading == "payment type" or any(marks.PAID_BY.fullmatch(marks.plain(cell)) for cell in shares.index)
+    ways_to_pay = heading == "payment type" or any(
+        line_words.PAID_BY.fullmatch(line_words.plain(cell)) for cell in shares.index
+    )
     has_sales = sold > 0 and not ways_to_pay and (named or marks_lines(shares))
     return Mark(
         column=name,
@@ -207,14 +213,14 @@ def _mark(sample: Sample, name: str) -> Mark | None:
 
 def marks_lines(shares: pd.Series) -> bool:
     """Whether a column with these shares of its texts tells sales from refunds or voids, whatever its heading."""
-    meant = shares.groupby(marks.cell_meaning).sum()
+    meant = shares.groupby(line_words.cell_meaning).sum()
     # Remarks may be blank for a sale, if they say nothing but these words.
     sold = meant.get("sale", 0) + meant.get("done", 0) + meant.get("", 0) * ("unknown" not in meant)
     return sold > 0.5 and any(map(_is_unsold, shares.index))
 
 
 def _is_unsold(cell: str) -> bool:
-    return marks.cell_meaning(cell) in ("void", "refund", "refunded")
+    return line_words.cell_meaning(cell) in ("void", "refund", "refunded")
 
 
 def _quantities(column: pd.Series) -> np.ndarray:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
-import pandas as pd
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.errors import InputError
 from shelfcast.core.panel import Driver
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.headings import fold, spelling
+from shelfcast.ingest.parse.numbers import read_numbers
 from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.validate.columns import SHOWN, present
 from shelfcast.ingest.validate.diagnostics import Diagnostics
@@ -54,14 +54,7 @@ def planned_values(parser: DriverParser, chunk: Chunk) -> np.ndarray:
     if driver.kind == "flag":
         wrong = wrong | ~(np.isin(values, (0, 1)) | np.isnan(values))
     if driver.kind == "price":
-        wrong = (
-            wrong
-            | (
-                np.isnan(values)
-                & (pd.to_numeric(pd.Series(text(column)).str.replace(",", "."), errors="coerce").to_numpy() <= 0)
-            )
-            | (values <= 0)
-        )
+        wrong = wrong | (read_numbers(column, parser.decimal).values <= 0)
     if wrong.any():
         row = int(wrong.argmax())
         raise InputError(f"{chunk.where(row)}: {_fault(driver, text(column.iloc[[row]])[0][:SHOWN])}")

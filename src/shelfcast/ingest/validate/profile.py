@@ -15,7 +15,7 @@ from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.dates import Dates, read_dates
 from shelfcast.ingest.parse.frequency import HOUR
 from shelfcast.ingest.parse.grouping import contains
-from shelfcast.ingest.parse.numbers import MARKS, infer_decimal, readings
+from shelfcast.ingest.parse.numbers import DECIMAL_MARKS, infer_decimal, readings
 from shelfcast.ingest.parse.timeline import MAX_PERIODS
 from shelfcast.ingest.parse.totals import names_a_total
 from shelfcast.ingest.sources.chunks import Chunk, Names
@@ -88,7 +88,7 @@ class Profile:
         self.hashes = np.empty(0, np.uint64)
         self.series_rows = np.empty(0, np.int64)
         self.has_totals = False
-        self._times = self._marked = pd.DataFrame({"rows": []})
+        self._times = self._doubtful = pd.DataFrame({"rows": []})
 
     @classmethod
     def of(
@@ -119,7 +119,7 @@ class Profile:
         total.rows = sum(part.rows for part in parts)
         total.has_totals = any(part.has_totals for part in parts)
         total._times = _thinned(_added(*(part._times for part in parts)))
-        total._marked = _added(*(part._marked for part in parts)).head(MOST_VALUES)
+        total._doubtful = _added(*(part._doubtful for part in parts)).head(MOST_VALUES)
         total.drivers = {
             name: _added(*(part.drivers[name] for part in parts)).head(MOST_VALUES) for name in total.drivers
         }
@@ -134,7 +134,7 @@ class Profile:
         if self.time:
             codes, values = chunk.coded(self.time)
             rows = tally(codes, len(values) + 1)
-            recorded = dict.fromkeys(MARKS, rows)
+            recorded = dict.fromkeys(DECIMAL_MARKS, rows)
             for mark, lacking in self._lacking(frame[self.target]).items() if self.target else ():
                 recorded[mark] = rows - tally(codes[lacking], len(rows))
             self._times = _thinned(_added(self._times, _counts(values, rows=rows, **recorded)))
@@ -151,10 +151,10 @@ class Profile:
         """Under each decimal mark, the rows without a number."""
         codes, values, by_mark, _ = readings(sales)
         if codes is None:
-            return dict.fromkeys(MARKS, np.isnan(by_mark["."]))
+            return dict.fromkeys(DECIMAL_MARKS, np.isnan(by_mark["."]))
         differ = ~np.isclose(by_mark["."], by_mark[","], rtol=0, atol=0, equal_nan=True)
         counts = _counts(values, rows=tally(codes, len(differ)) * differ)
-        self._marked = _added(self._marked, counts.head(MOST_VALUES)).head(MOST_VALUES)
+        self._doubtful = _added(self._doubtful, counts.head(MOST_VALUES)).head(MOST_VALUES)
         return {mark: np.isnan(numbers)[codes] for mark, numbers in by_mark.items()}
 
     def _add_series(self, chunk: Chunk, ids: Sequence[str]) -> None:
@@ -170,7 +170,7 @@ class Profile:
         self.series_rows[np.searchsorted(self.hashes, hashes)] += tally(groups, len(members))
 
     def decimal(self, settings: Settings) -> str | None:
-        return settings.decimal or infer_decimal(self._marked.rows, f"{self.name}, column {self.target!r}")
+        return settings.decimal or infer_decimal(self._doubtful.rows, f"{self.name}, column {self.target!r}")
 
     def dates(self, settings: Settings, sales: DateFormat | None = None) -> Dates:
         """With a code for each distinct value. `sales` is the format of the sales, if this is a table for them."""

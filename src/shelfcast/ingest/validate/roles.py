@@ -71,7 +71,7 @@ def _parts(sales: Input, settings: Settings) -> Parts:
     if time and not own and not spelling(time, [_JOINED_DATE]):
         return {}
     parts = infer_parts(sales, settings, own)
-    if parts and not time and has_dates(sales, [name for name in columns if columns.count(name) == 1]):
+    if parts and not time and has_dates(sales, sales.unique_columns):
         return {}
     return parts
 

@@ -1,6 +1,5 @@
 """The calendar of the rows of the sales, where their dates alone do not settle it."""
 
-import re
 from collections.abc import Callable
 
 import pandas as pd
@@ -10,6 +9,7 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.calendars import Calendar, FiscalWeeks, fiscal_weeks, sales_date_the_end
 from shelfcast.ingest.parse.frequency import DAY, Freq
+from shelfcast.ingest.parse.headings import split_camel_case
 from shelfcast.ingest.parse.month_names import tokens
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 
@@ -61,7 +61,7 @@ def _with_side(
     diagnostics: Diagnostics,
 ) -> FiscalWeeks:
     """Dated by the start or the end: as the heading says, or as the longer periods sell more, or by the weekday."""
-    headed = {_SIDES[word] for word in tokens(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", time)) if word in _SIDES}
+    headed = {_SIDES[word] for word in tokens(split_camel_case(time)) if word in _SIDES}
     by_end = headed.pop() if len(headed) == 1 else sales_date_the_end(totals().reindex(dates), found.per_year)
     calendar = fiscal_weeks(dates, by_end) or found
     starts = calendar.periods(dates[-1], 2)[1]

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.errors import InputError
+from shelfcast.core.words import count
 from shelfcast.ingest.parse.cells import text
 from shelfcast.ingest.parse.dates import Dates
 from shelfcast.ingest.parse.totals import TOTAL
 from shelfcast.ingest.sources.chunks import Chunk
-from shelfcast.ingest.validate.diagnostics import Diagnostics, counted
+from shelfcast.ingest.validate.diagnostics import Diagnostics
 
 Faults = dict[str, tuple[pd.Series, np.ndarray]]
 """For each reason, with `{}` for the cell: the column at fault, and in which rows."""
@@ -62,7 +63,7 @@ class RowFilter:
         if self.count:
             diagnostics.rejected += self._rejected
             diagnostics.warnings.append(
-                f"Rejected {counted(self.count, 'row')} of {self.name}, such as {self._examples()[0]}."
+                f"Rejected {count(self.count, 'row')} of {self.name}, such as {self._examples()[0]}."
             )
 
     def _set_aside(self, chunk: Chunk, faults: Faults, padding: np.ndarray) -> np.ndarray:
@@ -90,7 +91,7 @@ class RowFilter:
 
     def _too_many(self) -> InputError:
         return InputError(
-            f"{self.count:,} of the {counted(self.count + self.kept, 'row')} read from {self.name} cannot be "
+            f"{self.count:,} of the {count(self.count + self.kept, 'row')} read from {self.name} cannot be "
             "understood, such as:\n  "
             + "\n  ".join(self._examples())
             + "\nMend them, check --time and --target, or say how they are written with --date-format or --decimal."

@@ -145,8 +145,7 @@ class SalesInput:
         self.drivers = present(driver_columns(settings), table)
         wanted = [*self.ids, self.time, *filter(None, [settings.target]), *settings.attributes, *self.drivers]
         parsed = (*self.ids, self.time, settings.target)
-        columns = table.columns
-        self.other_columns = [name for name in columns if name not in parsed and columns.count(name) == 1]
+        self.other_columns = [name for name in table.unique_columns if name not in parsed]
         self.columns = present(wanted, table)
         self.scan = Scan(table, self.columns, crew, folder)
         self.scan.add_columns(self.other_columns if is_log and settings.duplicates != "sum" else ())

@@ -14,7 +14,7 @@ from shelfcast.ingest.parse.date_format import DateFormat
 from shelfcast.ingest.parse.date_text import WEEK_WORDS
 from shelfcast.ingest.parse.dates import are_dates
 from shelfcast.ingest.parse.frequency import days, parse_freq
-from shelfcast.ingest.parse.headings import spelling
+from shelfcast.ingest.parse.headings import spelling, split_camel_case
 from shelfcast.ingest.parse.month_names import tokens
 from shelfcast.ingest.sources.chunks import Input
 from shelfcast.ingest.sources.date_parts import Parts, number_in, with_parts
@@ -53,7 +53,7 @@ def have_times(dates: pd.Series) -> bool:
 
 def _heading(name: str) -> tuple[str | None, frozenset[str]]:
     """The role that a heading names, and what else it says: the `order` of OrderYear."""
-    words = {word for word in tokens(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) if word not in _IDLE_WORDS}
+    words = {word for word in tokens(split_camel_case(name)) if word not in _IDLE_WORDS}
     roles = {_ROLES[word] for word in words if word in _ROLES}
     role = next((role for role in _HEADINGS if role in roles), None)
     return "weekday" if {"day", "week"} <= roles else role, frozenset(words - _ROLES.keys())
@@ -97,8 +97,7 @@ def infer_parts(table: Input, settings: Settings, time: str | None) -> Parts:
     Where a column is named as the `time`, it must be one of them, and no date by itself, as a year is.
     """
     taken = [*(settings.id or ()), *settings.attributes, str(settings.target)]
-    columns = table.columns
-    headings = {name: _heading(name) for name in columns if not spelling(name, taken) and columns.count(name) == 1}
+    headings = {name: _heading(name) for name in table.unique_columns if not spelling(name, taken)}
     if not any(role == "year" for role, _ in headings.values()):
         return {}
     if date := spelling("date", list(headings)):
@@ -176,12 +175,9 @@ def time_of_day(table: Input, dates: Parts, settings: Settings) -> Parts:
     """For periods within a day, the only column of times, or of hours, if the dates have none."""
     if not settings.freq or days(parse_freq(settings.freq)) >= 1 or set(dates) not in ({"date"}, set(_DATES[0])):
         return {}
-    if "date" in dates and have_times(next(table.chunks([dates["date"]])).frame[dates["date"]]):
+    if "date" in dates and have_times(table.head([dates["date"]], _SAMPLE_ROWS)[0].frame[dates["date"]]):
         return {}
-    columns = table.columns
-    samples = _samples(
-        table, [name for name in columns if columns.count(name) == 1 and name not in (settings.id or ())]
-    )
+    samples = _samples(table, [name for name in table.unique_columns if name not in (settings.id or ())])
     if clocks := [name for name, texts in samples.items() if are_times_of_day(texts)]:
         return {"clock": clocks[0]} if len(clocks) == 1 else {}
     taken = [*driver_columns(settings), settings.target]

@@ -11,7 +11,7 @@ from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.cells import distinct, from_codes, text, text_lookup
 from shelfcast.ingest.parse.grouping import group, group_by
 from shelfcast.ingest.parse.headings import spelling
-from shelfcast.ingest.parse.marks import plain
+from shelfcast.ingest.parse.line_words import plain
 from shelfcast.ingest.parse.numbers import count_numbers
 from shelfcast.ingest.sources.chunks import Batch, Source
 from shelfcast.ingest.sources.steps import Counts, Sample, Step, read_with

@@ -18,7 +18,7 @@ def check_unused(table: Input, keys: pd.DataFrame, settings: Settings, strict: b
     """A store list may have a date of opening, or a number that looks like an id. Only `strict` suspects those too."""
     time, drivers = str(settings.time), driver_columns(settings)
     used = [*keys, time, str(settings.target), *drivers, *settings.attributes]
-    unused = [name for name in table.columns if not spelling(name, used) and table.columns.count(name) == 1]
+    unused = [name for name in table.unique_columns if not spelling(name, used)]
     if not (unused and present(drivers, table)):
         return
     frame = table.head(unused, _SAMPLE_ROWS)[0].frame

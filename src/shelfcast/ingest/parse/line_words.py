@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from shelfcast.ingest.parse.headings import split_camel_case
+
 # A `refund` is a line of its own. `refunded` stands on the sale that was undone.
 _WORDS = {
     "void": r"void(?:ed)?|cancell?(?:ed|ation)?|storn(?:o|iert|ierung|ato)|annul(?:ee?|ation|lat[oa]|lamento|lerad)"
@@ -55,7 +57,7 @@ ONE_WAY = re.compile(r"single|one ?way|einfach|aller(?: simple)?|enkele?(?: reis
 
 def plain(words: str) -> str:
     """In lower case, without Latin accents or punctuation: `isVoid?` is `is void`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", words).casefold()
+    spaced = split_camel_case(words).casefold()
     bare = re.sub("(?<=[a-zе])[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
     return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFC", bare)).strip()
 
