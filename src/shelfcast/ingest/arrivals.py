@@ -33,7 +33,11 @@ def read_arrivals(
     date_format: DateFormat,
     diagnostics: Diagnostics,
 ) -> np.ndarray:
-    """(listed series, horizon). `listed` are places in `keys`, the run's ids. `date_format` is that of its sales."""
+    """The units on order that arrive in each period, as (listed series, horizon).
+
+    `keys` has the ids of the run's series, and `listed` the places of those to order for. `date_format` is that of the
+    run's sales.
+    """
     arrivals = np.zeros((len(listed), settings.horizon))
     if asked.arrivals is None:
         return arrivals

@@ -1,4 +1,4 @@
-"""From a user's tables to blocks: the order of the steps."""
+"""Reads a user's tables into blocks. This file has the order of the steps."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -55,23 +55,21 @@ class Chain:
     """Everything that was read."""
 
     blocks: tuple[Any, ...]
-    """All the series, in ranges of their hashes that depend on the data alone, and then any new ones.
-
-    They are panels, or what `put_away` gave."""
+    """Panels, or what `put_away` gave for them. Each has a range of the series' hashes, and new series come last."""
     large: bool
     """Whether the blocks are too many to hold in memory."""
     keys: pd.DataFrame
     hashes: np.ndarray
     first_records: tuple[np.ndarray, ...]
-    """Of each block."""
+    """For each block, the first period that each of its series has a record of."""
     drivers: tuple[Driver, ...]
     unplanned: tuple[Driver, ...]
     """The known drivers that have no future, which only a backtest can do without."""
     timeline: Timeline
     stamps: pd.Series
-    """How many rows have sales, by the first and the last stamp of each day."""
+    """The first and the last time of each day with sales. The first has the day's number of rows."""
     lines_from: int | None
-    """Where a series has several rows for a period: the first period whose lines the blocks keep."""
+    """The first period whose single rows the blocks keep for `update`. `None` if no period has several rows."""
     settings: Settings
     """With all that was inferred, and the columns as the tables spell them."""
     description: Description
@@ -89,6 +87,7 @@ class Chain:
     """Whether finer rows were summed into the periods."""
 
     def check_futures(self) -> None:
+        """Raise if a known driver has no value in the horizon."""
         if self.unplanned:
             timeline = self.timeline
             start = timeline.label(min(timeline.extent.recorded, len(timeline.dates) - 1))
@@ -121,6 +120,7 @@ def read(
 
 @contextmanager
 def folder_for_rows(parent: Path | None) -> Iterator[Path]:
+    """A new folder in `parent`, or in the system's temporary one, that is removed at the end."""
     if parent is None:
         with tempfile.TemporaryDirectory(prefix="shelfcast-rows-") as temporary:
             yield Path(temporary)
@@ -265,7 +265,7 @@ def _series(
 
 
 def block_size(recorded: int, horizon: int, most: int) -> int:
-    """Small enough for a block's arrays to stay near the processor."""
+    """How many series a block gets: at most `most`, and few enough for its arrays to fit the processor's cache."""
     # A future period has dozens of features.
     return max(1, min(most, BLOCK_SERIES, BLOCK_CELLS // max(recorded, 4 * horizon)))
 

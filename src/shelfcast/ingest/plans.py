@@ -111,7 +111,7 @@ def _check_whole_periods(joined: JoinedDrivers) -> None:
 
 
 def _add_horizon(joined: JoinedDrivers, horizon: str, diagnostics: Diagnostics) -> None:
-    """Only the rows that count are parsed, so a value for another season or series is no fault."""
+    """Add the table's rows that fall in the horizon. No others are parsed, so a bad value in them is no error."""
     join = joined.join
     has_value = False
     late_rows = 0
@@ -152,6 +152,7 @@ def _no_value(joined: JoinedDrivers, horizon: str) -> InputError:
 
 
 def _fill_blocks(blocks: Sequence[dict[str, np.ndarray]], joined: JoinedDrivers, diagnostics: Diagnostics) -> None:
+    """Add the table's values to the `blocks` in place, where no earlier table has given one."""
     placed = False
     for number, block in enumerate(blocks):
         layers = {name: layer for name, layer in joined.layers(number).items() if not np.isnan(layer).all()}

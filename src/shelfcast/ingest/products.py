@@ -30,7 +30,10 @@ LEAST_PRODUCTS = 3
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """Rows are in the order of their ids. Attributes are floats or text, and NaN or empty where they are blank."""
+    """The tables of `launch`, with rows in the order of their ids.
+
+    An attribute is a float or a text, and NaN or empty where it is blank.
+    """
 
     settings: LaunchSettings
     """With the columns as the past products' table spells them."""
@@ -46,6 +49,7 @@ class Products:
 
 
 def _resolved(settings: LaunchSettings, past: Input, new: Input, diagnostics: Diagnostics) -> LaunchSettings:
+    """The settings with each column as the past products' table spells it, and the attributes that both tables have."""
     ids = tuple(find("id", name, [past]) for name in settings.id)
     for name in ids:
         find("id", name, [new])
@@ -82,7 +86,7 @@ def _numbers(chunk: Chunk, name: str, decimal: str | None) -> tuple[np.ndarray, 
 def _rows(
     source: Input, keys: list[str], others: list[str], settings: LaunchSettings, diagnostics: Diagnostics
 ) -> Chunk:
-    """One for each product. Copies, total rows and, among past products, those with no sales figure are left out."""
+    """A row for each product. Copies, total rows and past products with no sales figure are left out."""
     chunk, whole = source.head(list(dict.fromkeys([*keys, *others])), MAX_PRODUCTS)
     if not whole:
         raise InputError(f"{source.name} has over {MAX_PRODUCTS:,} rows. It takes a row for each product.")
@@ -113,7 +117,10 @@ def _rows(
 def _attribute(
     name: str, chunks: tuple[Chunk, Chunk], settings: LaunchSettings, diagnostics: Diagnostics
 ) -> list[np.ndarray]:
-    """In both tables. It is a number if nearly all the past products' values are, unless they are codes such as 007."""
+    """An attribute's values in the past and in the new table.
+
+    It is read as a number if nearly all the past products' values are, unless they are codes such as 007.
+    """
     cells = [text(chunk.frame[name]) for chunk in chunks]
     numbers, filled = count_numbers(cells[0])
     if numbers <= 0.9 * filled or pd.Index(cells[0], dtype=object).str.fullmatch(r"0\d+").any():

@@ -34,15 +34,15 @@ class StockTable:
     """A row for each series that is listed, in the run's order."""
 
     series: np.ndarray
-    """Their places among the run's."""
+    """The place of each listed series among the run's series."""
     on_hand: np.ndarray
     """Empty for a replay, which does not start from today's stock."""
     terms: dict[str, np.ndarray]
-    """Those that the table has a column for. NaN where it is blank."""
+    """The ordering terms that the table has a column for. NaN where a cell is blank."""
 
 
 def read_stock(asked: OrderSettings, keys: pd.DataFrame, selling: pd.DataFrame, diagnostics: Diagnostics) -> StockTable:
-    """`keys` are the ids of the run's series, and `selling` those of the series that it expects to sell."""
+    """Read the table of `--stock`. `keys` has the ids of the run's series, and `selling` those expected to sell."""
     ids = list(keys)
     on_hand, columns = own_name("on_hand", ids), {term: own_name(term, ids) for term in TERMS}
     reading = Settings(horizon=1, id=tuple(ids), encoding=asked.encoding)
@@ -75,6 +75,7 @@ def read_stock(asked: OrderSettings, keys: pd.DataFrame, selling: pd.DataFrame, 
 
 
 def _misspelt(table: Input, used: Collection[str], lacking: Collection[str]) -> Iterator[str]:
+    """A warning for each unused column whose heading resembles one of the `lacking` terms."""
     terms = {letters(term): term for term in lacking}
     trade = {name: term for term in lacking for name in _TRADE_NAMES.get(term, "").split()}
     shared = table.columns
@@ -92,7 +93,7 @@ def _misspelt(table: Input, used: Collection[str], lacking: Collection[str]) -> 
 def _counted(
     chunk: Chunk, series: np.ndarray, units: np.ndarray, diagnostics: Diagnostics
 ) -> tuple[Chunk, np.ndarray, np.ndarray]:
-    """Without the series whose stock is unknown: taking it for 0 would send a full load to a full shelf."""
+    """Drop the series whose stock is blank: taking it for 0 would send a full load to a full shelf."""
     blank = np.isnan(units)
     kept = ~np.isin(series, series[blank])
     if not kept.any():
@@ -111,7 +112,7 @@ def _counted(
 
 
 def _agreed(chunk: Chunk, groups: np.ndarray, term: str, values: np.ndarray) -> np.ndarray:
-    """Each series' value, where a blank in one of its rows gives way."""
+    """Each series' value of a term. Its rows must agree, apart from blanks."""
     first = pd.Series(values).groupby(groups).first().to_numpy()
     if (differs := ~np.isnan(values) & (values != first[groups])).any():
         row = int(differs.argmax())
@@ -124,7 +125,7 @@ def _agreed(chunk: Chunk, groups: np.ndarray, term: str, values: np.ndarray) -> 
 
 
 def _capacity(chunk: Chunk, groups: np.ndarray, values: np.ndarray, option: float | None) -> np.ndarray:
-    """Each row is a slot, so the option stands for each of them."""
+    """Each series' capacity: the sum over its rows, each a shelf slot. A blank takes the value of `--capacity`."""
     values = values if option is None else np.where(np.isnan(values), option, values)
     blank = np.isnan(values)
     if (lacking := blank & np.isin(groups, groups[~blank])).any():

@@ -37,23 +37,25 @@ class Members:
 
     number: int
     kept: np.ndarray
-    """Which of those that have rows are among these."""
+    """Which of the partition's series are kept. Totals, and series that begin after the cutoff, are not."""
     keys: pd.DataFrame
     hashes: np.ndarray
     groups: Sequence[np.ndarray]
     """Each series' group in each joined table."""
     blocks: dict[int, slice]
-    """By their numbers in the chain."""
+    """For the number of each block in the chain, its places among these series."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assembled:
+    """What one partition gives."""
+
     blocks: list[Any]
     first_records: list[np.ndarray]
     planned: set[Driver]
     """The drivers that have a value in the horizon."""
     conflicts: list[Conflicts]
-    """Of each joined table."""
+    """One for each joined table."""
 
 
 def assemble(members: Members, assembly: Assembly) -> Assembled:
@@ -83,7 +85,7 @@ def switches(values: Mapping[str, np.ndarray], settings: Settings) -> dict[str, 
 
 
 def restated(panel: Panel, values: Mapping[str, np.ndarray], settings: Settings) -> Panel:
-    """With these (series, periods) values of drivers and of `open` and `in_stock`, where they are not NaN."""
+    """The panel with these (series, periods) values of drivers, `open` and `in_stock`, where they are not NaN."""
     columns = {"closed": settings.open, "opened": settings.open, "sold_out": settings.in_stock}
     flags = {
         name: np.where(np.isnan(values[str(columns[name])]), getattr(panel, name), stated)

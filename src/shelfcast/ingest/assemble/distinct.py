@@ -19,7 +19,7 @@ class DistinctRows:
         self.parts: list[Chunk] = []
 
     def add(self, chunk: Chunk, members: np.ndarray | None = None) -> None:
-        """`members` are rows that have all the chunk's combinations, if those are known."""
+        """Add a chunk's new combinations. `members`, if known, are rows that between them have all of its own."""
         chunk = replace(chunk.only(self.columns), overlong=chunk.overlong[:0])
         chunk = chunk.take(np.sort(group_by(chunk.frame, self.columns)[1] if members is None else members))
         hashes = hash_texts(chunk.frame, self.columns)

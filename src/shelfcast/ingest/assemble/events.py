@@ -59,7 +59,7 @@ def read_events(
 
 
 def moved_on(stored: pd.DataFrame, given: pd.DataFrame, now: pd.Timestamp) -> pd.DataFrame:
-    """Both tables' events. One that is `given` a coming date has only those that are given, so that it can be moved."""
+    """The stored events with those of an update. An event that is given a coming date loses its stored coming ones."""
     moved = stored.event.isin(given.event[given.date >= now]) & (stored.date >= now)
     events = pd.concat([one for one in (stored[~moved], given) if len(one)] or [given]).drop_duplicates()
     return events.sort_values(["date", "event"], ignore_index=True)

@@ -32,15 +32,15 @@ class Grid:
         return int(np.count_nonzero(self.occupied)) < len(self.cells)
 
     def put(self, dense: np.ndarray, values: np.ndarray | bool) -> None:
-        """Write into a contiguous array of this shape. Of several rows in a cell, one would be left."""
+        """Write the rows' values into a contiguous array of this shape. Of several in a cell, only one is left."""
         dense.reshape(-1)[self.cells] = values if isinstance(values, bool) else values[self.inside]
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """NaN where no row has a value."""
+        """The sum of each cell's rows. NaN where no row has a value."""
         return self._reduce(values, "sum", np.float64)
 
     def of_driver(self, driver: Driver, values: np.ndarray) -> np.ndarray:
-        """The mean of a cell's rows. A category's codes have none, so the last of its levels counts."""
+        """The mean of each cell's rows, or for a category the last of their levels."""
         return self._reduce(values, "max" if driver.kind == "category" else "mean", np.float32)
 
     def _reduce(self, values: np.ndarray, how: str, dtype: type) -> np.ndarray:

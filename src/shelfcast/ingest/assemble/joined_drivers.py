@@ -36,14 +36,14 @@ class Axes:
     settings: Settings
     keys: pd.DataFrame
     partitions: Sequence[slice]
-    """Each one's places among the keys."""
+    """Each partition's places among the keys."""
     periods: Periods
     summed: bool
     """Whether the rows of the sales were finer than the periods."""
     first: int = 0
     """The first of the periods whose values are wanted."""
     sales_columns: Sequence[str] = ()
-    """If the sales are at hand, a table could be matched on these too."""
+    """The columns of the sales, if those are being read. An error may suggest matching on one."""
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class Conflicts:
 
     each_other: bool = False
     the_sales: Counter[str] = field(default_factory=Counter)
-    """By driver, in how many periods to forecast."""
+    """By driver, the number of coming periods in which they differ from the sales' own later rows."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,7 +66,7 @@ class JoinedRows:
     dated: bool
 
     def layers(self, partition: int, groups: np.ndarray) -> tuple[dict[str, np.ndarray], Conflicts]:
-        """(series, periods from `axes.first` on) float32 for each driver. `groups` has each series'."""
+        """Each driver as (series, periods from `Axes.first` on) float32. `groups` has the group of each series."""
         if not self.drivers:
             return {}, Conflicts()
         rows = self.shuffle[partition]
@@ -82,9 +82,9 @@ class JoinedRows:
         return layers, Conflicts(each_other=disagree)
 
     def overrule(self, planned: np.ndarray, own: np.ndarray, values: np.ndarray) -> int:
-        """Put the table's plan in the place of the sales table's `own` later `values`, which are then no longer so.
+        """Write the `planned` values over the sales' later `values` in place, and give how many differed.
 
-        Gives how many differed. A table without dates says what is usual, and is no plan.
+        `own` marks the values that still come from the sales. A table without dates is no plan, and overrules nothing.
         """
         both = own & ~np.isnan(planned)
         differed = int((both & ~np.isclose(planned, values)).sum())
@@ -95,9 +95,10 @@ class JoinedRows:
 
 
 class JoinedDrivers:
-    """Series that match the same rows form a group. A row goes to every partition that has a series of its group.
+    """Sorts a joined table's rows into the partitions whose series they match.
 
-    Each chunk of the table goes through `match` and `add`. After `close`, `layers` gives the arrays.
+    Series that match the same rows form a group. Each chunk of the table goes through `match` and `add`. After `close`,
+    `layers` gives the arrays.
     """
 
     def __init__(
@@ -174,7 +175,7 @@ class JoinedDrivers:
 
     @cached_property
     def rows(self) -> JoinedRows:
-        """After `close`."""
+        """What tasks need of this table. It is ready after `close`."""
         return JoinedRows(
             shuffle=self._shuffle,
             placements=self.placements,
@@ -184,7 +185,7 @@ class JoinedDrivers:
         )
 
     def groups(self, partition: int) -> np.ndarray:
-        """Of its series."""
+        """The group of each series in a partition."""
         return self._groups[self.axes.partitions[partition]]
 
     def layers(self, partition: int) -> dict[str, np.ndarray]:
@@ -198,7 +199,7 @@ class JoinedDrivers:
             self._report_several_rows()
 
     def disagreements(self) -> Iterator[str]:
-        """Once every partition has been made."""
+        """Warnings of where the table and the sales differ. They are complete once every partition has been made."""
         for name, periods in (+self._disagreed).items():
             used = (
                 "The sales table is used, as the other has no dates" if self.join.dates is None else "The plan is used"
@@ -245,8 +246,7 @@ def add_joined(
     groups: Sequence[np.ndarray],
     origin: int,
 ) -> list[Conflicts]:
-    """Add the tables' drivers to those of the sales, in place. What was recorded wins up to the `origin`, and a plan
-    from there on."""
+    """Add the tables' drivers to those of the sales, in place. The sales win up to the `origin`, then a plan."""
     own = {name: ~np.isnan(values[:, origin:]) for name, values in arrays.items()}
     found = []
     for table, own_groups in zip(tables, groups, strict=True):

@@ -19,7 +19,7 @@ class Join:
     """A joined table, with its columns spelled as the settings spell them."""
 
     def __init__(self, source: Input, settings: Settings, date_format: DateFormat, diagnostics: Diagnostics) -> None:
-        """`date_format` is the one found in the sales."""
+        """Make the first pass over the table. `date_format` is that of the sales."""
         self.name = source.name
         self.keys = present([*(settings.id or ()), *settings.attributes], source)
         time = present([str(settings.time)], source)

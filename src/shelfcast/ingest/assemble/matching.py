@@ -29,7 +29,7 @@ def _match_texts(ours: pd.Series, mixed: bool) -> tuple[np.ndarray, Callable[[np
 
 
 def comparable(ours: pd.Series, theirs: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Texts by which two tables' ids match: ours by row, then their codes and a lookup table for those."""
+    """The texts by which two tables' ids match: ours for each row, and theirs as codes and a lookup table."""
     our_texts, respell = _match_texts(ours, _is_numeric(ours) != _is_numeric(theirs))
     codes, texts = labels(theirs)
     return our_texts, codes, respell(texts)
@@ -92,7 +92,7 @@ def first_doubtful(keys: pd.DataFrame, ours: np.ndarray, theirs: np.ndarray) -> 
 
 
 def scoped(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Where a blank stands for all: each set of these columns that is filled in, and the rows that have just those."""
+    """Group the rows by which of these columns they fill in. Gives each set of columns, and its rows."""
     given = np.array([text(frame[name]) != "" for name in names], bool).reshape(len(names), len(frame)).T
     for scope in np.unique(given, axis=0) if names else given[:1]:
         yield list(compress(names, scope)), np.flatnonzero((given == scope).all(axis=1))
@@ -108,6 +108,7 @@ def first_matches(keys: pd.DataFrame, frame: pd.DataFrame, names: Sequence[str])
 
 
 def match_on(keys: pd.DataFrame, columns: Collection[str], settings: Settings) -> list[str]:
+    """The columns that a table is matched on: the ids if it has them all, or else whichever keys it has."""
     ids = list(settings.id or ())
     return ids if ids and set(ids) <= set(columns) else [name for name in keys if name in columns]
 

@@ -48,6 +48,7 @@ def is_large(series: int, periods: int) -> bool:
 
 
 def first_with_lines(timeline: Timeline) -> int:
+    """The first period whose single rows are kept, so that `update` can tell which of its rows are new."""
     return max(timeline.end - timeline.span(_LINE_DAYS), 0)
 
 
@@ -64,10 +65,10 @@ class SortedRows:
     periods: int
     drivers: Mapping[str, Driver]
     dropped: Dropped | None = None
-    """`None` if no cell has several rows."""
+    """Which copies to drop. `None` if no cell has several rows."""
 
     def grids(self, number: int, kept: np.ndarray | None) -> Iterator[tuple[Rows, Grid]]:
-        """Rows that share no cell with the others, placed on the series that are `kept`."""
+        """A partition's rows in lots, each with its grid over the series that are `kept`. No two lots share a cell."""
         first, last = self.buckets.bounds[number : number + 2]
         lookup = None if kept is None or kept.all() else np.where(kept, kept.cumsum() - 1, -1)
         shape = int(last - first if kept is None else kept.sum()), self.periods
@@ -87,7 +88,7 @@ class SortedRows:
         }
 
     def lines(self, number: int, kept: np.ndarray) -> Iterator[Lines]:
-        """All of a partition's, some at a time. A copy that is not to be counted has blank sales."""
+        """All the lines of a partition, some at a time. A copy that is not to be counted has blank sales."""
         for rows, grid in self.grids(number, kept):
             yield self._lines(rows, grid, self.dropped.without(rows) if self.dropped else rows["sales"], slice(None))
 
@@ -97,7 +98,7 @@ class SortedRows:
         return {name: np.empty(0, kind) for name, kind in kinds.items()}
 
     def partition(self, number: int, kept: np.ndarray, lines_from: int | None) -> Partition:
-        """`kept` has an entry for each of its series. A number past the last is for series that have no row."""
+        """Make the arrays of the series that are `kept`. A `number` past the last is for series with no row."""
         lines = [self._no_lines()]
         shape = int(kept.sum()), self.periods
         sales, occupied = np.full(shape, np.nan), np.zeros(shape, bool)
@@ -188,7 +189,7 @@ class Partitions:
 
     @cached_property
     def kept(self) -> list[np.ndarray]:
-        """For each partition, which of its series are among the keys."""
+        """For each partition, which of its series are kept in `keys`."""
         return np.split(self._kept, self.bounds[1:-1])
 
     @cached_property

@@ -14,7 +14,7 @@ class Placement:
     """Places one driver's rows in the columns of a grid, from which the run's periods from `first` on are taken."""
 
     def __init__(self, join: Join, name: str, is_switch: bool, periods: Periods, first: int, summed: bool) -> None:
-        """How the dates are read depends on all the `periods`, so that `first` changes no value."""
+        """All the run's `periods` decide how the dates are read, though only those from `first` on are wanted."""
         wanted = periods.between(first, len(periods))
         self.dates = join.dates
         self.longer = _longer_periods(join, name, periods)
@@ -72,7 +72,7 @@ def _unequal(*freqs: frequency.Freq) -> bool:
 
 
 def _is_list(join: Join, name: str) -> bool:
-    """A list of the Saturdays with an offer looks weekly too, but has nothing to say about any other day."""
+    """Whether a column has one value throughout, as a list of Saturdays on offer does. It holds only on its dates."""
     counts = join.profile.drivers[name].rows
     return len(counts) == 1 and counts.sum() >= join.dated_rows
 

@@ -47,7 +47,7 @@ def _restated(stored: pd.Series, rows: np.ndarray, stated: pd.Series) -> pd.Seri
 
 
 def _with_attributes(keys: pd.DataFrame, joins: Sequence[Join], settings: Settings) -> pd.DataFrame:
-    """A list of stores or products wins over what is stored. A plan only fills blanks."""
+    """The keys with the joined tables' attributes. A list wins over what is stored, and a plan only fills blanks."""
     for join in (join for join in joins if join.dates is None):
         for name in (name for name in settings.attributes if name in join.keys):
             # A table that has several values for a series is matched on the column, and does not give it.
@@ -59,7 +59,7 @@ def _with_attributes(keys: pd.DataFrame, joins: Sequence[Join], settings: Settin
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Roll:
-    """By block, and within each by hash. A new series joins the block whose hashes it falls among."""
+    """All the series after an update, by block and then by hash. A new one joins the block that its hash falls in."""
 
     keys: pd.DataFrame
     hashes: np.ndarray
@@ -68,7 +68,7 @@ class Roll:
     named: np.ndarray
     """The place of each of the input's series."""
     joining: np.ndarray
-    """The places of those that the run did not have."""
+    """The places of the series that the run did not have."""
 
     @classmethod
     def of(

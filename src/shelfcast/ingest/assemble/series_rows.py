@@ -25,7 +25,7 @@ _NAMED = 5
 
 
 def letters(heading: str) -> str:
-    """What is left of `On Hand`, `on_hand` and `OnHand` alike."""
+    """A heading's letters and digits in lower case, so that `On Hand`, `on_hand` and `OnHand` are equal."""
     return re.sub(r"[\W_]+", "", heading.casefold()) or heading
 
 
@@ -99,7 +99,7 @@ def _unknown(chunk: Chunk, keys: pd.DataFrame) -> InputError:
 
 
 def numbers(chunk: Chunk, name: str, decimal: str | None, parse: Callable[[Any], Any] | None = None) -> np.ndarray:
-    """A column's values, NaN where it is blank. `parse` is that of the option whose values it takes."""
+    """A column's values, NaN where it is blank. `parse` is the parser of the option that the column stands for."""
     column = compacted(chunk.frame[name])
     decimal = decimal or infer_decimal(column.value_counts(), f"{chunk.name}, column {name!r}")
     values, unreadable = read_numbers(column, decimal)

@@ -31,7 +31,7 @@ class Shuffle:
     lots: list[Lot] = field(default_factory=list)
 
     def sort(self, rows: Rows, buckets: np.ndarray | None) -> Lot:
-        """`buckets` has each row's, and is not needed if there is only one."""
+        """Sort rows into a lot. `buckets` has each row's bucket, and is not needed if there is only one."""
         parts = [rows]
         if self.buckets > 1 and buckets is not None:
             # NumPy sorts 16-bit keys by radix.

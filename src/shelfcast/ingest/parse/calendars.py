@@ -39,7 +39,7 @@ class Calendar(ABC):
     @property
     @abstractmethod
     def freqstr(self) -> str:
-        """As `--freq` takes it."""
+        """The alias that `--freq` takes for this calendar."""
 
     @property
     @abstractmethod
@@ -102,7 +102,7 @@ class FiscalWeeks(Calendar):
 
     pattern: str
     first_day: date
-    """Of any one year."""
+    """The first day of any one fiscal year."""
     latest: tuple[int, int] | None = None
     """The month and day on or before which each year begins. With `None`, every year has 52 weeks."""
 
@@ -131,7 +131,7 @@ class FiscalWeeks(Calendar):
 
 
 def _fiscal(pattern: str, dated_by_end: bool, weekday: int, latest: tuple[int, int]) -> FiscalWeeks:
-    """The same rule must give an equal calendar, and only the weekday of its first day counts."""
+    """A calendar with 53-week years. Its `first_day` is fixed by the weekday, so that equal rules compare equal."""
     first_day = date.fromisocalendar(2000, 1, weekday + 1)
     return FiscalWeeks(dated_by_end=dated_by_end, pattern=pattern, first_day=first_day, latest=latest)
 
@@ -189,7 +189,7 @@ def fiscal_weeks(dates: pd.DatetimeIndex, dated_by_end: bool | None = None) -> F
 
 
 def _candidates(edges: pd.DatetimeIndex, dated_by_end: bool) -> Iterator[FiscalWeeks]:
-    """The likeliest first: a 53rd week is only assumed where the dates show one."""
+    """The calendars that might have these first days, likeliest first. Those with no 53rd week lead."""
     gap = np.median(np.diff(edges.asi8)) / _DAY.value
     patterns = [name for name, weeks in _YEARS.items() if 0.75 < gap * len(weeks) / 364 < 1.25]
     for pattern in patterns:
@@ -207,7 +207,10 @@ def _accepts(calendar: Calendar, dates: pd.DatetimeIndex, hits: int) -> bool:
 
 
 def sales_date_the_end(totals: pd.Series, per_year: int) -> bool | None:
-    """Whether sales, by date, go with the gap before their date rather than the gap after it. `None` if unclear."""
+    """Whether periods are dated by their end, or `None` if that is unclear.
+
+    A longer period sells more, so the `totals` by date show whether a long gap lies before its date or after it.
+    """
     gaps = np.diff(totals.index.asi8) / _DAY.value
     falls = -np.diff(np.log(totals.where(totals > 0).to_numpy(float)))
     usual = np.quantile(gaps, 0.25, method="lower")

@@ -1,4 +1,8 @@
-"""Columns as codes into their distinct values, so that each value is looked at once."""
+"""Columns as codes into their distinct values, so that each value is looked at once.
+
+A lookup table has an entry for each distinct value, and a last one for nulls. Nulls have the code -1, so `table[codes]`
+gives an entry for every row.
+"""
 
 import datetime
 from collections.abc import Sequence
@@ -12,7 +16,7 @@ YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "s
 NO = ("0", "0.0", "false", "f", "no", "n", "nein", "nee", "falsch", "non", "faux", "não", "否")
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
-"""For a column with a value of its own in most rows, which would take a Python object each."""
+"""The dtype for text that differs in most rows, where categories would take a Python object for each."""
 
 
 def normalized(texts: pd.Index) -> pd.Index:
@@ -21,7 +25,7 @@ def normalized(texts: pd.Index) -> pd.Index:
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Each row's code, and the values. A null has the code -1, so a lookup table ends with the entry for nulls."""
+    """Each row's code, and the distinct values. A null has the code -1."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.cat.categories
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuM" and len(column) > 1:
@@ -76,7 +80,7 @@ def arrow_lookup(values: pd.Index) -> pa.Array:
 
 
 def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Of large strings: where each begins and the last one ends, and the bytes that this refers to."""
+    """The offsets and the bytes of an array of large strings, without a copy."""
     _, offsets, content = texts.buffers()
     return np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), np.frombuffer(content or b"", np.uint8)
 
@@ -107,7 +111,7 @@ def is_blank(column: pd.Series) -> np.ndarray:
 
 
 def compacted(column: pd.Series) -> pd.Series:
-    """Without the distinct values that none of its rows has."""
+    """A categorical column without the categories that no row has."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return column
     codes, values = distinct(column)

@@ -20,13 +20,13 @@ _ZERO = np.uint8(ord("0"))
 class Hours(NamedTuple):
     codes: np.ndarray
     texts: pa.Array
-    """Distinct. A text that is no plain time of day is here as it was."""
+    """The distinct texts, with minutes and seconds set to zero. One that has no plain time of day is unchanged."""
     nanoseconds: np.ndarray
     """How far each time lies after its entry of `texts`."""
 
 
 def by_the_hour(texts: pa.Array) -> Hours:
-    """`texts` are large strings without nulls."""
+    """Split each text into its whole hour and the rest. `texts` are large strings without nulls."""
     colons = pc.find_substring(texts, ":").to_numpy()
     hours = _taken_off(texts, colons)
     if hours.nanoseconds.any():
@@ -37,7 +37,7 @@ def by_the_hour(texts: pa.Array) -> Hours:
 
 
 def _taken_off(texts: pa.Array, colons: np.ndarray) -> Hours:
-    """`colons` has the place in each text of the one before its minutes: -1 to leave it as it is."""
+    """Zero the minutes and seconds. `colons` has the place of the colon before each text's minutes, or -1."""
     offsets, content = bytes_of(texts)
     content = content.copy()
     nanoseconds = np.zeros(len(texts), np.int64)

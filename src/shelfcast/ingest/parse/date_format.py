@@ -42,9 +42,9 @@ class DateFormat:
     parts: tuple[tuple[str, str], ...] = ()
     """The role and the name of each column, where several are joined to give the date."""
     pattern: str | None = None
-    """Of the day, as `--date-format` takes it. `None` for dates that are not text."""
+    """The format of the day, as `--date-format` takes it. `None` for dates that are not text."""
     second_pattern: str | None = None
-    """Of the cells that a spreadsheet rewrote. It is tried before ISO, which is always read."""
+    """The format of the cells that a spreadsheet rewrote. It is tried before ISO, which is always read."""
     language: str | None = None
     """Babel's name for the language of the months."""
     epoch: str | None = None
@@ -54,12 +54,12 @@ class DateFormat:
     zone: str | None = None
     """The zone that times are converted to. With `None` they are read as written, and lose any zone."""
     midnight_offset: float | None = None
-    """The times are UTC for the midnights of a zone that is so many hours ahead, and are read as its dates."""
+    """If the times are local midnights stored as UTC: how many hours their zone is ahead."""
     calendar: str | None = None
     """The frequency of the rows, as `--freq` takes it. `None` for a log."""
 
     def read(self, values: pd.Index) -> Written:
-        """Distinct values as they are written."""
+        """Parse distinct values, with no change of time zone."""
         if (stamps := typed(values)) is not None:
             return Written(stamps=stamps)
         if self.epoch:
@@ -88,6 +88,7 @@ class DateFormat:
         return Written(stamps=stamps, zone_codes=texts.zone_codes, zones=texts.zones)
 
     def on_shops_clock(self, written: Written) -> pd.DatetimeIndex:
+        """Convert the stamps to the shops' local time."""
         stamps = written.stamps
         if self.midnight_offset is not None:
             # The extra hour covers a summer time that the description has not seen.
@@ -139,7 +140,10 @@ def offset_minutes(zone: str) -> int | None:
 
 
 def _minutes_ahead(zone: str, shops: str) -> float:
-    """NaN where the text has no zone. An abbreviation that the shops' zone has is that zone's."""
+    """How far a written `zone` is ahead of UTC, or NaN if none is written.
+
+    An abbreviation is looked up in the shops' zone first.
+    """
     if (minutes := offset_minutes(zone)) is not None:
         return minutes
     if not zone or shops[0] in "+-":

@@ -49,7 +49,10 @@ def are_days(days: pd.Index) -> bool:
 
 
 def infer_pattern(days: pd.Index, given: str | None, sales: DateFormat | None, where: str) -> DateFormat:
-    """`days` are in the order of the rows. `given` is the user's pattern, and `sales` what a joined table is for."""
+    """The format of these distinct texts, which come in the order of the rows.
+
+    `given` is the user's pattern. For a joined table, `sales` is the format of the sales.
+    """
     days = days[days != ""]
     if parse(days, given or ISO).notna().all():
         return DateFormat(pattern=given or ISO)
@@ -80,7 +83,7 @@ def infer_pattern(days: pd.Index, given: str | None, sales: DateFormat | None, w
 
 
 def _counts(sample: pd.Index) -> dict[str, int]:
-    """A pattern is not tried if the texts lack one of its marks, or the letters of a month's name."""
+    """How many of the texts each pattern reads. One is skipped if they lack its separators, or any letters it needs."""
     characters = set("".join(sample).casefold()) | {" "}
     digits, worded = (any(map(test, characters)) for test in (str.isdigit, str.isalpha))
 
@@ -95,7 +98,7 @@ def _read(sample: pd.Index, patterns: Patterns) -> int:
 
 
 def _language(sample: pd.Index, counts: dict[str, int], where: str) -> str | None:
-    """The one that reads the dates with words that are left unread. Most share some months with English."""
+    """The language of the month names that no English pattern reads, if there are any."""
     unread = sample[parse(sample, max(counts, key=counts.__getitem__), ISO).isna()]
     if not (unread.str.contains(r"[^\W\d]") & unread.str.contains(r"\d")).any():
         return None
@@ -155,6 +158,7 @@ def _mixtures(days: pd.Index, sample: pd.Index, counts: dict[str, int]) -> list[
 
 
 def _choose(days: pd.Index, candidates: list[Patterns], sales: DateFormat | None, where: str) -> Patterns:
+    """The best of several readings of the days. Raises if two are equally good."""
     rivals: Readings = {}
     for patterns in candidates:
         reading = parse(days, *patterns)
@@ -205,7 +209,7 @@ def _like_the_sales(rivals: Readings, shares: dict[Patterns, float], sales: Date
 
 
 def _check_months(days: pd.Index, form: str, where: str) -> None:
-    """Days that lack their year (Jan 06) and numbered weeks (202513) can both pass for months."""
+    """Refuse what only passes for months: days that lack their year (Jan 06), and numbered weeks (202513)."""
     months = parse(days, form)
     if re.fullmatch(r"%b.?%y", form) and months.year.nunique() > 2:
         in_one_year = parse(days + " 2000", form.replace("%y", "%d %Y"))

@@ -66,14 +66,14 @@ _LATEST = 2250
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DateTexts:
-    """A lookup table of distinct values as text, in pieces."""
+    """Lookup tables of the day, the time and the zone in each distinct value."""
 
     written: pa.Array
     serials: np.ndarray | None
     """A spreadsheet's count of days, or NaN."""
     day_codes: np.ndarray
     days: pd.Index
-    """The distinct days, without ornaments."""
+    """The distinct days, as `_plain` writes them."""
     times: np.ndarray
     zone_codes: np.ndarray
     zones: pd.Index
@@ -101,7 +101,7 @@ class DateTexts:
         )
 
     def whole(self, places: np.ndarray) -> pd.Index:
-        """Some of the texts in one piece."""
+        """The texts at these places, not taken apart."""
         return pd.Index(_tidy(self.written.take(places)).to_pylist(), dtype=object)
 
 
@@ -132,7 +132,7 @@ def _floats(texts: pa.Array) -> np.ndarray:
 
 
 def _plain(days: pd.Index) -> pd.Index:
-    """Without weekdays, commas and ordinals, with short month names, and with weeks and quarters as in 2025-W26."""
+    """The days without weekdays, commas or ordinals, with short month names, and with weeks as in 2025-W26."""
     days = days.str.replace(_ORNAMENTS, " ", regex=True).str.replace(r"\s+", " ", regex=True).str.strip()
     if _MAY_BE_LABEL.search("".join(days)):
         for pattern, replacement in _LABELS.items():
@@ -150,13 +150,14 @@ def _time_of_day(parts: dict[str, pa.Array]) -> np.ndarray:
 
 
 def in_range(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """The stamps in nanoseconds, with NaT for years that are out of range."""
     if not _EARLIEST <= stamps.min().year <= stamps.max().year <= _LATEST:
         stamps = stamps.where((stamps.year >= _EARLIEST) & (stamps.year <= _LATEST))
     return stamps.as_unit("ns")
 
 
 def parse(texts: pd.Index, *patterns: str) -> pd.DatetimeIndex:
-    """Each text by the first of the patterns that reads it: those of `strptime`, and `%q` for a quarter."""
+    """Read each text by the first pattern that fits it. Patterns are those of `strptime`, with `%q` for a quarter."""
     stamps = _parse(texts, patterns[0])
     for pattern in patterns[1:]:
         stamps = stamps.where(stamps.notna(), _parse(texts, pattern))

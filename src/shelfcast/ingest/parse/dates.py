@@ -39,11 +39,12 @@ class Dates(NamedTuple):
 
 
 def apply_format(column: pd.Series, form: DateFormat) -> Dates:
+    """Read a column of dates whose format is known."""
     return coded_dates(*distinct(column), form)
 
 
 def coded_dates(codes: np.ndarray, values: pd.Index, form: DateFormat) -> Dates:
-    """The same, from what `distinct` gives."""
+    """As `apply_format`, from the codes and values that `distinct` gives."""
     return _dates(codes, form.read(values), form)
 
 
@@ -56,9 +57,10 @@ def read_dates(
     rows: np.ndarray | None = None,
     parquet: bool = False,
 ) -> Dates:
-    """`given` and `timezone` are the user's. `sales` is the format of the sales, if this is a table for them.
+    """Infer the format of a column of dates, and read it.
 
-    `rows` says how many rows each of the column's values stands for, and `parquet` whether they are from such a file.
+    `given` and `timezone` are the user's options. For a joined table, `sales` is the format of the sales. `rows` says
+    how many rows each value stands for, and `parquet` whether they come from such a file.
     """
     codes, values = distinct(column)
     where = f"{file}, column {column.name!r}"

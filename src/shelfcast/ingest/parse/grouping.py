@@ -72,7 +72,7 @@ def hash_cells(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
 
 
 def _hash_bytes(texts: pa.Array) -> np.ndarray:
-    """Eight bytes of every text at a time."""
+    """Hash each text, taking eight bytes of all of them at a time."""
     offsets, content = bytes_of(texts)
     padded = np.append(content, np.zeros(8, np.uint8))
     words = np.ndarray(len(content) + 1, "<u8", padded, strides=(1,))
@@ -105,6 +105,7 @@ def repeated(hashes: np.ndarray) -> np.ndarray:
 
 
 def contains(ascending: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Which of the `hashes` are in the sorted array `ascending`."""
     if not len(ascending):
         return np.zeros(len(hashes), bool)
     return ascending[np.searchsorted(ascending, hashes).clip(max=len(ascending) - 1)] == hashes

@@ -64,13 +64,13 @@ def plain(words: str) -> str:
 
 @lru_cache(maxsize=10_000)
 def meaning(cell: str) -> str:
-    """A key of `_WORDS`, `unknown`, or nothing for a blank. All the cell must say it: `Return ticket` does not."""
+    """A key of `_WORDS`, `unknown`, or empty for a blank. The whole cell must match: `Return ticket` is unknown."""
     words = plain(cell)
     return next((name for name, pattern in _CELLS.items() if pattern.fullmatch(words)), words and "unknown")
 
 
 def cell_meaning(cell: str) -> str:
-    """A cell may be in the plural, or add a reason. A heading such as `Returns` would be that of a quantity."""
+    """As `meaning`, but allowing a plural or a reason. A heading allows neither: `Returns` heads a quantity."""
     kind = _REASON.sub("", cell)
     found = (meaning(words) for words in (cell, kind, kind.removesuffix("s").removesuffix("S")))
     return next((one for one in found if one not in ("", "unknown")), meaning(cell))

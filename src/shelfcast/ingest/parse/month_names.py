@@ -79,7 +79,7 @@ def month_named(name: str) -> int | None:
 
 
 def _in_english(words: list[str], vocabulary: _Vocabulary) -> str | None:
-    """`None` if a word is unknown, or there is none."""
+    """A date's numbers and its month in English. `None` if a word is unknown, or there is no word."""
     if all(map(str.isdigit, words)):
         return None
     named = [place for place, word in enumerate(words) if word in vocabulary.months]
@@ -101,7 +101,7 @@ def translate(days: pd.Index, language: str) -> pd.Index:
 
 
 def _readings(days: Iterable[str]) -> dict[str, list[str | None]]:
-    """Under each language that knows the most of these dates, if that is most of them."""
+    """The dates in English, by each of the languages that read the most of them. Empty unless that is over half."""
     worded = [words for words in map(tokens, days) if not all(map(str.isdigit, words))]
     readings = {language: [_in_english(words, _vocabulary(language)) for words in worded] for language in _LANGUAGES}
     known = {language: sum(map(bool, reading)) for language, reading in readings.items()}
@@ -115,7 +115,7 @@ def language_of(days: Iterable[str]) -> str | None:
 
 
 def only_language(days: pd.Index, where: str) -> str | None:
-    """The same, but languages that fit alike must agree: listopad is October in Zagreb and November in Prague."""
+    """As `language_of`, but raises if two languages disagree: listopad is October in Zagreb, and November in Prague."""
     readings = _readings(days)
     if "en" in readings:
         return "en"

@@ -40,7 +40,10 @@ class Numbers(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """A column under each decimal mark. Its arrays are lookup tables for `codes`, or without those have every row."""
+    """A column's numbers under each decimal mark.
+
+    The arrays are lookup tables for `codes`. Where that is `None`, they have an entry for each row.
+    """
 
     codes: np.ndarray | None
     values: pd.Index
@@ -49,7 +52,7 @@ class Readings(NamedTuple):
 
 
 def readings(column: pd.Series) -> Readings:
-    """A column that already holds plain numbers is not copied."""
+    """Read a column under both decimal marks. One that already holds plain numbers is not copied."""
     if column.dtype.kind in "iufb":
         plain = isinstance(column.dtype, np.dtype)
         numbers = column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)

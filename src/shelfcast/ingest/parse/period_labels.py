@@ -20,7 +20,7 @@ def month_number(label: str) -> int | None:
 
 
 def could_be_month(label: str) -> bool:
-    """Whether `month_number` has a chance with it."""
+    """A cheap test for labels that `month_number` might read, which loads no languages."""
     return bool(_NUMBERED_MONTH.fullmatch(label)) or (label[:1].isalpha() and len(tokens(label)) == 1)
 
 
@@ -46,7 +46,7 @@ def is_within_year(label: str) -> bool:
 
 
 def period_text(labels: Sequence[str]) -> str:
-    """The date that labels give together, outermost first: 2024, Qtr1 and Feb are `2024-02`. Else it is the last."""
+    """The date that labels give together, outermost first: 2024, Qtr1 and Feb are `2024-02`. Failing that, the last."""
     year = next((found[1] for label in labels if (found := YEAR.fullmatch(label))), None)
     rest = _within_year(labels[-1])
     if year and len(labels) > 2 and labels[-1].isdigit() and (month := month_number(labels[-2])):

@@ -19,7 +19,7 @@ class Periods:
     freq: Freq
     labels: pd.DatetimeIndex
     edges: pd.DatetimeIndex
-    """When each begins and the last one ends. With a time zone only where an hour can repeat."""
+    """When each period begins, and when the last one ends. They have a time zone only if an hour can repeat."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -110,6 +110,6 @@ def localize(stamps: pd.DatetimeIndex, zone: tzinfo | str) -> pd.DatetimeIndex:
 
 
 def trading_days(local: pd.DatetimeIndex) -> pd.DateOffset:
-    """The step from one day to the next on whose weekday anything was ever sold."""
+    """An offset that steps over the weekdays on which nothing was ever sold."""
     trading = np.isin(range(7), local.dayofweek) | (local[-1].normalize() - local[0].normalize() < 13 * DAY)
     return offsets.CustomBusinessDay(weekmask=trading.astype(int).tolist())

@@ -12,12 +12,12 @@ _LEAST_BITS = 12
 
 
 def last_digit(values: np.ndarray) -> float:
-    """What the last digit shown is worth."""
+    """The value of the last decimal place in use, such as 0.01. It is 0 for more than three places."""
     return next((10.0**-places for places in range(4) if np.allclose(values.round(places), values, 0, 1e-9)), 0)
 
 
 def adds_up(total: np.ndarray, summed: np.ndarray, rounding: np.ndarray | float) -> np.ndarray:
-    """Over the last axis. `rounding` is what showing few digits can leave, and must be small beside the total."""
+    """Whether `summed` equals `total` all along the last axis. `rounding` is allowed, up to 2% of the total."""
     size = np.abs(total)
     return np.all(np.abs(total - summed) <= 1e-6 + 1e-9 * size + np.minimum(rounding, 0.02 * size), axis=-1)
 
@@ -33,7 +33,7 @@ def heads(depths: np.ndarray) -> np.ndarray:
 
 
 def _even(values: np.ndarray, levels: int, digit: float) -> np.ndarray | None:
-    """The depths, if every row without parts has so many `levels` above it."""
+    """The depths of a report in which every innermost row has this many `levels` above it. `None` if it is not one."""
     depths = np.full(len(values), levels)
     totals = values.sum(axis=1).tolist()
     empty = np.count_nonzero(values, axis=1) == 0
@@ -66,7 +66,7 @@ def _even(values: np.ndarray, levels: int, digit: float) -> np.ndarray | None:
 
 
 def _uneven(values: np.ndarray) -> np.ndarray:
-    """Where some groups are collapsed, or the rows are cut short. Each sum must be past doubt on its own."""
+    """The depths of a report that has collapsed groups or is cut short. Each sum must be past doubt on its own."""
     depths = np.zeros(len(values), int)
     ends = np.arange(1, len(values) + 1)
     outer = np.arange(len(values))
@@ -89,7 +89,7 @@ def _uneven(values: np.ndarray) -> np.ndarray:
 
 
 def depths_by_sums(values: np.ndarray, total: np.ndarray | None = None) -> np.ndarray:
-    """All 0 for a plain list. `total` is the report's grand total, if it has one."""
+    """Each row's depth, which is 0 throughout for a plain list. `total` is the report's grand total, if it has one."""
     flat = np.zeros(len(values), int)
     if not values.any() or (total is not None and adds_up(total, values.sum(axis=0), 0)):
         return flat
@@ -107,7 +107,7 @@ def depths_by_sums(values: np.ndarray, total: np.ndarray | None = None) -> np.nd
 
 
 def depths_by_gaps(empty: np.ndarray) -> np.ndarray:
-    """Where the rows that head others are `empty`. A run of them opens as many of the innermost levels."""
+    """Each row's depth, where the rows that head groups are `empty`. Two in a row open the two innermost levels."""
     levels = int(np.logical_and.accumulate(empty).sum()) * (not empty.all())
     filled = np.append(np.flatnonzero(~empty), len(empty))
     rows = np.arange(len(empty))

@@ -43,6 +43,7 @@ def several_fields(file: str, fields: Sequence[str], remedy: str = "") -> InputE
 
 
 def names_a_total(texts: np.ndarray) -> bool:
+    """Whether any of the texts is blank or has a word for a total."""
     return any(not text or TOTAL.search(text) or text.casefold() in ALL for text in texts)
 
 
@@ -65,7 +66,7 @@ def blank_or_total(ids: pd.DataFrame) -> np.ndarray:
 
 
 def is_grand_total(label: str) -> bool:
-    """A brand may be called Total, but not this."""
+    """Whether a label says Grand Total, in some language. Unlike Total, that cannot be a brand."""
     return bool(_GRAND.fullmatch(label))
 
 

@@ -22,10 +22,10 @@ _FARTHEST_EAST = 11
 def infer_clock(
     form: DateFormat, written: Written, rows: np.ndarray, shops: str | None, sales: DateFormat | None, parquet: bool
 ) -> tuple[DateFormat, str | None]:
-    """The format with its zones, and what the user must be told, to follow the name of the column.
+    """The format with its time zones, and a warning if something was assumed, to follow the column's name.
 
-    `rows` counts the rows of each stamp. `shops` is `--timezone`, and `sales` what a joined table is for.
-    Spark writes UTC to `parquet` without saying so.
+    `rows` counts the rows of each stamp, and `shops` is `--timezone`. For a joined table, `sales` is the format of the
+    sales. `parquet` matters because Spark writes UTC there without saying so.
     """
     read = written.stamps.notna()
     clock = written.stamps[read].tz_localize(None)
@@ -59,19 +59,19 @@ def _own_zone(written: Written, read: np.ndarray) -> tuple[str | None, bool]:
 
 
 def _one_a_day(clock: pd.DatetimeIndex) -> bool:
-    """In London, 00:00 and 23:00 of the day on which the clocks go forward are two midnights."""
+    """Whether there is one time for each day. They are rounded, as local midnights in UTC may be 00:00 or 23:00."""
     return len(clock.round("D").unique()) >= _NEARLY_ALL * len(clock)
 
 
 def _share(clock: pd.DatetimeIndex, rows: np.ndarray, first: int, stop: int) -> float:
-    """Of the rows, between these hours."""
+    """The share of the rows that lie between these hours."""
     return rows[(clock.hour >= first) & (clock.hour < stop)].sum() / max(rows.sum(), 1)
 
 
 def _unzoned(
     form: DateFormat, clock: pd.DatetimeIndex, rows: np.ndarray, shops: str, sales: DateFormat | None
 ) -> tuple[DateFormat, str | None]:
-    """Times without a zone are UTC, unless they show that they are on the shops' clock."""
+    """Apply `--timezone` to times without a zone. They are UTC, unless they show that they are local already."""
     from_utc = replace(form, stored_zone="UTC", zone=shops)
     converted = clock.tz_localize("UTC").tz_convert(shops).tz_localize(None)
     if shops == "UTC" or (converted == converted.normalize()).mean() >= _NEARLY_ALL:
@@ -105,7 +105,7 @@ def _busy_night(clock: pd.DatetimeIndex, rows: np.ndarray, is_utc: bool) -> str 
 def _as_midnights(
     form: DateFormat, clock: pd.DatetimeIndex, is_utc: bool, sales: DateFormat | None
 ) -> tuple[DateFormat, str | None]:
-    """Midnights east of Greenwich fall on the day before in UTC. Those to the west keep their dates anyway."""
+    """Recognise local midnights that are stored as UTC. East of Greenwich, they would fall on the day before."""
     if sales and sales.midnight_offset is not None:
         local = clock + pd.Timedelta(hours=sales.midnight_offset)
         if (abs(local - local.round("D")) <= HOUR).all():

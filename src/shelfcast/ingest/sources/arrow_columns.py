@@ -1,4 +1,4 @@
-"""The many types of databases and of Arrow, as the few that the reader knows: numbers, flags, times and text."""
+"""Converts the many column types of databases and Arrow to the reader's few: numbers, flags, times and text."""
 
 import datetime
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ _SAME_KIND: list[set[type]] = [{int, float}, {bool}, {str}, {datetime.date}, {da
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:
-    """A column as a driver gives it. One that mixes numbers and text is text, so that 007 stays apart from 7."""
+    """A column of Python values from a driver, as Arrow. A mix of numbers and text is text, so 007 is not 7."""
     kinds = set(map(type, values)) - {type(None)}
     if Decimal in kinds and kinds <= {Decimal, int}:
         return from_digits(pa.array([None if one is None else f"{Decimal(one):f}" for one in values], pa.string()))
@@ -29,7 +29,7 @@ def from_values(values: Sequence[Any]) -> pa.Array:
 
 
 def from_digits(texts: pa.Array) -> pa.Array:
-    """Exact decimals as numbers. Whole ones may be ids, which as floats would lose their last digits."""
+    """Texts of exact decimals as numbers. Whole ones become integers, as long ids would lose digits as floats."""
     coded = texts.dictionary_encode()
     if not pc.all(pc.match_substring_regex(coded.dictionary, r"^-?\d+$"), min_count=0).as_py():
         return coded.dictionary.cast(pa.float64()).take(coded.indices)
@@ -45,7 +45,7 @@ def _texts(values: Sequence[Any]) -> pa.Array:
 
 
 def plain(column: pa.Array) -> pa.Array:
-    """Text comes as codes into its distinct values."""
+    """The column in one of the reader's types. Text is dictionary-encoded."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         values = plain(column.dictionary)
@@ -69,7 +69,7 @@ def _is_moment(kind: pa.DataType) -> bool:
 
 
 def common_type(types: Collection[pa.DataType]) -> pa.DataType:
-    """For a column whose batches have these `plain` types."""
+    """The one type for a column whose batches have these `plain` types."""
     filled = set(types) - {pa.null()}
     if len(filled) == 1:
         return filled.pop()
@@ -77,7 +77,7 @@ def common_type(types: Collection[pa.DataType]) -> pa.DataType:
 
 
 def converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
-    """A `plain` column in its `common_type`."""
+    """Cast a `plain` column to its `common_type`."""
     if column.type == kind:
         return column
     return _texts(column.to_pylist()).dictionary_encode() if kind == _TEXT else column.cast(kind, safe=False)

@@ -41,11 +41,12 @@ class RangeFile(io.BufferedIOBase):
 
 
 def can_be_cut(encoding: str) -> bool:
+    """Whether text in this encoding can be cut at a line break that is found in its bytes."""
     return bool(_PLAIN.fullmatch(codecs.lookup(encoding).name))
 
 
 def byte_ranges(stream: IO[bytes], separator: str, size: int, longest_line: int) -> Iterator[ByteRange]:
-    """Of about this `size`, or longer where no line surely ends a row."""
+    """Ranges of about `size` bytes that each end with a row. One is longer where a quotation may still be open."""
     start = stop = before = lines = 0
     closed = True
     while part := stream.read(min(size, _STEP)):
@@ -65,7 +66,10 @@ def byte_ranges(stream: IO[bytes], separator: str, size: int, longest_line: int)
 
 
 def _ends_outside_quotes(part: bytes, separator: str, began_outside: bool) -> bool:
-    """For certain. A mark within a cell either closes it or is an inch sign, while one at its start may open it."""
+    """Whether `part` surely ends outside a quoted cell.
+
+    A last quotation mark within a cell closes it or is an inch sign. One at the start of a cell may open it.
+    """
     if b'"' not in part:
         return began_outside
     # Two marks in a row leave things as they were.

@@ -20,7 +20,10 @@ _LEAST_UNDATED = 0.2
 
 @dataclass(frozen=True, kw_only=True)
 class Carried(Step):
-    """A row that lacks the `lead`, and has one of the `details`, takes the `cells` of the last row that has it."""
+    """Fills in blank `cells` from the last row above that has the column `lead`.
+
+    It does so in rows that lack the `lead` and have one of the `details`.
+    """
 
     looks_back = True
 
@@ -28,7 +31,7 @@ class Carried(Step):
     cells: tuple[str, ...]
     details: tuple[str, ...]
     dated: bool
-    """Whether the cells hold the date. A line of totals must stay without one, which is how it is told."""
+    """Whether the date is among the cells. A line of totals is then left blank, since it is known by having no date."""
 
     def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
         cells = [name for name in columns if spelling(name, self.cells) is not None]
@@ -61,7 +64,10 @@ class Carried(Step):
 def infer_carried(
     sample: Sample, names: Sequence[str], ids: Sequence[str], is_label: Callable[[str], bool], pivot: bool
 ) -> list[Carried]:
-    """`names` are the columns to look at, and `ids` those that the user says name a series or a date."""
+    """The steps that fill in cells which are given once.
+
+    `names` are the columns to look at, and `ids` those that the user says name a series or a date.
+    """
     blank = pd.DataFrame({name: is_blank(sample.frame[name]) for name in names})
     blank = blank[~blank.all(axis=1)]
     if len(blank) < 3 or not (blank.any() & ~blank.iloc[0]).any():
@@ -74,7 +80,7 @@ def infer_carried(
 
 
 def _nested(sample: Sample, blank: pd.DataFrame) -> list[Carried]:
-    """The first columns of a pivot table. Each names a group once, and is blank wherever the next is."""
+    """Steps for the first columns of a pivot table. Each names a group once, and is blank wherever the next is."""
     texts = pd.DataFrame({name: sample.text(name) for name in blank}).loc[blank.index]
     totals = np.any([texts[name].isin(total_labels(texts[name].unique())) for name in texts], axis=0)
     texts = texts[~totals]
@@ -99,7 +105,7 @@ def _nested(sample: Sample, blank: pd.DataFrame) -> list[Carried]:
 
 
 def _order(sample: Sample, blank: pd.DataFrame, ids: Sequence[str]) -> Carried | None:
-    """The cells that only the first line of an order has."""
+    """A step for the cells that only the first line of an order has, if the sample shows such orders."""
     worded = [name for name in blank if sample.kind(name) == "text" or name in ids]
     dates = [name for name in blank if sample.kind(name) == "date"]
     own_dates = [name for name in dates if name in ids or len(dates) == 1]

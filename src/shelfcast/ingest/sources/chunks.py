@@ -19,7 +19,7 @@ CHUNK_ROWS = 1_000_000
 HELD_ROWS = 16_000_000
 
 LINE_BITS = 40
-"""A row's id is its source's place, and then so many bits for its line."""
+"""A row's id has the place of its source in the high bits, and its line in this many low ones."""
 
 
 class Batch(NamedTuple):
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
     frame: pd.DataFrame
     lines: pd.Index
-    """Where each row is, counted from 1 with the header."""
+    """The line number of each row. The file's first line is 1."""
     overlong: Sequence[int] = ()
     """The lines that have more cells than the header."""
 
@@ -47,7 +47,7 @@ class Source(Protocol):
     encoding: str | None
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        """These columns, a part of the rows at a time."""
+        """Read these columns, some rows at a time."""
 
 
 class Piece(NamedTuple):
@@ -56,7 +56,7 @@ class Piece(NamedTuple):
     source: Any
     """A `Source` with the same columns and lines."""
     rows: int
-    """Or a guess at them."""
+    """How many rows it has, or an estimate."""
     path: Path | None = None
     """Its file, if another machine that has the file could read it."""
     lazy: bool = False
@@ -64,14 +64,14 @@ class Piece(NamedTuple):
 
 
 class Divisible(Source, Protocol):
-    """A source that wraps no other."""
+    """A source that holds the rows itself, and so can be cut into pieces. Other sources wrap one."""
 
     def pieces(self, crew: Crew) -> list[Piece]:
-        """In order, each of about `CHUNK_ROWS` if it can be cut."""
+        """The source in order, in pieces of about `CHUNK_ROWS` if it can be cut."""
 
 
 def layers(source: Source) -> Iterator[Source]:
-    """A source, and those that it wraps, as a filter of rows does."""
+    """A source, and then each that it wraps, from the outside in."""
     yield source
     if inner := getattr(source, "source", None):
         yield from layers(inner)
@@ -84,7 +84,7 @@ class Names:
     name: str
     sources: tuple[str, ...]
     format: str
-    """Of the first source."""
+    """The format of the first source."""
 
     def place(self, row_id: int) -> tuple[str, int]:
         """A row's file and line."""
@@ -129,7 +129,7 @@ class Chunk:
         return self.input.where(self.row_ids[row])
 
     def coded(self, name: str) -> tuple[np.ndarray, pd.Index]:
-        """A column as codes into a lookup table of its values. A chunk that is held keeps them for the next pass."""
+        """A column as `distinct` gives it. The result is cached, for the next pass over a chunk that is kept."""
         if name not in self._cache:
             column = self.frame[name]
             # Text is left uncoded where nearly every row has its own, so there is nothing to merge.
@@ -139,7 +139,7 @@ class Chunk:
         return self._cache[name]
 
     def series(self, ids: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's series, and of each series a row and its hash. They are kept likewise."""
+        """Each row's series number, and for each series one of its rows and its hash. The result is cached."""
         if tuple(ids) not in self._cache:
             groups, members = group_by(self.frame, ids)
             groups = groups.astype(np.min_scalar_type(-len(members) - 1), copy=False)
@@ -147,7 +147,7 @@ class Chunk:
         return self._cache[tuple(ids)]
 
     def plain(self, column: str, rows: np.ndarray) -> pd.Series:
-        """Some of a column's values in the user's dtype: dictionary codes are only how files are held."""
+        """A column's values at these rows, in the type that results show. Only a frame's categories stay so."""
         values = self.frame[column].iloc[rows].reset_index(drop=True)
         form = self.input.format
         if form == "workbook":
@@ -200,7 +200,7 @@ class Input:
         return chunks_of(self.names, enumerate(self.sources), columns)
 
     def head(self, columns: Sequence[str], rows: int) -> tuple[Chunk, bool]:
-        """Over so many of the first rows or else all, and whether it is the latter."""
+        """At least the first `rows` rows, and whether the input has no more than that many."""
         first = next(chunks_of(self.names, enumerate(self.sources), columns, rows + 1))
         return first, len(first) <= rows
 
@@ -208,9 +208,9 @@ class Input:
 def chunks_of(
     names: Names, sources: Iterable[tuple[int, Source]], columns: Sequence[str], rows: int | None = None
 ) -> Iterator[Chunk]:
-    """At least one chunk of these columns. They may be spelled as in another input, and keep that spelling.
+    """Read these columns as chunks, of which there is at least one. All but the last have `rows` rows or more.
 
-    Each source comes with its place in the input. All chunks but the last have at least so many `rows`.
+    Each source comes with its place in the input. Columns keep the spelling that they are asked for in.
     """
     waiting: list[Chunk] = []
     given = False
@@ -258,6 +258,7 @@ def stack_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def is_text(part: pd.Series) -> bool:
+    """Whether a column holds only text, as categories or as Arrow strings."""
     coded = isinstance(part.dtype, pd.CategoricalDtype)
     return part.cat.categories.inferred_type == "string" if coded else part.dtype == ARROW_TEXT
 

@@ -9,7 +9,7 @@ Arguments = Sequence[Any]
 
 
 class Workers(Protocol):
-    """They call a function with `each` entry's arguments and then the `shared` ones. A call may be made twice."""
+    """Run `function(*arguments, *shared)` for the arguments of `each` task. A task may be run twice."""
 
     def map(self, function: Callable[..., Any], each: Sequence[Arguments], *shared: Any) -> list[Any]:
         """The results, in order."""
@@ -17,10 +17,12 @@ class Workers(Protocol):
     def map_and_add(
         self, function: Callable[..., Any], add: Callable[[Any], Any], each: Sequence[Arguments], *shared: Any
     ) -> tuple[list[Any], Any]:
-        """Each call gives a pair. Of these come all the first parts, and the second parts added in order."""
+        """Each call returns a pair. Gives a list of the first items, and the second ones combined by `add`."""
 
 
 class InTurn:
+    """`Workers` that run each task on the calling thread."""
+
     def map(self, function: Callable[..., Any], each: Sequence[Arguments], *shared: Any) -> list[Any]:
         return [function(*own, *shared) for own in each]
 
@@ -37,15 +39,17 @@ class InTurn:
 
 @dataclass(frozen=True, kw_only=True)
 class Crew:
+    """The workers that a workflow lends the reader, and the folder that they may use."""
+
     threads: Workers = field(default_factory=InTurn)
     cluster: Workers | None = None
     sees: Callable[[Sequence[Path]], bool] = lambda _: False
     """Whether every worker of the cluster has these very files."""
     folder: Path | None = None
-    """Where rows wait. By default that is the system's temporary folder."""
+    """Where rows wait between the passes. `None` stands for the system's temporary folder."""
     shares_folder: bool = False
-    """Whether the cluster can read and write it."""
+    """Whether the cluster's workers can read and write that folder."""
 
     def on(self, far: bool) -> Workers:
-        """The cluster for `far` work."""
+        """The cluster if `far` is true and there is one, or else this machine's threads."""
         return self.cluster if far and self.cluster else self.threads

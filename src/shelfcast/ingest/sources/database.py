@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 _BATCH_CELLS = 250_000
 _NAMES_SHOWN = 20
 _READ_ONLY = ("postgresql", "mysql", "mariadb", "oracle")
-"""The dialects that have such transactions. SQLite's file is opened so, and any transaction is rolled back."""
+"""The dialects that have read-only transactions. SQLite's file is opened read-only, and others are rolled back."""
 
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`|\$\$.*?\$\$)|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _SELECT = re.compile(r"[\s(]*(?:select|with|values|table|from)\b[^;]*?(?=[;\s]*$)", re.IGNORECASE)
 
 
 def open_database(given: str, query: str | None, takes_query: bool) -> Spool:
-    """The URL's table, or the rows of the `query`. Only the main input `takes_query`."""
+    """Fetch the URL's table, or the rows of the `query`. `takes_query` says whether an error may suggest `--query`."""
     url = DatabaseUrl.of(given)
     if query and url.table:
         raise InputError(f"--query stands in for a table: give {url.address} with no # and table, or leave it out.")
@@ -60,7 +60,7 @@ def _reading(url: DatabaseUrl) -> Iterator[None]:
 
 
 def _one_select(query: str) -> str:
-    """Without its last semicolon. A second statement could end the transaction that keeps the first from writing."""
+    """The query without its last semicolon. A second statement is refused: it could end the read-only mode."""
     bare = _QUOTED_OR_COMMENT.sub(lambda found: ("?" if found[1] else " ") * len(found[0]), query)
     if not (select := _SELECT.match(bare)):
         raise InputError("--query takes one SELECT statement, such as: select * from sales where units > 0")
@@ -77,7 +77,7 @@ def _tables(inspector: "Inspector", schema: str | None) -> list[str]:
 
 
 def _spelled(wanted: str, names: list[str]) -> str | None:
-    """As in SQL, case counts only where it tells two names apart."""
+    """The one of the `names` that is meant. As in SQL, case counts only where it tells two names apart."""
     spellings = (wanted, unquote(wanted), unquote(wanted).strip('"'))
     exact = [name for name in spellings if name in names]
     alike = [name for name in names if name.casefold() == spellings[-1].casefold()]
@@ -85,7 +85,7 @@ def _spelled(wanted: str, names: list[str]) -> str | None:
 
 
 def _find(inspector: "Inspector", url: DatabaseUrl, takes_query: bool) -> tuple[str | None, str]:
-    """The schema and the name, as the database has them. So nothing of the URL's text gets into a statement."""
+    """The schema and the table as the database spells them, so that no text of the URL gets into a statement."""
     names = _tables(inspector, None)
     if name := _spelled(url.table, names):
         return None, name
@@ -110,7 +110,7 @@ def _find(inspector: "Inspector", url: DatabaseUrl, takes_query: bool) -> tuple[
 
 
 def _execute(connection: "Connection", query: str | None, table: tuple[str | None, str] | None) -> Any:
-    """The values stay as the driver gives them: SQLite's need not have the type that their column declares."""
+    """Stream the rows with no conversion of types, as SQLite's values need not have their column's declared type."""
     import sqlalchemy as sa
 
     streaming = connection.execution_options(stream_results=True)

@@ -26,7 +26,10 @@ def number_in(cell: str) -> int | None:
 
 
 def _joined(cells: dict[str, str]) -> str:
-    """The text of a date. One that lacks a part stays unreadable, so a sale without a time is not put at midnight."""
+    """Join the cells of one row into the text of a date.
+
+    One that lacks a part is made unreadable, so that a sale without a time is not put at midnight.
+    """
     stamp = cells.get("date", cells.get("year", "")).strip()
     if "year" in cells:
         stamp = re.sub(r"^(\d\d)$", r"20\1", re.sub(r"(?<=\d)(?:\.0+|年|년)$", "", stamp))
@@ -74,5 +77,5 @@ def with_parts(table: Input, parts: Parts, time: str) -> Input:
 
 
 def parts_of(table: Input) -> Parts:
-    """Empty if the table has its dates in one column."""
+    """The columns that the table's dates were joined from. Empty if they came in one column."""
     return next((one.parts for one in layers(table.sources[0]) if isinstance(one, DatePartsSource)), {})

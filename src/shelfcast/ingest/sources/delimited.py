@@ -47,7 +47,7 @@ _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d{4}")
 
 
 class DelimitedFile:
-    """Every cell is read as text, so that `007` and `NA` stay what they are."""
+    """A CSV or TSV file. Every cell is read as text, so that `007` and `NA` stay what they are."""
 
     format = "csv"
 
@@ -80,7 +80,7 @@ class DelimitedFile:
         return InputError(f"{self.name} has a line of over {MAX_LINE:,} characters{where}, the limit. Is it a table?")
 
     def _first_line(self, is_faulty: Callable[[str], Any]) -> str:
-        """For a message. Text is read in batches, so it takes another reading to tell the line."""
+        """` (line 7)` for the first faulty line. Text is read in batches, so finding it takes another reading."""
         with self.file.open() as stream, suppress(UnicodeError):
             text = io.TextIOWrapper(RangeFile(stream, self.range) if self.range else stream, self.encoding, _ESCAPE)
             lines = iter(partial(text.readline, MAX_LINE + 1), "")
@@ -156,7 +156,10 @@ class DelimitedFile:
                 raise self._too_long()
 
     def _even(self, part: str, places: list[int], done: int) -> tuple[list[pa.Array], pd.Index, list[int], int] | None:
-        """The fast way, for rows that each take one line and have the header's width, and no space before a quote."""
+        """Parse a batch with pyarrow: its columns, lines, overlong lines, and last line.
+
+        `None` unless each row takes one line, has the header's width, and has no space before a quotation mark.
+        """
         last_line = part[part.rfind("\n", 0, -1) + 1 :]
         if '"' in part and (f'{self.separator} "' in part or self._leaves_a_quote_open(last_line)):
             return None
@@ -179,7 +182,7 @@ class DelimitedFile:
         return [table[name].combine_chunks() for name in wanted], lines, [], done + len(table)
 
     def _leaves_a_quote_open(self, line: str) -> bool:
-        """pyarrow would close it at the end of the batch. Counting the marks cannot tell, since some are inch signs."""
+        """Whether a line ends inside a quoted cell. Counting quotes cannot tell, as some are inch signs."""
         try:
             return len(list(csv.reader([line, "\n"], delimiter=self.separator))) < 2
         except csv.Error:
@@ -188,7 +191,7 @@ class DelimitedFile:
     def _ragged(
         self, part: str, rest: Iterator[str], places: list[int], done: int
     ) -> tuple[list[pa.Array], pd.Index, list[int], int]:
-        """Cells that a row lacks at its end are blank, where pyarrow could only drop the row."""
+        """As `_even`, with the slower `csv` module. It pads a short row, which pyarrow could only drop."""
         width = len(self.columns)
         end = done + part.count("\n")
         lines = []
@@ -235,7 +238,7 @@ def _evenness(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _column(cells: pa.Array) -> pd.Series:
-    """Trimmed, and as codes into the distinct texts, unless nearly every row has its own, as a log's receipts do."""
+    """Trimmed text as categories. Where nearly every row differs, as a log's receipts do, it is Arrow strings."""
     if len(cells) > _PROBES:
         probed = cells.take(np.linspace(0, len(cells) - 1, _PROBES).astype(int))
         if len(probed.unique()) > 0.98 * _PROBES and _are_printable_ascii(cells):

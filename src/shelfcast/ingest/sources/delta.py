@@ -47,7 +47,10 @@ class DeltaRoots:
         self._roots: dict[Path, Path] = {}
 
     def look_above(self, file: File, named: Path) -> bool:
-        """Whether a file that was found by way of `named` is a Delta table's. Other such formats are refused."""
+        """Whether a file lies in a Delta table, which is noted. `named` is the path that led to it.
+
+        Iceberg and Hudi tables are refused.
+        """
         if is_web(file.path):
             return False
         for folder in _absolute(file.path).parents:
@@ -67,7 +70,7 @@ class DeltaRoots:
         return False
 
     def gathered(self, files: Sequence[File]) -> list[File]:
-        """With each table in place of its files."""
+        """The files, with each Delta table in place of those that belong to it."""
         members: dict[Path, set[str]] = {}
         for file in files:
             if root := self._roots.get(file.path):

@@ -27,15 +27,15 @@ _PERIOD_OR_PART = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class FileNames(Step):
-    """A column that is made from where each source lies."""
+    """Adds a column that has the name of each source's sheet, file or folders."""
 
     column: str
     parts: tuple[int, ...]
-    """Counted from the end: 0 is the sheet, 1 the file without its suffix, and then come its folders."""
+    """Which parts of the name are used: 0 is the sheet, 1 the file without its suffix, 2 its folder, and so on."""
     undated: bool
     """Whether the periods in them are dropped, so that `north_2024` and `north_2025` are one."""
     renamed: tuple[tuple[str, str], ...] = ()
-    """Names of later files, and those under which a run has their series."""
+    """Pairs of a later file's name and the name that the stored run has for the same series."""
 
     def name(self, source: Source) -> str:
         found = _parts(source)
@@ -44,7 +44,7 @@ class FileNames(Step):
         return dict(self.renamed).get(name, name)
 
     def continuing(self, table: Input, keys: pd.DataFrame) -> Self:
-        """For a later input to the run of these series. Each night's files may have their own date in their names."""
+        """This step for a later input to the run that has these `keys`. Each night's file names may hold a new date."""
         known = set(text(keys[self.column])) if self.column in keys else set()
         by_stem = {_stem(name): name for name in known}
         if len(by_stem) < len(known):
@@ -74,7 +74,7 @@ class FileNames(Step):
 
 
 def infer_file_names(table: Input, column: str) -> FileNames | None:
-    """For a column that no source has. Unless it is called file or sheet, it may be a slip."""
+    """The step for a `column` that no source has. `None` if its name is likelier a typing mistake."""
     word = fold(column)
     every = [_parts(source) for source in table.sources]
     places = [0] if word == "sheet" else range(word == "file", max(map(len, every)))
@@ -104,5 +104,6 @@ def _stem(name: str) -> str:
 
 
 def _undated(name: str) -> str:
+    """A name without its years, months and part numbers."""
     bare = re.sub(r"[^\W\d_]{3,}", lambda word: "" if month_number(word[0]) else word[0], _PERIOD_OR_PART.sub("", name))
     return bare.strip(" _-.")

@@ -52,7 +52,7 @@ class File:
 
     @property
     def plain_name(self) -> str:
-        """In lower case, without its folders or a URL's query."""
+        """The name in lower case, without its folders or a URL's query."""
         own = str(self.path).partition("?")[0] if is_web(self.path) else self.path.name
         return PurePosixPath(self.member or own).name.lower()
 
@@ -64,7 +64,7 @@ class File:
 
     @property
     def is_parquet(self) -> bool:
-        """Hive and Athena give their files no suffix."""
+        """By the suffix, or else by the first bytes, since Hive and Athena give their files no suffix."""
         if self.suffix in PARQUET | TEXT | WORKBOOK:
             return self.suffix in PARQUET
         with self._open_member() as stream:
@@ -76,7 +76,7 @@ class File:
 
     @property
     def shared_path(self) -> Path | None:
-        """Where other machines may look for it. A link or a login that the user gave stays on this one."""
+        """The path by which a cluster's workers may read it. `None` for a link or a login, which stay here."""
         return (
             self.anchored().path
             if is_local(self.path) or getattr(self.path, "protocol", "") in _OBJECT_STORES
@@ -85,7 +85,7 @@ class File:
 
     @property
     def size(self) -> int:
-        """As it is stored. 0 if a server does not tell."""
+        """In bytes, as it is stored. 0 if a server does not tell."""
         with reaching(self.path):
             return self.path.stat().st_size or 0
 
@@ -114,13 +114,14 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Unpacked. Whatever goes wrong while it is read is put down to the file."""
+        """The decompressed bytes. Any error while they are read becomes an `InputError` that names the file."""
         with self._open_member() as stream, ExitStack() as stack:
             if packing := self._packing(stream):
                 stream = stack.enter_context(fsspec.compression.compr[packing](stream, mode="rb"))
             yield stream
 
     def check_expansion(self, unpacked: int) -> None:
+        """Refuse a file that unpacks to far more bytes than sales would, before it fills the memory."""
         if unpacked <= FREE_BYTES:
             return
         if (size := self.size) and unpacked > MAX_EXPANSION * size:
@@ -131,7 +132,7 @@ class File:
 
 
 class _Remote(io.RawIOBase):
-    """One of fsspec's files, which lack parts of a file's interface and whose errors quote the whole URL."""
+    """Wraps a file of fsspec's, which lacks parts of the `io` interface and whose errors quote the whole URL."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -166,6 +167,7 @@ class _Remote(io.RawIOBase):
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
+    """Turn the errors of a damaged or unreadable file into an `InputError` that names it."""
     try:
         yield
     except InputError:

@@ -14,6 +14,7 @@ from shelfcast.ingest.sources.files import File
 
 
 def folder_values(folders: Iterable[str]) -> dict[str, str]:
+    """The column and the value that each folder such as `store=7` stands for."""
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder.lstrip("="))
     return {unquote(name): unquote(value.replace("__HIVE_DEFAULT_PARTITION__", "")) for name, value in pairs}
 

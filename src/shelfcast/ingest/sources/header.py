@@ -19,8 +19,10 @@ _MOST_HEADER_ROWS = 4
 
 
 def find_header(rows: Sequence[Sequence[str]], named: Collection[str], file: str) -> tuple[int, list[str]]:
-    """The place and the names of the first row that has the columns asked for, is as full as the rows of data, and
-    holds no numbers."""
+    """The place of the header among the first `rows`, and its column names.
+
+    It is the first row that has the `named` columns, is as full as the rows of data, and holds no numbers.
+    """
     filled = [[cell.strip() for cell in cells if cell.strip()] for cells in rows]
     if not any(filled):
         raise InputError(f"{file} is empty: it needs a header and rows below it.")
@@ -92,7 +94,7 @@ def _count_up(numbers: Sequence[str]) -> bool:
 
 
 def _headings(levels: Sequence[Sequence[str]], left: int) -> list[str]:
-    """One for each column. Periods begin at the column `left`."""
+    """Join a header of several rows into one heading for each column. Periods begin at the column `left`."""
     headings = []
     path = [""] * len(levels)
     for place, cells in enumerate(zip_longest(*levels, fillvalue="")):

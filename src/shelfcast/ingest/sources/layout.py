@@ -31,7 +31,7 @@ _CALENDAR = re.compile(r"years?|quarters?|months?|week|weekday|day|hour|jahr|mon
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """The steps, in their order. A tidy table needs none."""
+    """The steps that make the rows tidy, in their order. A tidy table needs none."""
 
     carried: tuple[Carried, ...] = ()
     outline: Outline | None = None
@@ -39,7 +39,7 @@ class Layout:
     file_names: tuple[FileNames, ...] = ()
 
     def phrases(self) -> Iterator[str]:
-        """For a person."""
+        """The steps in words, for `check` to print."""
         if self.wide:
             yield f"a column per {self.wide.across}" + f", beside {self.wide.beside}" * bool(self.wide.beside)
         if self.outline:
@@ -90,7 +90,7 @@ def infer_layout(steps: Steps, settings: Settings, drivers: Sequence[str]) -> tu
 
 
 def _check_one_value(sample: Sample, labels: Sequence[str], settings: Settings) -> None:
-    """A pivot table may have a row for each of its values, such as units and revenue."""
+    """Refuse a pivot table that has rows for several values, such as units and revenue."""
     for name in labels:
         if name in sample.own(where_columns(settings.where)) or sample.frame[name].dtype.kind in "iufbM":
             continue
@@ -101,7 +101,7 @@ def _check_one_value(sample: Sample, labels: Sequence[str], settings: Settings) 
 
 
 def _file_names(table: Input, settings: Settings) -> list[FileNames]:
-    """For `file` and `sheet` wherever a column can stand, or else for one id that no source has."""
+    """Steps for the columns `file` and `sheet` if an option names them, or else for one id that no source has."""
     wanted = dict.fromkeys([*(settings.id or ()), *settings.attributes, *where_columns(settings.where)])
     absent = [name for name in wanted if all(spelling(name, source.columns) is None for source in table.sources)]
     ids = [name for name in absent if name in (settings.id or ())]
@@ -115,12 +115,12 @@ def _times(settings: Settings) -> list[str]:
 
 
 def _absent_id(sample: Sample, settings: Settings) -> str | None:
-    """A name that the user has for a column that a step is to make."""
+    """An `--id` that the table lacks, which is then the name for a column that a step makes."""
     return next((name for name in settings.id or () if not sample.own([name]) and fold(name) not in RESERVED), None)
 
 
 def _spread(sample: Sample, settings: Settings) -> list[str]:
-    """The columns that are a period or a month each."""
+    """The columns that each hold the sales of one period or month. Empty unless the table is wide."""
     if settings.wide is False or settings.count:
         return []
     columns = sample.input.sources[0].columns
@@ -154,6 +154,7 @@ def _is_mixed(sample: Sample, names: Sequence[str], settings: Settings) -> bool:
 def _outline(
     sample: Sample, labels: list[str], spread: list[str], carried: Sequence[Carried], settings: Settings
 ) -> Outline | None:
+    """The step that removes a report's subtotals, if it has any."""
     numbers = (name for name in sample.columns if name not in labels and sample.kind(name) == "number")
     summed = spread or sample.own([settings.target]) or list(numbers)
     if not (summed and labels):
@@ -175,6 +176,7 @@ def _outline(
 
 
 def _wide(sample: Sample, settings: Settings, drivers: Sequence[str]) -> Wide | None:
+    """The step that turns a column per period or per series into rows, if the table has such columns."""
     target = settings.target or "sales"
     if (spread := _spread(sample, settings)) and (wide := _across_time(sample, spread, settings.time, target)):
         return wide
@@ -205,7 +207,7 @@ def _wide(sample: Sample, settings: Settings, drivers: Sequence[str]) -> Wide | 
 
 
 def _across_time(sample: Sample, spread: list[str], time: str | None, target: str) -> Wide | None:
-    """The headings are whole periods, or another column has the year or the month that they lack."""
+    """The step for headings that are whole periods, or whose year or month stands in another column."""
     dated = bool(period_columns(spread))
     labels = [name for name in sample.columns if name not in spread]
     for name in labels if not dated or all(map(is_year, spread)) else ():
@@ -240,6 +242,7 @@ def _sums(sample: Sample, series: list[str], settings: Settings) -> tuple[str, .
 
 
 def _named_by(wide: Wide, sample: Sample, settings: Settings) -> Settings:
+    """The settings with the names of the columns that the `wide` step makes."""
     settings = replace(settings, target=wide.target)
     if wide.across != "series":
         return replace(settings, time=wide.heading)

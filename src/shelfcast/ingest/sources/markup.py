@@ -22,9 +22,9 @@ def column_number(letters: bytes) -> int:
 
 
 def uncalculated(archive: ZipFile, title: str) -> list[tuple[Cell, Cell]]:
-    """The ranges of formulas whose results their writer left to the spreadsheet.
+    """The ranges of formulas that have no stored result, because a spreadsheet was to calculate them on opening.
 
-    XlsxWriter stores 0 for those, unless it is given the result. Then some result in the column is not 0.
+    XlsxWriter stores 0 for those. So a column counts as calculated if any of its results is not 0.
     """
     if "xl/workbook.xml" not in archive.namelist() or not _CALCULATES_ON_OPENING.search(
         archive.read("xl/workbook.xml")
@@ -46,6 +46,7 @@ def _cell(column: bytes, row: bytes) -> Cell:
 
 
 def merged_in_ods(xml: bytes, title: str) -> Iterator[tuple[Cell, Cell]]:
+    """The first and the last cell of each range that is merged across rows."""
     if not re.search(rb"number-rows-spanned=[\"'](?!1[\"'])", xml):
         return
     sheet = None

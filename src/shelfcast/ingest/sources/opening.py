@@ -31,7 +31,10 @@ SALES = "the sales table"
 def open_input(
     given: Any, role: str, settings: Settings, also: Iterable[str | None], sheet: str | None = None
 ) -> Input:
-    """`role` names a table that has no file name. It should have the id and time columns, or `also` these."""
+    """Open what the user gave as a table. `role` is its name in messages if it has no file name.
+
+    The id and time columns, and those in `also`, help to find its header and its sheet.
+    """
     items = list(given) if isinstance(given, list | tuple) else [given]
     named = [
         name
@@ -52,7 +55,7 @@ def _short_name(path: Any) -> str:
 
 
 def is_file(item: Any) -> bool:
-    """Or a folder, a glob or the URL of one."""
+    """Whether an item is a file, a folder or a glob, on a disk or at a URL."""
     return is_path(item) and not is_database(item)
 
 

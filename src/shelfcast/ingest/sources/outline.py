@@ -22,7 +22,10 @@ Paths = dict[int, list[str]]
 
 @dataclass(frozen=True, kw_only=True)
 class Outline(Step):
-    """The levels are a column each, or all in the one column of a compact report. Such a table is held whole."""
+    """Keeps only a report's innermost rows. The table is held whole.
+
+    Its levels have a column each, or in a `compact` report all stand in one column.
+    """
 
     looks_back = True
 
@@ -33,7 +36,7 @@ class Outline(Step):
     names: str | None = None
     """Of a compact report: the column that gets the names of the series, if its levels have any."""
     dates: str | None = None
-    """Likewise for its dates."""
+    """Of a compact report: the column that gets the dates, if its levels have any."""
     qualified: bool = False
     """Whether a name includes those that head it, as `North / Jam`."""
 
@@ -84,7 +87,7 @@ class Outline(Step):
 
 
 def infer_outline(sample: Sample, labels: Sequence[str], summed: Sequence[str]) -> Outline | None:
-    """With a column for each level."""
+    """The step for a report that has a column for each level, if it has subtotals."""
     names = pd.DataFrame({name: sample.text(name) for name in labels})
     if not _subtotals(names, _values(sample.frame[list(summed)])).any():
         return None
@@ -92,7 +95,10 @@ def infer_outline(sample: Sample, labels: Sequence[str], summed: Sequence[str]) 
 
 
 def infer_compact(sample: Sample, label: str, summed: Sequence[str], names: str, dates: str | None) -> Outline | None:
-    """`names` and `dates` are what to call those columns. Without `dates`, no level is taken for a period."""
+    """The step for a report that has all its levels in the column `label`, if it has levels.
+
+    `names` and `dates` are what to call the columns that it makes. Without `dates`, no level is taken for a period.
+    """
     paths = _paths(sample.text(label).to_numpy(), _values(sample.frame[list(summed)]), sample.input.name)
     if all(len(path) == 1 for path in paths.values()):
         return None
@@ -144,7 +150,7 @@ def _subtotals(names: pd.DataFrame, values: np.ndarray) -> np.ndarray:
 
 
 def _paths(names: np.ndarray, values: np.ndarray, file: str) -> Paths:
-    """Of a compact report. In a plain list, every row is an innermost one."""
+    """The labels above each innermost row of a compact report. In a plain list, every row is an innermost one."""
     rows = np.flatnonzero((names != "") | ~np.isnan(values).all(axis=1))
     rests = total_labels(names[rows])
     edges = [row for row in (*rows[-1:], *rows[:1]) if rests.get(names[row]) == ""]
@@ -157,7 +163,7 @@ def _paths(names: np.ndarray, values: np.ndarray, file: str) -> Paths:
 
 
 def _grouped(rows: np.ndarray, names: np.ndarray, values: np.ndarray, total: np.ndarray | None) -> Paths | None:
-    """A group has its sum in the row that heads it, or an empty row there, or only its sum below it."""
+    """Find the groups by sums above them, empty rows above them, or sums below. `None` if there are none."""
     empty = np.isnan(values).all(axis=1)
     numbers = np.nan_to_num(values)
     rests = total_labels(names[rows])

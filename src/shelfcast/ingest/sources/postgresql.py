@@ -23,7 +23,7 @@ _ASKED_AS = {
 
 
 def select_all(*names: str | None) -> str:
-    """Of a table, by its schema and its name."""
+    """The statement that reads a whole table, given its schema and its name."""
     from psycopg.sql import Identifier
 
     return f"SELECT * FROM {Identifier(*filter(None, names)).as_string()}"
@@ -59,7 +59,10 @@ def stream_postgresql(connection: "Connection", query: str) -> Iterator[tuple[li
 
 
 def _same_server(connection: "Connection") -> str:
-    """Each driver has a libpq of its own, whose default socket may differ, and a URL may name several hosts."""
+    """A connection string for ADBC to the server that psycopg has reached.
+
+    Each driver has a libpq of its own, whose default socket may differ, and a URL may name several hosts.
+    """
     from psycopg.conninfo import make_conninfo
 
     own: Any = connection.connection.driver_connection
@@ -70,7 +73,7 @@ def _same_server(connection: "Connection") -> str:
 
 
 def _with_numbers(batch: pa.RecordBatch, kinds: Sequence[str]) -> pa.RecordBatch:
-    """ADBC gives `numeric` as text."""
+    """Convert the `numeric` columns, which ADBC gives as text."""
     columns = [
         from_digits(getattr(column, "storage", column)) if kind in _DIGITS else column
         for column, kind in zip(batch.columns, kinds, strict=True)

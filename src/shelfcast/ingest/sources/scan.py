@@ -23,11 +23,12 @@ class _Share:
 
     place: int
     source: Source | None
-    """`None` for one that Dask makes, and hands to the task."""
+    """`None` for a Dask partition, which is computed and handed to the task."""
     wrappers: tuple[Any, ...]
-    """Those of the whole source, from the inside out, each with nothing in it."""
+    """The steps and other wrappers around the whole source, from the inside out, each without its own source."""
 
     def wrapped(self, made: Source | None) -> Source:
+        """The piece inside copies of the wrappers. `made` is the Dask partition, if it is one."""
         source = self.source or made
         for hollow in self.wrappers:
             wrapper = copy.copy(hollow)
@@ -37,6 +38,7 @@ class _Share:
 
 
 def _hollow(wrapper: Any) -> Any:
+    """A copy of a wrapper without the source in it, so that a task is not sent all the rows."""
     hollow = copy.copy(wrapper)
     hollow.source = None
     if isinstance(hollow, AfterStep):
@@ -54,6 +56,8 @@ def _pieces(source: Source, crew: Crew) -> list[Piece]:
 
 @dataclass(frozen=True, eq=False)
 class _Reading:
+    """What the tasks of one pass share."""
+
     names: Names
     columns: Sequence[str]
     kept: InMemory | OnDisk | None
@@ -63,7 +67,7 @@ class _Reading:
     """Whether no later pass will need the chunks."""
 
     def chunks(self, number: int, shares: Sequence[_Share], made: Any, found: Found) -> Iterator[Chunk]:
-        """What the steps have `found` is known at the end, unless the chunks were kept."""
+        """The chunks of one stretch. If they have to be parsed, the steps' counts are added to `found` at the end."""
         if self.kept and not self.first and (chunks := self.kept.get(number, self.last)):
             yield from chunks
             return
@@ -93,8 +97,10 @@ def _read(
 
 
 class Scan:
-    """Columns of an input, to go through several times. They are read once if they fit in memory, and so is
-    text if it can wait in a `folder` on a disk."""
+    """Some columns of an input, cut into stretches, for several passes.
+
+    They are parsed only once if they fit in memory, or if they are text and there is a `folder` on a local disk.
+    """
 
     def __init__(
         self, table: Input, columns: Sequence[str], crew: Crew | None = None, folder: Path | None = None
@@ -121,7 +127,7 @@ class Scan:
         portable = crew.cluster is not None and all(piece.lazy or piece.path for piece in pieces)
         # Few rows are read sooner here than they could be sent to and fro.
         self.far = portable and (not paths or (many and crew.shares_folder and crew.sees(paths)))
-        """Whether the workers of a cluster read it."""
+        """Whether the workers of a cluster read it, as opposed to this machine's threads."""
         self._kept: InMemory | OnDisk | None = None if self.far or many else InMemory()
         if many and table.names.format == "csv" and folder and is_local(folder):
             self._kept = OnDisk(folder, table.names)
@@ -147,7 +153,7 @@ class Scan:
         return [warning for step, counts in (self._found or {}).items() for warning in step.warnings(counts)]
 
     def __iter__(self) -> Iterator[Chunk]:
-        """On this thread."""
+        """Make a pass on the calling thread."""
         reading = _Reading(self.input.names, self.columns, self._kept)
         for number, (shares, lazy) in enumerate(self._stretches):
             yield from reading.chunks(number, shares, None if lazy is None else _Unmade(lazy.compute), {})
@@ -155,7 +161,10 @@ class Scan:
     def map_and_add(
         self, function: Callable[..., Any], add: Callable[[Any], Any], *shared: Any, last: bool = False
     ) -> tuple[list[Any], Any]:
-        """As `Workers` do it, for a function of a stretch's chunks and the `shared` arguments."""
+        """Make a pass: `Workers.map_and_add` with `function(chunks, *shared)` for each stretch.
+
+        `last` says that no pass will follow.
+        """
         each = [
             (number, shares, lazy if lazy is None or self.far else _Unmade(lazy.compute))
             for number, (shares, lazy) in enumerate(self._stretches)

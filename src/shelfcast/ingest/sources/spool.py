@@ -29,7 +29,7 @@ class _Page(NamedTuple):
 
 
 class _File:
-    """It has no name, so the system frees it however the process ends, and no other user can open it."""
+    """A temporary file with no name, so the system frees it however the process ends, and no other user can open it."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, prefix="shelfcast-")  # noqa: SIM115
@@ -37,7 +37,7 @@ class _File:
         self.close = weakref.finalize(self, self._file.close)
 
     def append(self, table: pa.Table) -> tuple[int, int]:
-        """Where it starts, and its size."""
+        """Write a table, and give where it starts and its size."""
         sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
@@ -48,7 +48,7 @@ class _File:
         return start, size
 
     def read(self, page: _Page, places: list[int]) -> pa.RecordBatch:
-        """The `places` of the columns ascend."""
+        """Read some columns of a page. Their `places` must ascend."""
         with self._lock:
             self._file.seek(page.start)
             content = self._file.read(page.size)
@@ -98,7 +98,7 @@ class Spool:
 
 
 def _regrouped(stream: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """In batches of about half a chunk, whether they come a few rows at a time or all in one."""
+    """The stream in batches of about half a chunk, whether it comes a few rows at a time or all at once."""
     most = max(limits.CHUNK_ROWS // 2, 1)
     waiting: list[pa.RecordBatch] = []
     rows = size = 0

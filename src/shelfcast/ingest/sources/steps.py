@@ -25,7 +25,7 @@ Counts = Counter[Any]
 
 
 class Step(ABC):
-    """A frozen record of plain values, which can be stored as JSON."""
+    """One change to the rows of a source. It is a frozen dataclass of plain values, so a run can store it as JSON."""
 
     looks_back: ClassVar[bool] = False
     """Whether a row depends on others, so that a source cannot be read in pieces."""
@@ -36,13 +36,13 @@ class Step(ABC):
 
     @abstractmethod
     def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
-        """Some of those columns. What was found in the rows is added to the `counts`."""
+        """Read some of those columns from the source. What the step finds in the rows is added to the `counts`."""
 
     def check(self, counts: Counts, file: str) -> None:  # noqa: B027
         """Raise for a fault that only the counts of all the sources show."""
 
     def warnings(self, counts: Counts) -> Iterator[str]:
-        """From the counts of all the sources."""
+        """What to tell the user, given the counts of all the sources."""
         return iter(())
 
 
@@ -58,7 +58,7 @@ class AfterStep:
         self.step = step
         self.counts: Counts = Counter()
         self.whole = whole
-        """Is told the counts, unless this is only a piece of the source."""
+        """Called with the counts once the source has been read to its end. `None` for a piece of the source."""
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         counts: Counts = Counter()
@@ -82,7 +82,7 @@ class Steps:
         passes: dict[int, Counts] = {}
 
         def check(place: int, counts: Counts) -> None:
-            """A look at the first rows may reach the end. The step's fault then explains what it would find."""
+            """Run the step's check if a look at the first rows reads them all, as its error is then the clearest."""
             passes[place] = counts
             if place + 1 == len(passes) == len(table.sources):
                 total: Counts = Counter()
@@ -115,7 +115,7 @@ class Sample:
 
     @classmethod
     def of(cls, table: Input) -> Self:
-        """From the longest of the first sources, without the columns whose heading it has twice."""
+        """Sample the longest of the first few sources. Columns whose heading occurs twice are left out."""
         samples = []
         for source in table.sources[:_SAMPLE_BATCHES]:
             samples.append(cls(table, source, _first_rows(source.batches, source.columns)))
@@ -124,7 +124,7 @@ class Sample:
         return max(samples, key=lambda one: len(one.frame))
 
     def after(self, step: Step, table: Input) -> "Sample":
-        """`table` is the input after that step."""
+        """The sample with a step applied. `table` is the whole input after that step."""
         frame = _first_rows(lambda names: step.batches(self, names, Counter()), step.columns(self))
         return Sample(table, self, frame)
 
@@ -177,7 +177,7 @@ def where_columns(where: Iterable[str]) -> list[str]:
 
 
 def read_with(source: Source, columns: Sequence[str], needed: Iterable[str]) -> Iterator[Batch]:
-    """These columns, and those that a step `needed`, which it may spell as another source does."""
+    """Read the `columns` and those that a step has `needed`, under these spellings whatever the source's own are."""
     own = {name: spelling(name, source.columns) for name in dict.fromkeys([*columns, *needed])}
     if lacking := [name for name, found in own.items() if found is None]:
         raise InputError(f"{source.name} has no column {lacking[0]!r}, which the other files have. Export it as those.")

@@ -33,7 +33,7 @@ def _numbered(frames: Iterator[pd.DataFrame], before: int) -> Iterator[Batch]:
 
 
 class Frame:
-    """A pandas or Dask DataFrame. It is only ever read."""
+    """A pandas or Dask DataFrame, which is never modified."""
 
     format = "frame"
     encoding: str | None = None

@@ -28,7 +28,7 @@ _PART_OF_YEAR = re.compile(r"(?<![a-z])(?:q|h|qtr|quarter)\.? ?[1-4](?!\d)", re.
 
 @dataclass(frozen=True, kw_only=True)
 class Wide(Step):
-    """An empty cell is a period without a row, as in a pivot table."""
+    """Turns a column per period or per series into rows. An empty cell gives no row, as in a pivot table."""
 
     across: Literal["period", "month", "year", "series"]
     """What a column holds."""
@@ -38,11 +38,11 @@ class Wide(Step):
     beside: str | None = None
     """The column that has the year of the months, or the month of the years."""
     months: tuple[str, ...] = ()
-    """Beside years, the months of that column in their order."""
+    """With a column per year: the months in the column `beside`, in their order."""
     labels: tuple[str, ...] = ()
-    """Beside series, the columns that are none."""
+    """With a column per series: the columns that are not series."""
     sums: tuple[str, ...] = ()
-    """Beside series, the columns that add some of them up."""
+    """With a column per series: the columns that add some series up."""
     planned: bool = False
     """Whether a row without any sales still brings every series its drivers."""
 
@@ -97,7 +97,7 @@ class Wide(Step):
             yield Batch(frame=pd.DataFrame(long, copy=False), lines=lines[rows], overlong=overlong)
 
     def _dates(self, part: str, headings: Sequence[str], file: str) -> list[str]:
-        """Of the cells in a row that has this year, or this month."""
+        """The date of each cell in a row whose year or month is `part`."""
         if self.across == "month":
             return _months_of(part, headings, file)
         if part not in self.months:
@@ -110,7 +110,10 @@ class Wide(Step):
 
 
 def period_columns(columns: Sequence[str]) -> list[str]:
-    """All that have a digit, from the first date on. So a mistyped date is rejected, and not taken for a label."""
+    """The headings that are periods: from the first date on, all that have a digit.
+
+    So a mistyped date is rejected, and not taken for a label.
+    """
     numbered = [name for name in columns if re.search(r"\d", name) and not _UNNAMED.fullmatch(name)]
     numbered = [name for name in numbered if not TOTAL.search(name)]
     for place, name in enumerate(islice(numbered, 20)):
@@ -120,7 +123,7 @@ def period_columns(columns: Sequence[str]) -> list[str]:
 
 
 def _finest(periods: list[str]) -> list[str]:
-    """Years and quarters beside shorter periods are their sums."""
+    """Drop years and quarters that stand beside shorter periods, since they are sums of those."""
     for coarse in (_WHOLE_YEAR.fullmatch, _PART_OF_YEAR.search):
         finer = [name for name in periods if not coarse(name)]
         periods = finer if len(finer) >= min(LEAST_PERIODS, len(periods)) else periods
@@ -128,7 +131,7 @@ def _finest(periods: list[str]) -> list[str]:
 
 
 def month_columns(columns: Sequence[str]) -> list[str]:
-    """Those headed by months that follow one another, without a year."""
+    """The headings that are consecutive months without a year."""
     months = {name: month for name in columns if (month := month_number(name))}
     steps = [(after - before) % 12 for before, after in pairwise(months.values())]
     # Stores may be numbered from 1.

@@ -53,7 +53,7 @@ class Sheet:
 
 
 def is_workbook(file: File) -> bool:
-    """Many systems call their tab-separated text .xls, so that Excel opens it."""
+    """By the suffix, or else by the first bytes: many systems call their tab-separated text .xls."""
     if file.suffix in (TEXT | WORKBOOK) - {".xls"}:
         return file.suffix in WORKBOOK
     with file.open() as stream:
@@ -105,7 +105,7 @@ def open_sheets(file: File, wanted: str | None, named: Collection[str]) -> list[
 
 
 def _check_calculated(sheet: Sheet, places: Collection[int], named: Collection[str]) -> None:
-    """`places` are the columns that have formulas without a result."""
+    """Refuse a `named` column that has no values, only formulas. `places` are the columns with such formulas."""
     for place, name in enumerate(sheet.columns):
         if place in places and fold(name) in map(fold, named) and all(row[place] == "" for row in sheet.rows):
             raise InputError(
@@ -115,7 +115,7 @@ def _check_calculated(sheet: Sheet, places: Collection[int], named: Collection[s
 
 
 def _check_size(file: File, archive: zipfile.ZipFile) -> None:
-    """calamine holds the whole rectangle up to the farthest value, and ends the process if that does not fit."""
+    """Refuse a sheet that is too large: calamine holds every cell up to the farthest, and aborts if they do not fit."""
     file.check_expansion(sum(member.file_size for member in archive.infolist()))
     for xml in (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/")):
         if far := set(_FAR_CELL.findall(xml)):
@@ -132,7 +132,7 @@ def _check_size(file: File, archive: zipfile.ZipFile) -> None:
 def _cells(
     book: CalamineWorkbook, title: str, archive: zipfile.ZipFile | None, unknown: list[tuple[Cell, Cell]]
 ) -> list[list[Any]]:
-    """A cell that is merged down a column shows in all its rows. The `unknown` ranges are blank."""
+    """A sheet's rows. A cell that is merged down a column shows in all its rows. The `unknown` ranges are blank."""
     # calamine reads the merged cells of every format but OpenDocument.
     ods = archive if archive and "content.xml" in archive.namelist() else None
     sheet = book.get_sheet_by_name(title, load_merged_cells=not ods)
@@ -164,7 +164,10 @@ def _column(cells: list[Any]) -> pd.Series:
 
 
 def _swapped(dates: list[datetime.date], texts: list[str]) -> dict[Any, Any]:
-    """A spreadsheet that expects months first takes 02/01 for February, and leaves 13/01 as text. Undo the first."""
+    """The mended value of each date whose day and month a spreadsheet has swapped.
+
+    One that expects months first takes 02/01 for February, and leaves 13/01 as text.
+    """
     typed = [found for text in texts if (found := _TYPED_DATE.match(text))]
     if not (dates and typed) or any(date.day > 12 for date in dates):
         return {}

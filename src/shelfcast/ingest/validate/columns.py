@@ -25,6 +25,7 @@ def present(names: Sequence[str], table: Input) -> list[str]:
 
 
 def find(option: str, name: str, tables: Sequence[Input]) -> str:
+    """The column that an option names, as the tables spell it. If there is none, the error suggests the nearest."""
     columns = list(dict.fromkeys(column for table in tables for column in table.columns))
     where = " or ".join(table.name for table in tables)
     for table in tables:

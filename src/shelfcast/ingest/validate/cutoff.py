@@ -17,7 +17,7 @@ _INSTANT = pd.Timedelta(1, "s")
 
 
 def _end_of(text: str) -> pd.Timestamp:
-    """A date without a time includes its whole day."""
+    """The last moment that a text includes: for a date without a time, the end of its day."""
     return pd.Timestamp(text) + (DAY - pd.Timedelta(1) if ":" not in text else pd.Timedelta(0))
 
 
@@ -28,7 +28,7 @@ class Cutoff:
     """The frequency of the rows, or `None` for a log."""
 
     def allows(self, stamps: pd.DatetimeIndex) -> np.ndarray:
-        """A row that is dated by the start of a week or month counts once that is over, or if it is the one named."""
+        """Which stamps count. A week or month that is dated by its start counts once it is over, or if it is named."""
         local = stamps.tz_localize(None)
         end = _end_of(self.as_of)
         row_freq = self.row_freq
@@ -38,7 +38,7 @@ class Cutoff:
         return np.asarray(over | (local.normalize() == end.normalize()))
 
     def history(self, stamps: pd.DatetimeIndex, file: str) -> pd.DatetimeIndex:
-        """The stamps that are allowed, carried on to the cutoff where the shops were merely shut."""
+        """The stamps that count, extended to the cutoff if the shops were only shut. Raises for stale input."""
         kept = stamps[self.allows(stamps)]
         end = _end_of(self.as_of)
         if kept.empty:

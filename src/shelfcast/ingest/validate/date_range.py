@@ -12,11 +12,11 @@ from shelfcast.ingest.validate.rows import max_unreadable
 _MISTAKE = 7.5
 """What it takes to believe that a date is wrong: about one in 2,000."""
 _REPEATED = 1.5
-"""The same for a date that follows a wrong one at the usual step, since a slip is often repeated."""
+"""What it takes for a date that follows a wrong one at the usual step, since a slip is often repeated."""
 _ALONE = 5.0
-"""The most that a nearly empty period shows, since a store may really report alone."""
+"""The most evidence that a nearly empty period gives, since a store may really report alone."""
 _HOLE = 3.0
-"""What it shows if a table that is otherwise complete lacks as many rows as lie outside it."""
+"""The evidence from a table that is complete but for about as many rows as lie outside it."""
 _RECENT_GAPS = 100
 _RECENT_COUNTS = 20
 _LEAST_DAYS = 5
@@ -104,9 +104,10 @@ def _left_holes(gaps: np.ndarray, rows: np.ndarray, strays: float) -> bool:
 
 
 def _near_range(stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[int, int]:
-    """The first and last time that lie beyond no gap of half a year for which the history gives no precedent.
+    """The first and the last time, leaving out rows beyond a gap of over half a year that has no precedent.
 
-    A wrong year, or a date that stands for "unknown", can be on a whole day's rows."""
+    This catches a wrong year, or a date that stands for "unknown", even on a whole day's rows.
+    """
     order = np.flatnonzero(counts)[np.argsort(stamps.asi8[counts > 0])]
     everything = pd.Timestamp.min.value, pd.Timestamp.max.value
     if len(order) < 4:

@@ -28,6 +28,7 @@ class RowRules:
 
 
 def _built(hint: Any, value: Any) -> Any:
+    """A value from JSON, rebuilt as the dataclasses and tuples of this type hint."""
     if value is None:
         return None
     if get_origin(hint) is UnionType:
@@ -41,7 +42,7 @@ def _built(hint: Any, value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
-    """`dataclasses.asdict` gives its JSON, and `of` takes it back."""
+    """How an input is written. `dataclasses.asdict` gives its JSON, and `of` reads that back."""
 
     encoding: str | None
     decimal: str | None
@@ -49,13 +50,13 @@ class Description:
     layout: Layout
     rows: RowRules
     is_log: bool = False
-    """Whether several rows of a series and date are sales of their own, which one quiet day's may not show."""
+    """Whether several rows of a series and date are separate sales. A quiet day's update may not show that."""
     timed: bool = False
     """Whether its lines have times of day."""
     has_totals: bool = False
     """Whether it has series that only sum others."""
     exports: int = 1
-    """How many files have brought sales, by now."""
+    """How many files of sales the run has read so far, with those of its updates."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
@@ -63,7 +64,7 @@ class Description:
 
 
 def _are_totals(sample: Sample, settings: Settings) -> bool:
-    """One row for nearly every series and period. A column `returned` then counts something, and marks no line."""
+    """Whether nearly every series and period has just one row. A column `returned` is then a count, and no flag."""
     names = sample.own([settings.time, *(settings.id or ())])
     if not settings.target or len(names) <= len(settings.id or ()):
         return False
@@ -77,7 +78,7 @@ def _are_totals(sample: Sample, settings: Settings) -> bool:
 
 
 def looks_like_a_log(sample: Sample, settings: Settings) -> bool:
-    """By the first rows. A wrong guess costs time, and changes no number."""
+    """Whether the first rows look like a till log. A wrong guess costs time, and changes no number."""
     names = sample.own([settings.time, *(settings.id or ())])
     if len(names) <= len(settings.id or ()):
         return False
@@ -87,6 +88,7 @@ def looks_like_a_log(sample: Sample, settings: Settings) -> bool:
 
 
 def infer_marks(steps: Steps, where: Where | None, settings: Settings) -> MarkedLines | None:
+    """The step for refunds and voids, if the rows are single sales and a column marks them."""
     taken = [*(settings.id or ()), str(settings.time), *settings.attributes, *driver_columns(settings)]
     if _are_totals(steps.sample, settings):
         return None

@@ -46,11 +46,12 @@ class DriverParser:
     example: str = field(default="", init=False)
 
     def fresh(self) -> Self:
+        """A copy that has counted no unreadable cells."""
         return replace(self)
 
     @classmethod
     def add(cls, parts: Sequence[Self]) -> Self:
-        """From those of consecutive stretches."""
+        """Combine the parsers of consecutive stretches."""
         total = parts[0].fresh()
         total.unreadable = sum(part.unreadable for part in parts)
         total.example = next((part.example for part in parts if part.example), "")
@@ -58,7 +59,7 @@ class DriverParser:
         return total
 
     def read(self, chunk: Chunk) -> np.ndarray:
-        """float32: NaN for a blank, and for a category its place among the levels."""
+        """The values as float32, with NaN for a blank and a category's place among its levels. Faults are counted."""
         values, unreadable = self.parse(chunk.frame[self.driver.name])
         if cells := int(unreadable.sum()):
             self._note(chunk, cells, int(unreadable.argmax()))
@@ -102,7 +103,7 @@ class DriverParser:
 
 
 def driver_parsers(name: str, profiles: Sequence[Profile], settings: Settings) -> dict[Profile, DriverParser]:
-    """For each input that has this column. They agree on its kind."""
+    """A parser for each input that has this driver's column. They all agree on its kind."""
     counts = {profile: profile.drivers[name].rows for profile in profiles if name in profile.drivers}
     switch = _switch(name, settings)
     known = name in settings.known
@@ -133,7 +134,7 @@ def driver_parsers(name: str, profiles: Sequence[Profile], settings: Settings) -
 
 
 def stored_parser(driver: Driver, profile: Profile, settings: Settings) -> DriverParser:
-    """For a further input, of a driver whose kind and levels are settled."""
+    """A parser for a later input, of a driver whose kind and levels are settled."""
     counts = profile.drivers[driver.name].rows
     switch = _switch(driver.name, settings)
     written_as: Literal["flags", "numbers", "levels"] = "numbers"
@@ -171,7 +172,7 @@ def _written_as(values: pd.Index) -> str:
 
 
 def _kind(name: str, readings: list[tuple[np.ndarray, np.ndarray]]) -> Literal["flag", "price", "number"]:
-    """From each input's distinct values, and how many rows have them."""
+    """The kind of a numeric driver, from each input's distinct values and how many rows have each."""
     if all(((values == 0) | (values == 1) | np.isnan(values)).all() for values, _ in readings):
         return "flag"
     own_price = PRICE.search(name.casefold()) and not _NOT_OURS.search(name.casefold())

@@ -37,7 +37,7 @@ def _frame(rows: Rows) -> pd.DataFrame:
 
 
 def _overlap(rows: pd.DataFrame) -> tuple[pd.Index, pd.DataFrame]:
-    """The rows that an earlier file has too, and those of a period of which no file has all that the others have."""
+    """The rows that an earlier file has too, and those of a slot in which no file has all that the others have."""
     if rows.empty or rows.file.min() == rows.file.max():
         return rows.index[:0], rows[:0]
     files = rows.groupby("slot", sort=False).file
@@ -50,7 +50,11 @@ def _overlap(rows: pd.DataFrame) -> tuple[pd.Index, pd.DataFrame]:
 
 
 def _echoes(rows: pd.DataFrame) -> pd.DataFrame:
-    """By file and period: its kinds of sale, those that `met` an earlier file's slot, and those it `echoed`."""
+    """Counts by file and period, to find exports that differ only in an idle column.
+
+    `kinds` counts the distinct sales, `met` those in a slot that an earlier file has, and `echoed` those that an
+    earlier file has just as often.
+    """
     kinds = rows.groupby(["file", "period", "slot", "moment", "sales"]).size().reset_index(name="rows")
     met = kinds.file > kinds.groupby("slot").file.transform("min")
     kinds = kinds.assign(kinds=1, met=met, echoed=kinds.duplicated(["moment", "sales", "rows"]))
@@ -59,7 +63,7 @@ def _echoes(rows: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Copies:
-    """What some buckets say about the copies in an input. It adds up."""
+    """What some buckets show about the copies in an input. Those of several are combined by `add`."""
 
     counts: Counter[str]
     examples: dict[str, list[int]]
@@ -128,14 +132,14 @@ class Dropped:
     """Which copies the input has that must not be counted."""
 
     overlap: bool
-    """Rows that an earlier file has too."""
+    """Whether to drop the rows that an earlier file has too."""
     again: bool
-    """Any copy, even within a file."""
+    """Whether to drop every copy, even within a file."""
     is_log: bool
     """Whether several rows of a series and date are sales of their own."""
 
     def without(self, rows: Rows) -> np.ndarray:
-        """A bucket's sales, blank in those rows."""
+        """A bucket's sales, with NaN in the rows that are dropped."""
         if not (self.overlap or self.again):
             return rows["sales"]
         frame = _frame(rows)
@@ -145,7 +149,7 @@ class Dropped:
 
 
 def judge_copies(copies: Copies, names: Names, settings: Settings, diagnostics: Diagnostics, is_log: bool) -> Dropped:
-    """From those of the whole input. `is_log` says that it is known to be one, which one day's rows may not show."""
+    """Decide which copies to drop, or raise if that is unclear. `is_log` says that the input is known as a log."""
     counts, counting = copies.counts, settings.count or is_log
     is_log = bool(counting or counts["timed"] or counts["crowded_slots"] > _LOG_SHARE * counts["slots"])
     within_files = settings.duplicates == "drop" or _are_mistakes(copies, names, counting, is_log, diagnostics)
@@ -163,7 +167,7 @@ def _rows(copies: Copies, names: Names, *kinds: str) -> str:
 
 
 def _are_mistakes(copies: Copies, names: Names, counting: bool, is_log: bool, diagnostics: Diagnostics) -> bool:
-    """Of the copies within a file."""
+    """Whether the copies within a file are mistakes. It also warns or raises about files that overlap."""
     counts = copies.counts
     examples = {kind: list(map(names.where, row_ids)) for kind, row_ids in copies.examples.items()}
     if copies.echoes is not None and not counts["overlap"]:

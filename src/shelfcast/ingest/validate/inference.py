@@ -64,7 +64,7 @@ def _numbers_periods(column: pd.Series) -> bool:
 
 
 def _marks_lines(column: pd.Series) -> bool:
-    """Refunds and voids are no series of their own."""
+    """Whether a column tells sales from refunds and voids, which rules it out as an id."""
     return column.nunique() <= MOST_KINDS and marks_lines(pd.Series(text(column)).value_counts(normalize=True))
 
 

@@ -24,7 +24,7 @@ def describe_series(chunk: Chunk, ids: Sequence[str], attributes: Sequence[str])
 
 
 def constant(chunk: Chunk, name: str, groups: np.ndarray, count: int) -> tuple[pd.Series, tuple[int, int] | None]:
-    """A column's value in each group, where blanks give way. Also two rows of a group that disagree, if any do."""
+    """A column's value in each group, ignoring blanks. Also two rows of a group that disagree, if any do."""
     codes, texts = labels(chunk.frame[name])
     given = (texts != "")[codes]
     rows = np.arange(len(groups), dtype=np.int32)
@@ -38,7 +38,7 @@ def constant(chunk: Chunk, name: str, groups: np.ndarray, count: int) -> tuple[p
 
 
 def not_constant(chunk: Chunk, name: str, rows: tuple[int, int]) -> InputError:
-    """The error for an attribute that is not one."""
+    """The error for an attribute that varies within a series."""
     first, second = sorted(rows)
     one, other = text(chunk.frame[name].iloc[[first, second]])
     return InputError(

@@ -20,7 +20,7 @@ _ROUNDED = r"^\d[.,]\d+E\+\d\d$"
 
 
 def lint(sales: SalesInput, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[str]:
-    """`keys` and `hashes` are the series'."""
+    """Warn of doubtful encodings, ids and periods. `keys` and `hashes` are those of the series."""
     guessed = None if sales.settings.encoding else sales.input.sources[0].encoding
     rows = sales.profile.series_rows[np.searchsorted(sales.profile.hashes, hashes)]
     coded = {name: labels(keys[name]) for name in sales.ids if keys[name].dtype.kind not in "iuf"}
@@ -42,7 +42,7 @@ def lint(sales: SalesInput, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[
 
 
 def lint_joining(keys: pd.DataFrame, joining: np.ndarray, settings: Settings) -> Iterator[str]:
-    """Of the series at these places, which a stored run did not have."""
+    """Warn of doubtful ids and blank attributes in the series that an update adds. `joining` has their places."""
     if not len(joining):
         return
     for name in settings.id or ():
@@ -58,6 +58,7 @@ def lint_joining(keys: pd.DataFrame, joining: np.ndarray, settings: Settings) ->
 
 
 def _spellings(name: str, texts: np.ndarray, new: np.ndarray | slice = slice(None)) -> Iterator[str]:
+    """Warn of names that differ only by a likely slip, and of rounded codes. Only the `new` texts are suspected."""
     written = pa.array(texts, pa.string())
     plain = pc.utf8_lower(written)
     for pattern, replacement in _SLIPS.items():

@@ -41,7 +41,7 @@ class Mark:
     acts_on: tuple[str, ...]
     """The meanings that change a line. With the others it counts as it is written."""
     doubts: tuple[str, ...] = ()
-    """The meanings with which it counts as it is written, and that the user should hear of."""
+    """The meanings that leave a line as it is written, but with a warning."""
 
     def meanings(self, texts: np.ndarray) -> np.ndarray:
         if self.written_as == "flag":
@@ -60,7 +60,7 @@ class Mark:
 
 @dataclass(frozen=True, kw_only=True)
 class MarkedLines(Step):
-    """Refunds are subtracted, and the rest is left out. Without a `target`, refunds are left out too."""
+    """Subtracts refunds, and leaves out voids and other lines that are no sale. Without a `target`, refunds go too."""
 
     marks: tuple[Mark, ...]
     target: str | None
@@ -149,7 +149,7 @@ def _balances(frame: pd.DataFrame, own: Sequence[Mark], quantities: np.ndarray) 
 def infer_marked_lines(
     sample: Sample, target: str | None, taken: Sequence[str], where: Sequence[Condition]
 ) -> MarkedLines | None:
-    """Columns that are `taken` by another role mark nothing: a product may be called Return."""
+    """The step for the columns that mark lines, if any do. Those `taken` by a role do not: a product may be Return."""
     stated = {found: one.wanted for one in where for found in sample.own([one.column])}
     free = [
         name for name in sample.columns if name not in sample.own([target, *taken]) and ANY not in stated.get(name, ())
@@ -224,14 +224,14 @@ def _is_unsold(cell: str) -> bool:
 
 
 def _quantities(column: pd.Series) -> np.ndarray:
-    """Good for their signs and rough sizes: the decimal mark is not settled yet."""
+    """The numbers, good only for their signs and rough sizes, since the decimal mark is not settled yet."""
     codes, _, by_mark, _ = readings(column)
     values = np.fmin(*by_mark.values()).astype(float)
     return values if codes is None else values[codes]
 
 
 def _negated(column: pd.Series, rows: np.ndarray) -> Any:
-    """Text stays text, for its decimal mark is yet to be inferred."""
+    """The column with these rows made negative. Text stays text, since its decimal mark is yet to be inferred."""
     if column.dtype.kind in "iufb":
         return column.to_numpy(float, na_value=np.nan) * np.where(rows, -1, 1)
     codes, values = distinct(column)

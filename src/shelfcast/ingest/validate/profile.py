@@ -29,7 +29,7 @@ _WITHIN_THE_HOUR = r":\d\d(?::\d\d(?:\.\d+)?)?|^(\d{5}[.,]\d\d)\d+$|^(1\d{6})(?:
 
 
 def _counts(values: pd.Index, **counts: np.ndarray) -> pd.DataFrame:
-    """By value, from lookup tables that end with the entry for nulls."""
+    """A frame of counts indexed by value, from lookup tables. Nulls and values with no rows are left out."""
     frame = pd.DataFrame({name: column[:-1] for name, column in counts.items()}, index=values)
     return frame if frame.rows.all() else frame.take(np.flatnonzero(frame.rows))
 
@@ -48,7 +48,7 @@ def _merged(counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _thinned(times: pd.DataFrame) -> pd.DataFrame:
-    """Of too many stamps, the first and the last of each hour: they give the same days, span and opening hours."""
+    """If there are too many stamps, keep the first and the last of each hour. They give the same days and hours."""
     if len(times) <= min(MOST_STAMPS, MAX_PERIODS):
         return times
     if isinstance(times.index, pd.DatetimeIndex):
@@ -78,7 +78,7 @@ class Profile:
     """How many rows have each date, each driver's values and each series."""
 
     def __init__(self, names: Names, time: str | None, drivers: Sequence[str], target: str | None) -> None:
-        """Of no rows."""
+        """An empty profile."""
         self.name = names.name
         self.time = time
         self.target = target
@@ -99,6 +99,7 @@ class Profile:
         target: str | None = None,
         ids: Sequence[str] | None = None,
     ) -> Self:
+        """Make the first pass over an input."""
         return scan.map_and_add(cls._of_stretch, cls.add, cls(scan.input.names, time, drivers, target), ids)[1]
 
     @classmethod
@@ -114,7 +115,7 @@ class Profile:
 
     @classmethod
     def add(cls, parts: Sequence[Self]) -> Self:
-        """From those of consecutive stretches."""
+        """Combine the profiles of consecutive stretches."""
         total = copy(parts[0])
         total.rows = sum(part.rows for part in parts)
         total.has_totals = any(part.has_totals for part in parts)
@@ -173,7 +174,7 @@ class Profile:
         return settings.decimal or infer_decimal(self._doubtful.rows, f"{self.name}, column {self.target!r}")
 
     def dates(self, settings: Settings, sales: DateFormat | None = None) -> Dates:
-        """With a code for each distinct value. `sales` is the format of the sales, if this is a table for them."""
+        """Infer the dates' format, and read each distinct value. A joined table is given that of the `sales`."""
         rows = self.dated_rows.astype(float)
         return read_dates(self.times, settings.date_format, self.name, sales, settings.timezone, rows, self._is_parquet)
 

@@ -60,7 +60,7 @@ def _with_side(
     file: str,
     diagnostics: Diagnostics,
 ) -> FiscalWeeks:
-    """Dated by the start or the end: as the heading says, or as the longer periods sell more, or by the weekday."""
+    """Decide whether fiscal periods are dated by their start or end: by the heading, their sales, or the weekday."""
     headed = {_SIDES[word] for word in tokens(split_camel_case(time)) if word in _SIDES}
     by_end = headed.pop() if len(headed) == 1 else sales_date_the_end(totals().reindex(dates), found.per_year)
     calendar = fiscal_weeks(dates, by_end) or found

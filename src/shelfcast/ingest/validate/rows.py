@@ -35,7 +35,7 @@ class RowFilter:
 
     @classmethod
     def add(cls, parts: Sequence[Self]) -> Self:
-        """From those of consecutive stretches."""
+        """Combine the filters of consecutive stretches."""
         total = cls(parts[0].name, parts[0].rows)
         total.kept = sum(part.kept for part in parts)
         total.count = sum(part.count for part in parts)
@@ -45,7 +45,7 @@ class RowFilter:
         return total
 
     def dated(self, chunk: Chunk, time: str, dates: Dates, faults: Faults) -> np.ndarray | None:
-        """Which rows to keep, or `None` for all."""
+        """Which rows of a table with dates to keep, or `None` for all."""
         undated = dates.stamps[:-1].hasnans or dates.codes.min(initial=0) < 0
         if not (faults or undated or len(chunk.overlong)):
             self.kept += len(chunk)
@@ -55,9 +55,11 @@ class RowFilter:
         return self._set_aside(chunk, faults, _padding(chunk, rows, time))
 
     def undated(self, chunk: Chunk, faults: Faults) -> np.ndarray:
+        """Which rows of a table without dates to keep."""
         return self._set_aside(chunk, faults, _padding(chunk, np.ones(len(chunk), bool), None))
 
     def close(self, diagnostics: Diagnostics) -> None:
+        """Report the rejected rows, or raise if they are the majority."""
         if self.count > self.kept:
             raise self._too_many()
         if self.count:

@@ -41,7 +41,7 @@ class RowParser:
 
     name: str
     rows: int
-    """Of the whole input."""
+    """How many rows the whole input has."""
     time: str
     target: str | None
     decimal: str | None
@@ -92,6 +92,7 @@ def _filtered(chunks: Iterable[Chunk], parser: RowParser) -> tuple[None, RowFilt
 def _sellers(
     chunks: Iterable[Chunk], parser: RowParser, ids: Sequence[str], wanted: np.ndarray
 ) -> tuple[None, pd.DataFrame]:
+    """The series that have sales on each of the `wanted` days."""
     parts = []
     for chunk in chunks:
         days, sales = parser.days(chunk)
@@ -115,7 +116,7 @@ def _summed(parts: Sequence[pd.Series]) -> pd.Series:
 
 
 def thinned(stamps: pd.DatetimeIndex, counts: np.ndarray) -> pd.Series:
-    """Each day's first stamp, with its number of rows, and its last. They give the same timeline as all would."""
+    """The first and the last stamp of each day, which give the same timeline. The first has the day's row count."""
     rows = pd.Series(counts, stamps).sort_index()
     days = rows.index.tz_localize(None).normalize()
     first, last = ~days.duplicated(), ~days.duplicated(keep="last")
@@ -124,6 +125,8 @@ def thinned(stamps: pd.DatetimeIndex, counts: np.ndarray) -> pd.Series:
 
 
 class SalesInput:
+    """The first pass over the sales, and the formats and the timeline that follow from it."""
+
     goes_on = False
     """Whether it continues a stored run."""
     known_as_log = False
@@ -181,6 +184,7 @@ class SalesInput:
         return self.dates.format
 
     def settled(self, hashes: np.ndarray) -> Settled:
+        """What is known beforehand of which series are totals: nothing, unless there is a stored run."""
         return Settled(real=np.zeros(len(hashes), bool), has_totals=False)
 
     def _read_dates(self) -> Dates:
@@ -196,7 +200,7 @@ class SalesInput:
         )
 
     def _all_stamps(self, stamps: pd.DatetimeIndex, counts: np.ndarray) -> tuple[pd.DatetimeIndex, np.ndarray]:
-        """Those of the whole history, from this input's."""
+        """The stamps and counts of the whole history. An update adds the stored run's to this input's."""
         return stamps, counts
 
     def _series_on(self, wanted: np.ndarray) -> list[set[int]]:

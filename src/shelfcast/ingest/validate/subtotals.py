@@ -22,12 +22,12 @@ _LEAST_UNITS = 50
 
 
 class Settled(NamedTuple):
-    """What a run has shown of a later input's series. One day's sums agree or differ by chance."""
+    """What a stored run knows of totals among a later input's series. One day's sums could agree by chance."""
 
     real: np.ndarray
-    """Which are no totals, whatever they are called."""
+    """Which series are real ones, whatever they are called."""
     has_totals: bool
-    """Whether the others are, if they are called so."""
+    """Whether the run had totals, so that any other series that is called one is taken for one."""
 
 
 def total_series(
@@ -108,7 +108,7 @@ class Subtotals:
         return total
 
     def check(self, units: np.ndarray, file: str) -> None:
-        """With lines of totals at up to three levels, a series' `units` hold its sales two to four times."""
+        """Raise if the marked lines sum the others, so that a series' `units` count its sales 2 to 4 times."""
         for name, marked in self._units.items():
             mixed = (marked != 0) & ~np.isclose(marked, units)
             once = marked[mixed].sum()

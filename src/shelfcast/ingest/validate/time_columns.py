@@ -86,7 +86,7 @@ def _samples(table: Input, names: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 def _first_values(table: Input, name: str) -> np.ndarray:
-    """From one batch, since an ordinary table with a column of years comes this way too."""
+    """A sample from the first batch only. It must be cheap, as any table with a column of years is looked at."""
     batch = next(table.sources[0].batches([name]), None)
     return np.array([], object) if batch is None else sample(batch.frame[name])
 
@@ -117,6 +117,7 @@ def infer_parts(table: Input, settings: Settings, time: str | None) -> Parts:
 
 
 def _finest(family: Parts, samples: dict[str, np.ndarray]) -> Parts:
+    """The parts that make the finest date out of one set of columns."""
     if "month" in family and len(samples[family["month"]]) > 2:
         # Over several months, such small numbers are the day of the week, or the week of the month.
         family = {
@@ -160,7 +161,7 @@ def named_parts(table: Input, names: Sequence[str]) -> Parts:
 
 
 def _role_by_values(texts: np.ndarray, parts: Collection[str], unknown: int) -> str:
-    """Empty unless the numbers run to where only one kind of part ends."""
+    """The part of a date that a column holds, by its largest number. Empty if that does not tell."""
     largest = _largest(texts)
     if "date" in parts or "day" in parts:
         return "hour" if largest <= 24 else ""

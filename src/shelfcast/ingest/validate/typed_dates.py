@@ -13,7 +13,7 @@ from shelfcast.ingest.sources.chunks import Chunk, stack_frames
 
 
 def typed_dates(chunk: Chunk, names: list[str], settings: Settings, sales: DateFormat) -> list[pd.DatetimeIndex]:
-    """Of each of these columns, on the local clock. They are read together, since one may settle the other's format."""
+    """The dates of each column, on the local clock. They are read together, as one may settle the other's format."""
     found = dict.fromkeys(names, pd.DatetimeIndex([pd.NaT] * len(chunk)))
     given = {name: text(chunk.frame[name]) != "" for name in names if name in chunk.frame}
     if not (filled := [name for name, rows in given.items() if rows.any()]):
@@ -31,7 +31,10 @@ def typed_dates(chunk: Chunk, names: list[str], settings: Settings, sales: DateF
 
 
 def first_periods(dates: pd.DatetimeIndex, timeline: Timeline) -> np.ndarray:
-    """Of what begins on these dates: the period that has each, or else the next; at most their number."""
+    """The period in which something that begins on each date starts: the one that has the date, or else the next.
+
+    Past the timeline, that is the number of periods.
+    """
     if timeline.days <= 1:
         return timeline.starts.searchsorted(dates.floor("D") if timeline.days == 1 else dates)
     within = (timeline.starts.searchsorted(dates, side="right") - 1).clip(0)

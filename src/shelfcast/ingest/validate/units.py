@@ -50,7 +50,7 @@ def _split(cell: str) -> tuple[str, str]:
 
 @dataclass(frozen=True, kw_only=True)
 class Units(Step):
-    """The units in the `target`'s cells are dropped. Each series must keep to one."""
+    """Strips the units from the `target`'s cells, and checks that each series keeps to one."""
 
     target: str
     ids: tuple[str, ...]

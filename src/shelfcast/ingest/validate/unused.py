@@ -1,4 +1,4 @@
-"""A joined table's dates or ids under another heading. Without them, its values would hold for all dates or series."""
+"""Finds a joined table's dates or ids under another heading. Unmatched, its values would hold everywhere."""
 
 import pandas as pd
 
@@ -15,7 +15,10 @@ _SAMPLE_ROWS = 10_000
 
 
 def check_unused(table: Input, keys: pd.DataFrame, settings: Settings, strict: bool) -> None:
-    """A store list may have a date of opening, or a number that looks like an id. Only `strict` suspects those too."""
+    """Raise if an unused column seems to be the dates or an id.
+
+    A store list may have a date of opening, or a number that looks like an id. Only `strict` suspects those too.
+    """
     time, drivers = str(settings.time), driver_columns(settings)
     used = [*keys, time, str(settings.target), *drivers, *settings.attributes]
     unused = [name for name in table.unique_columns if not spelling(name, used)]

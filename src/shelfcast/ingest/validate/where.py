@@ -46,7 +46,7 @@ class Where(Step):
 
     conditions: tuple[Condition, ...]
     proven: bool = False
-    """Whether an earlier input has had all the values, so that this one need not."""
+    """Whether an earlier input has shown that the values exist, so that this one need not have them."""
 
     def batches(self, source: Source, columns: Sequence[str], counts: Counts) -> Iterator[Batch]:
         for batch in read_with(source, columns, [one.column for one in self.conditions]):
@@ -56,7 +56,7 @@ class Where(Step):
             yield batch.take(rows | batch.lines.isin(batch.overlong))
 
     def check(self, counts: Counts, file: str) -> None:
-        """A value that no row has is likelier a slip than a wish."""
+        """Raise for a value that no row has, which is likely mistyped, or if no row is left."""
         for one in () if self.proven else self.conditions:
             seen = sorted(cell for kind, column, cell in counts if (kind, column) == ("seen", one.column))
             lacking = [typed for typed in (*one.wanted, *one.unwanted) if not counts["found", one.column, typed]]
@@ -89,7 +89,7 @@ def _plain(texts: Sequence[str] | np.ndarray) -> pd.Index:
 
 
 def _matches(typed: str, cells: pd.Index, values: pd.Index) -> np.ndarray:
-    """A lookup table. Case, spaces and quotes do not matter, nor how a typed column spells a number or a yes."""
+    """A lookup table of which cells equal the `typed` value, whatever the case, spaces, quotes or column type."""
     if typed == ANY:
         return np.ones(len(cells), bool)
     spellings = list(_plain([typed, typed.strip("'\"")]))
