@@ -229,6 +229,7 @@ def test_columns_that_were_probably_meant_to_count_are_warned_of(run):
         (ahead(promo=1)[:0], "no value for promo in the horizon"),
         (pd.DataFrame({"store": ["a"], "price": [0]}), "'price' is '0'. Write a price above zero"),
         (ahead(price=["1", "-2,5", "1"]), "a price above zero"),
+        (ahead(price=["1,50 €", "0,00 €", "1,50 €"]), "line 3.*a price above zero"),
         (ahead(display=["front", "roof", ""]), "line 3: 'display' is 'roof'.*one of: aisle, front"),
         (ahead(promo=["yes", "no", "maybe"]), "line 4: 'promo' is 'maybe'.*yes or no"),
         (ahead(promo=[1, 0.5, 0]), r"'promo' is '0\.5'.*yes or no"),

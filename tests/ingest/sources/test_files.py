@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from ingest.inputs import CLEAN, TEXT, assert_clean, load, of, shops, total
+from ingest.inputs import CLEAN, DAYS, TEXT, assert_clean, load, of, shops, total
 
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.sources import files
@@ -117,3 +117,16 @@ def test_details_as_wide_as_the_table_are_not_its_header(saved):
 
 def test_text_that_is_called_a_workbook(saved):
     assert_clean(load(saved(FORMS["unicode text"], "sales.xls")))
+
+
+@pytest.mark.parametrize(("encoding", "names"), [("cp1252", ["Café", "São Paulo"]), ("gbk", ["北京店", "上海店"])])
+def test_a_name_in_two_files_is_one_series_though_one_file_says_little_of_its_encoding(encoding, names, saved):
+    parts = [shops(["plain"], DAYS[:7]), shops(names[:1], DAYS[7:21]), shops(names, DAYS[21:])]
+    chain = load([saved(part.to_csv(index=False).encode(encoding), f"{n}.csv") for n, part in enumerate(parts)])
+    assert set(chain.keys.store) == {"plain", *names} and "--encoding" in chain.warnings[0]
+
+
+def test_files_with_no_name_in_common_keep_their_own_encodings(saved):
+    cities = {"cp1251": ["Москва", "Казань"], "cp1250": ["Łódź", "Poznań"]}
+    files = [saved(shops(names).to_csv(index=False).encode(page), f"{page}.csv") for page, names in cities.items()]
+    assert set(load(files).keys.store) == {*cities["cp1251"], *cities["cp1250"]}

@@ -14,6 +14,7 @@ from shelfcast.ingest.parse.cells import ARROW_TEXT, compacted, distinct, from_c
 from shelfcast.ingest.parse.grouping import group_by, hash_texts
 from shelfcast.ingest.parse.headings import once, spelling
 from shelfcast.ingest.sources.crew import Crew
+from shelfcast.ingest.sources.encodings import is_code_page
 
 CHUNK_ROWS = 1_000_000
 HELD_ROWS = 16_000_000
@@ -191,6 +192,12 @@ class Input:
     def unique_columns(self) -> list[str]:
         """The `columns` whose heading occurs only once. The others cannot be read."""
         return once(self.columns)
+
+    @property
+    def encoding(self) -> str | None:
+        """The first code page among the sources, or else the first one's encoding: ASCII files fit any."""
+        encodings = [source.encoding for source in self.sources]
+        return next(filter(is_code_page, encodings), encodings[0])
 
     @property
     def names(self) -> Names:

@@ -1,6 +1,5 @@
 """CSV and TSV as people save them: any encoding and separator, titles above the header, ragged rows."""
 
-import codecs
 import copy
 import csv
 import io
@@ -25,6 +24,7 @@ from shelfcast.ingest.parse.cells import ARROW_TEXT, bytes_of, normalized
 from shelfcast.ingest.sources.byte_ranges import ByteRange, RangeFile, byte_ranges, can_be_cut
 from shelfcast.ingest.sources.chunks import Batch, Piece
 from shelfcast.ingest.sources.crew import Crew
+from shelfcast.ingest.sources.encodings import detect
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.header import HEAD_ROWS, find_header
 
@@ -54,7 +54,7 @@ class DelimitedFile:
     def __init__(self, file: File, encoding: str | None, named: Collection[str]) -> None:
         self.name, self.file = file.name, file
         self.range: ByteRange | None = None
-        self.encoding: str | None = encoding or _detect(file)
+        self.encoding: str | None = encoding or detect(file)
         if self.encoding is None:
             raise InputError(f"{self.name} is not a text file. Export it as CSV or Parquet, or give its --encoding.")
         heads = {mark: self._head(mark) for mark in _SEPARATORS}
@@ -212,22 +212,6 @@ class DelimitedFile:
     def _holds_rows(self, cell: str) -> bool:
         """Whether a stray quotation mark has swallowed rows, as opposed to a note that takes several lines."""
         return "\n" in cell and cell.count(self.separator) >= len(self.columns) - 1 and bool(_DATE.search(cell))
-
-
-def _detect(file: File) -> str | None:
-    """From the first stretch of the file that is not plain ASCII: the first accent may come late."""
-    with file.open() as stream:
-        size = 0
-        while (stretch := stream.read(2**22) + stream.readline(MAX_LINE)).isascii() and b"\0" not in stretch:
-            if not stretch:
-                return "utf-8"
-            file.check_expansion(size := size + len(stretch))
-    import chardet
-
-    # With few accents, code pages of DOS and old printers would fit as well as those that people use.
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(stretch, encoding_era=era, max_bytes=len(stretch) + 1, compat_names=False)["encoding"]
-    return found and codecs.lookup(found).name
 
 
 def _evenness(rows: list[list[str]]) -> tuple[int, int]:

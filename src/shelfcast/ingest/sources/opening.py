@@ -16,6 +16,7 @@ from shelfcast.ingest.sources.chunks import Input, Source
 from shelfcast.ingest.sources.database import open_database
 from shelfcast.ingest.sources.delimited import DelimitedFile
 from shelfcast.ingest.sources.delta import open_delta
+from shelfcast.ingest.sources.encodings import agreed
 from shelfcast.ingest.sources.files import File
 from shelfcast.ingest.sources.folder_columns import InFolders
 from shelfcast.ingest.sources.listing import find_files
@@ -69,9 +70,12 @@ def _open(items: list[Any], role: str, settings: Settings, named: list[str], she
         if not are_files:
             yield from (_table(item, role, settings) for item in run)
             continue
-        for file in find_files(list(run), [*named, *_other_columns(settings)]):
-            for source in _open_file(file, settings, named, sheet):
-                yield InFolders(source, file.partition) if file.partition else source
+        files = find_files(list(run), [*named, *_other_columns(settings)])
+        opened = [(file, source) for file in files for source in _open_file(file, settings, named, sheet)]
+        encodings = agreed([file for file, _ in opened], [source.encoding for _, source in opened])
+        for (file, source), encoding in zip(opened, encodings, strict=True):
+            own = source if encoding == source.encoding else DelimitedFile(file, encoding, named)
+            yield InFolders(own, file.partition) if file.partition else own
 
 
 def _other_columns(settings: Settings) -> list[str]:

@@ -11,6 +11,7 @@ from pandas import offsets
 from shelfcast.config.settings import Settings
 from shelfcast.ingest.parse import frequency
 from shelfcast.ingest.parse.cells import labels, text
+from shelfcast.ingest.sources.encodings import is_code_page
 from shelfcast.ingest.validate.keys import describe
 from shelfcast.ingest.validate.sales import SalesInput
 
@@ -21,11 +22,11 @@ _ROUNDED = r"^\d[.,]\d+E\+\d\d$"
 
 def lint(sales: SalesInput, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[str]:
     """Warn of doubtful encodings, ids and periods. `keys` and `hashes` are those of the series."""
-    guessed = None if sales.settings.encoding else sales.input.sources[0].encoding
+    guessed = None if sales.settings.encoding else sales.input.encoding
     rows = sales.profile.series_rows[np.searchsorted(sales.profile.hashes, hashes)]
     coded = {name: labels(keys[name]) for name in sales.ids if keys[name].dtype.kind not in "iuf"}
     names = (one for _, texts in coded.values() for one in texts)
-    if guessed and not guessed.startswith("utf") and (odd := next((one for one in names if not one.isascii()), None)):
+    if is_code_page(guessed) and (odd := next((one for one in names if not one.isascii()), None)):
         yield f"The text was read as {guessed}. If names such as {odd!r} look wrong, give its --encoding."
     for name, (codes, texts) in coded.items():
         yield from _spellings(name, texts)

@@ -251,7 +251,7 @@ class SalesInput:
             freq=self.timeline.freq,
             season=self.timeline.seasons,
             format=settings.format or ("parquet" if first.format == "parquet" else "csv"),
-            encoding=settings.encoding or first.encoding,
+            encoding=settings.encoding or self.input.encoding,
             date_format=self.date_format.pattern,
             decimal=self.decimal,
         )
