@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from shelfcast.pipeline.clean.closures import closing_times, recurring_outages
 from shelfcast.pipeline.clean.outages import outages
 from shelfcast.pipeline.effects import backfit
 from shelfcast.pipeline.effects.recurring import pursue
+from shelfcast.pipeline.models.naive import repeat_last_season
 from shelfcast.pipeline.residual.forest import train_forest
 
 SHAPE, LEVELS = (5, 60), 4
@@ -34,6 +36,18 @@ def runs(mask):
     return zip(edges[::2], edges[1::2], strict=True)
 
 
+def patchy(draw, rows, periods):
+    """Slow and fast sellers with gaps and returns, a weekday that closes for a while, and a slump."""
+    rates = np.exp(draw.uniform(-1.5, 3, (rows, 1))).repeat(periods, axis=1)
+    for row in rates:
+        row[(begin := draw.integers(periods)) : begin + draw.integers(100) : 7] = 0
+        row[(begin := draw.integers(periods)) : begin + draw.integers(40)] = 0.1
+    sales = draw.poisson(rates).astype(np.float32)
+    sales[draw.random(sales.shape) < 0.01] = -1
+    sales[draw.random(sales.shape) < 0.05] = np.nan
+    return sales
+
+
 def test_sums_and_bridges(draw):
     values = draw.random(SHAPE, np.float32)
     close(arrays.window_sums(values, 3), pd.DataFrame(values.T).rolling(7, 1, center=True).sum().T)
@@ -42,6 +56,13 @@ def test_sums_and_bridges(draw):
     values[draw.random(SHAPE) < 0.4] = np.nan
     close(arrays.bridge(values, True), pd.DataFrame(values).interpolate(axis=1, limit_direction="both"))
     close(arrays.bridge(values, False), pd.DataFrame(values).ffill(axis=1).bfill(axis=1))
+
+
+def test_recent_means_and_seasonal_naive_step_over_gaps(draw):
+    values = draw.random(SHAPE, np.float32)
+    values[draw.random(SHAPE) < 0.6] = np.nan
+    close(arrays.recent_mean(values, 9), [row[~np.isnan(row)][-9:].mean() for row in values])
+    close(repeat_last_season(values.astype(float), 7, 10), [naive.seasonal_naive(row, 7, 10) for row in values])
 
 
 def test_the_evidence_of_a_term_is_the_poisson_score_and_information(draw):
@@ -87,9 +108,26 @@ def test_an_outage_is_a_run_that_chance_explains_worse_than_a_fault(draw):
         for begin, end in runs(y == 0):
             around, length = np.append(y[:begin][-28:], y[end:][:28]), end - begin
             chance = np.exp(-around[around > 0]).mean()
-            among_few = length < 3 and begin > 0 and end < len(y) and max(y[begin - 1], y[end]) <= 2
-            lengths[begin:end] = length * (chance < 0.02 and chance**length < 0.005 / length**2 and not among_few)
+            lengths[begin:end] = length * (chance < 0.02 and chance**length < 0.005 / length**2)
     assert wanted.any() and (outages(counts, np.ones(40), np.full(40, 0.02), False) == wanted).all()
+
+
+@pytest.mark.parametrize("with_strays", [False, True])
+def test_outages_equal_their_twin(draw, with_strays):
+    sales, units, highest = patchy(draw, 60, 150), draw.choice([0.0, 1, 6], 60), draw.choice([0.001, 0.1, 1], 60)
+    wanted = np.array([naive.outages(*one, with_strays) for one in zip(sales, units, highest, strict=True)])
+    assert wanted.any() and (outages(sales, units, highest, with_strays) == wanted).all()
+
+
+def test_a_long_outage_may_have_hundreds_of_stray_sales():
+    selling = np.float32([[20] * 50 + ([0] * 9 + [1]) * 200 + [0] * 9 + [20] * 50])
+    assert (outages(selling, np.ones(1), np.ones(1), True)[0, 50:-50] == 201 * 9).all()
+
+
+def test_closing_times_equal_their_twin(draw):
+    sales = patchy(draw, 60, 150)
+    wanted = np.array([naive.closing_times(y, 7, 14) for y in sales])
+    assert wanted[:, 150:].any() and (closing_times(sales, np.arange(164) % 7, 7) == wanted).all()
 
 
 def test_closing_times_are_the_weekdays_that_were_skipped_for_weeks_running(draw):
@@ -126,6 +164,22 @@ def test_an_occasion_is_kept_where_its_bayes_factor_passes(draw):
     evidence = (with_it - student.logpdf(errors, 3, 0, noise)).sum(axis=1)
     clear = np.abs(evidence - 9) > 0.2
     np.testing.assert_allclose(found[clear, 5], (1 + effect[:, 0] * (evidence > 9))[clear], rtol=0.01)
+
+
+def test_the_pursuit_of_occasions_equals_its_twin(draw):
+    """Runs of one and of three days in a cycle of 20, of which the last is partly ahead."""
+    starts = [(first, width) for width in (1, 3) for first in range(17)]
+    candidates = [[list(range(t, t + width)) for t in range(first, 120, 20)] for first, width in starts]
+    expected = (draw.uniform(20, 60, (8, 110)) * (draw.random((8, 110)) > 0.1)).astype(np.float32)
+    lifts = draw.choice([1, 0.3, 2.5], (8, 20), p=[0.8, 0.1, 0.1])
+    sales = draw.poisson(expected * lifts[:, np.arange(110) % 20]).astype(np.float32)
+    entries = [(c, n, day) for c, some in enumerate(candidates) for n, days in enumerate(some) for day in days]
+    candidate, occurrence, unit = np.array(entries, np.int32).T.copy()
+    bounds, shares = np.searchsorted(candidate, np.arange(35)), np.ones(len(unit), np.float32)
+    layout = bounds, np.zeros(34, int), np.ones(34, bool), occurrence, unit, shares
+    found, codes = pursue(sales, expected, np.ones(8), np.full((8, 1), 0.01), *layout, np.int32(120))
+    close(found, [naive.pursue(y, mu, 1, 0.01, candidates, 120) for y, mu in zip(sales, expected, strict=True)])
+    assert (codes[:, 110:] >= 0).any() and ((codes >= 0) == (found != 1)).all()
 
 
 def test_a_tree_equals_scikit_learns_where_every_value_has_a_bin(draw, monkeypatch):

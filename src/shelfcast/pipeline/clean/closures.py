@@ -12,47 +12,60 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.clean import tuning
 
 
+@inner
+def _trading_periods(y: np.ndarray, phases: np.ndarray, seen: np.ndarray, sold: np.ndarray) -> int:
+    """The number of known periods at the times of the week that have had a sale. `seen` and `sold` are scratch."""
+    seen[:] = sold[:] = 0
+    for t in range(len(y)):
+        seen[phases[t]] += not np.isnan(y[t])
+        sold[phases[t]] += y[t] > 0
+    trading = 0
+    for phase in range(len(seen)):
+        trading += seen[phase] * (sold[phase] > 0)
+    return trading
+
+
+@inner
+def _is_closure(weeks: int, sales: int, trading: int) -> bool:
+    """Whether chance cannot explain these silent `weeks`, given `sales` in `trading` periods (Laplace's rule)."""
+    return sales > weeks and ((trading - sales + 1) / (trading + 2)) ** weeks < tuning.CLOSURE_CHANCE
+
+
 @kernel
 def closing_times(sales: np.ndarray, phases: np.ndarray, week: int) -> np.ndarray:
     """(series, history and horizon): the times of the week that a regular seller has skipped for weeks running.
 
     `phases` gives each period's time of the week. A closure that reaches the origin goes on through the horizon.
     """
-    periods = sales.shape[1]
+    origin = sales.shape[1]
     closed = np.zeros((len(sales), len(phases)), np.bool_)
-    began, weeks = np.empty(week, np.int64), np.empty(week, np.int64)
-    seen, sold, sold_before = np.empty(week), np.empty(week), np.zeros(periods + 1, np.int64)
+    # For each time of the week: the period in which its silence began, and the weeks that it has lasted.
+    began, silent_weeks = np.empty(week, np.int64), np.empty(week, np.int64)
+    seen, sold, sales_before = np.empty(week, np.int64), np.empty(week, np.int64), np.zeros(origin + 1, np.int64)
     for i in range(len(sales)):
         y = sales[i]
-        weeks[:] = 0
-        for t in range(periods):
-            sold_before[t + 1] = sold_before[t] + (y[t] > 0)
-        # A round of made-up sales after the origin ends the runs that are still open.
-        for t in range(periods + week):
-            phase = phases[t] if t < periods else t - periods
-            if t < periods and not y[t] > 0:
+        silent_weeks[:] = 0
+        for t in range(origin):
+            sales_before[t + 1] = sales_before[t] + (y[t] > 0)
+        # A week of made-up sales after the origin ends the silences that are still going on.
+        for t in range(origin + week):
+            phase = phases[t] if t < origin else t - origin
+            if t < origin and not y[t] > 0:
                 if not np.isnan(y[t]):
-                    began[phase] = began[phase] if weeks[phase] else t
-                    weeks[phase] += 1
+                    began[phase] = began[phase] if silent_weeks[phase] else t
+                    silent_weeks[phase] += 1
                 continue
-            run, weeks[phase] = weeks[phase], 0
-            if run < tuning.LEAST_CLOSED_WEEKS:
+            weeks, silent_weeks[phase] = silent_weeks[phase], 0
+            if weeks < tuning.LEAST_CLOSED_WEEKS:
                 continue
-            first, last = max(began[phase] - week // 2, 0), min(t - week // 2, periods)
-            sales_made = sold_before[last] - sold_before[first]
-            # A slow seller's runs are many, and would be no proof even if it had missed no other chance.
-            if sales_made <= run or float(sales_made + 2) ** run * tuning.CLOSURE_CHANCE < 1:
+            first, last = max(began[phase] - week // 2, 0), min(t - week // 2, origin)
+            meanwhile = sales_before[last] - sales_before[first]
+            # Counting is slow. Most silences would be no proof even if every trading period had had a sale.
+            if not _is_closure(weeks, meanwhile, meanwhile):
                 continue
-            seen[:] = sold[:] = 0
-            for other in range(first, last):
-                seen[phases[other]] += not np.isnan(y[other])
-                sold[phases[other]] += y[other] > 0
-            chances = 0.0
-            for other in range(week):
-                chances += seen[other] * (sold[other] > 0)
-            if ((chances - sales_made + 1) / (chances + 2)) ** run < tuning.CLOSURE_CHANCE:
-                for other in range(began[phase], t if t < periods else len(phases)):
-                    closed[i, other] |= phases[other] == phase
+            if _is_closure(weeks, meanwhile, _trading_periods(y[first:last], phases[first:last], seen, sold)):
+                for period in range(began[phase], t if t < origin else len(phases)):
+                    closed[i, period] |= phases[period] == phase
     return closed
 
 

@@ -31,12 +31,13 @@ _MEDIAN_OF_T = 0.765
 
 @inner
 def _log_t(error: float, variance: float) -> float:
+    """The log density of Student's t with 3 degrees of freedom, up to a constant."""
     return -2 * np.log1p(error**2 / (3 * variance)) - 0.5 * np.log(variance)
 
 
 @inner
-def _weigh(errors: np.ndarray, variances: np.ndarray, effect: float) -> tuple[float, float]:
-    """From a guess at these occurrences' effect: a better one, and its log Bayes factor; 0 if one alone shows it."""
+def _bayes_factor(errors: np.ndarray, variances: np.ndarray, effect: float) -> tuple[float, float]:
+    """A robust estimate of the effect, from a first guess, and its log Bayes factor: 0 if it rests on one error."""
     for _ in range(3):
         precision = total = 0.0
         for k in range(len(errors)):
@@ -46,12 +47,87 @@ def _weigh(errors: np.ndarray, variances: np.ndarray, effect: float) -> tuple[fl
         effect = total / precision
     evidence = best = 0.0
     for k in range(len(errors)):
-        gain = _log_t(errors[k] - effect, variances[k] + (tuning.VARIATION * effect) ** 2) - _log_t(
-            errors[k], variances[k]
-        )
-        evidence += gain
-        best = max(best, gain)
+        with_effect = _log_t(errors[k] - effect, variances[k] + (tuning.VARIATION * effect) ** 2)
+        support = with_effect - _log_t(errors[k], variances[k])
+        evidence += support
+        best = max(best, support)
     return effect, evidence if evidence - best > tuning.LEAST_RECURRENCE else 0.0
+
+
+@inner
+def _gain(y: np.ndarray, mu: np.ndarray, unit: np.ndarray, share: np.ndarray, effect: float) -> float:
+    """The fall in Pearson's chi-squared from giving these entries the effect."""
+    gain = 0.0
+    for k in range(len(unit)):
+        step, expected = effect * share[k], mu[unit[k]]
+        gain += step * (2 * (y[unit[k]] - expected) - step * expected) if expected > 0 else 0
+    return gain
+
+
+@inner
+def _seen_twice(
+    bounds: np.ndarray, occurrence: np.ndarray, unit: np.ndarray, history: int
+) -> tuple[list[tuple[int, int, int]], np.ndarray]:
+    """The candidates that the history has had twice, each with the range of its past entries.
+
+    Also marks the entries that end an occurrence.
+    """
+    tried, ends_occurrence = [], np.zeros(len(unit), np.bool_)
+    for k in range(1, len(unit)):
+        ends_occurrence[k - 1] = occurrence[k] != occurrence[k - 1]
+    for candidate in range(len(bounds) - 1):
+        begin = end = bounds[candidate]
+        while end < bounds[candidate + 1] and unit[end] < history:
+            end += 1
+        if end > begin and occurrence[begin] != occurrence[end - 1]:
+            tried.append((candidate, begin, end))
+            ends_occurrence[end - 1] = True
+    return tried, ends_occurrence
+
+
+@inner
+def _best_candidate(
+    y: np.ndarray,
+    mu: np.ndarray,
+    lump: float,
+    noise: np.ndarray,
+    classes: np.ndarray,
+    tried: list[tuple[int, int, int]],
+    taken: np.ndarray,
+    entries: tuple[np.ndarray, np.ndarray, np.ndarray],
+    scratch: np.ndarray,
+) -> tuple[int, float]:
+    """Of the candidates whose Bayes factor passes, the one that explains most, and its effect. -1 if none passes."""
+    unit, share, ends_occurrence = entries
+    scores, informations, weights, errors, variances = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    best, best_effect, best_gain = -1, 0.0, 0.0
+    for candidate, begin, end in tried:
+        # An occurrence's relative error is its Poisson score over its information. Unsigned indices spare numba its
+        # check for negative ones.
+        count, relative_noise = np.uint64(0), noise[classes[candidate]]
+        score = information = size = precision = total = 0.0
+        for k in range(np.uint64(begin), np.uint64(end)):
+            t = np.uint64(unit[k])
+            score += share[k] * (y[t] - mu[t])
+            information += share[k] ** 2 * mu[t]
+            size += abs(share[k]) * mu[t]
+            if ends_occurrence[k] and information > 1e-9:
+                weight = information / (relative_noise * size**2 + lump * information)
+                scores[count], informations[count], weights[count] = score, information, weight
+                precision, total = precision + weight * information, total + weight * score
+                count, score, information, size = count + np.uint64(1), 0.0, 0.0, 0.0
+        # Normal errors overstate the evidence, so they rule out most candidates without a logarithm.
+        if count < 2 or taken[candidate] or total**2 < 2 * tuning.PRIOR_ODDS * precision:
+            continue
+        for n in range(count):
+            errors[n], variances[n] = scores[n] / informations[n], 1 / (weights[n] * informations[n])
+        effect, evidence = _bayes_factor(errors[:count], variances[:count], total / precision)
+        # Ranking by the evidence would favour many small pieces of one occasion, for its heavy tails.
+        if evidence > tuning.PRIOR_ODDS:
+            gain = _gain(y, mu, unit[begin:end], share[begin:end], effect)
+            if gain > best_gain:
+                best, best_effect, best_gain = candidate, effect, gain
+    return best, best_effect
 
 
 @kernel
@@ -68,69 +144,32 @@ def pursue(
     share: np.ndarray,
     units: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take the best candidate, and go on with what it leaves. Gives (rows, units) multipliers, and whose they are.
+    """Matching pursuit: take each row's best candidate, put it into the expected sales, and search again.
 
-    `sales` and `expected` are (rows, units of history), and 0 in gaps. `noise` has the variance of a relative error for
-    each of the `classes` of width, and `lumps` over the expected sales that of counting. The entries of candidate `c`
-    run from `bounds[c]` to `bounds[c + 1]`.
+    Gives (rows, units): the multipliers of the `named` candidates that were taken, and which one each is due to, or -1.
+
+    `sales` and `expected` are (rows, units of history), and 0 in gaps. The variance of a relative error is the row's
+    `noise` for the candidate's class of width, plus its `lumps` over the expected sales. `occurrence`, `unit` and
+    `share` are the entries of `Candidates`, and those of candidate `c` run from `bounds[c]` to `bounds[c + 1]`.
     """
     history = sales.shape[1]
     multipliers, codes = np.ones((len(sales), units), np.float32), np.full((len(sales), units), -1, np.int16)
-    scores, informations, weights, errors, variances = np.empty((5, len(unit)))
-    closes = np.zeros(len(unit), np.bool_)
-    for entry in range(1, len(unit)):
-        closes[entry - 1] = occurrence[entry] != occurrence[entry - 1]
-    # Only those that have come twice.
-    tried = []
-    for c in range(len(classes)):
-        begin = end = bounds[c]
-        while end < bounds[c + 1] and unit[end] < history:
-            end += 1
-        if end > begin and occurrence[begin] != occurrence[end - 1]:
-            tried.append((c, end))
-            closes[end - 1] = True
+    tried, ends_occurrence = _seen_twice(bounds, occurrence, unit, history)
+    entries, scratch = (unit, share, ends_occurrence), np.empty((5, len(unit)))
     for i in range(len(sales)):
-        y, mu, taken = sales[i], expected[i].copy(), np.zeros(len(classes), np.bool_)
+        mu, taken = expected[i].copy(), np.zeros(len(classes), np.bool_)
         for _ in range(tuning.MOST_OCCASIONS):
-            best, best_effect, best_gain = -1, 0.0, 0.0
-            for c, end in tried:
-                count, relative, lump = np.uint64(0), noise[i, classes[c]], lumps[i]
-                score = information = size = precision = total = 0.0
-                # Unsigned, so that no index is checked for counting from the end.
-                for k in range(np.uint64(bounds[c]), np.uint64(end)):
-                    t = np.uint64(unit[k])
-                    score += share[k] * (y[t] - mu[t])
-                    information += share[k] ** 2 * mu[t]
-                    size += abs(share[k]) * mu[t]
-                    if closes[k] and information > 1e-9:
-                        weight = information / (relative * size**2 + lump * information)
-                        scores[count], informations[count], weights[count] = score, information, weight
-                        precision, total = precision + weight * information, total + weight * score
-                        count, score, information, size = count + np.uint64(1), 0.0, 0.0, 0.0
-                # Normal errors would flatter it, so one that fails with those needs no logarithms.
-                if count < 2 or taken[c] or total**2 < 2 * tuning.PRIOR_ODDS * precision:
-                    continue
-                for n in range(count):
-                    errors[n], variances[n] = scores[n] / informations[n], 1 / (weights[n] * informations[n])
-                effect, evidence = _weigh(errors[:count], variances[:count], total / precision)
-                if evidence > tuning.PRIOR_ODDS:
-                    # Of those that pass, the one that explains most. Heavy tails would favour many small pieces.
-                    gain = 0.0
-                    for entry in range(bounds[c], end):
-                        step, due = effect * share[entry], mu[unit[entry]]
-                        gain += step * (2 * (y[unit[entry]] - due) - step * due) if due > 0 else 0
-                    if gain > best_gain:
-                        best, best_effect, best_gain = c, effect, gain
+            best, effect = _best_candidate(sales[i], mu, lumps[i], noise[i], classes, tried, taken, entries, scratch)
             if best < 0:
                 break
             taken[best] = True
-            for entry in range(bounds[best], bounds[best + 1]):
-                at, factor = unit[entry], max(1 + best_effect * share[entry], tuning.LEAST_MULTIPLIER)
-                if at < history:
-                    mu[at] *= factor
+            for k in range(bounds[best], bounds[best + 1]):
+                t, factor = unit[k], max(1 + effect * share[k], tuning.LEAST_MULTIPLIER)
+                if t < history:
+                    mu[t] *= factor
                 if named[best]:
-                    multipliers[i, at] *= factor
-                    codes[i, at] = best if codes[i, at] < 0 else codes[i, at]
+                    multipliers[i, t] *= factor
+                    codes[i, t] = best if codes[i, t] < 0 else codes[i, t]
     return multipliers, codes
 
 

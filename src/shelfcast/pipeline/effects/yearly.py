@@ -42,26 +42,31 @@ def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
     return 3 < year <= origin < 2 * round(year) if in_months(year) else origin >= year
 
 
-def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
-    """The level over whole years, which no season can tilt. Near either end it follows the slope between years."""
-    reach, whole = int(year / 2), round(year)
-    periods = np.arange(sales.shape[1])
-    level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
-    last = len(periods) - 1 - reach
-    first = np.minimum((exposure > 0).argmax(axis=1) + reach, last)[:, None]
-    # The first and the last year hold each time of the year once, so they differ by growth alone.
-    begin = np.minimum((exposure > 0).argmax(axis=1), len(periods) - whole)[:, None]
+def _growth(sales: np.ndarray, exposure: np.ndarray, starts: np.ndarray, year: float) -> np.ndarray:
+    """(series, 1): log growth per period, from each series' first year to its last. Both hold the whole season."""
+    periods, whole = np.arange(sales.shape[1]), round(year)
+    begin = np.minimum(starts, len(periods) - whole)
     early, late = (
         ratio((sales * span).sum(axis=1), (exposure * span).sum(axis=1))[:, None]
         for span in (periods < begin + whole, periods >= len(periods) - whole)
     )
-    # A few days or weeks against their likes tell little of it, where one month does.
+    # Two years that are only days or weeks apart say little of growth, so it is damped.
     apart = np.maximum(len(periods) - whole - begin, 1 if in_months(year) else tuning.LEAST_GROWTH_YEARS * year)
-    growth = np.log(ratio(late, early, empty=1).clip(1 / tuning.MOST_GROWTH, tuning.MOST_GROWTH)) / apart
-    np.copyto(level, np.take_along_axis(level, first, axis=1), where=periods < first)
+    return np.log(ratio(late, early, empty=1).clip(1 / tuning.MOST_GROWTH, tuning.MOST_GROWTH)) / apart
+
+
+def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
+    """A centred moving average over a year, which no season can tilt. `_growth` extends it to either end."""
+    reach, periods = int(year / 2), np.arange(sales.shape[1], dtype=np.float32)
+    starts = (exposure > 0).argmax(axis=1)[:, None]
+    level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
+    # Only the periods from `first` to `last` have a whole year around them.
+    last = len(periods) - 1 - reach
+    first = np.minimum(starts + reach, last)
+    np.copyto(level, np.take_along_axis(level, first, axis=1), where=periods < first.astype(np.float32))
     level[:, last:] = level[:, last, None]
-    steps = periods.astype(np.float32)
-    return level * np.exp(growth.astype(np.float32) * (steps - steps.clip(first.astype(np.float32), last)))
+    beyond = periods - periods.clip(first.astype(np.float32), last)
+    return level * np.exp(_growth(sales, exposure, starts, year).astype(np.float32) * beyond)
 
 
 def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
