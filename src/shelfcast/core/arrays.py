@@ -11,13 +11,13 @@ _SHORT_STRETCH = 10
 
 def ratio(top: Any, bottom: Any, empty: float = 0.0) -> np.ndarray:
     """`top / bottom`, and `empty` where `bottom` is not positive."""
-    kind, fit = np.result_type(top, bottom, np.float32), np.greater(bottom, 0)
+    kind, positive = np.result_type(top, bottom, np.float32), np.greater(bottom, 0)
     # A masked division would take three times as long.
-    if np.count_nonzero(fit) == fit.size:
+    if np.count_nonzero(positive) == positive.size:
         return np.asarray(np.divide(top, bottom, dtype=kind))
     with np.errstate(divide="ignore", invalid="ignore"):
         out = np.asarray(np.divide(top, bottom, dtype=kind))
-    np.copyto(out, empty, where=~fit)
+    np.copyto(out, empty, where=~positive)
     return out
 
 

@@ -84,6 +84,11 @@ class Panel:
     def groups(self) -> GroupIds:
         return ids_by_column(self.keys)
 
+    def on_sale(self, periods: int) -> np.ndarray:
+        """(series, periods): from the first sale on, the periods that are neither blank, closed nor sold out."""
+        unable = self.blank[:, :periods] | self.closed[:, :periods] | self.sold_out[:, :periods]
+        return np.logical_or.accumulate(self.sales[:, :periods] > 0, axis=1) & ~unable
+
     def take(self, rows: np.ndarray | slice) -> Self:
         """The series at these places."""
         arrays = {name: getattr(self, name)[rows] for name in _ARRAYS}

@@ -91,7 +91,7 @@ class Timeline:
     def to_clock(self, values: np.ndarray, skipped: float | bool) -> np.ndarray:
         """(series, periods) laid out by `slots`, so that a season is a fixed number of columns.
 
-        Of a repeated hour the second counts. `values[:, slots]` is the way back.
+        An hour that a clock change leaves out is `skipped`. Of a repeated hour, the second counts.
         """
         if not self.clock_changes:
             return values
@@ -99,3 +99,7 @@ class Timeline:
         regular = np.full((len(values), slots.max() + 1), skipped, values.dtype)
         regular[:, slots] = values
         return regular
+
+    def from_clock(self, values: np.ndarray, periods: int) -> np.ndarray:
+        """The inverse of `to_clock`, for values that came from this many `periods`."""
+        return values[:, self.slots[:periods]] if self.clock_changes else values

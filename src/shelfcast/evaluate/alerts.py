@@ -145,12 +145,8 @@ class Judge:
     def _note(self, alert: Alert, rows: np.ndarray, periods: np.ndarray, sold: np.ndarray, due: np.ndarray) -> None:
         found = self.found
         rows = rows & (found.alert == Alert.NONE)
-        found.alert[rows], found.periods[rows], found.sold[rows], found.due[rows] = (
-            alert,
-            periods[rows],
-            sold[rows],
-            due[rows],
-        )
+        found.alert[rows], found.periods[rows] = alert, periods[rows]
+        found.sold[rows], found.due[rows] = sold[rows], due[rows]
 
     def _run(self, holds: np.ndarray, due: np.ndarray) -> tuple[np.ndarray, ...]:
         """The last periods in which something `holds`: their number, sales, due, and due by the `share`."""
@@ -168,9 +164,9 @@ class Judge:
 
     def _is_silent(self, periods: np.ndarray, due: np.ndarray, enough: float) -> np.ndarray:
         """One that has never been silent needs no allowance for heavy tails, only a deviance of `enough`."""
-        return self.never_silent & (self._deviance(0 * due, due, periods) > enough) | self._surprises(
-            0 * due, due, periods
-        )
+        none = np.zeros_like(due)
+        unheard_of = self.never_silent & (self._deviance(none, due, periods) > enough)
+        return unheard_of | self._surprises(none, due, periods)
 
     def retired(self, sold: np.ndarray) -> None:
         """`sold` has what each has sold in the watched periods since it was replaced or delisted."""

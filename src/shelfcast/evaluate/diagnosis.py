@@ -60,7 +60,7 @@ def diagnose(fit: Fit, job: Job) -> Diagnosis | None:
     for lag in [1] * d + [m] * seasonal_d:
         differenced = differenced[lag:] - differenced[:-lag]
     stages = {"As cleaned": values} | ({"After differencing": differenced} if d or seasonal_d else {})
-    residuals = fit.ensemble_fit.errors[0][timeline.slots[: timeline.end]] * cleaned.multiplier[0]
+    residuals = timeline.from_clock(fit.ensemble_fit.errors, timeline.end)[0] * cleaned.multiplier[0]
     residuals[cleaned.changes[0] != Change.NONE] = np.nan
     known = residuals[~np.isnan(residuals)].astype(float)
     lags = min(max(3 * m, 24), _MOST_LAGS, len(differenced) // 2 - 1)

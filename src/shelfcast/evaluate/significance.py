@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 LEAST_WINDOWS = 3
 """With fewer, the test is only of the backtest's own dates."""
@@ -74,8 +75,6 @@ def margins(losses: Losses, best: int, horizon: int) -> tuple[np.ndarray, np.nda
 
     NaN where there is nothing to judge by.
     """
-    from scipy.special import stdtrit
-
     unknown = np.full(len(losses.by_period), np.nan)
     if not losses.sales:
         return unknown, unknown

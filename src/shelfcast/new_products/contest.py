@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.core.arrays import ratio
+from shelfcast.core.trees import take_rows
 from shelfcast.new_products.encoding import Encoding
 from shelfcast.new_products.holdout import LEAST_TRAINING
 from shelfcast.new_products.learners import (
@@ -19,7 +20,6 @@ from shelfcast.new_products.learners import (
     deviances,
     draw_folds,
     search,
-    take,
 )
 
 BLEND, AVERAGE = "blend", "average product"
@@ -133,7 +133,7 @@ class Forecaster:
         name = self.choice.chosen
         rows = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED]
         seed = (self.seed + 1) % 2**32
-        arguments = take(self.blocks, rows), self.sold[rows], draw_folds(len(rows), None, seed), seed
+        arguments = take_rows(self.blocks, rows), self.sold[rows], draw_folds(len(rows), None, seed), seed
         predictions = self.map_recipes(cross_validate, self.choice.members[name], arguments)
         return self._expected(name, predictions), self.sold[rows]
 

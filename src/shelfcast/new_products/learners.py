@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import kl_div
 
+from shelfcast.core.trees import take_rows
 from shelfcast.new_products.encoding import side_by_side
 
 FOLDS = 10
@@ -63,10 +64,6 @@ def deviance(sold: np.ndarray, forecast: np.ndarray) -> float:
     return float(deviances(sold, forecast).sum())
 
 
-def take(blocks: Blocks, rows: np.ndarray) -> Blocks:
-    return {name: values[rows] for name, values in blocks.items()}
-
-
 def draw_folds(count: int, seasons: np.ndarray | None, seed: int) -> np.ndarray:
     """Each product's fold. A season's products stay together, since the new ones have no season in common with any."""
     if seasons is not None and len(sizes := np.unique(seasons, return_counts=True)[1]) > 2 and 2 * sizes.max() < count:
@@ -79,7 +76,7 @@ def cross_validate(recipe: Recipe, blocks: Blocks, y: np.ndarray, folds: np.ndar
     predicted = np.empty(len(y))
     for fold in np.unique(folds):
         out = folds == fold
-        predicted[out] = recipe.fit(take(blocks, ~out), y[~out], seed)(take(blocks, out))
+        predicted[out] = recipe.fit(take_rows(blocks, ~out), y[~out], seed)(take_rows(blocks, out))
     return predicted
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from shelfcast.core.groups import places
 from shelfcast.core.panel import Panel
 from shelfcast.core.trees import take_rows
-from shelfcast.pipeline.baseline import Baseline, dormant_last_year, fit_models, level_shift
+from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.clean.cleaned import clean
 from shelfcast.pipeline.clean.gaps import find_gaps
 from shelfcast.pipeline.clean.outliers import find_outliers
@@ -28,13 +28,14 @@ from shelfcast.pipeline.distribution.calibration import Risks, calibrate
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.past import PastErrors
 from shelfcast.pipeline.effects.estimate import estimate_effects
+from shelfcast.pipeline.fitting import dormant_last_year, fit_models, level_shift
 from shelfcast.pipeline.hierarchy.reconcile import learn_level_weights
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.origins import has_outgrown
 from shelfcast.pipeline.priors import Priors
 from shelfcast.pipeline.residual.examples import Actuals, Features, Fold
 from shelfcast.pipeline.residual.features import features_of
-from shelfcast.pipeline.residual.model import learn_residuals, tested
+from shelfcast.pipeline.residual.model import learn_residuals, with_outcomes
 from shelfcast.pipeline.residual.recent import RecentSales
 from shelfcast.pipeline.risks import risks_of
 from shelfcast.pipeline.stages import Shared
@@ -62,7 +63,7 @@ def learn(sample: Panel, priors: Priors, folds: Sequence[Fold], job: Job) -> Glo
     return GlobalModel(
         priors=priors,
         residual=residual,
-        calibration=calibrate(tested(folds, forecasts, actuals)),
+        calibration=calibrate(with_outcomes(folds, forecasts, actuals)),
         level_weights=learn_level_weights(folds, forecasts, actuals),
     )
 
@@ -92,6 +93,10 @@ def advance(earlier: State | None, block: Panel, model: GlobalModel, job: Job, s
     ensemble = earlier and (earlier.ensemble, fresh)
     models, lengths = stage("models", settings, fit_models, cleaned, effects, future, block.groups, job, ensemble)
 
+    recent = past_errors = None
+    if settings.learns_errors:
+        recent = RecentSales.of(cleaned, effects, job)
+        past_errors = PastErrors.of(models, cleaned.adjusted, effects.past, job.timeline)
     state = State(
         groups=block.groups,
         traits=gaps.traits,
@@ -103,10 +108,8 @@ def advance(earlier: State | None, block: Panel, model: GlobalModel, job: Job, s
         outlier_share=outliers.share,
         cold_start=cold_start(block, cleaned, effects, priors.cold_start, job),
         last_year=dormant_last_year(gaps, job),
-        recent=RecentSales.of(cleaned, effects, job) if settings.learns_errors else None,
-        past_errors=PastErrors.of(models, cleaned.adjusted, effects.past, job.timeline)
-        if settings.learns_errors
-        else None,
+        recent=recent,
+        past_errors=past_errors,
     )
     return Fit(state=state, future=future, effects=effects, outliers=outliers, cleaned=cleaned, ensemble_fit=models)
 

@@ -8,10 +8,10 @@ from shelfcast.pipeline.baseline import Baseline
 from shelfcast.pipeline.distribution.calibration import USUAL_COEFFICIENTS, Risks
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.noise import noisiness
-from shelfcast.pipeline.distribution.past import HANDFUL
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
 from shelfcast.pipeline.effects.yearly import Shapes
 from shelfcast.pipeline.job import Job
+from shelfcast.pipeline.models.ensemble import HANDFUL
 from shelfcast.pipeline.priors import Priors
 
 NOTABLE = 1.25

@@ -48,7 +48,7 @@ def clean(gaps: Gaps, effects: EffectsFit, outliers: Outliers, job: Job) -> Clea
     if changed.any():
         holed = timeline.to_clock(np.where(changed, np.nan, adjusted), np.nan)
         adjusted = fill(settings.fill, holed, timeline.to_clock(wanted, False), timeline.season, gaps.traits.signed)
-        adjusted = adjusted[:, timeline.slots[: changes.shape[1]]] if timeline.clock_changes else adjusted
+        adjusted = timeline.from_clock(adjusted, changes.shape[1])
     return Cleaned(
         gaps=gaps,
         changes=changes,

@@ -76,8 +76,13 @@ class _Record:
 
     demand: np.ndarray
     """Absent rows are 0. NaN before the first sale, and where the input itself rules a period out."""
+    started: np.ndarray
+    """From the first sale on."""
+    freaks: np.ndarray
     silent: np.ndarray
+    """Demand is zero."""
     absent: np.ndarray
+    """The input has no row."""
     days_off: np.ndarray
     """Silence on these days is demand, which the effects should learn."""
     integer: np.ndarray
@@ -92,17 +97,19 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     """Up to the origin of `sites`. Each state is judged on the periods that the states before it leave unexplained."""
     settings, timeline, origin = job.settings, job.timeline, sites.origin
     sales, stated = panel.sales[:, :origin], _stated(panel, timeline, origin)
-    record, started, freaks = _record(panel, stated, job)
+    record = _record(panel, stated, job)
     silent, unsigned = record.silent, ~record.signed[:, None]
     site_closed = sites.of(panel.groups, "closed") & unsigned
     of_product, of_place = sites.outages_by_kind(panel.groups)
 
+    # The silence up to the origin: has the series ended, or is it out of season?
     silence = trailing_run(~(np.abs(record.demand) > 0)) & silent
     site_gone = sites.of(panel.groups, "gone")[:, 0] & silence.any(axis=1) & ~record.signed
     ended, returning = long_silences(record.demand, silence.sum(axis=1), site_gone, timeline)
     dormant = returning > 0
     gone = silence & (ended | dormant)[:, None]
 
+    # The other zeros: outages of the site, weekly closures, outages of the series alone, yearly closures.
     site_down = _down_with_site(record, of_product | of_place, gone | site_closed[:, :origin], settings)
     weekly = site_closed | weekly_closures(record.without(site_down), timeline, site_closed.shape[1]) & unsigned
     closed_weekly = weekly[:, :origin] & silent & ~gone & ~site_down
@@ -112,9 +119,9 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     closed_yearly = yearly[:, :origin] & silent & ~gone
 
     changes = _first_that_holds(
-        (~started, Change.NONE),
+        (~record.started, Change.NONE),
         (stated != Change.NONE, stated),
-        (freaks, Change.OUTLIER),
+        (record.freaks, Change.OUTLIER),
         (closed_yearly, Change.CLOSED),
         (site_down, Change.MISSING),
         (closed_weekly, Change.CLOSED),
@@ -127,6 +134,8 @@ def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
     actual[stated != Change.NONE] = np.nan
     if panel.succession:
         actual[panel.succession.borrowed[:, :origin] > 0] = np.nan
+
+    # An outage that is still going on may turn out to be the end.
     silence &= changes != Change.CLOSED
     outage = (silence & ~gone & (changes != Change.NONE)).sum(axis=1)
     dropped = (of_product & silence).sum(axis=1) > (of_place & silence).sum(axis=1)
@@ -162,8 +171,7 @@ def _first_that_holds(*states: tuple[np.ndarray, Change | np.ndarray]) -> np.nda
     return np.select([where for where, _ in states], [np.asarray(change, np.int8) for _, change in states])
 
 
-def _record(panel: Panel, stated: np.ndarray, job: Job) -> tuple[_Record, np.ndarray, np.ndarray]:
-    """Also the periods from each series' first sale on, and its freak values."""
+def _record(panel: Panel, stated: np.ndarray, job: Job) -> _Record:
     settings, origin = job.settings, stated.shape[1]
     sales = panel.sales[:, :origin]
     demand = np.where(np.isnan(sales), 0, sales).astype(np.float32)
@@ -174,15 +182,16 @@ def _record(panel: Panel, stated: np.ndarray, job: Job) -> tuple[_Record, np.nda
     demand[(stated != Change.NONE) | ~started] = np.nan
     freaks = _freaks(demand) if settings.cleans else np.zeros(demand.shape, bool)
     demand[freaks] = np.nan
-    record = _Record(
+    return _Record(
         demand=demand,
+        started=started,
+        freaks=freaks,
         silent=demand == 0,
         absent=np.isnan(sales) & ~panel.blank[:, :origin],
         days_off=job.calendar.days_off(panel.groups, origin) & (settings.effects and job.timeline.days <= 1),
         integer=integer,
         signed=signed,
     )
-    return record, started, freaks
 
 
 def _down_with_site(record: _Record, site_down: np.ndarray, explained: np.ndarray, settings: Settings) -> np.ndarray:

@@ -46,10 +46,7 @@ def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:
 
 def count_selling(panel: Panel, sites: GroupIds) -> dict[str, Sums]:
     """How many series of each site sold in each period, and how many could have."""
-    periods = panel.sales.shape[1]
-    selling = panel.sales > 0
-    unable = panel.blank | panel.closed[:, :periods] | panel.sold_out[:, :periods]
-    able = np.logical_or.accumulate(selling, axis=1) & ~unable
+    selling, able = panel.sales > 0, panel.on_sale(panel.sales.shape[1])
     return {at: Sums.among(ids, panel.groups[at], selling=selling, able=able) for at, ids in sites.items()}
 
 

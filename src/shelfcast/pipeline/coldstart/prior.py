@@ -40,9 +40,7 @@ def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
     if not len(ends := _ends(timeline, panel.sales.shape[1])):
         return dict.fromkeys(("sold", "open"), np.zeros((len(panel), 0)))
     periods = ends[-1]
-    selling = panel.sales[:, :periods] > 0
-    unable = panel.blank[:, :periods] | panel.closed[:, :periods] | panel.sold_out[:, :periods]
-    able = np.logical_or.accumulate(selling, axis=1) & ~unable
+    selling, able = panel.sales[:, :periods] > 0, panel.on_sale(periods)
     sold, opened = (
         np.add.reduceat(values, np.append(0, ends[:-1]), axis=1, dtype=float)
         for values in (np.where(selling & able, panel.sales[:, :periods], 0), able)

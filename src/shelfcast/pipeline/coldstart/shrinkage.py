@@ -19,6 +19,9 @@ USUAL_NOISE = 0.2
 """Of one period's sales, as a share of them, beside that of counting."""
 # For so long from its first sale, a series leans on its like.
 _YOUNG_DAYS = 28
+# The coefficient of variation of a young series' daily sales, beyond Poisson's.
+_DAILY_NOISE = 0.4
+# The drivers' average lift is measured on this many series.
 _LIFT_SERIES = 100
 
 
@@ -81,7 +84,7 @@ def _shrunk(like: np.ndarray, doubt: float, own: np.ndarray, age: np.ndarray, in
     counted = integer * ratio(1, like)
     distance = np.log(ratio(like, own, 1), where=like > 0, out=np.zeros(len(like)))
     prior = np.maximum(doubt**2, distance**2 / 4)
-    variance = (0.4**2 + counted) / np.maximum(28 * age, 1)
+    variance = (_DAILY_NOISE**2 + counted) / np.maximum(_YOUNG_DAYS * age, 1)
     weight = np.where(known, variance / (variance + prior) * (1 - age), 1) * (like > 0)
     return ColdStart(
         factor=np.exp(weight * distance),

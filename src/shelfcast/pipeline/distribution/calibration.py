@@ -65,7 +65,7 @@ class Risks:
 
 
 @dataclass(frozen=True, eq=False)
-class Trend:
+class RiskRegression:
     """A linear function of the risks, which is not followed past those that it was fitted to."""
 
     lowest: np.ndarray
@@ -82,9 +82,9 @@ class Trend:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    width: Trend
+    width: RiskRegression
     """The log of the standard deviation over the spread, beyond the usual."""
-    persistence: Trend
+    persistence: RiskRegression
     """Beyond the usual."""
     shape: Shape
     steps: int
@@ -93,7 +93,7 @@ class Calibration:
     @classmethod
     def usual(cls) -> Self:
         shape = Shape(noisiness=np.zeros(1), scores=NOMINAL[None], decay=_USUAL_DECAY)
-        return cls(width=Trend.flat(), persistence=Trend.flat(), shape=shape, steps=0)
+        return cls(width=RiskRegression.flat(), persistence=RiskRegression.flat(), shape=shape, steps=0)
 
     def applied(self, forecast: BlockForecast, risks: Risks) -> BlockForecast:
         ahead = np.arange(risks.table.shape[1]) + 1
@@ -111,7 +111,7 @@ class Calibration:
 
 
 @dataclass(frozen=True, eq=False)
-class Tested:
+class PastForecasts:
     """Forecasts from earlier origins, with what came of them."""
 
     forecast: BlockForecast
@@ -129,14 +129,14 @@ def _design(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return table - centre, centre
 
 
-def _trend(table: np.ndarray, centre: np.ndarray, coefficients: np.ndarray) -> Trend:
+def _uncentred(table: np.ndarray, centre: np.ndarray, coefficients: np.ndarray) -> RiskRegression:
     coefficients = np.append(coefficients[0] - centre @ coefficients, coefficients[1:])
-    return Trend(
+    return RiskRegression(
         lowest=table.min(axis=0).astype(float), highest=table.max(axis=0).astype(float), coefficients=coefficients
     )
 
 
-def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> tuple[Trend, float]:
+def _width(past: PastForecasts, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> tuple[RiskRegression, float]:
     """A gamma regression of the absolute errors. Large series count for more, as they do in the pinball loss.
 
     Also gives the log of how much larger the errors from before the correction were.
@@ -159,7 +159,7 @@ def _width(past: Tested, cells: tuple[np.ndarray, ...], weights: np.ndarray) -> 
         gradient = design.T @ (weights * slope * excess) - penalty @ coefficients
         step = np.linalg.solve(design.T * (weights * slope**2) @ design + penalty, gradient)
         coefficients += step / max(np.abs(step).max(), 1)
-    return _trend(table, centre, coefficients[:-1]), coefficients[-1]
+    return _uncentred(table, centre, coefficients[:-1]), coefficients[-1]
 
 
 def _chance_bias(errors: np.ndarray, weights: np.ndarray, origins: np.ndarray) -> float:
@@ -181,7 +181,7 @@ def _bent(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return NOMINAL + bend * len(scores) / (len(scores) + _USUAL_ERRORS)
 
 
-def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> tuple[Trend, float]:
+def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> tuple[RiskRegression, float]:
     """Also the decay. `scores` are (rows, steps) standard normal, and `telling` is 0 where there is none.
 
     Two scores have a covariance of persistence * decay ** lag, times how much each one tells of its period's draw.
@@ -193,7 +193,7 @@ def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> 
     scores, telling = scores * telling, telling**2
     products, sizes = scores.T @ scores * pairs, telling.T @ telling * pairs
     if not sizes.any():
-        return Trend.flat(), _USUAL_DECAY
+        return RiskRegression.flat(), _USUAL_DECAY
     kernels = _DECAYS[:, None, None] ** np.abs(lags)
     fits = (kernels * products).sum(axis=(1, 2)).clip(0) ** 2 / (kernels**2 * sizes).sum(axis=(1, 2))
     decay = float(_DECAYS[fits.argmax()]) if len(steps) > 2 and fits.any() else _USUAL_DECAY
@@ -205,7 +205,7 @@ def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> 
     product, size = product[size > 0], size[size > 0]
     penalty = _USUAL_ERRORS * np.diag([0.1, *np.ones(len(centre) - 1)])
     found = np.linalg.solve(design.T * size @ design + penalty, design.T @ (product - _USUAL_PERSISTENCE * size))
-    return _trend(table, centre, found), decay
+    return _uncentred(table, centre, found), decay
 
 
 def _telling(zero: np.ndarray) -> np.ndarray:
@@ -215,13 +215,20 @@ def _telling(zero: np.ndarray) -> np.ndarray:
     return 1 - zero * (1 - edge * hazard - hazard**2)
 
 
-def calibrate(folds: Sequence[Tested]) -> Calibration:
-    past = stack_rows(folds)
+def _usable(past: PastForecasts) -> np.ndarray:
+    """(rows, horizon): the errors to learn from. Young series and forecasts with two outcomes are left out."""
     forecast, risks = past.forecast, past.risks
     usable = ~np.isnan(past.actual) & (forecast.spread > 0) & ((forecast.mean > 0) | forecast.signed[:, None])
     usable &= (risks.tried > 0.5) & (risks.chance == 0) & (forecast.survival == 1)[:, None]
     # Whole rows are left out, since pairs of periods are wanted.
     usable &= (np.arange(len(usable)) * _GOLDEN % 1 < ratio(_MOST_ERRORS, usable.sum()))[:, None]
+    return usable
+
+
+def calibrate(folds: Sequence[PastForecasts]) -> Calibration:
+    past = stack_rows(folds)
+    forecast, risks = past.forecast, past.risks
+    usable = _usable(past)
     if usable.sum() < _LEAST_ERRORS or usable.any(axis=1).sum() < _LEAST_ROWS:
         return Calibration.usual()
     rows, steps = cells = np.nonzero(usable)

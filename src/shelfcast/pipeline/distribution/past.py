@@ -10,10 +10,8 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.distribution.noise import SPREAD_POWER
 from shelfcast.pipeline.effects.multipliers import Multipliers
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
-from shelfcast.pipeline.models.ensemble import EnsembleFit
+from shelfcast.pipeline.models.ensemble import HANDFUL, EnsembleFit
 
-HANDFUL = 8
-"""Fewer errors than this may agree by chance."""
 # A phase's errors are counted over so many seasons, beside so many of the usual size.
 _SEASONS, _USUAL_SEASONS = 26, 4
 

@@ -25,6 +25,20 @@ class Grouping:
     members: np.ndarray
     """(series,): places in `ids`."""
 
+    @classmethod
+    def whole(cls, series: int) -> Self:
+        """The chain: one group of all the series."""
+        return cls(np.zeros(1, np.uint64), np.zeros(series, np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class PooledOccasions:
+    """By key column, for the chain and then ever finer groups: (groups, units) beyond those before."""
+
+    logs: dict[str, ByGroup]
+    codes: dict[str, ByGroup]
+    """1 more than each unit's candidate."""
+
 
 def groupings(ids: Mapping[str, np.ndarray]) -> dict[str, Grouping]:
     """The key columns that sort these series into several groups, of several series each. The coarsest is first."""

@@ -7,7 +7,7 @@ so that a spike or two is no proof. With it, the errors lie about its effect, wh
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,11 +16,9 @@ from shelfcast.core.groups import CHAIN, ByGroup, GroupIds
 from shelfcast.core.jit import inner, kernel
 from shelfcast.pipeline.calendar.candidates import Candidates, by_months
 from shelfcast.pipeline.effects import tuning
-from shelfcast.pipeline.effects.pooling import Grouping
+from shelfcast.pipeline.effects.pooling import Grouping, PooledOccasions
+from shelfcast.pipeline.effects.regression import Regression
 from shelfcast.pipeline.job import Job
-
-if TYPE_CHECKING:
-    from shelfcast.pipeline.effects.regression import Regression
 
 SOURCE = "found occasions"
 
@@ -185,15 +183,6 @@ def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class PooledOccasions:
-    """By key column, for the chain and then ever finer groups: (groups, units) beyond those before."""
-
-    logs: dict[str, ByGroup]
-    codes: dict[str, ByGroup]
-    """1 more than each unit's candidate."""
-
-
-@dataclass(frozen=True, eq=False)
 class Search:
     """The series of a regression, by unit."""
 
@@ -202,14 +191,14 @@ class Search:
     """(series, units of history)"""
     lumps: np.ndarray
     """(series,): the size of one sale, as far as that makes noise."""
-    say: np.ndarray
+    weight: np.ndarray
     reach: int
     candidates: Candidates
     origin: int
     periods: int
 
     @classmethod
-    def of(cls, regression: "Regression", candidates: Candidates, job: Job) -> Self:
+    def of(cls, regression: Regression, candidates: Candidates, job: Job) -> Self:
         timeline, origin = job.timeline, regression.sales.shape[1]
         exposure = regression.exposure()
         sales, expected = regression.sales, regression.level(exposure) * exposure
@@ -221,7 +210,7 @@ class Search:
             sales=sales,
             expected=expected,
             lumps=lumps,
-            say=regression.say,
+            weight=regression.weight,
             reach=max(round(regression.reach * min(timeline.days, 1)), 1),
             candidates=candidates.departures(origin, timeline.season) if by_months(timeline) else candidates,
             origin=origin,
@@ -266,14 +255,13 @@ class Search:
 
     def pooled(self, groups: Mapping[str, Grouping]) -> PooledOccasions:
         """What these series teach, if they are the training sample."""
-        everyone = Grouping(np.zeros(1, np.uint64), np.zeros(len(self.sales), np.int64))
-        search, found = self, PooledOccasions(logs={}, codes={})
-        for column, group in {CHAIN: everyone, **groups}.items():
-            sales, expected, lumps, weights = (
-                sum_by(values * self.say, group.members, len(group.ids))
-                for values in (self.sales, search.expected, self.lumps[:, None] * self.say, np.ones_like(self.say))
+        search, weight, found = self, self.weight, PooledOccasions(logs={}, codes={})
+        for column, group in {CHAIN: Grouping.whole(len(self.sales)), **groups}.items():
+            sales, expected, lumps, totals = (
+                sum_by(values * weight, group.members, len(group.ids))
+                for values in (self.sales, search.expected, self.lumps[:, None] * weight, np.ones_like(weight))
             )
-            logs, codes = self._find(sales.astype(np.float32), expected.astype(np.float32), ratio(lumps, weights)[:, 0])
+            logs, codes = self._find(sales.astype(np.float32), expected.astype(np.float32), ratio(lumps, totals)[:, 0])
             if len(rows := np.flatnonzero(logs.any(axis=1))):
                 found.logs[column] = ByGroup(group.ids[rows], logs[rows])
                 found.codes[column] = ByGroup(group.ids[rows], codes[rows] + np.int16(1))
@@ -285,10 +273,10 @@ class Search:
         `searched` series have occasions of their own."""
         shape = len(self.sales), self.candidates.units.max() + 1
         logs, codes = np.zeros(shape, np.float32), np.full(shape, -1, np.int16)
-        for column in pooled.logs if pooled else ():
-            assert pooled
-            logs += pooled.logs[column].of(groups[column])
-            codes = np.where(codes < 0, pooled.codes[column].of(groups[column]) - 1, codes)
+        if pooled:
+            for column, table in pooled.logs.items():
+                logs += table.of(groups[column])
+                codes = np.where(codes < 0, pooled.codes[column].of(groups[column]) - 1, codes)
         found, rows = np.zeros(len(logs), bool), np.flatnonzero(searched)
         if len(rows):
             some = replace(self, expected=self.expected[rows])._given(logs[rows])

@@ -9,8 +9,15 @@ from shelfcast.core.arrays import ratio, sum_by, window_sums
 from shelfcast.core.groups import CHAIN
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects import backfit, tuning
-from shelfcast.pipeline.effects.pooling import Evidence, Grouping, Prior, groupings, learn_prior, with_levels
-from shelfcast.pipeline.effects.recurring import PooledOccasions
+from shelfcast.pipeline.effects.pooling import (
+    Evidence,
+    Grouping,
+    PooledOccasions,
+    Prior,
+    groupings,
+    learn_prior,
+    with_levels,
+)
 from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
 from shelfcast.pipeline.effects.yearly import Shapes
 
@@ -44,7 +51,7 @@ class Regression:
         self.sales = np.fmax(demand, 0)
         # In units of the mean, so that squares stay within float32.
         self.size = ratio(self.sales.sum(axis=1, dtype=float), self.known.sum(axis=1))[:, None]
-        self.sales = self.robust = ratio(self.sales, self.size).astype(np.float32)
+        self.sales = self.winsorised = ratio(self.sales, self.size).astype(np.float32)
         self.reach, self.ids, self.careful = reach, ids, careful
         # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
         days = (
@@ -61,7 +68,9 @@ class Regression:
         self.coefficients: dict[Term, np.ndarray] = {}
         self.fixed: set[Term] = set()
         self.proven: dict[Term, np.ndarray] = {}
+        """(series, 1): where a term's estimate is taken without shrinkage."""
         self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
+        """For each slope: its values less their moving average, and the autocorrelation of those."""
 
     def add(self, terms: Sequence[Term], circular: np.ndarray | None = None) -> None:
         """Where slopes are made of a period's own sales, that period is `circular`, and no evidence for them."""
@@ -102,7 +111,7 @@ class Regression:
         return {term.name: coefficients for term, coefficients in self.coefficients.items()}
 
     @property
-    def say(self) -> np.ndarray:
+    def weight(self) -> np.ndarray:
         """(series, 1): each one's weight in a sum. Steady sellers count alike, and slow ones by their sales."""
         return (1 / (1 + self.dispersions))[:, None].astype(np.float32)
 
@@ -110,7 +119,7 @@ class Regression:
         return multiplier(list(self.coefficients), self.by_name, self.sales.shape) * self.known
 
     def level(self, exposure: np.ndarray) -> np.ndarray:
-        return ratio(window_sums(self.robust, self.reach), window_sums(exposure, self.reach)).clip(0)
+        return ratio(window_sums(self.winsorised, self.reach), window_sums(exposure, self.reach)).clip(0)
 
     def noise(self) -> np.ndarray:
         """Each series' dispersion about its level."""
@@ -119,7 +128,7 @@ class Regression:
 
     def try_in_full(self, terms: Sequence[Term]) -> None:
         """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
-        self.robust = self.sales
+        self.winsorised = self.sales
         start = {term: self.coefficients[term] for term in terms}
         before = self.noise()
         self.coefficients |= {term: np.ones_like(start[term]) for term in terms}
@@ -131,30 +140,30 @@ class Regression:
         """Measure the noise about the fit as it stands, hold the sales within it, and give what is expected."""
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
-        self.dispersions = backfit.dispersion(self.robust, expected)
+        self.dispersions = backfit.dispersion(self.winsorised, expected)
         leeway = 0.0 if final else tuning.EARLY_LEEWAY
-        self.robust = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS, leeway)
+        self.winsorised = backfit.winsorise(self.sales, expected, self.dispersions, tuning.WINSOR_DEVIATIONS, leeway)
         return expected
 
     def sweep(self, final: bool) -> np.ndarray:
         """Step every term, and give each series' largest step, as the share of its sales that it moved."""
         expected = self.settle(final)
         moved = np.zeros(len(self.sales))
-        errors = self.robust - expected
+        errors = self.winsorised - expected
         persistence = backfit.persistence(errors, self.stretch)
         shocks = self._shocks(self.sales - expected, expected) if self.learning else {}
         for term, coefficients in self.coefficients.items():
             if term in self.fixed:
                 continue
             if isinstance(term, Slope):
-                contrast, sameness = self.contrasts[term]
+                contrast, own_persistence = self.contrasts[term]
                 if self.careful:
                     # Where a driver's periods hold most of the sales, the level would undo most of each step.
                     middle = ratio((contrast * expected).sum(axis=1), expected.sum(axis=1))
                     contrast = contrast - middle[:, None] * self.known
-                score, information = backfit.slope_evidence(self.robust, expected, contrast, self.half)
+                score, information = backfit.slope_evidence(self.winsorised, expected, contrast, self.half)
                 # Errors that persist under a driver that persists repeat their evidence.
-                noise = self.dispersions * (1 + (self.stretch - 1) * persistence * sameness)
+                noise = self.dispersions * (1 + (self.stretch - 1) * persistence * own_persistence)
             else:
                 score, information = self._factor_evidence(term, expected)
                 noise = self.dispersions
@@ -179,15 +188,15 @@ class Regression:
     def _factor_evidence(self, term: Factor, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         layout = self.halves[term], term.rows, term.levels
         if term.fractions is None:
-            return backfit.factor_evidence(self.robust, expected, term.codes, *layout)
-        return backfit.curve_evidence(self.robust, expected, term.codes, term.fractions, *layout)
+            return backfit.factor_evidence(self.winsorised, expected, term.codes, *layout)
+        return backfit.curve_evidence(self.winsorised, expected, term.codes, term.fractions, *layout)
 
     def _shocks(self, errors: np.ndarray, expected: np.ndarray) -> dict[str, float]:
         """For the chain and each grouping: the variance of the relative error that its series share in a period."""
-        errors, expected = errors * self.say, expected * self.say
+        errors, expected = errors * self.weight, expected * self.weight
         squares = errors**2, expected**2
         shocks: dict[str, float] = {}
-        for column, group in {CHAIN: Grouping(np.zeros(1), np.zeros(len(errors), np.int64)), **self.groups}.items():
+        for column, group in {CHAIN: Grouping.whole(len(errors)), **self.groups}.items():
             # Sums over all pairs of two series of one group.
             together, size = (
                 sum_by(values, group.members, len(group.ids)) ** 2 - sum_by(square, group.members, len(group.ids))
@@ -202,10 +211,10 @@ class Regression:
     def _shared_share(self, term: Term) -> np.ndarray:
         """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
         if isinstance(term, Slope):
-            contrast, sameness = self.contrasts[term]
+            contrast, own_persistence = self.contrasts[term]
             shared = np.bincount(self.half, contrast.mean(axis=0) ** 2, 2)
             size = np.bincount(self.half, (contrast**2).mean(axis=0), 2)
-            return ratio(shared, size**2)[:, None, None] * (1 + 2 * sameness.mean())
+            return ratio(shared, size**2)[:, None, None] * (1 + 2 * own_persistence.mean())
         rows = np.unique(term.rows)
         history = self.sales.shape[1]
         codes = term.codes[rows, :history]

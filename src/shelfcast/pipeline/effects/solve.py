@@ -10,8 +10,9 @@ from shelfcast.core.groups import GroupIds
 from shelfcast.core.trees import put_rows, take_rows
 from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.multipliers import Coefficients, Multipliers, season_terms
+from shelfcast.pipeline.effects.pooling import PooledOccasions
 from shelfcast.pipeline.effects.recurring import SOURCE as OCCASIONS
-from shelfcast.pipeline.effects.recurring import PooledOccasions, Search
+from shelfcast.pipeline.effects.recurring import Search
 from shelfcast.pipeline.effects.regression import PooledEffects, Regression
 from shelfcast.pipeline.effects.retracing import are_seasonal, least_agreement, retracing
 from shelfcast.pipeline.effects.terms import DRIVER, Slope, Term, multiplier
@@ -78,7 +79,7 @@ def carry(
     regression.keep([term for term in terms if term.waits], earlier.own)
     shaped = _years(regression, job).terms(pooled.shapes, groups, earlier.strong) if pooled.shapes else []
     regression.keep(shaped, earlier.own)
-    regression.robust = regression.sales
+    regression.winsorised = regression.sales
     regression.settle(final=True)
     return _solution(regression, found, shaped, earlier.strong.copy())
 

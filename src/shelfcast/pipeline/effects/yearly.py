@@ -136,13 +136,13 @@ class Years:
 
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
         """What these series teach, if they are the training sample."""
-        # A series' say is capped, since a large one strays from its group by more than its noise.
-        say = 1 / (1 + tuning.STRAYING * self.expected.mean(axis=1, keepdims=True))
+        # A series' weight is capped, since a large one strays from its group by more than its noise.
+        weight = 1 / (1 + tuning.STRAYING * self.expected.mean(axis=1, keepdims=True))
         reach = self.timeline.span(tuning.SHARP_DAYS, 0)
-        actual, expected = self.actual * say, self.expected * say
+        actual, expected = self.actual * weight, self.expected * weight
         sold, due = actual.sum(axis=0)[None], expected.sum(axis=0)[None]
         # What is put into the forecast must be taken out of the history, or the models would repeat it as well.
-        sold[:, self.once], due[:, self.once] = ((values * say).sum(axis=0) for values in self.own)
+        sold[:, self.once], due[:, self.once] = ((values * weight).sum(axis=0) for values in self.own)
         chain = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
         expected = expected * np.exp(chain)
         tables = {}

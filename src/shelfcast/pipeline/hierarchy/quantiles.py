@@ -1,11 +1,11 @@
 """The quantiles of totals, from their out-of-sample errors, each in units of its own spread."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from shelfcast.pipeline.distribution.noise import noisiness
 
@@ -13,15 +13,11 @@ _LEAST_ERRORS, _LEAST_ROWS = 40, 4
 _ERRORS_PER_CLASS, _MOST_CLASSES = 1500, 10
 
 
-def _normal(probabilities: Iterable[float]) -> np.ndarray:
-    return np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
-
-
 def _quantiles(errors: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
     """Past the five most extreme errors, a tail goes on as a normal one would."""
     edge = min(5 / len(errors), 0.25)
     seen = np.clip(probabilities, edge, 1 - edge)
-    return np.quantile(errors, seen) + errors.std() * (_normal(probabilities) - _normal(seen))
+    return np.quantile(errors, seen) + errors.std() * (ndtri(probabilities) - ndtri(seen))
 
 
 def _growth(errors: np.ndarray, steps: np.ndarray, horizon: int) -> np.ndarray:
@@ -48,7 +44,7 @@ class ErrorQuantiles:
     def normal(cls, probabilities: Sequence[float], horizon: int) -> Self:
         """From the models' residuals alone, with a level that drifts by a fifth of the noise each period."""
         growth = np.sqrt(1 + 0.2**2 * np.arange(horizon))
-        return cls(noisiness=np.zeros(1), offsets=np.outer(_normal(probabilities), growth)[..., None])
+        return cls(noisiness=np.zeros(1), offsets=np.outer(ndtri(probabilities), growth)[..., None])
 
     def around(self, forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """(quantiles, series, horizon)"""

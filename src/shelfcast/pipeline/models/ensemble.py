@@ -17,6 +17,9 @@ _IMPLAUSIBLE = 50
 _STEEPEST = 6
 _FALLBACK = "recent mean"
 
+HANDFUL = 8
+"""Fewer values or errors than this may agree by chance, so their variance is not trusted in full."""
+
 
 def _average(paths: Sequence[np.ndarray], fallback: np.ndarray) -> np.ndarray:
     """Of those that have a value."""
@@ -187,7 +190,7 @@ def fit_ensemble(
         errors[timeline.to_clock(filled, False)] = np.nan
     variance = recent_mean(errors**2, timeline.memory)
     # A handful of values can agree by chance, so their spread leans on a guess of 30%.
-    guess = np.maximum(1 - history.observed / 8, 0)
+    guess = np.maximum(1 - history.observed / HANDFUL, 0)
     deviation = np.sqrt((1 - guess) * variance + guess * np.maximum(variance, 0.3**2)) * history.scale
     ensemble = Ensemble(
         fits=fits,

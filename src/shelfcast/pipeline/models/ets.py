@@ -7,20 +7,13 @@ from typing import Self
 import numpy as np
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import (
-    Estimate,
-    Fitted,
-    History,
-    Recursive,
-    information,
-    least_of_each,
-    too_short,
-)
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Recursive, too_short
 from shelfcast.pipeline.models.kernels import filtering
 from shelfcast.pipeline.models.kernels.decompose import opening_lines
 from shelfcast.pipeline.models.kernels.ets import ALPHA, BETA, GAMMA, LEVEL, MULTIPLICATIVE, PHI, TREND
 from shelfcast.pipeline.models.kernels.families import ETS
 from shelfcast.pipeline.models.kernels.optimiser import minimise
+from shelfcast.pipeline.models.selection import information, least_of_each
 
 TRENDS, SEASONS = ("N", "Ad", "A"), ("N", "A", "M")
 _LEAST, _FREE = 1e-4, (-np.inf, np.inf)

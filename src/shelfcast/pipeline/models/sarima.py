@@ -7,16 +7,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from shelfcast.config.settings import Settings
-from shelfcast.pipeline.models.interface import (
-    Estimate,
-    Fitted,
-    History,
-    Recursive,
-    information,
-    least_of_each,
-    loss_to_beat,
-    too_short,
-)
+from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Recursive, too_short
 from shelfcast.pipeline.models.kernels import filtering, sarima
 from shelfcast.pipeline.models.kernels.decompose import kpss, opening_lines
 from shelfcast.pipeline.models.kernels.families import SARIMA
@@ -33,6 +24,7 @@ from shelfcast.pipeline.models.kernels.sarima import (
     SEASONAL_DIFFERENCE,
     SMA,
 )
+from shelfcast.pipeline.models.selection import information, least_of_each, loss_to_beat
 
 _KPSS_AT_5_PERCENT = 0.463
 _SEASON_SIGNIFICANCE = 0.001
@@ -158,6 +150,31 @@ def _places(orders: np.ndarray) -> np.ndarray:
     return orders @ np.cumprod([1, *_ORDERS[:0:-1]])[::-1]
 
 
+def _stepwise(history: History, seeds: np.ndarray, fitted: FittedSarima, criterion: str) -> None:
+    """Move each series to the best of its neighbouring orders until none is better, in place."""
+    orders, best, scores, differences = fitted.orders, fitted.x, fitted.scores, fitted.differences.sum(axis=1)
+    lowest, highest = np.zeros_like(orders), np.tile(np.array(_ORDERS) - 1, (len(history), 1))
+    highest[:, 2:4] *= ((history.season > 1) & (history.observed > 2 * history.season))[:, None]
+    lowest[:, 4], highest[:, 4] = differences == 0, differences < 2
+    tried = np.zeros((len(history), np.prod(_ORDERS)), bool)
+    tried[np.arange(len(history)), _places(orders)] = True
+    moved = np.flatnonzero(np.isfinite(scores))
+    # All the neighbours of an order are fitted side by side, so that even a few series fill the lanes.
+    while len(moved):
+        nearby = (orders[moved, None] + _MOVES).clip(lowest[moved, None], highest[moved, None])
+        worth, move = np.nonzero(~_drops_too_much(orders[moved], best[moved], history.observed[moved]))
+        fresh = np.zeros_like(tried)
+        fresh[moved[worth], _places(nearby[worth, move])] = True
+        rows, places = np.nonzero(fresh & ~tried)
+        tried |= fresh
+        nearby = np.column_stack(np.unravel_index(places, _ORDERS))
+        x, found = _fit_orders(history, seeds, rows, best[rows], nearby, criterion, scores)
+        winners = least_of_each(rows, found)
+        winners = winners[found[winners] < scores[rows[winners]]]
+        moved = rows[winners]
+        orders[moved], best[moved], scores[moved] = nearby[winners], x[winners], found[winners]
+
+
 @dataclass(frozen=True)
 class Sarima(Recursive):
     name = "sarima"
@@ -186,28 +203,10 @@ class Sarima(Recursive):
         best, scores, rows = start, np.full(len(history), np.inf), np.flatnonzero(history.observed > 0)
         best[rows], scores[rows] = _fit_orders(history, seeds, rows, start[rows], orders[rows], self.criterion)
 
-        lowest, highest = np.zeros_like(orders), np.tile(np.array(_ORDERS) - 1, (len(history), 1))
-        highest[:, 2:4] *= ((history.season > 1) & (history.observed > 2 * history.season))[:, None]
-        lowest[:, 4], highest[:, 4] = differences == 0, differences < 2
-        tried = np.zeros((len(history), np.prod(_ORDERS)), bool)
-        tried[np.arange(len(history)), _places(orders)] = True
-        moved = np.flatnonzero(np.isfinite(scores) & (self.search and not self.order))
-        # All the neighbours of an order are fitted side by side, so that even a few series fill the lanes.
-        while len(moved):
-            nearby = (orders[moved, None] + _MOVES).clip(lowest[moved, None], highest[moved, None])
-            worth, move = np.nonzero(~_drops_too_much(orders[moved], best[moved], history.observed[moved]))
-            fresh = np.zeros_like(tried)
-            fresh[moved[worth], _places(nearby[worth, move])] = True
-            rows, places = np.nonzero(fresh & ~tried)
-            tried |= fresh
-            nearby = np.column_stack(np.unravel_index(places, _ORDERS))
-            x, found = _fit_orders(history, seeds, rows, best[rows], nearby, self.criterion, scores)
-            winners = least_of_each(rows, found)
-            winners = winners[found[winners] < scores[rows[winners]]]
-            moved = rows[winners]
-            orders[moved], best[moved], scores[moved] = nearby[winners], x[winners], found[winners]
-
-        return self.run(history, FittedSarima(orders=orders, x=best, states=best, scores=scores))
+        fitted = FittedSarima(orders=orders, x=best, states=best, scores=scores)
+        if self.search and not self.order:
+            _stepwise(history, seeds, fitted, self.criterion)
+        return self.run(history, fitted)
 
     def run(self, history: History, fitted: FittedSarima) -> Estimate:
         seeds, _ = _opening(history, *fitted.differences.T.astype(bool))

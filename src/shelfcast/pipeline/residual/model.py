@@ -7,7 +7,7 @@ import numpy as np
 
 from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import ratio, weighted_quantiles
-from shelfcast.pipeline.distribution.calibration import Tested
+from shelfcast.pipeline.distribution.calibration import PastForecasts
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.residual.examples import Actuals, Features, Fold, error_unit, examples_of, validation_start
 from shelfcast.pipeline.residual.forest import Forest, out_of_bag_score, train_forest
@@ -98,10 +98,10 @@ def learn_residuals(
     return model, forecasts
 
 
-def tested(folds: Sequence[Fold], forecasts: Sequence[BlockForecast], actuals: Actuals) -> list[Tested]:
+def with_outcomes(folds: Sequence[Fold], forecasts: Sequence[BlockForecast], actuals: Actuals) -> list[PastForecasts]:
     """The `forecasts` of `learn_residuals`, with their outcomes."""
     return [
-        Tested(
+        PastForecasts(
             forecast=forecast,
             risks=fold.risks,
             actual=actuals.after(fold),

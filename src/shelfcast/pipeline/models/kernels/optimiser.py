@@ -15,7 +15,7 @@ from shelfcast.pipeline.models.kernels.lanes import LANES, Lanes, any_lane, full
 _MAX_PASSES = 30
 # A lane stops when a step gains less than this in -2 log likelihood: far below the 2 that AICc charges a parameter.
 _TOLERANCE = 0.1
-_LEAST_DAMPING, _MOST_DAMPING = 1e-3, 100
+_FIRST_DAMPING, _MOST_DAMPING = 4e-3, 100
 # A candidate is given up if it would miss its goal with this many times the gain that the next step promises.
 _OPTIMISM = 4
 # The step of the finite differences. Parameters and values are near 1, and this is about the root of float32's step.
@@ -237,7 +237,7 @@ def minimise(
         return parameters, losses
     size = parameters.shape[1]
     ledgers = np.zeros((len(rows), _OBSERVED + 1), np.float32)
-    ledgers[:, _LOSS], ledgers[:, _DAMPING] = np.inf, 4 * _LEAST_DAMPING
+    ledgers[:, _LOSS], ledgers[:, _DAMPING] = np.inf, _FIRST_DAMPING
     ledgers[:, _GOAL], ledgers[:, _OBSERVED] = goals, observed[rows]
     lower, upper = (np.array(np.broadcast_to(limit, start.shape), np.float32, order="C") for limit in (lower, upper))
     lengths = values.shape[1] + 1, seeds.shape[1], size, size, size + 1, size + 1, _OBSERVED + 1
