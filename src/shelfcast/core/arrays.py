@@ -22,18 +22,20 @@ def ratio(top: Any, bottom: Any, empty: float = 0.0) -> np.ndarray:
 
 
 def mean(values: np.ndarray, axis: int = 1, empty: float = 0.0) -> np.ndarray:
+    """The mean of the known values, or `empty` where there is none."""
     known = ~np.isnan(values)
     return ratio(np.where(known, values, 0).sum(axis), known.sum(axis, dtype=values.dtype), empty)
 
 
 def median(values: np.ndarray) -> np.ndarray:
-    """Of each row; NaN for an empty one. `np.nanmedian` loops over rows in Python."""
+    """The median of each row's known values; NaN if it has none. `np.nanmedian` loops over rows in Python."""
     ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1)
     rows = np.arange(len(values))
     return (ordered[rows, np.maximum(count - 1, 0) // 2] + ordered[rows, count // 2]) / 2
 
 
 def weighted_quantiles(values: np.ndarray, weights: np.ndarray, probabilities: np.ndarray | float) -> np.ndarray:
+    """Interpolated between the values. NumPy's own weighted quantiles only step from one to the next."""
     order = np.argsort(values)
     below = np.cumsum(weights[order]) - weights[order] / 2
     return np.interp(probabilities, below / weights.sum(), values[order])
@@ -60,7 +62,7 @@ def window_sums(values: np.ndarray, reach: int) -> np.ndarray:
     """For every period, the sum of the values within `reach` periods of it. There must be no NaN."""
     periods, last = values.shape[1], len(values) - 1
     sums, running = np.empty_like(values), np.zeros((4, periods + 2 * reach + 1))
-    # Each addition waits for the one before it, so four rows take theirs together.
+    # A running sum is a chain of dependent additions, so four rows are summed at once to keep the CPU busy.
     for i in range(0, len(values), 4):
         a, b, c, d = values[i], values[min(i + 1, last)], values[min(i + 2, last)], values[min(i + 3, last)]
         of_a, of_b, of_c, of_d = (
@@ -83,8 +85,8 @@ def window_sums(values: np.ndarray, reach: int) -> np.ndarray:
 
 
 def stretch_sums(values: np.ndarray, width: int) -> np.ndarray:
-    """Of each so many periods, and of the rest. There must be no NaN."""
-    # `reduceat` pays for each stretch, and this loop for each period of one.
+    """Sums over consecutive stretches of `width` periods, of which the last may be short. There must be no NaN."""
+    # `reduceat` has an overhead for each stretch, so a loop is faster for short ones.
     if width > _SHORT_STRETCH:
         return np.add.reduceat(values, np.arange(0, values.shape[1], width), axis=1)
     sums = values[:, ::width].copy()
@@ -136,5 +138,5 @@ def trailing(mask: np.ndarray) -> np.ndarray:
 
 
 def trailing_run(mask: np.ndarray) -> np.ndarray:
-    """Those periods themselves."""
+    """The mask with only its last unbroken run, and only if that reaches the end."""
     return trailing(mask)[:, None] > np.arange(mask.shape[1])[::-1]

@@ -13,14 +13,14 @@ Key = TypeVar("Key")
 
 
 CHAIN = ""
-"""Stands for a key column in which all series agree."""
+"""The name of a made-up key column that has one value, so that its only group is the whole chain."""
 
 GroupIds = dict[str, np.ndarray]
 """uint64 ids by key column. Series that agree in a column have the same id, in whichever block they are."""
 
 
 def ids_by_column(keys: pd.DataFrame) -> GroupIds:
-    """(series,) each. They stay the same through a Parquet file, which may change the type of a column with blanks."""
+    """Hash each key column's values as text, since Parquet may change the type of a column with blanks."""
     ids = {CHAIN: np.zeros(len(keys), np.uint64)}
     for column, values in keys.items():
         texts = values.astype(str).mask(values.isna(), "")
@@ -56,7 +56,7 @@ class Sums:
 
     @classmethod
     def among(cls, known: np.ndarray, ids: np.ndarray, **arrays: np.ndarray) -> Self:
-        """Of the `known` groups only."""
+        """As `of`, but only for the `known` groups."""
         rows = places(known, ids) >= 0
         return cls.of(ids, **arrays) if rows.all() else cls.of(ids[rows], **{k: v[rows] for k, v in arrays.items()})
 
@@ -70,9 +70,9 @@ class Sums:
 
 
 def large_groups(keys: pd.DataFrame, columns: Sequence[str], least: int) -> GroupIds:
-    """Ascending: the chain, and each column's values that so many series share.
+    """The ascending ids of the chain, and of each column's groups of at least `least` series.
 
-    Sums by the rest would grow with the chain.
+    Small groups are left out because their number, and so the memory for their sums, grows with the chain.
     """
     found = {CHAIN: np.zeros(1, np.uint64)}
     for column in columns:
@@ -83,10 +83,12 @@ def large_groups(keys: pd.DataFrame, columns: Sequence[str], least: int) -> Grou
 
 
 def add_levels(parts: Sequence[Mapping[Key, Sums]]) -> dict[Key, Sums]:
+    """Add up the blocks' sums, key by key."""
     return {level: Sums.add([part[level] for part in parts]) for level in parts[0]}
 
 
 def add_figures(parts: Sequence[Mapping[Key, float]]) -> dict[Key, float]:
+    """Add up the blocks' numbers, key by key."""
     return {name: sum(float(part[name]) for part in parts) for name in parts[0]}
 
 

@@ -21,13 +21,14 @@ from shelfcast.core.isolated import heed_leash
 # NaN marks gaps, so no fastmath flag that assumes it away. Dask owns the threads, so nothing is `parallel`.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-# These get compiled into other files' kernels, as do the files of a `kernels` folder into each other's.
+# A kernel is compiled again when its own file changes, or one of these, whose contents are compiled into it. The files
+# of a `kernels` folder count as one.
 _SHARED_SOURCES = ("core/jit.py", "pipeline/clean/tuning.py", "pipeline/effects/tuning.py")
 
 _THREADS = threading.Lock()
 
 KERNELS: dict[str, Any] = {}
-"""Those that have been imported, by `module:function`."""
+"""The kernels that have been imported, by `module:function`."""
 
 
 @cache
@@ -39,7 +40,7 @@ def cache_folder() -> Path:
 
 @cache
 def can_keep() -> bool:
-    """Whether new kernels can be written to the folder. Those that are there are used in any case."""
+    """Whether new kernels can be written to the cache. A read-only cache is still used."""
     with suppress(OSError):
         cache_folder().mkdir(parents=True, exist_ok=True)
     return os.access(cache_folder(), os.W_OK)
@@ -76,13 +77,16 @@ class Locator:
 
 
 class _Cache(FunctionCache):
-    """A kernel that cannot be loaded is compiled, and one that cannot be saved is used all the same."""
+    """A cache that survives a damaged file and a read-only folder, on which numba's `cache=True` raises.
+
+    A kernel that cannot be loaded is compiled, and one that cannot be saved is used all the same.
+    """
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)
         except Exception:  # noqa: BLE001 - a damaged pickle can raise anything
-            # All of them, and the index last: a new index would give the old files' numbers to other variants.
+            # Delete every variant, and the index last: a new index would reuse the old files' numbers.
             with suppress(OSError):
                 for suffix in ("nbc", "nbi"):
                     for file in list(cache_folder().glob(f"{self._impl.filename_base}*.{suffix}")):
@@ -97,9 +101,9 @@ class _Cache(FunctionCache):
 
 @contextmanager
 def lock(name: str, wait: bool = True) -> Iterator[None]:
-    """numba's cache takes none. With one, a process waits for another that is compiling a kernel, and loads it.
+    """Lock a kernel across processes, so that one compiles it and the others load it. numba's cache has no lock.
 
-    Unless it is to `wait`, it raises `Timeout`. A lock that cannot be had at all, such as another user's, is left out.
+    Without `wait`, a lock that is held raises `Timeout`. One that cannot be opened, such as another user's, is skipped.
     """
     with ExitStack() as stack:
         try:
@@ -141,7 +145,8 @@ class OnCompile(event.Listener):
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True) -> Any:
     """Compile a function on its first call, keep the result on disk, and release the GIL while it runs.
 
-    If neither it nor what it calls `allocates` an array, it counts no references, and compiles and slices sooner.
+    `allocates=False` is for a kernel that creates no array, not even in what it calls. It turns off numba's reference
+    counting, which makes compiling and slicing faster.
     """
     if function is None:
         return partial(kernel, allocates=allocates)
@@ -166,10 +171,10 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call, which cannot call each other. It is kept on disk as their part."""
+    """Compile a function that only kernels call, as they must not call each other. It is cached as a part of them."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """`inner`, for a function that only passes a call on: numba would optimise what it calls once more for it."""
+    """As `inner`, for a function that only passes a call on. Inlining spares numba optimising the callee twice."""
     return numba.njit(inline="always", **_OPTIONS)(function)

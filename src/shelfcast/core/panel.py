@@ -37,7 +37,10 @@ class Succession:
     """How series stand to those that they replace, and are replaced by."""
 
     borrowed: np.ndarray
-    """(series, history and horizon) float32: its predecessors' share of the demand. In the past, 1 if they had any."""
+    """(series, history and horizon) float32: the share of demand that is still its predecessors'.
+
+    In the history it is 1 wherever they had any.
+    """
     until: np.ndarray
     """(series,): the period from which it is no longer sold. Past the horizon if there is none."""
 
@@ -61,13 +64,13 @@ class Panel:
     closed: np.ndarray
     """(series, history and horizon) bool."""
     opened: np.ndarray
-    """The same: stated to be open."""
+    """(series, history and horizon) bool: the input says that it is open."""
     sold_out: np.ndarray
     """(series, history and horizon) bool."""
     drivers: Mapping[Driver, np.ndarray] = field(default_factory=dict)
     """(series, history and horizon) float32 each. NaN where no table gives a value."""
     lines: Lines | None = None
-    """Where several rows make a period: the latest ones, to tell a later input's from."""
+    """Where several rows make a period: the latest rows, so that an update can recognise those it already has."""
     succession: Succession | None = None
     """Where it is set, successors have their predecessors' sales too."""
 
@@ -105,14 +108,14 @@ class Panel:
     def widened(
         self, keys: pd.DataFrame, hashes: np.ndarray, drivers: Sequence[Driver], size: Extent, offset: int = 0
     ) -> Self:
-        """A copy among more series and periods, of which `offset` come before its first."""
+        """A copy with room for more series and periods. Its own periods begin at `offset`."""
         rows = places(hashes, self.hashes)
         own = slice(None) if len(rows) == len(hashes) else rows
 
         def wider(values: np.ndarray, periods: int) -> np.ndarray:
             shape = len(hashes), periods
             grown = np.zeros(shape, bool) if values.dtype == bool else np.full(shape, np.nan, values.dtype)
-            # A flag that is never set has no memory of its own.
+            # A flag that is never set is a broadcast False, with nothing to copy.
             if any(values.strides):
                 grown[own, offset : offset + values.shape[1]] = values[:, : periods - offset]
             return grown

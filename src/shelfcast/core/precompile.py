@@ -18,28 +18,29 @@ from shelfcast.core import isolated, jit
 
 LIST = Path(__file__).with_name("variants.txt")
 
-# Each takes a second and a quarter of a GB to start, and with more the costliest kernel sets the pace.
+# A helper process takes a second and 250 MB to start. Beyond five, the slowest kernel sets the pace.
 _MOST_HELPERS = 5
 
 
 def listed(everything: bool) -> list[str]:
-    """The variants that a plain forecast calls, in the order of their first calls, and then perhaps the others."""
+    """The variants that a plain forecast calls, in the order of their first calls. `everything` adds the others."""
     usual, others = LIST.read_text().split("\n\n")
     lines = usual.splitlines() + (others.splitlines() if everything else [])
     return [line for line in lines if not line.startswith("#")]
 
 
 def _compile(variants: Sequence[str], wait: bool) -> None:
-    """Unless it is to `wait`, it leaves out a kernel that another process is compiling."""
+    """Without `wait`, skip any kernel that another process is compiling."""
     for variant in variants:
         name, types = variant.split(" ", 1)
         with suppress(Timeout), jit.lock(name, wait):
+            # `compile` takes a string too, but would cache the kernel under a key that no call looks up.
             resolve_name(name).compile(eval(f"({types},)", dict(vars(numba.types))))
 
 
 @contextmanager
 def _helpers(cores: int, everything: bool) -> Iterator[None]:
-    """One for each core but this one. The process that needs a kernel compiles it if none has, so they may fail."""
+    """Run a compiling process on each spare core. They may fail: a kernel that is missing is compiled when called."""
     helpers: list[Popen[bytes]] = []
     try:
         with suppress(OSError):

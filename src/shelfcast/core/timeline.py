@@ -36,7 +36,7 @@ class Timeline:
     partial: tuple[int, ...] = ()
     """The periods, first or last, that the input covers only in part."""
     lengths: np.ndarray | None = None
-    """The days in each period, on a calendar whose periods are unequal by design, such as 4-4-5. Sales go by them."""
+    """The days in each period, on a calendar such as 4-4-5. Sales are taken to be proportional to them."""
 
     @property
     def season(self) -> int:
@@ -49,7 +49,7 @@ class Timeline:
 
     @property
     def moments(self) -> np.ndarray:
-        """Ascending nanoseconds, by which a period is found again on another timeline of its frequency."""
+        """Each period in ascending nanoseconds, which identify it on another timeline of the same frequency."""
         return (self.dates if self.days < 1 else self.starts).as_unit("ns").asi8
 
     @property
@@ -65,7 +65,7 @@ class Timeline:
         return self.starts[-1] + pd.Timedelta(self.days if self.lengths is None else self.lengths[-1], "D")
 
     def span(self, days: float, least: int = 1) -> int:
-        """So many calendar days as a number of periods."""
+        """A number of calendar days as a number of periods, but at least `least`."""
         return max(least, round(days * self.per_year / YEAR_DAYS))
 
     @property
@@ -83,7 +83,7 @@ class Timeline:
     def steps(self, origin: int, horizon: int) -> np.ndarray:
         """(horizon,): how far on the local clock each period lies past the origin, counted from 0.
 
-        An hour that a clock change repeats just then stands where it will a season later.
+        If a clock change repeats the hour before the origin, that hour takes the step of its phase a season later.
         """
         steps = self.slots[origin : origin + horizon] - self.slots[:origin].max() - 1
         return np.where(steps < 0, steps % self.season, steps)

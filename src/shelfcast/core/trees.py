@@ -1,4 +1,4 @@
-"""Arrays by their names, in frozen dataclasses and dicts that may hold further ones."""
+"""Trees of arrays: nested frozen dataclasses and dicts, which can be mapped, sliced and stacked as one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
@@ -25,7 +25,7 @@ def leaves(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, .
 
 
 def mapped(function: Callable[..., np.ndarray], tree: Tree, *others: Tree) -> Tree:
-    """The function of each array, and of its like in other trees of the same shape."""
+    """A tree of the same shape, with `function` applied to each array and its counterparts in the `others`."""
     if (branches := _branches(tree)) is None:
         return tree if tree is None else cast(Tree, function(tree, *others))
     rest = [_branches(other) or {} for other in others]

@@ -1,1 +1,1 @@
-"""Windows, totals and metrics."""
+"""Judging forecasts: the backtest, the track record, their metrics, and alerts."""

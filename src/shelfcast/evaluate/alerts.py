@@ -1,7 +1,7 @@
 """What needs a person: sales that are far from what was due, in the chain, a site or a series.
 
-What was due is a recent level times the effects. How far sales may stray from it is measured on the weeks before. A
-departure is weighed by its quasi-Poisson deviance, and must be the more surprising the more series are watched.
+The sales that were due are a recent level times the effects, and their noise is measured on the weeks before. A
+departure is weighed by its quasi-Poisson deviance, against a threshold that rises with the number of series.
 """
 
 from dataclasses import dataclass
@@ -18,17 +18,17 @@ from shelfcast.pipeline.clean.gaps import Change
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.state import Fit
 
-# Surprise is in nats. With this much beyond the logarithm of their number, some series passes by chance in 150 nights.
+# Surprise is -log(chance). At this much over the log of the number of series, a false alarm comes once in 150 nights.
 _MARGIN = 5
-# Sales have heavy tails, and their noise is known from a dozen weeks: Student's t with so many degrees of freedom.
+# The degrees of freedom of Student's t: sales have heavy tails, and their noise is known from only a dozen weeks.
 _DEGREES = 12
 # No level is known better than to this share.
 _WANDER = 0.03
-# Less than this share of what was due is far too little. A file that is loaded twice gives more than this.
+# Sales below and above these multiples of what was due are alarming. A file that is loaded twice exceeds the second.
 _LOW, _HIGH = 0.5, 1.75
 # A move, or a forecast's change, must be by this factor to matter.
 _MOVED, _CHANGED = 1.2, 1.5
-# A run on one side has at least so many periods, or all that are watched.
+# A run above or below what was due must last this many periods, or all that are watched.
 _ONE_SIDED = 5
 
 
@@ -48,6 +48,7 @@ class Alert(IntEnum):
 
 
 def surprise_needed(series: int) -> float:
+    """The threshold for an alert among this many series: Bonferroni's correction, on the log scale."""
     return np.log(series) + _MARGIN
 
 
@@ -58,7 +59,10 @@ def watched(timeline: Timeline) -> range:
 
 @dataclass(frozen=True, eq=False)
 class Watch:
-    """(rows, periods): the watched ones, after those that show the usual noise. Both are 0 where nothing was due."""
+    """(rows, periods): the periods that show the usual noise, then the watched ones.
+
+    Both are 0 where nothing was due.
+    """
 
     sold: np.ndarray
     due: np.ndarray
@@ -103,10 +107,10 @@ class Findings:
 
     alert: np.ndarray
     periods: np.ndarray
-    """How many it has lasted, up to the origin. Of a new forecast, how many were compared."""
+    """How many periods the alert has lasted, up to the origin. For a new forecast, how many were compared."""
     sold: np.ndarray
     due: np.ndarray
-    """In those periods. Of a new forecast, it and the one before."""
+    """The sums over those periods. For a new forecast, `sold` is that forecast and `due` the one before."""
 
     @property
     def units(self) -> np.ndarray:
@@ -114,9 +118,12 @@ class Findings:
 
 
 class Judge:
-    """Tries the kinds of alert on some rows, of `count` that are watched in all.
+    """Tests some rows for each kind of alert, and keeps the first that holds in `found`.
 
-    `share` is (rows or 1, watched periods): what their site or chain sold of its due. What that explains is no news.
+    `count` rows are watched in all.
+
+    `share` is (rows or 1, watched periods): sales over those due in their site or chain. What that explains is no
+    alert.
     """
 
     def __init__(self, watch: Watch, share: np.ndarray, count: int, timeline: Timeline) -> None:
@@ -134,7 +141,10 @@ class Judge:
         self.found = Findings(np.zeros(len(sold), np.int8), np.zeros(len(sold), int), *np.zeros((2, len(sold))))
 
     def _deviance(self, sold: np.ndarray, due: np.ndarray, periods: np.ndarray) -> np.ndarray:
-        """Half of it, for sums over so many periods. Errors persist, so a longer sum has a larger dispersion."""
+        """Half the quasi-Poisson deviance of sums over these `periods`.
+
+        Errors persist, so longer sums are more dispersed.
+        """
         longer = ((periods - 1) / max(self.length - 1, 1)).clip(0)
         dispersion = self._of_one + (self._of_all - self._of_one) * longer + _WANDER**2 * due
         return ratio(sold * np.log(ratio(sold, due, 1).clip(1e-9)) - sold + due, dispersion).clip(0) * (due > 0)
@@ -149,13 +159,13 @@ class Judge:
         found.sold[rows], found.due[rows] = sold[rows], due[rows]
 
     def _run(self, holds: np.ndarray, due: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The last periods in which something `holds`: their number, sales, due, and due by the `share`."""
+        """The run of last periods in which something `holds`: its length, sales, due, and due times `share`."""
         run = trailing_run(holds | (due == 0)) if self.length else holds
         periods = np.logical_or.accumulate(run & (due > 0), axis=1).sum(axis=1)
         return periods, *((values * run).sum(axis=1) for values in (self.sold * (due > 0), due, due * self.share))
 
     def _departs(self, factor: float, periods: np.ndarray, sold: np.ndarray, *dues: np.ndarray) -> np.ndarray:
-        """By this factor, and to the same side of each."""
+        """Whether sales are surprisingly far above all the `dues` or below them all, and by at least this factor."""
         sides = (
             np.all([sold > factor * due for due in dues], axis=0),
             np.all([factor * sold < due for due in dues], axis=0),
@@ -163,30 +173,30 @@ class Judge:
         return np.any(sides, axis=0) & np.all([self._surprises(sold, due, periods) for due in dues], axis=0)
 
     def _is_silent(self, periods: np.ndarray, due: np.ndarray, enough: float) -> np.ndarray:
-        """One that has never been silent needs no allowance for heavy tails, only a deviance of `enough`."""
+        """Whether no sales are a surprise. A row that has never been silent only needs a deviance of `enough`."""
         none = np.zeros_like(due)
         unheard_of = self.never_silent & (self._deviance(none, due, periods) > enough)
         return unheard_of | self._surprises(none, due, periods)
 
     def retired(self, sold: np.ndarray) -> None:
-        """`sold` has what each has sold in the watched periods since it was replaced or delisted."""
+        """Alert on series that still sell after being replaced or delisted. `sold` is from `sold_since_retired`."""
         periods, units = np.logical_or.accumulate(sold > 0, axis=1).sum(axis=1), sold.sum(axis=1)
         self._note(Alert.STILL_SOLD, units > 0, periods, units, 0 * units)
 
     def feeds(self) -> None:
-        """For the chain and its sites."""
+        """Alert on a chain or site that sent no sales, or far too few."""
         periods, sold, due, shared = self._run(self.sold == 0, self.due)
         self._note(Alert.NO_SALES, self._is_silent(periods, due, _MARGIN) & (shared > 0), periods, sold, due)
         periods, sold, due, shared = self._run(self.sold < _LOW * self.due, self.due)
         self._note(Alert.LOW_SALES, self._departs(1 / _LOW, periods, sold, due, shared), periods, sold, due)
 
     def doubles(self) -> None:
-        """For sums. One series may well have a spike."""
+        """Alert on sums that are far too high, as from a file loaded twice. One series may well have such a spike."""
         periods, *sums = self._run(self.sold > _HIGH * self.due, self.due)
         self._note(Alert.HIGH_SALES, self._departs(_HIGH, periods, *sums), periods, *sums[:2])
 
     def stock_outs(self) -> None:
-        """One that has lasted twice the watched periods is no longer news."""
+        """Alert on series that have fallen silent, unless that has lasted twice the watched periods."""
         periods, sold, due, shared = self._run(self.sold == 0, self.due)
         silent = self._is_silent(periods, np.minimum(due, shared), self.enough)
         self._note(Alert.STOCK_OUT, silent & self.sold_lately, periods, sold, due)
@@ -198,10 +208,14 @@ class Judge:
             self._note(alert, lasts & (sums[0] > 0) & self._departs(factor, periods, *sums), periods, *sums[:2])
 
     def levels(self) -> None:
+        """Alert on sales that have moved to another level."""
         self._on_one_side(Alert.NEW_LEVEL, self.due, _MOVED)
 
     def forecasts(self, issued: np.ndarray, before: np.ndarray, now: np.ndarray) -> None:
-        """`issued` has the latest forecast of each watched period. The others are (rows, horizon). NaN is none."""
+        """Alert on forecasts that keep missing to one side, or have changed much.
+
+        `issued` has the latest forecast of each watched period. `before` and `now` are (rows, horizon). NaN is none.
+        """
         self._on_one_side(Alert.ONE_SIDED, np.nan_to_num(issued) * (self.due > 0), 1)
         periods = (~np.isnan(before)).sum(axis=1)
         before, now = np.nansum(before, axis=1), np.nansum(now + 0 * before, axis=1)
@@ -212,12 +226,12 @@ class Judge:
 
 
 def sold_since_retired(recorded: Panel, succession: Succession, timeline: Timeline) -> np.ndarray:
-    """(series, watched periods)"""
+    """(series, watched periods): the sales after each series was replaced or delisted."""
     periods = np.array(watched(timeline), int)
     return np.nan_to_num(recorded.sales[:, periods]).clip(0) * (periods >= succession.until[:, None])
 
 
 def shares(watch: Watch, timeline: Timeline) -> np.ndarray:
-    """(rows, watched periods): what each sold of its due."""
+    """(rows, watched periods): the sales over those that were due."""
     first = watch.sold.shape[1] - len(watched(timeline))
     return ratio(watch.sold[:, first:], watch.due[:, first:], empty=1)

@@ -53,12 +53,12 @@ class Window:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """What adds up across blocks."""
+    """A block's scores, as sums that add up across blocks."""
 
     tallies: dict[str, dict[str, float]]
     """By method, with seasonal naive last."""
     wins: np.ndarray
-    """Of the other methods."""
+    """For each method but seasonal naive, the number of series that it forecast best."""
     levels: dict[str, Sums]
     """Over the scored rows: their `count`, the `actual` sales, and each method's forecasts."""
     by_step: np.ndarray
@@ -110,7 +110,7 @@ class Backtest:
         return self._side_by_side(by_window, (self.horizon,), np.nan).reshape(series, -1)[:, :width]
 
     def outlooks(self, by_window: Sequence[Outlook]) -> Outlook:
-        """The windows' as a second axis, for all the series. One that was not yet on record expects nothing."""
+        """The windows' outlooks, stacked on a second axis for all the series. One not yet on record has zeros."""
 
         def stacked(*arrays: np.ndarray) -> np.ndarray:
             kind = np.float32 if arrays[0].dtype.kind == "f" else arrays[0].dtype
@@ -183,7 +183,7 @@ class Tested:
         return figures | {"mape_skipped": np.nan_to_num(figures["mape_skipped"]).astype(np.int64)}
 
     def outlooks_of(self, hashes: np.ndarray) -> Outlook:
-        """A later series expected nothing."""
+        """The outlooks of these series. One that has joined since the backtest has zeros."""
         assert self.outlooks
         rows = places(self.hashes, hashes)
         found = mapped(lambda values: np.concatenate([values, 0 * values[:1]])[rows], self.outlooks)
@@ -193,9 +193,9 @@ class Tested:
 def backtest(
     block: Panel, actual: np.ndarray, job: Job, origins: Sequence[Sites], variants: Sequence[Variant], all_levels: bool
 ) -> tuple[Backtest, dict[Place, Sums]]:
-    """Forecast from each origin in each variant. `job` says what the sales and seasonal naive are, for them all.
+    """Forecast a block from each origin in each variant. `job` defines the actuals and seasonal naive for them all.
 
-    Also gives the block's sums at the levels that move a forecast, or at `all_levels`.
+    Also gives the block's sums at the levels of totals that move a forecast, or at `all_levels`.
     """
     horizon, season = job.settings.horizon, job.timeline.season
     groups = level_groups(block.groups, job.settings.totals)

@@ -41,7 +41,7 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def diagnose(fit: Fit, job: Job) -> Diagnosis | None:
-    """Of the fit's only series, as the models were given it. None if it is too short or does not vary."""
+    """Check the fit's only series, as the models were given it. None if it is too short or does not vary."""
     from statsmodels.stats.diagnostic import acorr_ljungbox
     from statsmodels.tsa.stattools import acf, adfuller, pacf
 

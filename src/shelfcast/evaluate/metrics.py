@@ -40,7 +40,7 @@ def errors(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantile
 
 
 def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: Quantiles) -> Tally:
-    """Their sums for each row, and how often each quantile was enough."""
+    """The `errors` summed for each row, and how often each quantile was enough."""
     cells = errors(actual, forecast, scale, quantiles)
     for p, values in quantiles.items():
         cells[f"below {p}"] = cells["count"] & (actual < values)
@@ -49,7 +49,7 @@ def tally(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles
 
 
 def metrics(sums: Tally) -> dict[str, np.ndarray]:
-    """Of each row. A metric with nothing to divide by is NaN."""
+    """The metrics of each row. One with nothing to divide by is NaN."""
 
     def per(top: str, bottom: str) -> np.ndarray:
         return ratio(sums[top], sums[bottom], empty=np.nan)
@@ -84,7 +84,7 @@ def pool(sums: Tally) -> dict[str, float]:
 
 
 def overall(pooled: dict[str, float]) -> dict[str, float]:
-    """Of all rows: MAPE and MASE are means over the rows, and the rest are pooled."""
+    """The metrics of all rows together: MAPE and MASE are means over the rows, and the rest are pooled."""
     found = metrics({name: np.array([value], float) for name, value in pooled.items()})
     found |= {name: ratio(pooled[f"sum of {name}"], pooled[f"rows with {name}"], empty=np.nan) for name in _MEANS}
     return {name: values.item() for name, values in found.items()}

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 LEAST_WINDOWS = 3
-"""With fewer, the test is only of the backtest's own dates."""
+"""With fewer windows, the test speaks only for the backtest's own dates."""
 
 _CONFIDENCE = 0.95
 # Longer stretches allow for longer persistence, and more than eight gain little power.
@@ -30,9 +30,9 @@ class Losses:
     by_period: np.ndarray
     """(methods, periods)"""
     scored: np.ndarray
-    """(periods,): how many series were."""
+    """(periods,): how many series were scored."""
     squared_gaps: np.ndarray
-    """(methods, methods): the square of the difference between two methods' losses on a series."""
+    """(methods, methods): the squared difference between two methods' losses on a series, summed over the series."""
     series: int
     sales: float
 
@@ -57,12 +57,12 @@ class Losses:
         return cls(**{name: np.sum([vars(part)[name] for part in parts], axis=0) for name in vars(parts[0])})
 
     def windows(self, horizon: int) -> int:
-        """How many have anything scored."""
+        """How many windows have anything scored."""
         return len(np.unique(np.flatnonzero(self.scored) // horizon))
 
 
 def _batch_variance(gaps: np.ndarray, units: np.ndarray, most: int) -> tuple[np.ndarray, int]:
-    """Of the sums of (methods, periods) gaps, and its degrees of freedom. A stretch holds whole `units`."""
+    """The batch-means variance of each row's sum, and its degrees of freedom. A batch holds whole `units`."""
     distinct, places = np.unique(units, return_inverse=True)
     count = min(len(distinct), most)
     members = (places * count // len(distinct))[:, None] == np.arange(count)
@@ -84,7 +84,8 @@ def margins(losses: Losses, best: int, horizon: int) -> tuple[np.ndarray, np.nda
     if losses.windows(horizon) >= LEAST_WINDOWS:
         parts = [_batch_variance(gaps, periods // horizon, _MOST_STRETCHES)]
     else:
-        # A window's parts miss what lasts all through it. The spread between series shows that, unless all share it.
+        # Batches within a window miss an error that lasts all through it. The variance between series shows that,
+        # unless they all share it.
         count = losses.series
         between = (losses.squared_gaps[best] - behind**2 / count).clip(0) * count / max(count - 1, 1)
         parts = [_batch_variance(gaps, periods, _STRETCHES_WITHIN), (between, count - 1)]

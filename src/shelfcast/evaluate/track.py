@@ -14,11 +14,11 @@ from shelfcast.evaluate.metrics import Quantiles, errors, pool
 from shelfcast.pipeline.models.naive import repeat_last_season
 
 METHODS = ("final", "unadjusted", NAIVE)
-# One wild sale is no drift, so an error counts up to so many standard deviations.
+# One wild sale is no drift, so an error is capped at this many standard deviations.
 _MOST_DEVIATIONS = 3
-# The errors' mean size in standard deviations. That of a sound forecast is 0.8 at most.
+# A mean absolute error of over this many standard deviations is a drift. A sound forecast has 0.8 at most.
 _DRIFTED = 1.2
-# Seasonal naive steps back over a gap, by so many seasons at most.
+# Seasonal naive steps back over a gap by at most this many seasons.
 _SEASONS_BACK = 4
 
 
@@ -27,7 +27,7 @@ class Issued:
     """A block's forecast from an earlier origin. The arrays are (series, horizon), and NaN for a later series."""
 
     moment: int
-    """What names the issue."""
+    """The origin as one of `Timeline.moments`, which identifies the issue."""
     origin: int
     forecast: np.ndarray
     unadjusted: np.ndarray
@@ -59,7 +59,7 @@ class Outcome:
 
 
 def scores(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantiles: Quantiles) -> dict[str, np.ndarray]:
-    """Figures that add up, for `metrics.overall`: first of all steps together, and then of each."""
+    """Sums for `metrics.overall`. Each array has that of all steps together, and then that of each step."""
     cells = errors(actual, forecast, scale, quantiles)
     by_row, by_step = ({name: one.sum(axis, dtype=float) for name, one in cells.items()} for axis in (1, 0))
     means = {"sum of mape": 100 * by_step["relative"], "rows with mape": by_step["nonzero"]}
@@ -70,14 +70,14 @@ def scores(actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray, quantile
 
 @dataclass(frozen=True, eq=False)
 class Grades:
-    """What adds up across blocks. The first key is an issue's moment."""
+    """The scores of past issues, as sums that add up across blocks. The first key is an issue's moment."""
 
     series: dict[tuple[int, str, str], np.ndarray]
     """By method and figure, as `scores` gives them."""
     levels: dict[tuple[int, str], Sums]
     """By level, over the graded periods: their `count`, the `actual` sales, and each method's forecasts."""
     lately: dict[str, float]
-    """Of the latest forecast of each of the last periods: its `error` and its `deviation`."""
+    """Over the last week: the summed absolute `error` and `deviation` of each period's latest forecast."""
 
     @classmethod
     def add(cls, parts: Sequence["Grades"]) -> "Grades":
@@ -93,7 +93,7 @@ class Grades:
 
 
 def latest(issues: Sequence[Issued], name: str, series: int, periods: range) -> np.ndarray:
-    """(series, periods): this array of the last issue that covered each. `issues` come oldest first."""
+    """(series, periods): the array of this `name` from the last issue that covered each. `issues` come oldest first."""
     found = np.full((series, len(periods)), np.nan, np.float32)
     for issue in issues:
         values, first = getattr(issue, name), max(issue.origin, periods.start)
@@ -106,6 +106,7 @@ def latest(issues: Sequence[Issued], name: str, series: int, periods: range) -> 
 def grade(
     issues: Sequence[Issued], outcome: Outcome | None, groups: Mapping[str, np.ndarray], timeline: Timeline
 ) -> Grades:
+    """Score each issue against the sales since, for the series and for their totals."""
     grades = Grades(series={}, levels={}, lately={"error": 0, "deviation": 0})
     if outcome is None:
         return grades

@@ -1,4 +1,4 @@
-"""Series that have just stopped or started, and which of them may be one under two names."""
+"""Series that have just stopped or started, and which of them may be one product under two names."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
 from shelfcast.evaluate.alerts import surprise_needed
 
-# A change counts as recent for so many days, and the two may be so many days and such a factor in sales apart.
+# A stop or start is recent for this many days. A pair may be this many days apart, and differ in sales by this factor.
 _RECENT_DAYS, _APART_DAYS, _ALIKE = 28, 3, 2
-# Sales are compared over so many days on either side of the change, since a longer mean may hold another season.
+# Sales are compared over this many days on either side of the change, since a longer mean may hold another season.
 _RATE_DAYS = 14
 # Among several candidates, the name must be this similar.
 _SIMILAR = 0.6
@@ -24,6 +24,8 @@ _MOST = 5_000
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """The series that stopped, or those that started."""
+
     keys: pd.DataFrame
     figures: pd.DataFrame
     """The `period` of the change, the `rate` of sales, and for one that stopped how great a `surprise` that is."""
@@ -39,7 +41,7 @@ class Side:
 
 @dataclass(frozen=True, eq=False)
 class Turnover:
-    """It adds up across blocks."""
+    """The recent stops and starts of a block, or of several added up."""
 
     stopped: Side
     started: Side
@@ -75,7 +77,7 @@ class Turnover:
         return cls(Side.add([part.stopped for part in parts]), Side.add([part.started for part in parts]))
 
     def pairs(self, ids: Sequence[str], series: int, timeline: Timeline) -> Iterator[tuple[int, int]]:
-        """Places among the stopped and the started. The two differ in one id, and in no attribute."""
+        """Likely renamings, as rows of `stopped` and `started`. The two differ in one id, and in no attribute."""
         old, new = (side.keys.astype(str).to_numpy() for side in (self.stopped, self.started))
         periods, rates = (self.started.figures[name].to_numpy() for name in ("period", "rate"))
         free = np.ones(len(new), bool)

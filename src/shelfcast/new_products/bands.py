@@ -11,7 +11,7 @@ _ANCHORS = 9
 
 
 def _offsets(at: np.ndarray, forecast: np.ndarray, sold: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """(quantiles, products), all as logarithms. A third of the errors count at each size of forecast."""
+    """(quantiles, products): quantiles of the log errors, from the third of past forecasts that is nearest in size."""
     anchors = np.unique(np.quantile(forecast, np.linspace(0, 1, _ANCHORS)))
     count = min(max(len(sold) // 3, _LEAST_ERRORS), len(sold))
     found = []

@@ -33,7 +33,7 @@ MapRecipes = Callable[[Callable[..., np.ndarray], Sequence[Recipe], tuple[object
 
 @dataclass(frozen=True)
 class Calibration:
-    """Draws in the predictions of a learner that makes too much of the differences between products."""
+    """`scale * predicted ** power`, which shrinks a learner that exaggerates the differences between products."""
 
     scale: float
     power: float
@@ -73,6 +73,7 @@ def _is_clear(gains: np.ndarray, standard_errors: float) -> bool:
 def choose(
     attributes: pd.DataFrame, sold: np.ndarray, seasons: np.ndarray | None, seed: int, map_recipes: MapRecipes
 ) -> Choice:
+    """Search each learner's best recipe, and choose among those, their blend and the average product."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
     attributes, sold = attributes.iloc[rows], sold[rows]
     blocks = _blocks(Encoding(attributes, sold), attributes)

@@ -63,7 +63,7 @@ class _Category:
 
 
 class Encoding:
-    """Errors are measured as logarithms of sales, with an offset that keeps a zero within reach."""
+    """The attributes as columns of numbers, and sales as logarithms, with an offset so that a zero has one."""
 
     def __init__(self, attributes: pd.DataFrame, sold: np.ndarray) -> None:
         self.columns = {

@@ -17,7 +17,7 @@ _PARTS = (
 
 
 def _year(numbers: list[str]) -> int | None:
-    """Of `18`, `2018`, or a span that starts in it: `18/19`, `2018/19`, `1819`."""
+    """The year of `18` or `2018`, or the first year of a span: `18/19`, `2018/19`, `1819`."""
     if len(numbers[0]) == 4 and int(numbers[0]) < 1990:
         numbers = [numbers[0][:2], numbers[0][2:], *numbers[1:]]
     year = int(numbers[0]) + (len(numbers[0]) == 2) * (2000 if int(numbers[0]) < 80 else 1900)
@@ -25,7 +25,10 @@ def _year(numbers: list[str]) -> int | None:
 
 
 def _moment(season: str) -> tuple[int, ...] | None:
-    """What sorts `SS18`, `Autumn 2018`, `Q3 2018`, `2018-09` or `7` among its kind, which comes first."""
+    """A sort key for a season such as `SS18`, `Autumn 2018`, `Q3 2018`, `2018-09` or `7`.
+
+    Its first item is the kind.
+    """
     numbers = re.findall(r"\d+", season)
     words = re.findall(r"[^\W\d_]+", season.casefold())
     parts = [n for word in words for n, pattern in enumerate(_PARTS) if re.fullmatch(f"(?:{pattern})[夏冬]?", word)]
@@ -38,6 +41,7 @@ def _moment(season: str) -> tuple[int, ...] | None:
 
 
 def apparently_latest(seasons: np.ndarray) -> str | None:
+    """The latest season by its name, or None if the names cannot all be put in order."""
     names = set(seasons) - {""}
     moments = {name: moment for name in names if (moment := _moment(name))}
     ordered = len(set(moments.values())) == len(names) and len({moment[0] for moment in moments.values()}) == 1

@@ -25,6 +25,7 @@ _CANDIDATES = 5
 _MOST_FEATURES = 12
 
 Blocks = dict[str, np.ndarray]
+"""By attribute: its encoded columns, as (products, columns)."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ class Recipe:
 
 
 def deviances(sold: np.ndarray, forecast: np.ndarray) -> np.ndarray:
-    """Poisson's. It is least for the expected value, and a best seller's error does not drown the rest."""
+    """Half of Poisson's deviance.
+
+    The expected value minimises it, and a best seller's error does not drown the rest.
+    """
     return kl_div(sold, np.maximum(forecast, 0.01 * sold.mean()))
 
 

@@ -15,11 +15,11 @@ from shelfcast.pipeline.distribution.marginal import SIGNED
 
 LIMITS = ("", "pack", "min_order", "capacity", "shelf_life")
 
-# Stock that will expire is followed on its paths for so many days, and from there on by its expected sales.
+# Perishable stock is simulated for this many days after the review period, and from there on sells at its mean rate.
 _FOLLOWED_DAYS = 14
-# A unit that is not sold within so many days is cleared, and costs no more.
+# A unit that is not sold within this many days is cleared, and costs no more.
 _LONGEST_WAIT_DAYS = 182
-# Of the stock that is left when the next order arrives, that order would otherwise have brought and held about half.
+# Only half of the cost of leftover stock is charged: the next order would otherwise have brought and held the rest.
 _SURPLUS_SHARE = 0.5
 _ROUNDING = 1e-9
 
@@ -54,11 +54,11 @@ class _Shelves:
         return sell(self.paths, supplied, self.terms.shelf_life, first, stop, gone)
 
     def outcome(self, order: np.ndarray, periods: np.ndarray) -> np.ndarray:
-        """That of `sell`, over so many periods."""
+        """What `sell` gives with this order, over these `periods` from its delivery."""
         return self._sell(order, self.terms.lead_time, self.terms.lead_time + periods, self.gone.copy())
 
     def cost(self, order: np.ndarray) -> np.ndarray:
-        """Of the sales that are lost until the next order arrives, and of the stock until it is sold or expires."""
+        """The expected cost of lost sales until the next order arrives, and of stock until it sells or expires."""
         terms, gone = self.terms, self.gone.copy()
         end, expiry = terms.lead_time + terms.review, terms.lead_time + terms.shelf_life
         _, lost, held, waste = self._sell(order, terms.lead_time, end, gone)
@@ -74,7 +74,7 @@ class _Shelves:
 
 
 def _least(suffices: Callable[[np.ndarray], np.ndarray], most: np.ndarray) -> np.ndarray:
-    """For each series, by bisection, the least whole number that suffices. `most` does."""
+    """For each series, by bisection, the least whole number that suffices. `most` must suffice."""
     low, high = np.zeros_like(most), most
     while (low < high).any():
         middle = (low + high) // 2
@@ -84,7 +84,7 @@ def _least(suffices: Callable[[np.ndarray], np.ndarray], most: np.ndarray) -> np
 
 
 def _choose(shelves: _Shelves) -> tuple[np.ndarray, ...]:
-    """Each one's order, service, fill rate and limit."""
+    """Each series' order, the service level and fill rate that it gives, and its place in `LIMITS`."""
     terms = shelves.terms
     # An order cannot serve the periods after it has expired, so its aim is for those before.
     usable = np.where(terms.shelf_life > 0, np.minimum(terms.review, terms.shelf_life), terms.review)
@@ -131,7 +131,7 @@ def _runs_out(mean: np.ndarray, stock: Stock, life: np.ndarray) -> np.ndarray:
 
 
 def choose_orders(demand: Distribution, stock: Stock, terms: Terms, timeline: Timeline) -> Orders:
-    """All have the same rows."""
+    """The order for each series, with what it achieves. `demand`, `stock` and `terms` have the same rows."""
     mean, end = demand.outlook.mean.clip(0), terms.lead_time + terms.review
     steps = np.arange(mean.shape[1])
     orders = Orders(

@@ -34,7 +34,10 @@ class Past:
     """(series, history), with 0 where there is none."""
 
     def forecast(self, period: int, rows: np.ndarray, length: int, timeline: Timeline) -> Distribution:
-        """From this period on, as the latest window had it. Where that ends, the last season repeats."""
+        """The distribution from this period on, as the latest window had it.
+
+        Past that window, its last season repeats.
+        """
         horizon = self.outlooks.mean.shape[2]
         window = (period - self.first) // horizon
 
@@ -46,7 +49,7 @@ class Past:
 
 
 def _safety_factor(terms: Terms, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """The textbook's, for normal demand with this mean by period and this deviation over all that is covered."""
+    """The textbook safety factor for normal demand, with this mean per period and deviation over the covered ones."""
     too_many = terms.holding_cost * terms.review + terms.waste_cost * (terms.shelf_life > 0)
     service = np.fmin(terms.service, terms.shortage_cost / (terms.shortage_cost + too_many))
     shortfall = (1 - terms.fill_rate) * ratio(mean * terms.review, deviation)
@@ -54,7 +57,7 @@ def _safety_factor(terms: Terms, mean: np.ndarray, deviation: np.ndarray) -> np.
 
 
 def _rule_of_thumb(policy: str, sales: np.ndarray, stock: Stock, terms: Terms, timeline: Timeline) -> np.ndarray:
-    """It orders up to the sales that it expects until the next delivery. The recent mean adds a safety stock."""
+    """An order up to the sales expected until the next delivery. The `recent mean` policy adds a safety stock."""
     covered, keeps = terms.lead_time + terms.review, np.where(terms.shelf_life > 0, terms.shelf_life, np.inf)
     if policy == "recent mean":
         recent = sales[:, -timeline.span(_RECENT_DAYS, _LEAST_RECENT) :]
@@ -74,7 +77,7 @@ def _rule_of_thumb(policy: str, sales: np.ndarray, stock: Stock, terms: Terms, t
 
 
 def _play(policy: str, past: Past, terms: Terms, timeline: Timeline) -> dict[str, np.ndarray]:
-    """From an empty shelf. The periods count from the first delivery to the last whole review period."""
+    """Run one policy from an empty shelf. The periods count from the first delivery to the last whole review period."""
     demand = np.ascontiguousarray(past.sales[:, past.first :, None])
     series, periods, _ = demand.shape
     length = int((terms.lead_time + terms.review).max())

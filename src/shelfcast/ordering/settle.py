@@ -27,7 +27,7 @@ class Settled:
 
 
 def settle(columns: Mapping[str, np.ndarray], series: int, asked: OrderSettings, horizon: int, name: Namer) -> Settled:
-    """`columns` are those of the stock table by term: (series,), and NaN where they are blank."""
+    """Merge and check the terms. `columns` are the stock table's, by term: (series,), and NaN where they are blank."""
     own = {term: columns.get(term, np.full(series, np.nan)) for term in TERMS}
     options = {term: np.nan if (value := getattr(asked, term)) is None else value for term in TERMS}
     given = {term: np.where(np.isnan(own[term]), options[term], own[term]) for term in TERMS}
@@ -56,7 +56,7 @@ def settle(columns: Mapping[str, np.ndarray], series: int, asked: OrderSettings,
 
 
 def whose(rows: np.ndarray, name: Namer) -> str:
-    """Nothing where all the series are meant, as an option means them."""
+    """The words that name these rows in a message, such as " for A". Empty if they are all the series."""
     if rows.all():
         return ""
     first = name(int(rows.argmax()))

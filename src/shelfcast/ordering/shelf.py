@@ -49,9 +49,9 @@ def sell(
 
 @kernel
 def wait(supplied: np.ndarray, gone: np.ndarray, rates: np.ndarray, longest: np.ndarray) -> np.ndarray:
-    """(2, series) means for the stock that is left: the periods that its units wait in all, and those that are unsold.
+    """(2, series): the mean unit-periods that leftover stock is held for, and the units that are never sold.
 
-    They go at these `rates` for at most so many periods. In a Poisson stream the k-th unit waits k / rate - 1/2.
+    It sells at these `rates` for at most `longest` periods. In a Poisson stream the k-th unit waits k / rate - 1/2.
     """
     means = np.zeros((2, len(gone)))
     for i in range(len(gone)):

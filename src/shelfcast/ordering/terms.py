@@ -28,11 +28,11 @@ class Terms:
 
     @property
     def unit(self) -> np.ndarray:
-        """The step in which needs are reckoned: the largest share of a pack that is no more than 1."""
+        """The step in which orders are searched: the largest whole fraction of a pack that is at most 1."""
         return self.pack / np.ceil(self.pack)
 
     def around(self, units: np.ndarray, on_shelf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The possible orders next below and above these units, and the largest that fits beside that stock."""
+        """The allowed orders just below and above these units, and the largest that fits beside `on_shelf`."""
         # Three packs of 0.1 must not count as more than 0.3.
         packs, least, room = (np.round(x / self.pack, 6) for x in (units, self.min_order, self.capacity - on_shelf))
         least = np.ceil(least)

@@ -1,4 +1,4 @@
-"""The models, fitted to a cleaned history, and their forecast of sales before any correction."""
+"""The models' forecast as sales, with effects, closures and cold start put back, before any correction."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ _DOUBT_OF_UNSEEN = 0.3
 def effects_ahead(
     effects: Effects | None, future: Future, groups: GroupIds, job: Job, origin: int
 ) -> tuple[Multipliers, np.ndarray]:
-    """Also what of them is divided out before the models."""
+    """The effects over the horizon, and the one multiplier that turns the models' forecast back into sales."""
     ahead = effects.ahead(future.drivers, groups, job, origin) if effects else Multipliers.none(future.closed.shape)
     ahead = ahead.by_length(job.timeline, origin)
     return ahead, ahead.outside_models(effects.borrows_season) if effects else ahead.total
@@ -32,14 +32,14 @@ class Baseline:
     state: State
     effects: Multipliers
     multiplier: np.ndarray
-    """What was divided out before the models."""
+    """The effects that the models do not see: divided out of the history, and multiplied back here."""
     closed: np.ndarray
     unseen: np.ndarray
-    """The holidays and events that the history has not had."""
+    """The periods with a holiday or event that the history has not had."""
     adjusted: np.ndarray
     """The average of the models after any shift of level, without the multiplier."""
     members: dict[str, np.ndarray]
-    """The same of each model. NaN where it failed."""
+    """Each model's own forecast, without the shift or the multiplier. NaN where it failed."""
 
     @classmethod
     def of(cls, state: State, future: Future, job: Job, origin: int) -> "Baseline":
@@ -69,6 +69,7 @@ class Baseline:
         return self.possible(adjusted * multiplier * share[:, None])
 
     def possible(self, sales: np.ndarray) -> np.ndarray:
+        """Zero when closed or ended, and never negative unless the series is signed."""
         sales = np.where(self.state.traits.signed[:, None], sales, np.maximum(sales, 0))
         return np.where(self.structural_zero, 0, sales)
 
@@ -83,13 +84,13 @@ class Baseline:
 
     @cached_property
     def untried(self) -> np.ndarray:
-        """The deviation that no past error can show: of a young or new series, and of a holiday that is new."""
+        """The standard deviation that no past error can show: of a young or new series, and of a new holiday."""
         cold_start = self.state.cold_start
         young = np.hypot(cold_start.doubt, cold_start.noise)[:, None]
         return np.hypot(young, _DOUBT_OF_UNSEEN * self.unseen) * np.abs(self.sales)
 
     def forecast(self, doubt: np.ndarray | float) -> BlockForecast:
-        """With the `doubt` that other forecasts and strong effects cast on it."""
+        """`doubt` is a further standard deviation, for where other forecasts disagree or effects are strong."""
         traits = self.state.traits
         return BlockForecast(
             mean=self.sales,

@@ -17,10 +17,10 @@ from shelfcast.pipeline.effects.terms import DRIVER
 from shelfcast.pipeline.job import Job
 
 Component = tuple[np.ndarray | str, np.ndarray]
-"""Its name, or a name for each cell, and its (series, horizon) units."""
+"""A name, or a name for each cell, and (series, horizon) units of sales."""
 
-# Effects multiply, so each is told against the forecast with those before it. A flag comes last, and is told against
-# the very forecast with the flag off.
+# Effects multiply, so each one's units are measured on top of those before it. Flags come last, so that a promotion's
+# units are just what the forecast loses with the flag off.
 _ORDER = ("number", "price", "category", "flag")
 
 
@@ -51,7 +51,7 @@ def _departures(baseline: Baseline, job: Job, origin: int) -> Iterator[tuple[np.
 
 
 def components(baseline: Baseline, forecast: BlockForecast, job: Job, origin: int) -> list[Component]:
-    """They add up to `forecast`. The level comes first: the sales of a usual period, without the season."""
+    """The parts that add up to `forecast`. The level comes first: the sales of a usual period, without the season."""
     state, timeline = baseline.state, job.timeline
     # A series that crosses zero has no effects, and one that is out of season repeats last year.
     multiplied = ~(state.traits.signed | state.traits.dormant)[:, None]
@@ -82,7 +82,7 @@ def components(baseline: Baseline, forecast: BlockForecast, job: Job, origin: in
 def driver_effects(effects: Effects, driver: Driver) -> Iterator[tuple[str | None, np.ndarray]]:
     """(series,): a flag's lift in percent, a price's elasticity, or percent per unit of a number.
 
-    A category has a lift for each of its values, over the commonest.
+    A category yields each of its values, with its lift over the commonest one.
     """
     coding = effects.codings[driver.name]
     if driver.kind in ("flag", "category"):

@@ -1,4 +1,4 @@
-"""The last stage of a fit: the models on the cleaned history, and what stands in where they would fail."""
+"""The last stage of a fit: the models, a recent shift of level, and last year's sales for series out of season."""
 
 import numpy as np
 
@@ -26,8 +26,11 @@ def fit_models(
     job: Job,
     earlier: tuple[Ensemble, np.ndarray] | None = None,
 ) -> tuple[EnsembleFit, np.ndarray]:
-    """Also how many periods each series was fitted on. A fit on only the latest is never advanced: it would start
-    from another level."""
+    """The fitted ensemble, and how many periods each series was fitted on.
+
+    `earlier` is an ensemble to advance, with a mask of the series to fit afresh. It is not used with `--history`: a
+    window that has moved on starts from another level.
+    """
     settings, timeline = job.settings, job.timeline
     series, origin = cleaned.adjusted.shape
     changed = cleaned.changes != Change.NONE
@@ -37,7 +40,7 @@ def fit_models(
         context = context_of(effects.terms, np.hstack([effects.multiplier, ahead]), timeline, settings.effects)
 
     def fit(values: np.ndarray, horizon: int, divided: Divided | None = None) -> EnsembleFit:
-        """To the adjusted history, or to an earlier part of it."""
+        """Fit the adjusted history, or an earlier part of it."""
         periods = values.shape[1]
         return fit_ensemble(
             job.models,
@@ -60,7 +63,7 @@ def fit_models(
 
 
 def _divided(effects: EffectsFit, timeline: Timeline) -> Divided:
-    """Dividing an effect out has divided its noise too, and by more than the spread will put back."""
+    """How dividing out the effects has scaled the recent errors, and how a forecast's spread will scale them back."""
     multiplier = timeline.to_clock(effects.multiplier, 1)[:, -2 * timeline.memory :]
     one = np.ones((1, 1), multiplier.dtype)
     unit = Noise(deviation=one, size=one, cancelled=0 * one, doubt=0 * one)
@@ -68,7 +71,7 @@ def _divided(effects: EffectsFit, timeline: Timeline) -> Divided:
 
 
 def level_shift(cleaned: Cleaned, effects: EffectsFit, models: EnsembleFit, job: Job) -> np.ndarray:
-    """(series, horizon): a factor on the models' forecast. A model that the user has named is left as it is."""
+    """(series, horizon): a factor on the models' forecast. It is 1 unless the models include `auto`."""
     timeline, horizon = job.timeline, job.settings.horizon
     if "auto" not in job.settings.models:
         return np.ones((len(cleaned.adjusted), horizon), np.float32)

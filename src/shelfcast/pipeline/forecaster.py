@@ -43,7 +43,7 @@ from shelfcast.pipeline.state import Fit, Future, GlobalModel, State
 
 
 def learn_priors(sample: Panel, priors: Priors, job: Job) -> Priors:
-    """What the chain's totals say, and what the sample adds: the pooled effects, and how alike series are."""
+    """Add what the training sample teaches to the chain's priors: the pooled effects, and the cold start's weights."""
     effects = None
     if job.settings.needs_effects:
         effects = estimate_effects(sample, find_gaps(sample, priors.sites, job), None, job)
@@ -55,7 +55,7 @@ def learn_priors(sample: Panel, priors: Priors, job: Job) -> Priors:
 
 
 def learn(sample: Panel, priors: Priors, folds: Sequence[Fold], job: Job) -> GlobalModel:
-    """The priors, and what the errors of the sample's forecasts from earlier origins teach."""
+    """Learn the forest, the calibration and the weights of the totals from the errors of the `folds`."""
     if not folds:
         return GlobalModel(priors)
     actuals = Actuals(sample.hashes, find_gaps(sample, priors.sites, job).actual)
@@ -69,14 +69,15 @@ def learn(sample: Panel, priors: Priors, folds: Sequence[Fold], job: Job) -> Glo
 
 
 def fit(block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None) -> Fit:
-    """The costly step. Fits that are given the same `shared` reuse the stages in whose options they agree."""
+    """Fit a block from scratch. Fits with the same `shared` reuse the stages whose options they agree in."""
     return advance(None, block, model, job, shared)
 
 
 def advance(earlier: State | None, block: Panel, model: GlobalModel, job: Job, shared: Shared | None = None) -> Fit:
-    """The parameters of an `earlier` state, run over the history up to the model's origin.
+    """Run the parameters of an `earlier` state over the history up to the model's origin.
 
-    That state has a row for each series. One that is new, or has outgrown its parameters, is fitted afresh.
+    That state must be `aligned` with the block. A series that is new, or whose history has grown much, is fitted
+    afresh.
     """
     settings, priors = job.settings, model.priors
     stage = (shared or Shared()).run
@@ -115,7 +116,7 @@ def advance(earlier: State | None, block: Panel, model: GlobalModel, job: Job, s
 
 
 def aligned(state: State, hashes: np.ndarray, wanted: np.ndarray) -> State | None:
-    """The state of the series with these `hashes`, with a row for each of the `wanted`. A new one has had no fit."""
+    """The state of the series with these `hashes`, reordered to the `wanted` ones. A new one is marked for a fit."""
     if not len(hashes):
         return None
     order = np.argsort(hashes)
@@ -133,7 +134,7 @@ class Prediction:
 
 
 def predict(state: State, future: Future, model: GlobalModel, job: Job) -> Prediction:
-    """It fits nothing and reads no history, so a stored state answers for any plan."""
+    """Forecast from a state. This fits nothing and reads no history, so a stored state answers for any plan."""
     baseline = Baseline.of(state, future, job, model.origin)
     features = features_of(baseline, job, model.origin)
     forecast = baseline.forecast(doubt=features.doubt if features else 0.0)

@@ -25,7 +25,7 @@ class Job:
 
     @classmethod
     def of(cls, settings: Settings, timeline: Timeline, calendar: Calendar, drivers: Sequence[Driver]) -> Self:
-        """Of the `drivers` that were read, it takes those that the settings name."""
+        """Keeps only those `drivers` that the settings name."""
         return cls(
             settings=settings,
             timeline=timeline,
@@ -35,5 +35,5 @@ class Job:
         )
 
     def on_record(self, panel: Panel, origin: int) -> np.ndarray:
-        """The series that are forecast from this origin: those with a value by then, and at the end all."""
+        """The rows to forecast from this origin: those with a value before it, and at the final origin all."""
         return np.flatnonzero((panel.first_records < origin) | (origin == self.timeline.end))

@@ -9,23 +9,23 @@ from shelfcast.core.timeline import Timeline
 
 _MOST_DEFAULT_WINDOWS = 28
 _LEAST_TRAINING_ORIGINS = 12
-# Parameters are fitted again after so many days, or once the history has grown by this share.
+# Parameters are fitted again after this many days, or once the history has grown by this share.
 REFIT_DAYS, _REFIT_GROWTH = 56, 0.25
 
 
 def longest_carry(timeline: Timeline) -> int:
-    """For so many periods at most, parameters are carried past the origin that they were fitted at."""
+    """The most periods for which parameters are reused after a fit."""
     return timeline.span(REFIT_DAYS)
 
 
 def has_outgrown(then: Any, now: Any) -> Any:
-    """Whether parameters that were fitted on so many periods are too poor for a history of this length."""
+    """Whether a history of `now` periods is too long for parameters that were fitted on `then` periods."""
     return now > (1 + _REFIT_GROWTH) * then
 
 
 def why_due(fitted: int, origin: int, timeline: Timeline) -> str | None:
-    """Why what was fitted at one origin must be fitted again at a later one, if it must."""
-    # A history of weeks or months is short, and so cheap to fit that carrying it would not be worth the error.
+    """The reason why a fit at the origin `fitted` must be redone at a later `origin`, or None if it can be reused."""
+    # A weekly or monthly history is short and cheap to fit, so reuse would only lose accuracy.
     if timeline.days > 1 and origin > fitted:
         return "periods longer than a day are fitted whenever one is added"
     if origin - fitted > longest_carry(timeline):
@@ -39,7 +39,7 @@ def why_due(fitted: int, origin: int, timeline: Timeline) -> str | None:
 
 
 def window_refits(origins: Sequence[int], timeline: Timeline) -> dict[int, int]:
-    """For each window's origin, and the final one, the origin whose parameters it takes."""
+    """For each origin of the backtest, and the final one, the origin whose fit it uses."""
     refits: dict[int, int] = {}
     for origin in origins:
         last = max(refits.values(), default=None)
@@ -48,9 +48,10 @@ def window_refits(origins: Sequence[int], timeline: Timeline) -> dict[int, int]:
 
 
 def training_refits(origins: Sequence[int], timeline: Timeline) -> list[int]:
-    """The same for evenly spaced training origins: the earliest that is not yet due, of every 2nd, 4th, 8th and so on.
+    """For each of these evenly spaced training origins, the origin whose fit it uses.
 
-    Those count from the history's start too, so that what the final forecast learns owes nothing to the backtest.
+    That is the earliest one still in date on a grid of every 2nd, 4th, 8th... origin. The grids count from the start of
+    the history, so that the final forecast does not depend on the backtest.
     """
     stride = origins[1] - origins[0] if len(origins) > 1 else 0
     grids = [stride * 2**power for power in range(16) if stride]
@@ -62,7 +63,7 @@ def training_refits(origins: Sequence[int], timeline: Timeline) -> list[int]:
 
 
 def backtest_origins(settings: Settings, timeline: Timeline) -> list[int]:
-    """Oldest first. Where not even one whole window fits, there is a shorter one."""
+    """The origins of the backtest, oldest first. Where not even one whole window fits, there is a shorter one."""
     end, horizon = timeline.end, settings.horizon
     count = settings.backtest
     if count is None:
@@ -83,7 +84,7 @@ def training_origins(origin: int, horizon: int, timeline: Timeline, count: int) 
     earliest = max(origin // 3, 2)
     while stride > 1 and stride * min(count, _LEAST_TRAINING_ORIGINS) > origin - earliest:
         stride = stride * 2 // 3
-    # With a stride that the season divides, the forest could not tell a step ahead from a day of the week.
+    # If the stride shared a factor with the season, the forest could not tell the step ahead from the weekday.
     while stride > 1 and math.gcd(stride, timeline.season) > 1 and timeline.season < timeline.per_year / 2:
         stride += 1 if timeline.days <= 1 else -1
     return [past for past in range(stride, origin, stride) if past >= earliest][-count:]

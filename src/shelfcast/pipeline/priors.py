@@ -23,15 +23,15 @@ class Priors:
     learned: int
     """The origin at which the sample was last learned from."""
     effects: PooledEffects | None = None
-    """None until the training sample has taught them. A block that is fitted without them is its own sample."""
+    """None until learned from the training sample. A block that is fitted without them is its own sample."""
 
     @property
     def origin(self) -> int:
         return self.sites.origin
 
     def carried(self, later: Self) -> Self:
-        """What the sample has taught, with what the chain's totals say at a `later` origin."""
-        # The weights go with these columns, though new series may have made groups of another.
+        """Keep what the sample has taught, and take the chain's totals from a `later` origin."""
+        # The weights belong to these columns, so any column that new series have added is left out.
         volumes = {
             column: later.cold_start.volumes.get(column, sums) for column, sums in self.cold_start.volumes.items()
         }
@@ -48,7 +48,7 @@ class GroupTotals:
 
     @staticmethod
     def groups(keys: pd.DataFrame, settings: Settings) -> tuple[GroupIds, GroupIds]:
-        """What to sum by, from the keys of the whole chain."""
+        """The sites, and the groups of like series for the cold start, from the keys of the whole chain."""
         return find_sites(keys, settings), find_kinds(keys, settings)
 
     @classmethod
@@ -63,7 +63,7 @@ class GroupTotals:
         )
 
     def at(self, origin: int, job: Job) -> Priors:
-        """What they alone say, from the periods before this origin."""
+        """The priors that follow from these sums before this origin, with nothing yet from the training sample."""
         return Priors(
             sites=Sites.at(self.selling, job.timeline, origin, job.settings.horizon),
             cold_start=ColdStartPrior.at(self.volumes, job.timeline, origin),

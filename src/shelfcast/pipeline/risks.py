@@ -1,4 +1,4 @@
-"""What may make a forecast miss by more than its spread, or by less, and what else may happen."""
+"""The risks of a forecast: the predictors of its error's size, and the chance that a peak seen once stays away."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from shelfcast.pipeline.priors import Priors
 
 NOTABLE = 1.25
 """A departure by this factor is a peak or a slump."""
-# The least chance that one which was seen once stays away: on any date, and within so many days of a holiday or event.
+# The least chance that a peak or slump seen once does not return: on any date, and within `_NEAR_DAYS` of a holiday.
 _ONE_OFF, _ONE_OFF_AT_A_HOLIDAY, _NEAR_DAYS = 0.2, 0.05, 7
 
 
@@ -34,24 +34,24 @@ def _seen_once(
     middles = timeline.starts[periods] + pd.Timedelta(timeline.days / 2, "D")
     christmas = (middles.month == 12) & (middles.day >= 10)
     holiday = christmas | (window_sums(days_off.astype(np.float32), timeline.span(_NEAR_DAYS, 0)) > 0)
-    # The outcomes average to the forecast. One that repeats only a part of what the chain saw doubts it that much.
+    # The two outcomes must average to the forecast. So the less of the chain's peak it repeats, the likelier is none.
     seen = ratio(np.exp(shapes.chain[periods] - np.median(shapes.chain)) * past.yearly[:, :1], shape, empty=1)
     implied = ratio((1 - seen) * (other - seen), (other - seen) ** 2) * ((seen - 1) * (other - 1) < 0)
     chance = np.maximum(implied, np.where(holiday, _ONE_OFF_AT_A_HOLIDAY, _ONE_OFF))
-    # Staying away holds no more than half of the paths, or of the forecast.
+    # The second outcome takes at most half of the paths, and half of the mean.
     chance = np.minimum(chance, 0.5 / np.maximum(other, 1))
     return np.where(once, other, 1).astype(np.float32), (chance * once).astype(np.float32)
 
 
 def _of_a_handful(count: np.ndarray, variance: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The variances that so few errors cannot show: of Poisson's counting, and of a level that is their mean."""
+    """Two variances that a handful of errors understates: Poisson noise, and the standard error of the level."""
     lacking = ((1 - count / HANDFUL).clip(0) * (count > 0))[:, None]
     counting = lacking * (counted - variance).clip(0)
     return counting, lacking * ratio(variance + counting, count[:, None])
 
 
 def risks_of(baseline: Baseline, forecast: BlockForecast, priors: Priors, job: Job) -> Risks | None:
-    """Of the forecast before its correction. None for a state that was fitted with no use for them."""
+    """The risks of the uncorrected forecast. None if the state keeps no past errors."""
     if (past := baseline.state.past_errors) is None:
         return None
     origin = priors.origin

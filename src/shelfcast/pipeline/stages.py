@@ -15,6 +15,7 @@ class Shared:
         self._latest: dict[Any, tuple[tuple[Any, ...], Any]] = {}
 
     def run(self, stage: str, settings: Settings, function: Callable[..., T], *arguments: Any) -> T:
+        """Call the function, unless its last call had the same options for this stage and those before it."""
         options = settings.for_stage(stage)
         if function not in self._latest or self._latest[function][0] != options:
             self._latest[function] = options, function(*arguments)

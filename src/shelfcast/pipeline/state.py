@@ -48,13 +48,13 @@ class State:
     effects: Effects | None
     ensemble: Ensemble
     shift: np.ndarray
-    """(series, horizon): by how much a recent jump of the level moves the models' forecast, as a factor."""
+    """(series, horizon): the factor on the models' forecast for a recent shift of level."""
     fitted_on: np.ndarray
-    """How many periods of demand its parameters were found from."""
+    """How many periods of demand the series had when its parameters were fitted."""
     training_length: np.ndarray
     """How many periods the models were fitted on, at most."""
     outlier_share: np.ndarray
-    """The share of the mean that recurring outliers carry, and that a forecast must get back."""
+    """The share of the mean that recurring outliers carry. Cleaning removes it, and the forecast adds it back."""
     cold_start: ColdStart
     last_year: np.ndarray
     """(series, horizon): what a dormant series sold then, without its season. 0 for the rest."""
@@ -69,9 +69,9 @@ class Future:
 
     closed: np.ndarray
     opened: np.ndarray
-    """(series, horizon) each, as stated."""
+    """(series, horizon) each, as the input or a plan states them."""
     drivers: dict[Driver, np.ndarray]
-    """The known ones, led in by as many of their last values as may linger."""
+    """The known drivers over the horizon, after the last values of the history that lagged terms need."""
     share: np.ndarray | None = None
     """(series, horizon): the part of a successor's demand that it has already taken over."""
 

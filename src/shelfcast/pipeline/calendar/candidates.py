@@ -24,7 +24,7 @@ _WINDOWS = (
 )
 _NEAR, _NEAR_EASTER = range(-10, 8), range(-52, 61)
 _STRETCHES = (7, 14, 28)
-# The weekday that each is counted by, its days, and how many of them come before that.
+# Weekends and long weekends: the weekday that anchors each, its length, and how many of its days precede the anchor.
 _WEEKENDS = (5, 2, 0), (5, 3, 1), (4, 3, 0)
 _PAY_DAYS = (10, 15, 20, 25)
 _ORDINALS = ("first", "second", "third", "fourth", "last")
@@ -34,7 +34,7 @@ class _Days(NamedTuple):
     """Several candidates. The arrays have an entry for each day of each occurrence."""
 
     titles: list[str]
-    """Empty for one that only competes: what it explains is left to the yearly shape or the day of the month."""
+    """Empty for a decoy. It keeps others from claiming what belongs to the yearly shape or the day of the month."""
     candidate: np.ndarray
     occurrence: np.ndarray
     day: np.ndarray
@@ -42,7 +42,7 @@ class _Days(NamedTuple):
 
 
 def _running(anchors: _Days, width: int, days: int, before: int = 0) -> _Days:
-    """So many days on end at each of these, of which some may come `before` it."""
+    """Runs of `width` days at each of the anchors, starting `before` days earlier. `days` is the calendar's length."""
     candidate, occurrence = (np.repeat(np.asarray(one), width) for one in (anchors.candidate, anchors.occurrence))
     day = (anchors.day[:, None] + np.arange(width) - before).ravel()
     titles = [f"{width} days {'around' if before else 'from'} {title}" for title in anchors.titles]
@@ -51,6 +51,7 @@ def _running(anchors: _Days, width: int, days: int, before: int = 0) -> _Days:
 
 
 def _dates(days: pd.DatetimeIndex, by_day: bool) -> Iterator[_Days]:
+    """Yearly candidates: each date, each nth weekday of a month, short runs from those, and decoys of 1 to 4 weeks."""
     every, year, month = np.arange(len(days)), days.year.to_numpy(), days.month.to_numpy() - 1
     titles = [f"{day} {name}" for name in calendar.month_name[1:] for day in range(1, 32)]
     yield (dates := _Days(titles, 31 * month + days.day - 1, year, every))
@@ -74,6 +75,7 @@ def _dates(days: pd.DatetimeIndex, by_day: bool) -> Iterator[_Days]:
 
 
 def _monthly(days: pd.DatetimeIndex, days_off: np.ndarray) -> Iterator[_Days]:
+    """Monthly candidates: first and last weekdays, pay days, and a decoy for each day of the month."""
     every, month = np.arange(len(days)), (12 * days.year + days.month).to_numpy()
     yield _Days([""] * 31, days.day - 1, month, every)
     yield _Days([""], 0 * every[days.is_month_end], month[days.is_month_end], every[days.is_month_end])
@@ -91,6 +93,7 @@ def _monthly(days: pd.DatetimeIndex, days_off: np.ndarray) -> Iterator[_Days]:
 
 
 def _around(days: pd.DatetimeIndex, title: str, anchors: np.ndarray, first: int, last: int) -> _Days:
+    """One candidate: the days from `first` to `last`, counted from each of the anchor dates."""
     day = (anchors.astype("M8[D]") - days.to_numpy().astype("M8[D]")[0]).astype(int)[:, None] + np.arange(
         first, last + 1
     )
@@ -109,6 +112,7 @@ def _feasts(days: pd.DatetimeIndex, feasts: Mapping[str, np.ndarray], single_day
 
 
 def _weekday_counts(days: pd.DatetimeIndex, days_off: np.ndarray) -> Iterator[_Days]:
+    """Trading-day candidates, for months and quarters."""
     every, working = np.arange(len(days)), np.is_busday(days.to_numpy().astype("M8[D]"), holidays=days_off)
     kinds = {"days": every, "working days": every[working], "weekdays": every[days.dayofweek < 5]}
     kinds |= {"days but Sundays": every[days.dayofweek < 6], "weekend days": every[days.dayofweek > 4]}
@@ -119,7 +123,7 @@ def _weekday_counts(days: pd.DatetimeIndex, days_off: np.ndarray) -> Iterator[_D
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """A unit is a day, or a period if that is longer."""
+    """A sparse table of which units each candidate covers. A unit is a day, or a period if that is longer."""
 
     titles: tuple[str, ...]
     widths: np.ndarray
@@ -128,13 +132,16 @@ class Candidates:
     occurrence: np.ndarray
     unit: np.ndarray
     share: np.ndarray
-    """An entry for each unit of each occurrence, in that order. `share` is its days over those of an average unit."""
+    """An entry for each unit of each occurrence of each candidate, sorted.
+
+    `share` is how much of the unit it covers.
+    """
     units: np.ndarray
-    """(periods,): the unit of each. Some days follow, as far as a fit may be carried."""
+    """Each period's unit. Further days follow the horizon, for as long as a fit may be reused."""
 
     @classmethod
     def of(cls, timeline: Timeline, feasts: Mapping[str, np.ndarray], days_off: np.ndarray) -> Self:
-        """`feasts` has the dates of each moving one, and `days_off` the public holidays."""
+        """`feasts` has the dates of each moving feast, and `days_off` the public holidays."""
         starts, last = timeline.starts.normalize(), timeline.finish - pd.Timedelta(1, "s")
         if timeline.days <= 1:
             later = pd.date_range(starts[-1], periods=1 + REFIT_DAYS, freq="B" if timeline.freq == "B" else "D")[1:]
@@ -147,7 +154,7 @@ class Candidates:
         if by_months(timeline):
             found = [*_feasts(days, feasts, single_days=False), *_weekday_counts(days, days_off)]
         else:
-            # Of two that have had the same days so far the first is taken, and a feast is the likelier cause.
+            # If two candidates have had the same days so far, the first wins. A feast is the likelier cause.
             found = [
                 *_feasts(days, feasts, single_days=True),
                 *_dates(days, timeline.days <= 1),
@@ -179,14 +186,14 @@ class Candidates:
         )
 
     def moved_on(self, timeline: Timeline) -> Self | None:
-        """For a timeline that has grown, if they reach its end."""
+        """The same candidates for a timeline that has grown, or None if they do not reach its end."""
         units = np.unique(timeline.starts.normalize(), return_inverse=True)[1]
         if units.max() > self.units.max():
             return None
         return replace(self, units=np.append(units, np.arange(units.max() + 1, self.units.max() + 1)).astype(np.int32))
 
     def departures(self, origin: int, season: int) -> Self:
-        """For months and quarters, whose season has the usual part of a candidate: what a period has beyond it."""
+        """For months and quarters: each share less its mean at that time of year, which the season already explains."""
         shares = np.zeros((len(self.titles), len(self.units)), np.float32)
         np.add.at(shares, (self.candidate, self.unit), self.share)
         for phase in range(min(season, origin)):

@@ -9,7 +9,7 @@ from dateutil.easter import EASTER_ORTHODOX, easter
 
 from shelfcast.pipeline.calendar.public import PublicHolidays
 
-# The mean lunar year, and an Eid al-Fitr. The days that are kept differ from these by one at most, and rarely two.
+# The mean lunar year, and one Eid al-Fitr. The observed Eids differ from the computed ones by a day, rarely two.
 _LUNAR_YEAR, _AN_EID = 354.36706, np.datetime64("2024-04-10T06")
 _DAYS_BETWEEN_EIDS = 67.9
 _DAYS_OF_ONE_FEAST = 20
@@ -28,7 +28,7 @@ def _eids(years: range, later: float) -> np.ndarray:
 
 
 def _moving_holidays(book: PublicHolidays) -> dict[str, np.ndarray]:
-    """The first day of each time that it is held."""
+    """By name, the first days of the holidays whose dates move by over a week from year to year."""
     found = {}
     for name, days in pd.Series(list(book.days), list(book.days.values()), "M8[ns]").groupby(level=0):
         firsts = days[~(days.diff().dt.days < _DAYS_OF_ONE_FEAST)]
@@ -38,7 +38,7 @@ def _moving_holidays(book: PublicHolidays) -> dict[str, np.ndarray]:
 
 
 def _follows(days: np.ndarray, feast: np.ndarray, slack: int) -> bool:
-    """Whether they lie at one distance from that feast."""
+    """Whether these days keep one distance from that feast, to within `slack` days."""
     return bool(np.ptp((days - feast[np.abs(days[:, None] - feast).argmin(axis=1)]).astype(int)) <= slack)
 
 

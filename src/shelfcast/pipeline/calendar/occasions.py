@@ -49,7 +49,11 @@ class Occasions:
         fixed_are_shape: bool,
         known: Sequence[str],
     ) -> Self:
-        """`reach` is in days, before and after. A longer period reaches one. `known` titles keep their codes."""
+        """`reach` is the days before and after an occasion that it may affect. Periods longer than a day reach one.
+
+        With `fixed_are_shape`, occasions with a fixed date are left to the yearly shape where periods are too long to
+        tell them from it. The `known` titles keep their codes.
+        """
         before, after = reach
         names = dict.fromkeys([*known, *sorted({title for days in calendars for title in days.values()})])
         offsets = tuple(sorted(range(-before, after + 1) if timeline.days <= 1 else (-1, 0, 1), key=abs))
@@ -68,7 +72,7 @@ class Occasions:
         table = table.sort_values(["moves", "day"])
         for place, offset in reversed(list(enumerate(offsets))):
             days, shift = (offset, 0) if timeline.days <= 1 else (0, offset)
-            # One that keeps its date is part of the yearly shape, which only cannot tell which week it falls in.
+            # A fixed date is part of the yearly shape, except that the shape cannot tell which week it falls in.
             is_shape = fixed_are_shape and timeline.days > (1 if offset else 14)
             marked = table[table.moves] if is_shape else table
             spans = _periods_of(pd.DatetimeIndex(marked.day + pd.Timedelta(days, "D")), timeline)
@@ -82,14 +86,14 @@ class Occasions:
         return replace(self, codes=self.codes[rows], distances=self.distances[rows])
 
     def unseen(self, origin: int) -> np.ndarray:
-        """(calendars, periods from the origin): the days themselves of those that the history has not had."""
+        """(calendars, periods from the origin): the periods with an occasion that the history has not had."""
         itself, rows = np.where(self.distances == 0, self.codes, -1), np.arange(len(self.codes))[:, None]
         new = np.ones((len(rows), len(self.titles) + 1), bool)
         new[rows, itself[:, :origin]] = new[:, -1] = False
         return new[rows, itself[:, origin:]]
 
     def factors(self, source: str, rows: np.ndarray) -> list[Factor]:
-        """What all these occasions do, which also serves one that is new, and then what each adds."""
+        """Two terms: the effect that all these occasions share, which also serves a new one, and each one's own."""
         each = np.where(self.codes < 0, -1, self.codes * len(self.offsets) + self.distances).astype(np.int16)
         return [
             Factor(f"any of the {source}", source, self.distances, len(self.offsets), rows, explains=True),

@@ -26,7 +26,7 @@ class PublicHolidays:
 
 
 def _named(book: Any) -> set[tuple[date, str]]:
-    """The package joins the names of two holidays of one day, and marks dates that are not yet confirmed."""
+    """A calendar's (day, name) pairs, with two holidays on one day apart, and without notes such as "estimated"."""
     return {
         (day, _ESTIMATED.sub("", name).partition(" (substituted")[0]) for day in book for name in book.get_list(day)
     }
@@ -38,7 +38,7 @@ def is_day_in_lieu(name: str) -> bool:
 
 
 def _easter_sundays(named: set[tuple[date, str]], years: range) -> set[tuple[date, str]]:
-    """Those that the calendar lacks. They are Orthodox where its days of Easter are, or else its Christmas."""
+    """The Easter Sundays that the calendar lacks. They are Orthodox if its other Easter days are, or its Christmas."""
     kept = [day for day, name in named if "Easter" in name or "Good Friday" in name]
     western, orthodox = (
         sum(abs((day - easter(day.year, method)).days) <= 2 for day in kept)
@@ -50,7 +50,7 @@ def _easter_sundays(named: set[tuple[date, str]], years: range) -> set[tuple[dat
 
 
 def public_holidays(code: str, years: range) -> PublicHolidays:
-    """Of a code such as `US` or `DE-BY`, or none for a blank. A country has those that most of its regions have."""
+    """The holidays of a code such as `US` or `DE-BY`; none for a blank. A country has those of most of its regions."""
     if not code:
         return PublicHolidays()
     import holidays
@@ -76,7 +76,7 @@ def public_holidays(code: str, years: range) -> PublicHolidays:
     # Easter moves sales as much as any holiday, but a Sunday is often not listed as one.
     if any("Christmas" in name for _, name in named):
         named |= _easter_sundays(named, years)
-    # Of two on one day, the one with more days stands: an Eid before a national day that it happens to meet.
+    # Of two holidays on one day, the one with more days in all wins: an Eid over a national day that it meets.
     days = Counter(name for _, name in named)
     ordered = sorted(named, key=lambda holiday: (days[holiday[1]], holiday[1]))
     return PublicHolidays(

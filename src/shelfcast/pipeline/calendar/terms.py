@@ -42,7 +42,7 @@ def _lunar_codes(days: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Cycle:
-    """A part of the calendar that all series share."""
+    """A repeating part of the calendar that all series share, such as the day of the month."""
 
     source: str
     codes: np.ndarray
@@ -50,7 +50,7 @@ class Cycle:
     levels: int
 
     def factor(self, name: str, series: int) -> Factor:
-        # A pay day that moves must be looked for before the days of the month get its sales.
+        # Moving pay days must be searched for first, or the days of the month would absorb their sales.
         return shared_factor(name, self.source, self.codes, self.levels, series, waits=self.source == _DAY_OF_THE_MONTH)
 
 
@@ -86,7 +86,7 @@ class LocalOccasions:
         return self.calendars[places(self.ids, combined(groups, self.columns))]
 
     def of_block(self, groups: GroupIds) -> tuple[Occasions, np.ndarray]:
-        """Only these series' calendars, of a chain's thousands, and each series' row of them."""
+        """Only the calendars that these series use, since a chain may have thousands, and each series' row of them."""
         used, rows = np.unique(self.rows(groups), return_inverse=True)
         return self.occasions.take(used), rows
 
@@ -130,7 +130,7 @@ class Calendar:
     """(calendars, periods): 0 on a weekend day that is a working day, else -1."""
     events: LocalOccasions | None
     candidates: Candidates | None
-    """None where no occasion could be found."""
+    """None where occasions are not searched for."""
     warnings: tuple[str, ...]
 
     @classmethod
@@ -187,7 +187,7 @@ class Calendar:
 
     @property
     def occasions(self) -> dict[str, LocalOccasions]:
-        """By source, those that there are."""
+        """The holidays and the events, by source, where there are any."""
         kinds = {"holidays": self.holidays, "events": self.events}
         return {source: local for source, local in kinds.items() if local and local.occasions.titles}
 

@@ -14,13 +14,13 @@ from shelfcast.pipeline.job import Job
 
 @dataclass(frozen=True, eq=False)
 class Cleaned:
-    """(series, history) each."""
+    """The arrays are (series, history)."""
 
     gaps: Gaps
     changes: np.ndarray
-    """Of `Change`: the gaps' and the outliers."""
+    """Each period's `Change`, from the gaps and the outliers."""
     usual_part: np.ndarray
-    """Of the outliers' excess."""
+    """As in `Outliers`."""
     multiplier: np.ndarray
     adjusted: np.ndarray
     """Demand without the multiplier, cleaned, and filled unless closed."""
@@ -34,11 +34,12 @@ class Cleaned:
 
     @cached_property
     def winsorized(self) -> np.ndarray:
-        """Demand with as much of its outliers as recurs: that is part of how a series sells."""
+        """Demand with its outliers cut back to the size that recurs, which is part of how a series sells."""
         return np.where(self.changes == Change.OUTLIER, self.imputed + self.usual_part, self.gaps.demand)
 
 
 def clean(gaps: Gaps, effects: EffectsFit, outliers: Outliers, job: Job) -> Cleaned:
+    """Divide the effects out of the demand, remove its outliers, and fill the gaps."""
     settings, timeline = job.settings, job.timeline
     changes = np.where(outliers.found, np.int8(Change.OUTLIER), gaps.changes) if outliers.found.any() else gaps.changes
     changed = changes != Change.NONE

@@ -70,13 +70,13 @@ def closing_times(sales: np.ndarray, phases: np.ndarray, week: int) -> np.ndarra
 
 
 def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.ndarray:
-    """See `closing_times`. Periods longer than a day have none."""
+    """(series, periods): the `closing_times` of the week and of the day. Periods longer than a day have none."""
     week = timeline.span(7)
     if timeline.days > 1 or week < 2:
         return np.zeros((len(sales), periods), bool)
     closed = closing_times(sales, timeline.slots[:periods] % week, week)
     if (day := timeline.span(1)) > 1:
-        # An hour that has never had a sale is known in days, where a time of the week takes weeks.
+        # An hour of the day that has never had a sale takes only three days to show, and not three weeks.
         hours = timeline.slots[:periods] % day
         sold = sum_by(np.ascontiguousarray((sales > 0).T), hours[: sales.shape[1]], day).T
         closed |= closing_times(sales, hours, day) & (sold == 0)[:, hours]
@@ -85,7 +85,7 @@ def weekly_closures(sales: np.ndarray, timeline: Timeline, periods: int) -> np.n
 
 @inner
 def _overlap(begins: np.ndarray, ends: np.ndarray, begin: int, end: int) -> float:
-    """The most that one of these stretches shares with that one, over what the two span together."""
+    """The best overlap of the stretch from `begin` to `end` with any of these, as intersection over union."""
     most = 0.0
     for k in range(len(begins)):
         most = max(most, (min(end, ends[k]) - max(begin, begins[k])) / (max(end, ends[k]) - min(begin, begins[k])))
@@ -111,10 +111,10 @@ def _stretches(selling: np.ndarray, down: np.ndarray) -> tuple[np.ndarray, np.nd
 def recurring_outages(
     selling: np.ndarray, down: np.ndarray, shared: np.ndarray, likes: np.ndarray, long: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The outages that came in most years, and (series,) how well they overlap in all.
+    """The outages that came in most years, and for each series the sum of their overlaps with the other years'.
 
-    `likes` is (years, periods): each period's like in the other years, or -1. Two years suffice only for an outage that
-    is `long`, or that the series' site `shared`.
+    `likes` is (years, periods): the matching period in each other year, or -1. Two years suffice only for an outage of
+    `long` periods, or one that the series' site `shared`.
     """
     origin = selling.shape[1]
     recurring, fits = np.zeros(selling.shape, np.bool_), np.zeros(len(selling))
@@ -142,7 +142,7 @@ def recurring_outages(
 
 
 def _likes(timeline: Timeline, periods: int, by_weekday: bool) -> np.ndarray:
-    """(years, periods): each one's like a year before, two years before and so on, and then after; or -1."""
+    """(years, periods): the matching period one, two... years earlier, and then later; -1 outside the timeline."""
     starts, half = timeline.starts[:periods], pd.Timedelta(min(timeline.days, 20) / 2, "D")
     years = int(periods / timeline.per_year)
     likes = np.empty((2 * years, periods), np.int32)
@@ -154,7 +154,7 @@ def _likes(timeline: Timeline, periods: int, by_weekday: bool) -> np.ndarray:
 
 
 def _returns(recurring: np.ndarray, selling: np.ndarray, likes: np.ndarray, week: int) -> np.ndarray:
-    """(series, history and horizon): the closures, and their likes ahead that sold nothing in the last two years."""
+    """(series, history and horizon): the past closures, and their coming dates unless those have lately had sales."""
     origin, periods = recurring.shape[1], likes.shape[1]
     first = max(origin - week, 0)
     due, sold, seen = *np.zeros((2, len(selling), periods - first), bool), np.zeros(periods - first, int)
@@ -164,7 +164,7 @@ def _returns(recurring: np.ndarray, selling: np.ndarray, likes: np.ndarray, week
         sold |= selling[:, np.where(known, then, 0)] & known & (seen < tuning.YEARS_TO_GIVE_UP)
         seen += known
     lately, ahead = np.split(due & ~sold, [origin - first], axis=1)
-    # One that is a week overdue has been given up.
+    # A closure that should have begun a week ago, and has not, is not expected this year.
     overdue = lately.all(axis=1, keepdims=True) & selling[:, first + week // 2 :].any(axis=1, keepdims=True)
     return np.hstack([recurring, ahead & ~(np.logical_and.accumulate(ahead, axis=1) & overdue)])
 
@@ -172,7 +172,7 @@ def _returns(recurring: np.ndarray, selling: np.ndarray, likes: np.ndarray, week
 def yearly_closures(
     sales: np.ndarray, down: np.ndarray, shared: np.ndarray, timeline: Timeline, periods: int
 ) -> np.ndarray:
-    """(series, periods). A series' closures keep either their dates or their weekdays."""
+    """(series, periods): the outages that recur each year, on the same dates or weekdays, whichever fits better."""
     closed = np.zeros((len(sales), periods), bool)
     rows = np.flatnonzero(down.any(axis=1))
     if not (4 <= timeline.per_year < sales.shape[1] and len(rows)):

@@ -13,24 +13,27 @@ def longest_outage(timeline: Timeline) -> int:
 
 
 def survival(outage: np.ndarray, dropped: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """The chance of selling again after so many periods of an outage. It falls faster for a `dropped` product."""
+    """The chance of selling again after an `outage` of this many periods. It falls faster for a `dropped` product."""
     longest = longest_outage(timeline) // np.where(dropped, tuning.DROPPED_PACE, 1)
     return ((1 - outage / (longest + 1)) / (1 - tuning.BELIEVED_SHARE)).clip(tuning.LEAST_SURVIVAL, 1)
 
 
 def _has_ended(sold: np.ndarray, silence: int, timeline: Timeline) -> bool:
-    """Sales come at a rate that is known only from their number, and may be as low as one in the longest outage."""
+    """Whether the series' rate of sale cannot explain the silence. `sold` has the periods with a sale.
+
+    The rate is estimated from few sales, so the chance of the silence has a Pareto tail and not an exponential one.
+    """
     surprise = len(sold) * np.log1p(silence / (sold[-1] - sold[0] + longest_outage(timeline)))
     longest_pause = (np.diff(sold) - 1).max(initial=0)
     return bool(surprise > tuning.ODDS_OF_GOING_ON and silence > tuning.PAUSE_MARGIN * longest_pause)
 
 
 def _return_chance(sold: np.ndarray, silence: int, timeline: Timeline) -> float:
-    """That it is only out of season, and will sell as it did a year before."""
+    """The chance that a silent series is only out of season, and will sell as it did a year before."""
     year = round(timeline.per_year)
     if silence >= year or len(sold) < 2 or silence <= tuning.OFF_SEASON_PAUSES * np.median(np.diff(sold) - 1):
         return 0
-    # Last year's like of this silence, in the middle half of which it must not have sold either.
+    # It is out of season if it sold nothing in the middle half of the same stretch last year.
     began, slack = sold[-1] - year, tuning.OFF_SEASON_SLACK * silence
     if sold[0] < began + slack:
         then = (sold > began + slack) & (sold < began + silence - slack)

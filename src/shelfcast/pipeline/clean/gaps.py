@@ -30,7 +30,7 @@ class Change(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Traits:
-    """What kind of series each is, and how it stands at the origin. (series,) each."""
+    """What kind of series each is, and how it stands at the origin. The arrays are (series,) unless stated."""
 
     intermittent: np.ndarray
     integer: np.ndarray
@@ -38,29 +38,28 @@ class Traits:
     signed: np.ndarray
     """Often negative, so that zero is neither a floor nor a silence."""
     silence: np.ndarray
-    """The periods since the last sale in which one could have been made."""
+    """The periods since the last sale, without those in which it was closed."""
     in_outage: np.ndarray
     """That silence is taken for an outage."""
     survival: np.ndarray
     """The chance that it will sell again."""
     ended: np.ndarray
     dormant: np.ndarray
-    """As long silent as an ended series, but it is taken to be out of season."""
+    """Silent for as long as an ended series, but taken to be out of season."""
     closing_times: np.ndarray
-    """(series, horizon): the periods that it is taken to be closed in, since it has been at those times of the week or
-    year."""
+    """(series, horizon): the weekly and yearly closures that the history shows, carried forward."""
     reopens: np.ndarray
-    """Whether a plan can open those. Not if it was stated to be open before, and sold nothing all the same."""
+    """Whether a plan can open those. It cannot if they were stated to be open before, and still sold nothing."""
 
     def closed(self, opened: np.ndarray) -> np.ndarray:
-        """The closing times that are left beside the periods that a plan has `opened`."""
+        """The closing times, less those that a plan has `opened`."""
         return self.closing_times & ~(opened & self.reopens[:, None])
 
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
     demand: np.ndarray
-    """(series, history) float32: NaN before the first sale, and wherever there is a change."""
+    """(series, history) float32: NaN before the first sale, and in every period with a `Change`."""
     changes: np.ndarray
     """(series, history) of `Change`."""
     actual: np.ndarray
@@ -94,7 +93,10 @@ class _Record:
 
 
 def find_gaps(panel: Panel, sites: Sites, job: Job) -> Gaps:
-    """Up to the origin of `sites`. Each state is judged on the periods that the states before it leave unexplained."""
+    """Classify each period up to the origin of `sites`.
+
+    Each test sees only what the tests before it leave unexplained.
+    """
     settings, timeline, origin = job.settings, job.timeline, sites.origin
     sales, stated = panel.sales[:, :origin], _stated(panel, timeline, origin)
     record = _record(panel, stated, job)
@@ -168,6 +170,7 @@ def _stated(panel: Panel, timeline: Timeline, origin: int) -> np.ndarray:
 
 
 def _first_that_holds(*states: tuple[np.ndarray, Change | np.ndarray]) -> np.ndarray:
+    """Each period's `Change`, from (mask, change) pairs in order of precedence."""
     return np.select([where for where, _ in states], [np.asarray(change, np.int8) for _, change in states])
 
 
@@ -210,7 +213,7 @@ def _down_alone(
     highest = np.where(absent.any(axis=1), tuning.ABSENT_CHANCE, tuning.RECORDED_CHANCE)
     lengths = outages(trading, _units(trading, record.integer), highest, False)
     down = (lengths > 0) & silent & ~(explained | gone | record.days_off)
-    # So many zeros would widen the lower dispersion until it hid them.
+    # A run of zeros would widen the outlier test's lower limit until it passed them, so they are marked here.
     zeroed = down & ~absent & (lengths >= tuning.LEAST_RUN) & ~record.signed[:, None] & settings.cleans
     return told | down & absent & (settings.absent == "auto"), zeroed, down
 
@@ -232,7 +235,7 @@ def _freaks(demand: np.ndarray) -> np.ndarray:
 
 
 def _units(demand: np.ndarray, integer: np.ndarray) -> np.ndarray:
-    """(series,): the step in which each sells, such as 1 or 12; 0 for amounts. One that never varies is no count."""
+    """(series,): the step in which each sells, such as 1 or 12; 0 for amounts. A constant series has a step of 1."""
     counts = (
         np.where(integer[:, None], np.nan_to_num(demand[:, -tuning.UNIT_PERIODS :]), 0).clip(0, 2**30).astype(np.int32)
     )

@@ -25,11 +25,11 @@ class Outliers:
     found: np.ndarray
     """(series, history)"""
     usual_part: np.ndarray
-    """(series, history), in sales: of each outlier's excess, as much as recurs in the series."""
+    """(series, history), in sales: each outlier's excess over normal, capped at the size that recurs in the series."""
     share: np.ndarray
-    """(series,): the share of the mean that recurring outliers carry, and that a forecast must get back."""
+    """(series,): those parts as a share of the cleaned sales, which the forecast adds back."""
     limits: Sequence[Limits] = ()
-    """For each stage, what gives its lower and upper limit: (2, tested series, history)."""
+    """For each stage, a function that gives its lower and upper limits: (2, tested series, history)."""
 
 
 def _squares(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,7 @@ def _dispersion(distance: np.ndarray) -> np.ndarray:
 
 
 def _local_dispersion(distance: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """The same over each period's neighbours, or over the whole series where a side is short of them."""
+    """The same over each period's neighbours. Where it has too few, or is not `inside`, over the whole series."""
     squares, counted = _squares(distance)
     count = window_sums(counted, tuning.DISPERSION_VALUES) - counted
     local = np.sqrt(ratio(np.maximum(window_sums(squares, tuning.DISPERSION_VALUES) - squares, 0), count))
@@ -70,7 +70,7 @@ def _phase_means(values: np.ndarray, wanted: np.ndarray, season: int) -> np.ndar
 
 
 def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
-    """A period that a driver or an occasion explains is left alone."""
+    """Test steady sellers in two stages, and slow sellers for bulk sales. Periods with a strong effect are spared."""
     traits = gaps.traits
     if not job.settings.cleans:
         none = np.zeros(gaps.demand.shape, np.float32)
@@ -114,7 +114,10 @@ def _bulk_sales(sales: np.ndarray) -> np.ndarray:
 def _two_stages(
     x: np.ndarray, centre: np.ndarray, integer: np.ndarray, explained: np.ndarray, job: Job
 ) -> tuple[np.ndarray, np.ndarray, list[Limits]]:
-    """The outliers among these sales over their `centre`, the values with those replaced, and each stage's limits."""
+    """Test `x`, the sales over their median `centre`: first against that median, then against a wavelet smooth.
+
+    Gives the outliers, `x` with those replaced, and each stage's limits.
+    """
     settings, season = job.settings, job.timeline.season
     known = ~np.isnan(x)
     periods = np.arange(x.shape[1])
@@ -136,7 +139,7 @@ def _two_stages(
     above = x - 1
     below = logged(np.ones_like(offset)) - logged(x)
     upper, lower = _dispersion(above), _dispersion(below)
-    # A run that reaches the origin is a step. A fall must last longer to count as one, since outages are falls.
+    # A run that reaches the origin is a change of level. A fall must last longer to count, since it may be an outage.
     rise = run_to_origin(above > upper, tuning.LEAST_RUN)
     fall = run_to_origin(below > lower, max(min(season, 7), tuning.LEAST_RUN))
     # A low run from the first sale on is a launch.
@@ -164,7 +167,10 @@ def _two_stages(
 
 
 def _usual_part(excess: np.ndarray) -> np.ndarray:
-    """The three largest episodes on either side of normal may be accidents. The rest are how the series sells."""
+    """Each excess, capped at that of the fourth largest episode on its side.
+
+    Only the largest three may be accidents.
+    """
     usual = np.zeros_like(excess)
     for sign in (1, -1):
         sizes = np.maximum(sign * excess, 0)

@@ -28,19 +28,22 @@ PRODUCT_COLUMN = re.compile(
 
 
 def infer_site(ids: Sequence[str]) -> list[str]:
-    """The ids before the product's, or else the first that is no product's. A single id has none."""
+    """The id columns that name a place: those before the product's, or else the first that names no product.
+
+    A run with a single id column has none.
+    """
     others = [name for name in ids if not PRODUCT_COLUMN.search(name)]
     first_product = next((place for place, name in enumerate(ids) if name not in others), 0)
     return list(ids[:first_product] or others[:1] or ids[:1]) if len(ids) > 1 else []
 
 
 def reporting_site(ids: Sequence[str]) -> list[str]:
-    """The ids of what sends its sales together. With a single id that is the series, unless it names a product."""
+    """The id columns of whatever sends its sales together. A single id column counts, unless it names a product."""
     return infer_site(ids) or [name for name in ids if not PRODUCT_COLUMN.search(name)]
 
 
 def find_sites(keys: pd.DataFrame, settings: Settings) -> GroupIds:
-    """Of every id column: an item that stops in all stores at once is as telling as a store that does."""
+    """The sites by every id column: an item that stops in all stores at once is as telling as a store that does."""
     return large_groups(keys, settings.id or (), tuning.LEAST_SITE_SERIES)
 
 
@@ -79,13 +82,13 @@ class Sites:
         return cls(origin, silences)
 
     def outages_by_kind(self, groups: GroupIds) -> tuple[np.ndarray, np.ndarray]:
-        """For each series: those of its product, and those of its other sites."""
+        """(series, history) each: the outages of a series' product in all places, and those of its other sites."""
         products = [column for column in self.silences if PRODUCT_COLUMN.search(column)]
         others = [column for column in self.silences if column not in products]
         return self.of(groups, "outage", products), self.of(groups, "outage", others)
 
     def of(self, groups: GroupIds, name: str, columns: Collection[str] | None = None) -> np.ndarray:
-        """For each series, from any site that it belongs to."""
+        """For each series: where any of its sites is `closed`, in an `outage` or `gone`, as `name` says."""
         found = np.zeros((len(groups[CHAIN]), self.silences[CHAIN][name].shape[1]), bool)
         for column, sums in self.silences.items():
             if columns is None or column in columns:

@@ -1,8 +1,7 @@
 """What a series would sell, to judge by those that share its id and attribute values.
 
-Each key column gives a clue: what the other series with that value have sold lately. The training sample shows how
-much each clue is worth, so that a store and its region do not count twice, and a column that says nothing does
-no harm.
+Each key column gives a clue: what the other series with the same value have sold lately. A regression on the training
+sample weighs the clues, so that a store and its region do not count twice, and a column that says nothing does no harm.
 """
 
 from collections.abc import Sequence
@@ -21,22 +20,28 @@ from shelfcast.core.timeline import Timeline
 _RECENT_WEEKS = 8
 # A group's mean counts as if this share of an average series belonged to it too.
 _PRIOR_SERIES = 0.1
+# The standard deviation of a series' log level about its like's, before the training sample has measured it.
 _PRIOR_DOUBT = 0.5
+# A numeric attribute with this many distinct values is an amount, and not only a label.
 _LEAST_AMOUNTS = 6
 
 
 def _ends(timeline: Timeline, periods: int) -> np.ndarray:
-    """Where the weeks end within so many periods. The first week is told by its days, for a chain that is younger."""
+    """Where the weeks end within these periods.
+
+    The first week is cut into days, for a chain that is younger than one.
+    """
     day, week = timeline.span(1), timeline.span(7)
     return np.union1d(np.arange(day, min(week, periods + 1), day), np.arange(week, periods + 1, week)).astype(int)
 
 
 def _first_recent(ends: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """For each of these, the first of the recent weeks up to it."""
+    """For each of these week ends, the first week that counts as recent then."""
     return np.searchsorted(ends, ends - _RECENT_WEEKS * timeline.span(7), side="right")
 
 
 def _weekly(panel: Panel, timeline: Timeline) -> dict[str, np.ndarray]:
+    """(series, weeks) each: the units `sold`, and the periods that were `open`."""
     if not len(ends := _ends(timeline, panel.sales.shape[1])):
         return dict.fromkeys(("sold", "open"), np.zeros((len(panel), 0)))
     periods = ends[-1]
@@ -57,6 +62,7 @@ def _logged(values: pd.Series) -> np.ndarray:
 
 
 def find_kinds(keys: pd.DataFrame, settings: Settings) -> GroupIds:
+    """The groups of like series: those of two or more that share the value of an id or attribute."""
     return large_groups(keys, [*(settings.id or ()), *settings.attributes], 2)
 
 
@@ -72,7 +78,7 @@ def _recent(weekly: np.ndarray, origin: int, timeline: Timeline) -> np.ndarray:
 
 
 def _least_squares(design: np.ndarray, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """Within (2, columns) limits. They seldom bind, and scipy.optimize takes a tenth of a small run to import."""
+    """Least squares within (2, columns) limits. They seldom bind, which spares the slow import of scipy.optimize."""
     free = np.linalg.lstsq(design, values, rcond=None)[0]
     if (free == free.clip(*limits)).all():
         return free
@@ -85,11 +91,11 @@ def _least_squares(design: np.ndarray, values: np.ndarray, limits: np.ndarray) -
 class ColdStartPrior:
     origin: int
     volumes: dict[str, Sums]
-    """Those of the latest weeks."""
+    """`count_volumes`, summed over the latest weeks."""
     weights: np.ndarray | None = None
-    """Of a constant and each clue, in the logarithm of a series' sales. None if no series has a past to learn from."""
+    """The regression of log sales on a constant and the clues. None if no series has a past to learn from."""
     doubt: float = _PRIOR_DOUBT
-    """How far a series lies from its like, as the standard deviation of that logarithm."""
+    """The standard deviation of that regression's residuals."""
     bounds: tuple[float, float] = (0.0, np.inf)
     amounts: dict[str, float] = field(default_factory=dict)
     """The attributes that are amounts, such as a floor area or a price, with their typical logarithms."""
@@ -119,6 +125,7 @@ class ColdStartPrior:
         return np.column_stack(clues), sold, periods
 
     def learned(self, sample: Panel, attributes: Sequence[str], timeline: Timeline) -> Self:
+        """With its weights fitted to the training sample."""
         logs = {name: values[~np.isnan(values)] for name in attributes for values in [_logged(sample.keys[name])]}
         amounts = {name: values.mean() for name, values in logs.items() if len(np.unique(values)) >= _LEAST_AMOUNTS}
         clues, sold, periods = replace(self, amounts=amounts)._clues(sample, timeline)
@@ -128,7 +135,8 @@ class ColdStartPrior:
         levels = sold[active] / periods[active]
         count = clues.shape[1]
         groups = count - 1 - len(amounts)
-        # A ridge draws the weights towards a half. None is negative: leaving a series out would reward that.
+        # A ridge draws the groups' weights towards a half. They may not be negative: leaving a series out of its own
+        # group's mean would reward that.
         ridge = 0.3 * np.eye(count)[1:]
         halves = 0.3 * 0.5 * (np.arange(count - 1) < groups)
         limits = np.array([(-np.inf, np.inf), *[(0, 1.25)] * groups, *[(-3, 3)] * len(amounts)]).T

@@ -1,4 +1,4 @@
-"""How far the new and the young series of a block go by their like."""
+"""Shrinking the level of a young or new series towards that of similar ones, its like."""
 
 from dataclasses import dataclass, replace
 
@@ -16,8 +16,8 @@ from shelfcast.pipeline.effects.terms import DRIVER
 from shelfcast.pipeline.job import Job
 
 USUAL_NOISE = 0.2
-"""Of one period's sales, as a share of them, beside that of counting."""
-# For so long from its first sale, a series leans on its like.
+"""The coefficient of variation of one period's sales, beyond Poisson's, where no history tells it."""
+# For this long from its first sale, a series leans on its like.
 _YOUNG_DAYS = 28
 # The coefficient of variation of a young series' daily sales, beyond Poisson's.
 _DAILY_NOISE = 0.4
@@ -76,9 +76,11 @@ def cold_start(panel: Panel, cleaned: Cleaned, effects: EffectsFit, prior: ColdS
 
 
 def _shrunk(like: np.ndarray, doubt: float, own: np.ndarray, age: np.ndarray, integer: np.ndarray) -> ColdStart:
-    """`like` is 0 for a series that stands alone. `age` runs from 0, with no history, to 1, where it does.
+    """Weigh each series' `own` level against its like's, by their precisions.
 
-    The two levels are weighed by their precision. Sales far from their like's show that it is not their like.
+    One that is far off keeps more of its own.
+
+    `like` is 0 for a series that is not shrunk. `age` runs from 0, with no history, to 1, where shrinking ends.
     """
     known = own > 0
     counted = integer * ratio(1, like)

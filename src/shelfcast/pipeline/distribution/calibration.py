@@ -32,17 +32,17 @@ USUAL_COEFFICIENTS = {
     "noisiness": 0.0,
     "size": 0.0,
 }
-"""Of each risk on the log of the standard deviation, until a chain's own errors say otherwise."""
+"""Each risk's prior coefficient on the log of the standard deviation, which a chain's own errors then update."""
 
 _USUAL = np.array(list(USUAL_COEFFICIENTS.values()))
 _USUAL_PERSISTENCE, _USUAL_DECAY = 0.15, 0.95
-# What is usual counts for so many errors, or pairs of them. Errors go together, so they tell less than their number.
+# The priors weigh as much as this many errors, or pairs of them. That is many, since errors are correlated.
 _USUAL_ERRORS = 400
 _LEAST_ERRORS, _LEAST_ROWS, _MOST_ERRORS = 40, 4, 40_000
 _ERRORS_PER_CLASS, _MOST_CLASSES = 400, 5
-# Older errors come from shorter histories. Their weight halves in so many origins.
+# Older errors come from shorter histories, so their weight halves in this many origins.
 _HALF_LIFE = 16
-# In expected sizes. A larger error is the tail's business, and not the width's.
+# Errors are capped at this multiple of their expected size. Larger ones belong to the tail, and not to the width.
 _LARGEST_ERROR = 8
 _PAIRED_STEPS = 56
 _DECAYS = 1 - np.geomspace(0.002, 0.7, 25)
@@ -51,14 +51,16 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 @dataclass(frozen=True, eq=False)
 class Risks:
+    """What `risks.py` finds of a forecast, for the calibration to turn into its `Uncertainty`."""
+
     table: np.ndarray
     """(series, horizon, risks) float32, in the order of `USUAL_COEFFICIENTS`."""
     widening: np.ndarray
     """(series, horizon): a factor on the spread, where that comes from a handful of errors."""
     tried: np.ndarray
-    """(series, horizon): the share of the variance that past errors speak for. The rest is a guess, which stands."""
+    """(series, horizon): the share of the variance that rests on past errors. Only that share is calibrated."""
     lasting: np.ndarray
-    """(series,): the share of it that is doubt about a young series' level."""
+    """(series,): the share of the variance that is uncertainty about a young series' level."""
     other: np.ndarray
     chance: np.ndarray
     """As in `Outlook`."""
@@ -66,7 +68,7 @@ class Risks:
 
 @dataclass(frozen=True, eq=False)
 class RiskRegression:
-    """A linear function of the risks, which is not followed past those that it was fitted to."""
+    """A linear function of the risks, each clipped to the range that it was fitted on."""
 
     lowest: np.ndarray
     highest: np.ndarray
@@ -83,19 +85,21 @@ class RiskRegression:
 @dataclass(frozen=True, eq=False)
 class Calibration:
     width: RiskRegression
-    """The log of the standard deviation over the spread, beyond the usual."""
+    """The log of the standard deviation over the spread, on top of `USUAL_COEFFICIENTS`."""
     persistence: RiskRegression
-    """Beyond the usual."""
+    """On top of the usual persistence."""
     shape: Shape
     steps: int
     """How many periods ahead errors were measured; 0 if there were too few."""
 
     @classmethod
     def usual(cls) -> Self:
+        """The priors alone, for a run with too few errors to learn from."""
         shape = Shape(noisiness=np.zeros(1), scores=NOMINAL[None], decay=_USUAL_DECAY)
         return cls(width=RiskRegression.flat(), persistence=RiskRegression.flat(), shape=shape, steps=0)
 
     def applied(self, forecast: BlockForecast, risks: Risks) -> BlockForecast:
+        """The forecast with its uncertainty. Past the steps that were measured, it widens by the fourth root."""
         ahead = np.arange(risks.table.shape[1]) + 1
         untested = np.maximum(ahead / (self.steps or ahead), 1) ** 0.25
         logs = np.einsum("...r,r", risks.table, _USUAL) + self.width(risks.table)
@@ -112,24 +116,25 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class PastForecasts:
-    """Forecasts from earlier origins, with what came of them."""
+    """Forecasts from earlier origins, with the sales that followed."""
 
     forecast: BlockForecast
     risks: Risks
     actual: np.ndarray
     age: np.ndarray
-    """(series,): in origins."""
+    """(series,): how many origins ago each was made."""
     corrected: np.ndarray
     """(series,): whether the forest was at work, as it is in the forecast that the distribution is for."""
 
 
 def _design(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The risks about their means, but for the first, which is 1. Also those means."""
+    """The risks less their means, except the first, which is the intercept. Also gives those means."""
     centre = table.mean(axis=0, dtype=float) * (np.arange(table.shape[1]) > 0)
     return table - centre, centre
 
 
 def _uncentred(table: np.ndarray, centre: np.ndarray, coefficients: np.ndarray) -> RiskRegression:
+    """The regression on the risks themselves, from the coefficients of `_design`."""
     coefficients = np.append(coefficients[0] - centre @ coefficients, coefficients[1:])
     return RiskRegression(
         lowest=table.min(axis=0).astype(float), highest=table.max(axis=0).astype(float), coefficients=coefficients
@@ -163,7 +168,7 @@ def _width(past: PastForecasts, cells: tuple[np.ndarray, ...], weights: np.ndarr
 
 
 def _chance_bias(errors: np.ndarray, weights: np.ndarray, origins: np.ndarray) -> float:
-    """As much of these errors' mean, in deviations, as their origins disagree on. The next will have another."""
+    """The part of these standardised errors' mean that their origins disagree on, and so will not recur."""
     totals, sums = (
         np.bincount(origins, weights),
         np.bincount(origins, weights * errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)),
@@ -174,7 +179,10 @@ def _chance_bias(errors: np.ndarray, weights: np.ndarray, origins: np.ndarray) -
 
 
 def _bent(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Their quantiles at the nominal scores. Past the five most extreme, a tail goes on as the family's would."""
+    """The scores' quantiles at the `NOMINAL` ones, shrunk towards those.
+
+    Beyond the five most extreme, a tail is normal.
+    """
     edge = min(5 / len(scores), 0.25)
     seen = ndtr(NOMINAL).clip(edge, 1 - edge)
     bend = weighted_quantiles(scores, weights, seen) - ndtri(seen)
@@ -182,9 +190,10 @@ def _bent(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> tuple[RiskRegression, float]:
-    """Also the decay. `scores` are (rows, steps) standard normal, and `telling` is 0 where there is none.
+    """Fit the copula: a regression for the persistence, and one decay.
 
-    Two scores have a covariance of persistence * decay ** lag, times how much each one tells of its period's draw.
+    `scores` are (rows, steps) standard normal. Two of a row have a covariance of persistence * decay ** lag, times how
+    much each is `telling` of its period's latent draw, which is 0 where there is no score.
     """
     steps = np.arange(scores.shape[1])
     lags = steps - steps[:, None]
@@ -209,7 +218,7 @@ def _persistence(scores: np.ndarray, telling: np.ndarray, table: np.ndarray) -> 
 
 
 def _telling(zero: np.ndarray) -> np.ndarray:
-    """The share of a normal score's variance that sales reveal, where a zero has this chance."""
+    """The share of a latent normal score's variance that sales reveal, where a zero has this chance."""
     edge = ndtri(zero.clip(1e-6, 1 - 1e-6))
     hazard = np.exp(-(edge**2) / 2) / np.sqrt(2 * np.pi) / ndtr(edge)
     return 1 - zero * (1 - edge * hazard - hazard**2)
@@ -226,6 +235,7 @@ def _usable(past: PastForecasts) -> np.ndarray:
 
 
 def calibrate(folds: Sequence[PastForecasts]) -> Calibration:
+    """Fit the width, turn each outcome into its normal score, and fit the shape and the persistence to those."""
     past = stack_rows(folds)
     forecast, risks = past.forecast, past.risks
     usable = _usable(past)
@@ -240,7 +250,7 @@ def calibrate(folds: Sequence[PastForecasts]) -> Calibration:
     mean, deviation = own.mean[cells].astype(float), own.deviation[cells] * np.exp(uncorrected * ~past.corrected[rows])
     deviation = possible_deviation(mean, deviation, own.kind[rows])
     less, no_more, zero = chances_around(mean, deviation**2, own.kind[rows], past.actual[cells])
-    # A count stands for a range of scores, over which its like are spread evenly.
+    # A randomised probability integral transform: a count stands for a range of scores, and takes one at random.
     spaced = np.random.default_rng(0).random(len(rows))
     # A sale that its family all but ruled out is no rarer than the errors can show. Its full score would give every
     # other series of its class a tail as far out.

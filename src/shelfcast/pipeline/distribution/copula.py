@@ -16,7 +16,10 @@ from shelfcast.core.jit import kernel
 
 PATHS = 1024
 PERSISTENCES = np.array([0, 0.01, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
-"""A series takes the nearest, as it does for its lasting share. Near 0, a little widens a long sum by much."""
+"""The grid that a series' persistence and lasting share are rounded to.
+
+It is fine near 0, where long sums are sensitive.
+"""
 
 _STEPS_AT_ONCE = 64
 _OFFSETS = np.outer([1, -1], np.random.default_rng([0, 1]).standard_normal(PATHS // 2)).ravel()
@@ -24,7 +27,7 @@ _OFFSETS = np.outer([1, -1], np.random.default_rng([0, 1]).standard_normal(PATHS
 
 @lru_cache(8)
 def _normals(batch: int) -> np.ndarray:
-    """(2, steps, paths), in pairs of opposite sign and exactly uncorrelated, so that few paths get a sum right."""
+    """(2, steps, paths) standard normals: antithetic and exactly uncorrelated, so that few paths get a sum right."""
     half = np.random.default_rng(batch).standard_normal((PATHS // 2, 2 * _STEPS_AT_ONCE))
     q, r = np.linalg.qr(half)
     half = (q * np.sign(r.diagonal()) * np.sqrt(len(q))).T
@@ -55,4 +58,4 @@ def arrange(draws: np.ndarray, ranks: np.ndarray) -> np.ndarray:
 
 
 FATES = (np.random.default_rng(0).permuted(np.tile(np.arange(PATHS), (2, 1)), axis=1) + 0.5) / PATHS
-"""(2, paths), evenly spread from 0 to 1: whether a series goes on, and whether a peak returns."""
+"""(2, paths) uniform draws: for whether a peak seen once returns, and for whether the series sells at all."""

@@ -18,7 +18,7 @@ NOMINAL = np.linspace(-4, 4, 81)
 """The normal scores at which a `Shape` is known."""
 
 _EVENLY = (np.arange(PATHS) + 0.5) / PATHS
-# So many periods of paths stay in the cache while orders are tried on them.
+# The paths of this many periods fit in the CPU's cache while orders are tried on them.
 _CELLS_AT_ONCE = 384
 
 
@@ -29,12 +29,12 @@ class Shape:
     noisiness: np.ndarray
     """(classes,), ascending"""
     scores: np.ndarray
-    """(classes, nominal scores): the scores that sales had in fact."""
+    """(classes, nominal scores): the empirical quantile of past normal scores at each `NOMINAL` one."""
     decay: float
     """The share of a level's error that is left a period later."""
 
     def sales(self, mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """(cells, probabilities), for ascending ones. The rest are (cells,)."""
+        """(cells, probabilities): the quantiles at these ascending probabilities. The other arguments are (cells,)."""
         mean, nominal = mean.astype(float), ndtri(probabilities)
         deviation = possible_deviation(mean, deviation, kind)
         z = np.array([nominal + np.interp(nominal, NOMINAL, scores - NOMINAL) for scores in self.scores])
@@ -47,9 +47,9 @@ class Outlook:
     """Each series' own part of the distribution. The arrays are (series, horizon) unless they say otherwise."""
 
     mean: np.ndarray
-    """Over all outcomes."""
+    """The forecast: the mean over all outcomes."""
     deviation: np.ndarray
-    """Of its sales if it goes on, within one outcome."""
+    """The standard deviation within one outcome, given that the series sells at all."""
     other: np.ndarray
     chance: np.ndarray
     """A second outcome, as a multiple of the mean, and its chance: a peak or slump that was seen once stays away."""
@@ -72,14 +72,17 @@ class Distribution:
         return type(self)(take_rows(self.outlook, rows), self.shape)
 
     def during(self, steps: np.ndarray, timeline: Timeline) -> Self:
-        """Of these steps. Past the horizon its last week or day repeats, or its last period if they are longer."""
+        """The distribution of these steps.
+
+        Past the horizon its last week or day repeats, or its last period if longer.
+        """
         known = self.outlook.mean.shape[1]
         season = min(timeline.season, known) if timeline.days <= 1 else 1
         steps = np.where(steps < known, steps, known - season + (steps - known) % season)
         return type(self)(mapped(lambda one: one[:, steps] if one.ndim > 1 else one, self.outlook), self.shape)
 
     def _outcome(self, rows: np.ndarray, steps: np.ndarray, probabilities: np.ndarray, other: bool) -> np.ndarray:
-        """(cells, probabilities) in the likelier outcome or in the `other`, if the series goes on."""
+        """(cells, probabilities): the quantiles in the main outcome or the `other`, if the series sells at all."""
         own = self.outlook
         multiple, chance = own.other[rows, steps], own.chance[rows, steps]
         factor = multiple if other else (1 - chance * multiple) / (1 - chance)
@@ -100,7 +103,7 @@ class Distribution:
         return found.T.reshape(len(wanted), *own.mean.shape) + 0
 
     def paths(self, length: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some rows at a time, with their (rows, length, paths) sales over the first periods."""
+        """Simulate the first `length` periods. Yields some rows at a time, with their (rows, length, paths) sales."""
         own = self.outlook
         shares = np.column_stack([own.lasting, own.persistence])
         classes = np.abs(shares[..., None] - PERSISTENCES).argmin(axis=2)
@@ -123,7 +126,7 @@ class Distribution:
         return copula.arrange(draws.reshape(len(rows), length, PATHS), ranks)
 
     def cover(self, covered: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
-        """(quantiles, series), in ascending order: of the sum over the periods that are `covered`, (series, steps)."""
+        """(quantiles, series), ascending: the quantiles of the sum over the `covered` (series, steps)."""
         if (covered.any(axis=0).sum() <= 1) or not len(probabilities):
             return (self.quantiles(probabilities)[..., : covered.shape[1]] * covered).sum(axis=2) + 0
         found = np.empty((len(probabilities), len(covered)))

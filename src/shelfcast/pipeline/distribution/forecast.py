@@ -11,8 +11,8 @@ from shelfcast.pipeline.distribution.distribution import Outlook
 from shelfcast.pipeline.distribution.marginal import AMOUNTS, COUNTS, SIGNED
 from shelfcast.pipeline.distribution.noise import Noise
 
-# A forecast near 0 with a wide spread would be a tiny chance of a vast sale. So its variance over its mean is held to
-# so many times the series' own, beside a standard deviation of so many means.
+# A forecast near 0 with a wide spread would mean a tiny chance of a vast sale. So its variance is capped at that of
+# counts in lumps of `_MOST_LUMPS` times the series' own, plus a standard deviation of `_MOST_NOISE` means.
 _MOST_LUMPS, _MOST_NOISE = 3, 2
 
 
@@ -34,7 +34,7 @@ class BlockForecast:
     mean: np.ndarray
     """(series, horizon)"""
     uncorrected: np.ndarray
-    """The same before the forest and the totals."""
+    """The mean before the forest and the reconciliation."""
     structural_zero: np.ndarray
     """(series, horizon): closed or ended, so that nothing can be sold."""
     noise: Noise

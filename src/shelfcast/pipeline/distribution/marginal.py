@@ -1,6 +1,6 @@
 """One period's sales, from their mean and variance: negative binomial counts, gamma amounts, or normal if signed.
 
-A draw is told by its normal score z, or by u = Φ(z). Calibration bends those, and leaves the families as they are.
+A quantile is asked for by its normal score z, or by u = Φ(z). Calibration shifts those, and keeps the families.
 """
 
 import math
@@ -19,9 +19,9 @@ _NEGLIGIBLE = 1e-14
 
 
 def possible_deviation(mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray) -> np.ndarray:
-    """Whole numbers cannot keep closer to their mean than by being one of the two around it.
+    """The deviation, raised for counts to the least that whole numbers with this mean can have.
 
-    Rare sales show next to nothing of their variance, so it nears Poisson's as their mean falls from 1.
+    Rare sales show next to nothing of their variance, so that floor nears Poisson's as the mean falls from 1.
     """
     fraction = mean % 1
     least = np.maximum(fraction * (1 - fraction), mean * (1 - mean**2))
@@ -30,7 +30,7 @@ def possible_deviation(mean: np.ndarray, deviation: np.ndarray, kind: np.ndarray
 
 @inner
 def _lump(mean: float, variance: float, kind: int) -> float:
-    """The units that sales are counted in; 0 if they are not counted."""
+    """The step of the count distribution that these sales are given; 0 if they get a gamma."""
     if kind == COUNTS and variance <= _LARGEST_DISPERSION * mean:
         return 1.0 if mean < 1 or (mean < _LARGEST_MEAN and variance >= mean / 2) else 0.0
     if variance <= (_NOISIEST_CUBE * mean) ** 2:
@@ -41,7 +41,7 @@ def _lump(mean: float, variance: float, kind: int) -> float:
 
 @inner
 def _katz(mean: float, variance: float) -> tuple[float, float, float]:
-    """P(0), a and b of P(k + 1) = P(k) (a + b k) / (k + 1): binomial, Poisson or negative binomial by the variance."""
+    """Katz's family, P(k + 1) = P(k) (a + b k) / (k + 1), as P(0), a and b: binomial, Poisson or negative binomial."""
     share = mean / variance
     a, b = mean * share, 1 - share
     zero = math.exp(-a) if abs(b) < 1e-6 else share ** (a / b)
@@ -50,7 +50,7 @@ def _katz(mean: float, variance: float) -> tuple[float, float, float]:
 
 @inner
 def _fill(out: np.ndarray, mean: float, variance: float, kind: int, z: np.ndarray, u: np.ndarray) -> None:
-    """The sales at these ascending scores."""
+    """Write the quantiles at these ascending scores to `out`."""
     lump = _lump(mean, variance, kind)
     if variance <= 0 or (mean <= 0 and kind != SIGNED):
         out[:] = np.rint(mean) if kind == COUNTS else mean
@@ -77,7 +77,7 @@ def _fill(out: np.ndarray, mean: float, variance: float, kind: int, z: np.ndarra
 
 @inner
 def _between(out: np.ndarray, table: np.ndarray, place: float) -> None:
-    """A row between two of the table's."""
+    """Write the table's row at a fractional `place` to `out`, by linear interpolation."""
     row = int(place)
     low, high = table[row], table[min(row + 1, len(table) - 1)]
     for j in range(len(out)):
@@ -88,7 +88,10 @@ def _between(out: np.ndarray, table: np.ndarray, place: float) -> None:
 def sales_at(
     means: np.ndarray, variances: np.ndarray, kinds: np.ndarray, places: np.ndarray, z: np.ndarray, u: np.ndarray
 ) -> np.ndarray:
-    """(cells, draws), ascending. `z` and `u` are (classes, draws), and each cell has its place among those."""
+    """(cells, draws): ascending quantiles.
+
+    `z` and `u` are (classes, draws), and `places` each cell's fractional class.
+    """
     sales = np.empty((len(means), z.shape[1]))
     own_z, own_u = np.empty(z.shape[1]), np.empty(z.shape[1])
     for i in range(len(means)):
@@ -105,13 +108,17 @@ def _normal(z: float) -> float:
 
 @inner
 def _cube_below(sales: float, mean: float, variance: float) -> float:
+    """A gamma's distribution function, by Wilson and Hilferty's cube root."""
     c = variance / (3 * mean) ** 2
     return _normal(((sales / mean) ** (1 / 3) - 1 + c) / math.sqrt(c))
 
 
 @kernel
 def chances_around(means: np.ndarray, variances: np.ndarray, kinds: np.ndarray, sales: np.ndarray) -> np.ndarray:
-    """(3, cells): the chance of less than these sales, of no more than them, and of none. No variance is 0."""
+    """(3, cells): the chance of less than these sales, of no more than them, and of none.
+
+    Variances must be positive.
+    """
     found = np.zeros((3, len(means)))
     for i in range(len(means)):
         mean, variance, y = means[i], variances[i], max(sales[i], 0.0)
@@ -136,9 +143,10 @@ def chances_around(means: np.ndarray, variances: np.ndarray, kinds: np.ndarray, 
 def mixed_quantiles(
     first: np.ndarray, second: np.ndarray, chances: np.ndarray, survival: np.ndarray, probabilities: np.ndarray
 ) -> np.ndarray:
-    """(cells, probabilities) of two outcomes, of which the second has these `chances`, and of no sales at all.
+    """(cells, probabilities): the quantiles of a mixture of two outcomes and of no sales at all.
 
-    Each outcome is (cells, draws): its sales at evenly spaced probabilities. All are ascending.
+    Each outcome is (cells, draws): its quantiles at evenly spaced probabilities. The `second` has these `chances`,
+    given `survival`. The probabilities must be ascending.
     """
     draws = first.shape[1]
     found = np.empty((len(first), len(probabilities)))

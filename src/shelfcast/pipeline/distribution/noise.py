@@ -20,11 +20,11 @@ def noisiness(forecast: np.ndarray, deviation: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Noise:
     deviation: np.ndarray
-    """(series, 1): of the models' one-step errors."""
+    """(series, 1): the standard deviation of the models' one-step errors."""
     size: np.ndarray
     """(series, 1): the sales that it was measured at."""
     cancelled: np.ndarray
-    """(series, 1): the part of that size which returns cancel. It is as noisy whatever is left of the sales."""
+    """(series, 1): the part of that size which returns cancel. It makes noise even where net sales are zero."""
     doubt: np.ndarray
     """(series, horizon or 1): a further deviation, where there is cause to doubt the forecast itself."""
 

@@ -12,23 +12,23 @@ from shelfcast.pipeline.effects.multipliers import Multipliers
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
 from shelfcast.pipeline.models.ensemble import HANDFUL, EnsembleFit
 
-# A phase's errors are counted over so many seasons, beside so many of the usual size.
+# A phase's mean error is taken over `_SEASONS`, and shrunk towards the overall one as if by `_USUAL_SEASONS` more.
 _SEASONS, _USUAL_SEASONS = 26, 4
 
 
 def _log_ratio(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """With a floor, since a few errors may all be 0."""
+    """The log of `values` over `usual`, with a floor, since a few errors may all be 0."""
     return np.log(ratio(values + 0.15 * usual, 1.15 * usual, empty=1)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class PastErrors:
     sizes: dict[str, np.ndarray]
-    """(series, 1 or horizon): the logs of the one-step errors at some times, over those of the recent past."""
+    """By risk, (series, 1 or horizon): the log of the one-step errors' size at some times over their recent size."""
     count: np.ndarray
-    """(series,): how many there are."""
+    """(series,): the number of one-step errors."""
     smoothing: np.ndarray
-    """(series,): the share of an error that ETS takes into the level."""
+    """(series,): ETS's alpha, the share of an error that goes into the level."""
     yearly: np.ndarray
     """(series, 2): the yearly shape's usual multiplier, and the last week's, before a coming peak lifts it."""
 

@@ -13,7 +13,7 @@ from shelfcast.pipeline.effects import tuning
 
 @kernel
 def alternate_occasions(codes: np.ndarray, levels: int) -> np.ndarray:
-    """Each period's half: a level's runs of periods go to the two halves in turn."""
+    """Assign each period to a half of the evidence: a level's occurrences go to the two halves in turn."""
     halves = np.zeros(codes.shape, np.uint8)
     for i in range(len(codes)):
         runs = np.zeros(levels, np.int64)
@@ -58,7 +58,7 @@ def curve_evidence(
     rows: np.ndarray,
     levels: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As of a factor, with each period shared between the knots on either side of it."""
+    """As `factor_evidence`, with each period shared between the knots on either side of it."""
     score, information = np.zeros((2, len(sales), levels)), np.zeros((2, len(sales), levels))
     for i in range(len(sales)):
         y, mu, code, half = sales[i], expected[i], codes[rows[i]], halves[rows[i]]
@@ -73,6 +73,7 @@ def curve_evidence(
 def scale_between_levels(
     values: np.ndarray, codes: np.ndarray, fractions: np.ndarray, rows: np.ndarray, factors: np.ndarray
 ) -> None:
+    """As `scale_by_level`, with the factor interpolated between knots."""
     for i in range(len(values)):
         row, code, factor = values[i], codes[rows[i]], factors[i]
         for t in range(len(row)):
@@ -99,7 +100,7 @@ def slope_evidence(
 
 @kernel
 def persistence(values: np.ndarray, width: int) -> np.ndarray:
-    """Each row's mean correlation between two periods in the same stretch of `width`, about zero; 0 if negative."""
+    """Each row's mean autocorrelation within stretches of `width` periods, taken about zero; 0 if negative."""
     out = np.zeros(len(values))
     for i in range(len(values)):
         row, stretches, squares = values[i], 0.0, 0.0
@@ -134,7 +135,7 @@ def dispersion(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def winsorise(
     sales: np.ndarray, expected: np.ndarray, dispersions: np.ndarray, deviations: float, multiple: float
 ) -> np.ndarray:
-    """The sales, held within so many standard deviations of what is expected, or `multiple` times it if more."""
+    """The sales, clipped to `deviations` standard deviations around the fit, or `multiple` times the fit if wider."""
     out = np.empty_like(sales)
     for i in range(len(sales)):
         y, mu, row, phi = sales[i], expected[i], out[i], np.float32(dispersions[i])

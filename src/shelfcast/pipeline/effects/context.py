@@ -1,4 +1,4 @@
-"""The drivers and the calendar, for a model that takes them itself."""
+"""The drivers and the calendar, for models such as Prophet that estimate their effects themselves."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from shelfcast.pipeline.models.interface import Context
 
 
 def context_of(terms: Sequence[Term], multiplier: np.ndarray, timeline: Timeline, yearly: bool) -> Context:
-    """On the local clock, as the models' history is."""
+    """The terms as plain regressors, laid out on the local clock as the models' history is."""
     slots = timeline.slots[: multiplier.shape[1]]
     seconds = np.interp(np.arange(slots.max() + 1), slots, timeline.starts[: len(slots)].as_unit("s").asi8)
     context = Context(

@@ -26,7 +26,7 @@ FILLS = {
 
 
 def _normal(values: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """What a number usually is at each time of year; its recent mean where no other year tells."""
+    """A number's mean at this time of other years, or its local mean where no other year has a value."""
     known = ~np.isnan(values)
     reach = timeline.span(tuning.NORMAL_DAYS, 0)
     sums, counts = (
@@ -39,7 +39,11 @@ def _normal(values: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 
 def _filled(driver: Driver, values: np.ndarray, sales: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """A till log gives a driver only with a sale. Periods without one take their neighbours', lest it tell."""
+    """A driver with its gaps filled, in the way that `FILLS` says for the future.
+
+    A till log gives a driver only with a sale. Periods without one take their neighbours' values, or the gaps
+    themselves would predict zero sales.
+    """
     gaps = np.isnan(values)
     if not gaps.any():
         return values
@@ -74,7 +78,7 @@ def known_values(panel: Panel, job: Job, origin: int) -> dict[Driver, np.ndarray
 
 
 def forecast_values(panel: Panel, job: Job, origin: int) -> dict[Driver, np.ndarray]:
-    """The drivers that are known only so far: filled up to the origin, and forecast from there."""
+    """The drivers that are known only up to the origin, with their gaps filled and an ETS forecast after it."""
     found = {}
     for driver in (driver for driver in job.drivers if not driver.known):
         values = _filled(driver, panel.drivers[driver][:, :origin].copy(), panel.sales[:, :origin], job.timeline)
@@ -88,12 +92,12 @@ def forecast_values(panel: Panel, job: Job, origin: int) -> dict[Driver, np.ndar
 
 
 def number_scales(values: Mapping[Driver, np.ndarray], origin: int) -> dict[str, float]:
-    """For each plain number, how far from a series' mean it goes. One scale for all lets them share a coefficient."""
+    """For each plain number, how far it goes from a series' mean. One scale for all series lets them pool its slope."""
     scales = {}
     for driver, given in values.items():
         if driver.kind == "number":
             distances = np.abs(given[:, :origin] - mean(given[:, :origin])[:, None])
-            # A rare discount is past any quantile of all the periods.
+            # A rare discount lies beyond any quantile of all the periods, so the unusual periods have their own.
             unusual = distances[given[:, :origin] != median(given[:, :origin])[:, None]]
             scales[driver.name] = float(
                 max(
@@ -109,7 +113,7 @@ class Coding:
     """How a driver's values become its term. (series,) each."""
 
     usual: np.ndarray
-    """The value that its effect is told against: a flag's 0, the median price, the mean, the commonest category."""
+    """The value that its effect is measured against: a flag's 0, the median price, the mean, the commonest category."""
     scale: np.ndarray
     """The change in a plain number that its term counts as 1."""
 
@@ -123,14 +127,14 @@ class Coding:
         return cls(usual=usual.astype(np.float32), scale=np.full(len(history), scales.get(driver.name, 1), np.float32))
 
     def beyond(self, driver: Driver, values: np.ndarray) -> np.ndarray:
-        """Which values lie further out than the term follows them."""
+        """Which values are so far from the usual that the term clips them."""
         usual = self.usual[:, None]
         if driver.kind == "price":
             return (values > tuning.PRICE_REACH * usual) | (values < usual / tuning.PRICE_REACH)
         return (np.abs(values - usual) > tuning.REACH * self.scale[:, None]) & (driver.kind == "number")
 
     def terms(self, driver: Driver, values: np.ndarray) -> list[Term]:
-        """Of its effect in the period itself. The first is the main one."""
+        """The terms of the driver's effect in the same period. The first is the main one."""
         name, usual = DRIVER + driver.name, self.usual[:, None]
         if driver.kind == "category":
             codes = np.nan_to_num(values, nan=-1).astype(np.int16)
@@ -153,25 +157,25 @@ class Coding:
 
 
 def after(name: str) -> str:
-    """What a driver's lingering effect is known as."""
+    """The name of a driver's lagged effect."""
     return f"after {name}"
 
 
 def lead_in(timeline: Timeline) -> int:
-    """For so many periods a driver may linger."""
+    """The number of earlier periods that a driver's lagged terms look at."""
     return timeline.span(tuning.LINGER_DAYS)
 
 
 def driver_terms(driver: Driver, coding: Coding, values: np.ndarray, timeline: Timeline) -> list[Term]:
-    """Also those of a known driver's last period and last week: buyers who have stocked up stay away."""
+    """A driver's terms, with lags of a period and a week for a known one: buyers who have stocked up stay away."""
     terms = coding.terms(driver, values)
     if not (driver.known and isinstance(main := terms[0], Slope)):
         return terms
     for periods in sorted({1, lead_in(timeline)}):
         padded = np.pad(main.values, ((0, 0), (periods, 0)), mode="edge")
         lagged = sliding_window_view(padded[:, :-1], periods, axis=1).mean(axis=2)
-        # A flag's own effect is that of all the periods in which it is on. Any other driver's would lose a share to
-        # these terms, unless they wait for it.
+        # A flag's lags count only while it is off, so they take nothing from its main effect. Other drivers' lags
+        # would, so they are fitted after it.
         lagged = lagged * (1 - main.values) if driver.kind == "flag" else lagged
         source = DRIVER + after(driver.name)
         terms.append(

@@ -44,7 +44,10 @@ class EffectsFit:
         return tuning.LEAST_DIVISOR * np.minimum(self.effects.coefficients.usual_drivers, 1)[:, None]
 
     def remove(self, demand: np.ndarray, multiplier: np.ndarray) -> np.ndarray:
-        """Demand as it would have been without the multiplier."""
+        """Demand as it would have been without the multiplier.
+
+        Dividing by a multiplier near 0 would blow up the noise. So the divisor has a floor, and the rest is added.
+        """
         divisor = np.maximum(multiplier, self.least_divisor)
         return (demand + self.level * (divisor - multiplier)) / divisor
 
@@ -57,9 +60,9 @@ class EffectsFit:
 def estimate_effects(
     panel: Panel, gaps: Gaps, pooled: PooledEffects | None, job: Job, earlier: tuple[Effects, np.ndarray] | None = None
 ) -> EffectsFit:
-    """With `pooled` None, these series are the training sample.
+    """Fit a block's effects. With `pooled` None, these series are the training sample, and teach the pooled ones.
 
-    `earlier` effects are kept, but for the series marked as fresh.
+    `earlier` has effects to keep, and a mask of the series to fit afresh.
     """
     settings, traits = job.settings, gaps.traits
     origin = gaps.demand.shape[1]

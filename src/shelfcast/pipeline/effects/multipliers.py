@@ -24,7 +24,7 @@ Centre = Callable[[str, np.ndarray], np.ndarray]
 
 
 def season_terms(timeline: Timeline, yearly: bool, series: int) -> list[Term]:
-    # A season of a year of weeks would take the yearly shape's evidence, with two values to a level.
+    # A 52-week season has only two or three values for each level, so it is left to the yearly shape.
     m = 1 if yearly and timeline.season > timeline.per_year / 2 > 7 else timeline.season
     return [shared_factor(SEASON, SEASON, timeline.slots % m, m, series)] if m > 1 else []
 
@@ -51,10 +51,11 @@ class Multipliers:
 
     @property
     def pattern(self) -> np.ndarray:
+        """All the effects, and the season."""
         return self.total * self.season
 
     def by_length(self, timeline: Timeline, first: int) -> Self:
-        """With the lengths of the periods, from the `first` on, as one more factor of the total."""
+        """With each period's relative length as one more factor of the total. These periods begin at `first`."""
         if timeline.lengths is None:
             return self
         lengths = timeline.lengths[first : first + self.total.shape[1]]
@@ -72,15 +73,15 @@ class Coefficients:
     own: dict[str, np.ndarray]
     """By term: (series, levels), the logarithms of the effects."""
     pooled: dict[str, np.ndarray]
-    """The same of the drivers' terms, for the series' groups."""
+    """For the drivers' terms: the coefficients of each series' groups, before its own evidence."""
     means: dict[str, np.ndarray]
     """By multiplier: its mean over the history."""
     peak: np.ndarray
-    """The highest sales over their local level. No effect exceeds it."""
+    """The highest ratio of sales to their local level, which caps each effect."""
     high_season: np.ndarray
-    """The same for the yearly shape, which lifts the local level with it."""
+    """The cap of the yearly shape. It is relative to the mean, since a high season lifts the local level too."""
     ahead: dict[str, np.ndarray]
-    """(series, horizon): the multipliers of the yearly shape and the found occasions, which are made of the history."""
+    """(series, horizon): the multipliers of the yearly shape and the found occasions, which need the history."""
     occasions: np.ndarray
     """(series, horizon): which of the calendar's candidates each period was found to be, or -1."""
     has_occasions: np.ndarray
@@ -95,7 +96,7 @@ class Coefficients:
         return np.minimum(self.centre(source, np.ones((len(self.peak), 1), np.float32)), self.peak[:, None])
 
     def uncentred(self, terms: Sequence[Term], periods: int) -> dict[str, np.ndarray]:
-        """The multiplier of each source, and of a driver's for the series' groups too."""
+        """Each source's multiplier before centring and capping. A driver also has one from its pooled coefficients."""
         members: dict[str, list[Term]] = {SEASON: []}
         for term in terms:
             members.setdefault(term.source, []).extend([term] if term.name in self.own else [])
@@ -107,13 +108,13 @@ class Coefficients:
         return found | {_POOLED + source: multiplier(members[source], self.pooled, shape) for source in drivers}
 
     def capped(self, uncentred: Mapping[str, np.ndarray], centre: Centre) -> Multipliers:
-        """A ratio that was found where the level was next to nothing must not meet a real level."""
+        """Centre the multipliers, and cap them: a ratio found at a level near zero would be absurd at a real level."""
         peak = self.peak[:, None]
         drivers, calendar = {}, {}
         of_drivers, of_calendar = np.ones((2, *uncentred[SEASON].shape), np.float32)
         for name, values in uncentred.items():
             if name.startswith(DRIVER):
-                # What a driver did for its like, it may do for a series that has not had it yet.
+                # A series that has not had this driver yet may exceed its own peak, up to its groups' effect.
                 limit = np.maximum(peak, centre(_POOLED + name, uncentred[_POOLED + name]))
                 drivers[name.removeprefix(DRIVER)] = effect = np.minimum(centre(name, values), limit)
                 of_drivers *= effect
@@ -147,14 +148,14 @@ class Effects:
     codings: dict[str, Coding]
     """By driver."""
     driver_forecasts: dict[str, np.ndarray]
-    """(series, horizon) for each driver that is known only so far."""
+    """(series, horizon): the forecast of each driver that is not known ahead."""
     exempt: np.ndarray
     """(series,): ratios say nothing about a series that crosses zero, so none is applied to it."""
     borrows_season: np.ndarray
-    """(series,): the models would need more evidence of a season than it has, so it takes the regression's."""
+    """(series,): too slow or too short for the models to find a season, so it takes the regression's."""
 
     def ahead(self, known: Mapping[Driver, np.ndarray], groups: GroupIds, job: Job, origin: int) -> Multipliers:
-        """Over the horizon, with these values of the known drivers."""
+        """The multipliers over the horizon, for these values of the known drivers."""
         horizon = job.settings.horizon
         terms = season_terms(job.timeline, YEARLY in self.coefficients.ahead, len(groups[CHAIN]))
         terms += job.calendar.terms(groups) if job.settings.effects else []
@@ -167,11 +168,11 @@ class Effects:
         return self.applied(self.coefficients.capped(uncentred, self.coefficients.centre))
 
     def applied(self, multipliers: Multipliers) -> Multipliers:
-        """Without those of the `exempt` series, in place."""
+        """Set the `exempt` series' multipliers to 1, in place."""
         multipliers.season[self.exempt] = multipliers.total[self.exempt] = 1
         return multipliers
 
     def of_driver(self, driver: Driver, values: np.ndarray) -> np.ndarray:
-        """Its multiplier at these (series, any) values."""
+        """A driver's multiplier at these (series, any) values."""
         uncentred = self.coefficients.uncentred(self.codings[driver.name].terms(driver, values), values.shape[1])
         return self.coefficients.capped(uncentred, self.coefficients.centre).drivers[driver.name]

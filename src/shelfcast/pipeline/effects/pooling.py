@@ -1,7 +1,7 @@
-"""Empirical Bayes across series: a term's coefficient for the chain, for each group, and how far series stray.
+"""Empirical Bayes across series: a term's coefficient for the chain, for each group, and the variance between series.
 
-Retail errors are skewed and persistent, so a standard error flatters an estimate. All evidence is therefore kept in two
-halves from different dates, and what counts as signal is what the halves agree on.
+Retail errors are skewed and autocorrelated, so standard errors come out too small. All evidence is therefore kept in
+two halves from different dates, and only what the halves agree on counts as signal.
 """
 
 from collections.abc import Mapping
@@ -33,11 +33,12 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class PooledOccasions:
-    """By key column, for the chain and then ever finer groups: (groups, units) beyond those before."""
+    """The found occasions of the chain, and then of ever finer groups. By key column, (groups, units) each."""
 
     logs: dict[str, ByGroup]
+    """The log multipliers, on top of those of the coarser groups."""
     codes: dict[str, ByGroup]
-    """1 more than each unit's candidate."""
+    """Each unit's candidate plus 1, so that 0 is none."""
 
 
 def groupings(ids: Mapping[str, np.ndarray]) -> dict[str, Grouping]:
@@ -62,7 +63,7 @@ class Evidence:
         return type(self)(self.estimate - centre, self.precision)
 
     def blurred(self, variance: np.ndarray) -> Self:
-        """With a further error of this variance."""
+        """The same estimates, with this variance added to their errors."""
         return type(self)(self.estimate, self.precision / (1 + variance * self.precision))
 
     def whole(self) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +80,7 @@ class Evidence:
         )
 
     def inflation(self) -> float:
-        """How many times their supposed variance the halves differ by; at least 1."""
+        """The overdispersion of the estimates: how far the halves disagree, over their nominal variance. At least 1."""
         precision = ratio(self.precision[0] * self.precision[1], self.precision[0] + self.precision[1])
         # Rows with next to no evidence would drown out those that the estimate matters for.
         weights = np.minimum(precision, tuning.FULL_PRECISION)
@@ -87,9 +88,10 @@ class Evidence:
         return float(ratio((weights * squares).sum(), weights.sum()).clip(1))
 
     def variance(self, once_is_enough: bool = False) -> float:
-        """Of the true values about zero, less a margin for its own error.
+        """The variance of the true values about zero, less a margin for its own error.
 
-        It is the halves' covariance. Where `once_is_enough`, it is the variance that noise does not explain.
+        It is the covariance of the halves. A named day may have come only once, so with `once_is_enough` it is the
+        variance of the whole estimates less their noise.
         """
         estimate, precision = self.whole()
         if once_is_enough:
@@ -108,7 +110,10 @@ class Evidence:
         return variance
 
     def believed(self, variance: float, once_is_enough: bool = False) -> np.ndarray:
-        """(rows, levels): the estimates, shrunk towards zero."""
+        """(rows, levels): the estimates shrunk towards zero, by this prior variance.
+
+        A very clear one is shrunk less.
+        """
         estimate, precision = self.whole()
         if once_is_enough:
             surprise = estimate**2 * precision
@@ -127,14 +132,16 @@ def with_levels(coefficients: np.ndarray, levels: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Prior:
+    """What is expected of a term's coefficients before a series' own evidence."""
+
     mean: np.ndarray
     """(levels,)"""
     offsets: dict[str, ByGroup]
     """By key column: what each group adds to the mean, (groups, levels)."""
     variance: float
-    """Of a series about its groups."""
+    """Between series of the same groups."""
     inflation: float
-    """Of the noise in a series' own estimate."""
+    """The factor on the nominal variance of a series' own estimate."""
 
     @property
     def is_null(self) -> bool:
@@ -148,12 +155,14 @@ class Prior:
         return replace(self, mean=with_levels(self.mean, levels), offsets=offsets)
 
     def centre(self, ids: Mapping[str, np.ndarray], series: int) -> np.ndarray:
+        """(series, levels): the prior mean of each series, from the chain and its groups."""
         centre = np.tile(self.mean, (series, 1))
         for column, offsets in self.offsets.items():
             centre += offsets.of(ids[column])
         return centre
 
     def posterior(self, evidence: Evidence, ids: Mapping[str, np.ndarray]) -> np.ndarray:
+        """(series, levels): each series' estimate, shrunk towards its prior mean."""
         centre = self.centre(ids, evidence.estimate.shape[1])
         own = Evidence(evidence.estimate - centre, evidence.precision / self.inflation)
         return centre + own.believed(self.variance) * (evidence.whole()[1] >= tuning.LEAST_SALES)
@@ -162,11 +171,11 @@ class Prior:
 def learn_prior(
     term: Term, evidence: Evidence, shocks: Mapping[str, float], share: np.ndarray, groups: Mapping[str, Grouping]
 ) -> Prior:
-    """From the evidence of the training sample.
+    """Learn a term's prior from the training sample: the chain's mean, then each grouping's offsets.
 
     `shocks` are the variances of the errors that all series of the chain or of a group share in a period, such as the
-    weather on the one Easter on record. No number of series averages them out, and the term's estimates inherit this
-    `share` (2, 1, levels) of them.
+    weather on the one Easter on record. No number of series averages them out. The term's estimates inherit a `share`
+    of them, which is (2, 1, levels).
     """
     everyone = np.zeros(evidence.estimate.shape[1], np.int64)
     inflation = evidence.less(evidence.merged(everyone, 1, 0.0).estimate).inflation()

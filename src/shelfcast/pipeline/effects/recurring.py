@@ -1,8 +1,9 @@
-"""Occasions that nobody named: the calendar's candidates on which sales have departed again and again.
+"""Occasions that nobody named: the calendar's candidates on which sales have been unusual again and again.
 
 They are looked for in the chain's sum, then in what that leaves of each group's, and last in each series. A candidate
-is judged by a Bayes factor. Without it, each occurrence's relative error follows Student's t with 3 degrees of freedom,
-so that a spike or two is no proof. With it, the errors lie about its effect, which differs somewhat each time.
+is judged by a Bayes factor. Under the null, each occurrence's relative error follows Student's t with 3 degrees of
+freedom, so that a spike or two is no proof. Under the alternative, the errors lie around an effect that differs
+somewhat each time.
 """
 
 from collections.abc import Mapping
@@ -172,7 +173,7 @@ def pursue(
 
 
 def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """(rows, widths): the variance of the relative error of a sum over so many units, from their median."""
+    """(rows, widths): the variance of the relative error of a sum of each width, from the median absolute error."""
     found = np.full((len(sales), len(_WIDTHS)), tuning.LEAST_NOISE**2)
     for place, width in enumerate(_WIDTHS[sales.shape[1] >= _WIDTHS]):
         sold, due = stretch_sums(sales, width), stretch_sums(expected, width)
@@ -184,14 +185,15 @@ def _noise(sales: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The series of a regression, by unit."""
+    """The search for occasions in a regression's residuals. Periods shorter than a day are summed to days."""
 
     sales: np.ndarray
     expected: np.ndarray
     """(series, units of history)"""
     lumps: np.ndarray
-    """(series,): the size of one sale, as far as that makes noise."""
+    """(series,): the size of one sale, which sets the Poisson part of the noise."""
     weight: np.ndarray
+    """As in `Regression`."""
     reach: int
     candidates: Candidates
     origin: int
@@ -235,12 +237,15 @@ class Search:
         return multipliers, codes
 
     def _relevelled(self, expected: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
-        """A long occasion has lifted the local level with it. This takes that out of `expected`."""
+        """`expected` without the rise that a long occasion has caused in the local level."""
         lifted = expected * multipliers[:, : expected.shape[1]]
         return expected * ratio(window_sums(expected, self.reach), window_sums(lifted, self.reach), empty=1)
 
     def _find(self, sales: np.ndarray, expected: np.ndarray, lumps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, units): the log multipliers, and their candidates."""
+        """(rows, units): the log multipliers, and their candidates.
+
+        A row with any is searched again on a mended level.
+        """
         multipliers, codes = self._pursue(sales, expected, lumps)
         if len(rows := np.flatnonzero((codes >= 0).any(axis=1))):
             relevelled = self._relevelled(expected[rows], multipliers[rows])
@@ -248,13 +253,14 @@ class Search:
         return np.log(multipliers), codes
 
     def _given(self, logs: np.ndarray) -> Self:
+        """The search that is left once these log multipliers are expected."""
         if not logs.any():
             return self
         multipliers = np.exp(logs[:, : self.sales.shape[1]])
         return replace(self, expected=self._relevelled(self.expected, multipliers) * multipliers)
 
     def pooled(self, groups: Mapping[str, Grouping]) -> PooledOccasions:
-        """What these series teach, if they are the training sample."""
+        """The occasions of the chain and its groups, if these series are the training sample."""
         search, weight, found = self, self.weight, PooledOccasions(logs={}, codes={})
         for column, group in {CHAIN: Grouping.whole(len(self.sales)), **groups}.items():
             sales, expected, lumps, totals = (
@@ -269,8 +275,11 @@ class Search:
         return found
 
     def own(self, pooled: PooledOccasions | None, groups: GroupIds, searched: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The log multipliers by (series, history and horizon), the candidates by (series, horizon), and which of the
-        `searched` series have occasions of their own."""
+        """Add the `searched` series' own occasions to the pooled ones.
+
+        Gives the log multipliers as (series, history and horizon), their candidates as (series, horizon), and which
+        series have occasions of their own.
+        """
         shape = len(self.sales), self.candidates.units.max() + 1
         logs, codes = np.zeros(shape, np.float32), np.full(shape, -1, np.int16)
         if pooled:

@@ -30,13 +30,17 @@ class PooledEffects:
     shapes: Shapes | None
     occasions: PooledOccasions | None
     scales: dict[str, float]
-    """Of the drivers that are plain numbers."""
+    """The `number_scales` of the drivers."""
     seasonal: bool
     """Whether a short history shows a season in most series."""
 
 
 class Regression:
-    """Backfitting: each term in turn takes a shrunk Newton step, and the level is smoothed anew after every sweep."""
+    """Backfitting: each term in turn takes a shrunk Newton step, and the level is smoothed anew after every sweep.
+
+    The level is a moving average over `reach` periods on either side. Without `pooled` effects, the priors are learned
+    along the way. `careful` is for series with very strong effects.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,7 @@ class Regression:
         self.size = ratio(self.sales.sum(axis=1, dtype=float), self.known.sum(axis=1))[:, None]
         self.sales = self.winsorised = ratio(self.sales, self.size).astype(np.float32)
         self.reach, self.ids, self.careful = reach, ids, careful
-        # Slopes halve the periods by the time of year, so that a period and its like a year on are in the same half.
+        # A slope's evidence is split by the day of the year, so that the same date is in the same half each year.
         days = (
             tuning.STRETCH_DAYS
             if demand.shape[1] > timeline.span(4 * tuning.STRETCH_DAYS)
@@ -73,7 +77,7 @@ class Regression:
         """For each slope: its values less their moving average, and the autocorrelation of those."""
 
     def add(self, terms: Sequence[Term], circular: np.ndarray | None = None) -> None:
-        """Where slopes are made of a period's own sales, that period is `circular`, and no evidence for them."""
+        """Add terms to fit. `circular` marks periods whose own sales went into the slopes, and so are no evidence."""
         series, history = self.sales.shape
         for term in terms:
             prior = self.priors.get(term.name)
@@ -116,6 +120,7 @@ class Regression:
         return (1 / (1 + self.dispersions))[:, None].astype(np.float32)
 
     def exposure(self) -> np.ndarray:
+        """(series, history): the product of all the terms' effects, and 0 in gaps."""
         return multiplier(list(self.coefficients), self.by_name, self.sales.shape) * self.known
 
     def level(self, exposure: np.ndarray) -> np.ndarray:
@@ -127,7 +132,7 @@ class Regression:
         return backfit.dispersion(self.sales, self.level(exposure) * exposure)
 
     def try_in_full(self, terms: Sequence[Term]) -> None:
-        """Where these terms at 1 halve the noise, they start there and are not shrunk: they need no more evidence."""
+        """Try these terms with coefficients of 1. Where that halves the noise, they start there and are not shrunk."""
         self.winsorised = self.sales
         start = {term: self.coefficients[term] for term in terms}
         before = self.noise()
@@ -137,7 +142,7 @@ class Regression:
         self.proven |= dict.fromkeys(terms, better)
 
     def settle(self, final: bool) -> np.ndarray:
-        """Measure the noise about the fit as it stands, hold the sales within it, and give what is expected."""
+        """Update the dispersions, winsorise the sales around the current fit, and give the expected sales."""
         exposure = self.exposure()
         expected = self.level(exposure) * exposure
         self.dispersions = backfit.dispersion(self.winsorised, expected)
@@ -162,7 +167,7 @@ class Regression:
                     middle = ratio((contrast * expected).sum(axis=1), expected.sum(axis=1))
                     contrast = contrast - middle[:, None] * self.known
                 score, information = backfit.slope_evidence(self.winsorised, expected, contrast, self.half)
-                # Errors that persist under a driver that persists repeat their evidence.
+                # Autocorrelated errors under an autocorrelated driver are fewer independent observations.
                 noise = self.dispersions * (1 + (self.stretch - 1) * persistence * own_persistence)
             else:
                 score, information = self._factor_evidence(term, expected)
@@ -209,7 +214,7 @@ class Regression:
         return shocks | {column: max(shocks[column] - shocks[CHAIN], 0) for column in self.groups}
 
     def _shared_share(self, term: Term) -> np.ndarray:
-        """(2, 1, levels): how much of the shared shock's variance a half's pooled coefficient inherits."""
+        """(2, 1, levels): the share of a common shock's variance that each half's pooled coefficient inherits."""
         if isinstance(term, Slope):
             contrast, own_persistence = self.contrasts[term]
             shared = np.bincount(self.half, contrast.mean(axis=0) ** 2, 2)

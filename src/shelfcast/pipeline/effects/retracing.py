@@ -1,4 +1,4 @@
-"""Proof of a season in a history of only one or two: the series retraces its ups and downs of a season before."""
+"""A test for a season in a history of under three: the series repeats its ups and downs of a season before."""
 
 import numpy as np
 from scipy.special import stdtrit
@@ -26,7 +26,10 @@ def are_seasonal(agreement: np.ndarray, changes: np.ndarray) -> bool:
 
 
 def least_agreement(changes: np.ndarray, among_seasonal: bool) -> np.ndarray | float:
-    """The correlation that proves a series' season. On its own, it must be beyond chance."""
+    """The correlation that proves a series' season.
+
+    It is lower `among_seasonal` series, and else must be significant.
+    """
     freedom = np.maximum(changes - 1, 1)
     t = stdtrit(freedom, 1 - tuning.RETRACING_CHANCE)
     return (

@@ -23,7 +23,7 @@ from shelfcast.pipeline.origins import longest_carry
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Of the regression, with a row for each series."""
+    """The fitted regression, with a row for each series. `level` and `explained` are as in `EffectsFit`."""
 
     coefficients: Coefficients
     past: Multipliers
@@ -34,7 +34,7 @@ class Solution:
 def _begin(
     demand: np.ndarray, groups: GroupIds, pooled: PooledEffects | None, job: Job, careful: bool
 ) -> tuple[Regression, list[Term], bool]:
-    """A regression without terms, those of the season, and whether there is a yearly shape."""
+    """An empty regression, the season's terms, and whether there is a yearly shape."""
     timeline = job.timeline
     yearly = bool(pooled.shapes) if pooled else job.settings.effects and has_yearly_shape(timeline, demand.shape[1])
     season = season_terms(timeline, yearly, len(demand))
@@ -58,7 +58,7 @@ class _Found:
 
 
 def _find_occasions(regression: Regression, pooled: PooledEffects | None, searched: np.ndarray, job: Job) -> _Found:
-    """And add them to the regression. Only the `searched` series may have some of their own."""
+    """Find occasions, and add them to the regression. Only the `searched` series may have some of their own."""
     if not (job.settings.effects and job.calendar.candidates):
         return _Found([], np.full((len(searched), job.settings.horizon), -1, np.int16), searched & False, None)
     search = Search.of(regression, job.calendar.candidates, job)
@@ -71,7 +71,7 @@ def _find_occasions(regression: Regression, pooled: PooledEffects | None, search
 def carry(
     demand: np.ndarray, terms: Sequence[Term], groups: GroupIds, pooled: PooledEffects, earlier: Coefficients, job: Job
 ) -> Solution:
-    """The `earlier` coefficients over a later history. Only the terms that are made of the history are made again."""
+    """Apply the `earlier` coefficients to a longer history. The found occasions and yearly shapes are built again."""
     regression, season, _ = _begin(demand, groups, pooled, job, careful=False)
     regression.keep([*season, *(term for term in terms if not term.waits)], earlier.own)
     regression.settle(final=False)
@@ -93,7 +93,10 @@ def regress(
     job: Job,
     careful: bool = False,
 ) -> tuple[Solution, PooledEffects]:
-    """A few sweeps settle most series. Those with very strong effects are fitted again, with `careful`."""
+    """Fit the effects, and give the pooled ones too, which are learned here if `pooled` is None.
+
+    A few sweeps settle most series. Those with very strong effects are fitted again with `careful`, which takes more.
+    """
     timeline = job.timeline
     series, origin = demand.shape
     regression, season, yearly = _begin(demand, groups, pooled, job, careful)
@@ -140,7 +143,7 @@ def regress(
 
 
 def _solution(regression: Regression, found: _Found, shaped: Sequence[Term], strong: np.ndarray) -> Solution:
-    # These terms are made of the history, which a stored model is without.
+    # These terms are built from the history, which a stored model lacks, so their multipliers ahead are stored.
     made, occasions = [*found.terms, *shaped], found.codes
     known, own, terms = regression.known, regression.by_name, list(regression.coefficients)
     series, origin = known.shape

@@ -28,11 +28,11 @@ class Factor:
     explains: bool = False
     """Whether an extreme value on a period with a strong effect is expected, and no outlier."""
     fractions: np.ndarray | None = None
-    """(series, history and horizon) float32, for levels that are the knots of a curve: how far on to the next one."""
+    """Where the levels are a curve's knots: (series, history and horizon) float32, the way on to the next knot."""
     optional: bool = False
     """Whether it is left out where the training sample shows nothing of it."""
     waits: bool = False
-    """Whether it is fitted only after the search for occasions, which it would smear over its levels."""
+    """Whether it is fitted only after the search for occasions, whose sales it would otherwise absorb."""
     bounds = (-tuning.LARGEST_COEFFICIENT - 1, tuning.LARGEST_COEFFICIENT)
 
     def take(self, rows: np.ndarray) -> Self:
@@ -59,7 +59,7 @@ class Slope:
     values: np.ndarray
     """(series, history and horizon) float32, of the order of 1."""
     expected: float | None = None
-    """The coefficient to assume until there is evidence. With None, the term needs evidence to count at all."""
+    """The prior mean of the coefficient. With None it is 0, and the term needs evidence to count at all."""
     bounds: tuple[float, float] = (-tuning.LARGEST_COEFFICIENT, tuning.LARGEST_COEFFICIENT)
     explains: bool = False
     optional: bool = False
@@ -77,7 +77,7 @@ Term = Factor | Slope
 
 
 def multiplier(terms: Sequence[Term], coefficients: Mapping[str, np.ndarray], shape: tuple[int, int]) -> np.ndarray:
-    """(series, periods): what the terms do together in their first periods. Coefficients go by the terms' names."""
+    """(series, periods): the terms' joint effect over their first periods. `coefficients` are by term name."""
     logs = np.zeros(shape, np.float32)
     slopes = [term for term in terms if isinstance(term, Slope)]
     for slope in slopes:

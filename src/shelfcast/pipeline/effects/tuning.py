@@ -6,19 +6,19 @@ import math
 
 # The level is the mean over this reach on either side: too slow to follow a promotion or a feast.
 LEVEL_DAYS, LEAST_LEVEL_PERIODS = 91, 6
-# Before the yearly shape is added, and again after it. Few series need the more.
+# The sweeps before the yearly shape is added, and again after it. Few series need the careful number.
 SWEEPS, CAREFUL_SWEEPS = 2, 5
 # A series whose last step moved this share of its sales has not settled, and is fitted again with care.
 LARGE_STEP = 0.15
-# One step takes at most this share of a level's sales, since the log of none is infinite.
+# One step lowers an effect by at most this share, since the log of zero is infinite.
 LARGEST_FALL = 0.95
 # A ratio of 400 is as good as infinite, and more would overflow in a product of effects.
 LARGEST_COEFFICIENT = 6.0
 # Sales are held this near the fit, so that one bulk order is not taken for an effect.
 WINSOR_DEVIATIONS = 4.0
-# Before the last sweep they may be off by this multiple of it: large effects look like outliers until found.
+# Before the last sweep, errors up to this multiple of the fit are kept: large effects look like outliers until found.
 EARLY_LEEWAY = 3.0
-# Relative noise below this is not believed: in a made-up series it would make any difference certain.
+# A floor on the relative noise. In a noiseless series, any difference would otherwise be certain.
 LEAST_NOISE = 0.003
 # The two halves of the evidence alternate in stretches that outlast most errors, if the history has four of them.
 STRETCH_DAYS, SHORT_STRETCH_DAYS = 28, 4
@@ -28,50 +28,50 @@ LEAST_STRETCH_PERIODS = 3
 STRONG_EFFECT = math.log(1.15)
 # Effects are capped at the series' own peak, but any series may triple.
 LEAST_PEAK = 3.0
-# A peak is told against at least this share of the mean, since any sale is many times a level of next to nothing.
+# A peak is measured against at least this share of the mean, since any sale is many times a level near zero.
 LEAST_PEAK_LEVEL = 0.5
 # Dividing by an effect below this share of the usual one would blow up the noise, so the rest of it is subtracted.
 LEAST_DIVISOR = 0.25
-# With fewer, the models would not find a season, and the series borrows the regression's.
+# With fewer seasons of history the models would not find the season, so the series borrows the regression's.
 SEASONS_TO_STAND_ALONE = 4
 
 # --- Pooling
 
 # Groups with fewer series on average say no more than the series do.
 LEAST_GROUP_SIZE = 2.5
-# An estimate further from its prior than this squared t statistic speaks for itself: real effects have heavy tails.
+# An estimate whose squared t statistic exceeds this is shrunk less and less: real effects have heavy tails.
 SURPRISE = 12.0
-# A driver must be so many standard errors from zero for the chain, or differ by so many between series.
+# The standard errors by which a driver's pooled effect, or its variance between series, must exceed zero.
 CAUTION = 2.0
-# How far a coefficient of the yearly shape is believed to lie from the one expected.
+# The prior variance of a yearly shape's coefficient about the expected one.
 EXPECTED_VARIANCE = 0.3**2
 # One wild series must not set the variance of all.
 LARGEST_T = 5.0
-# The same for how far the halves disagree: no row has more weight, nor a larger squared t statistic.
+# Caps on a row's weight and squared t statistic, for the same reason, where the halves are compared.
 FULL_PRECISION, LARGEST_SQUARE = 10, 1000
 # Where a series expects fewer sales than this on a level, its estimate is all or nothing, and its variance no guide.
 LEAST_SALES = 2.0
 
 # --- Drivers
 
-# An exponential is followed only so far: a number's scales from its mean, and a price's multiple of its median.
+# An effect is extrapolated only this far: in scales from a number's mean, and as a multiple of the median price.
 REACH, PRICE_REACH = 1.5, 3
-# A number's scale passes over stray values: among all its periods, and among those in which it is unusual.
+# A number's scale is a quantile, to ignore stray values: of all its periods, and of those in which it is unusual.
 SCALE_QUANTILE, RARE_SCALE_QUANTILE = 0.995, 0.9
 # Enough to place a threshold within a quarter of a scale.
 KNOTS = 13
 # Buyers who have stocked up are back in a week.
 LINGER_DAYS = 7
-# Weather's noise is averaged out over this reach in other years, or over the longer one where there is no other.
+# A number's normal value is its mean within this many days in other years, or within the longer reach in its own.
 NORMAL_DAYS, RECENT_DAYS = 10, 28
 # A number that is given for few periods, or mostly as zero, is a plan of discounts: a gap in it means none.
 LISTED_SHARE, LISTED_ZERO_SHARE = 0.5, 0.75
 
 # --- Found occasions
 
-# The log odds against a candidate: one of some thousands is real.
+# The prior log odds against a candidate: about one in some thousands is real.
 PRIOR_ODDS = 9.0
-# So much of the evidence must lie outside its best occurrence, so that one spike proves nothing.
+# This much of the log Bayes factor must lie outside the best occurrence, so that one spike proves nothing.
 LEAST_RECURRENCE = 3.0
 # How much an occasion's effect differs from one time to the next, as a share of it.
 VARIATION = 0.25
@@ -84,34 +84,34 @@ LEAST_MULTIPLIER = 0.02
 
 # --- The yearly shape
 
-# How far a period is believed to stray from the shape that it is compared with, as a variance of the log.
+# The prior variance of a log shape: the chain's, a group's about the chain's, and a series' about its groups'.
 CHAIN_VARIANCE, GROUP_VARIANCE, OWN_VARIANCE = 0.3**2, 0.25**2, 0.4**2
-# The same of one series, however large, about its group.
+# The variance by which any series, however large, strays from its group. It caps a series' weight in the shape.
 STRAYING = 0.02
 # The reaches of the detail, which keeps a feast, and of the smooth shape, which keeps only the seasons.
 SHARP_DAYS, BROAD_DAYS = 2, 14
-# How much of a shape is expected to come back: the less, the fewer sales it rests on.
+# The prior coefficient of each shape, the share that is expected to come back. It falls with the sales behind it.
 CHAIN_RETURN, DETAIL_RETURN, GROUP_RETURN, OWN_RETURN = 0.85, 0.7, 0.4, 0.2
 # Small ups and downs are mostly noise, and say nothing of whether a peak this high comes back. Most do.
 PEAK, PEAK_RETURN = math.log(1.25), 0.95
 # Shrinking has flattened a shape, so a little more than all of it may come back.
 MOST_RETURN = 1.2
-# A series whose high season is so many times its low one would be flattened by the usual variance.
+# A series whose high season is this many times its low one would be flattened by the usual variance.
 STRONG_SHAPE, STRONG_VARIANCE = math.log(5), 2.0**2
 # A shape that leaves only this share of the noise needs no more evidence.
 PROVING_NOISE = 0.5
 # Growth beyond this factor is a launch or an end, and is not carried on.
 MOST_GROWTH = 2
-# Fewer days or weeks against their likes of a year before tell growth only in part.
+# Growth between two years that are less than this share of a year apart is damped.
 LEAST_GROWTH_YEARS = 0.25
 
 # --- A season in a short history
 
-# From so many seasons on, both halves of the evidence have each level, and the usual test works.
+# From this many seasons on, both halves of the evidence have each level, and the usual test works.
 SEASONS_TO_RETRACE = 3
 # Fewer changes of a series, or fewer series of a chain, agree by chance too often.
 LEAST_RETRACED = 3
-# On its own, a series proves its season by this correlation, beyond this chance.
+# On its own, a series proves its season by this correlation, at this significance level.
 CLEAR_RETRACING, RETRACING_CHANCE = 0.8, 0.01
-# Among series that mostly have, less will do.
+# Where most of the chain's series have proved theirs, less will do.
 LIKELY_RETRACING = 0.6

@@ -28,16 +28,16 @@ class Shapes:
     groups: dict[str, ByGroup]
     """By key column: (groups, periods) beyond the chain and the coarser groupings."""
     peak: float
-    """What the chain's shape has above this is a peak that has had no chance to come back."""
+    """The chain's shape above this is a peak seen only once. Infinite with two years of history."""
 
 
 def in_months(year: float) -> bool:
-    """Whether a year of so many periods is one of months or quarters, whose yearly shape stands in for a season."""
+    """Whether a year of this many periods is one of months or quarters, whose yearly shape stands in for a season."""
     return year <= 13
 
 
 def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
-    """Months and quarters have one only until two years can teach them a season."""
+    """It takes a year of history. Months and quarters lose it after two, when the models can fit their season."""
     year = timeline.per_year
     return 3 < year <= origin < 2 * round(year) if in_months(year) else origin >= year
 
@@ -83,12 +83,15 @@ def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
 
 
 def _shape(sales: np.ndarray, expected: np.ndarray, variance: np.ndarray | float, reach: int) -> np.ndarray:
-    """The log of their ratio, shrunk by its noise. Both are in units of the dispersion, so they count evidence."""
+    """The log of sales over expected sales, smoothed over `reach` and shrunk by a prior `variance`.
+
+    Both are in units of the dispersion, so they weigh as Poisson counts.
+    """
     told = expected > 1e-3
     if reach:
         sales, expected = window_sums(sales, reach), window_sums(expected, reach)
     shape = np.log((np.maximum(sales, 0) + 1 / variance) / (np.maximum(expected, 0) + 1 / variance))
-    # Where no other year has a say, the shape must not jump to 0: the models would take that for a step.
+    # Gaps in the other years are interpolated. A shape that jumped to 0 would look to the models like a step.
     return bridge(np.where(told, shape, np.nan).astype(np.float32), True)
 
 
@@ -104,9 +107,9 @@ class Years:
     actual: np.ndarray
     expected: np.ndarray
     once: np.ndarray
-    """(history and horizon,): the months or quarters of the history that have no like in another year."""
+    """(history and horizon,): the months or quarters of the history that no other year has had."""
     own: tuple[np.ndarray, np.ndarray]
-    """(series, those periods): their own sales, and what was expected of them."""
+    """(series, `once` periods): the sales in those periods, and what was expected of them."""
     timeline: Timeline
     twice: bool
     """Whether the history has every time of the year twice."""
@@ -135,7 +138,7 @@ class Years:
         )
 
     def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
-        """What these series teach, if they are the training sample."""
+        """The shapes of the chain and its groups, if these series are the training sample."""
         # A series' weight is capped, since a large one strays from its group by more than its noise.
         weight = 1 / (1 + tuning.STRAYING * self.expected.mean(axis=1, keepdims=True))
         reach = self.timeline.span(tuning.SHARP_DAYS, 0)
@@ -153,7 +156,7 @@ class Years:
         return Shapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
 
     def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: np.ndarray) -> list[Slope]:
-        """The own shape of series that are known to have a `strong` one is hardly shrunk."""
+        """The shapes as slopes of the regression. A series marked as `strong` has its own shape hardly shrunk."""
         variance = np.where(strong, tuning.STRONG_VARIANCE, tuning.OWN_VARIANCE).astype(np.float32)[:, None]
         peaked, periods = shapes.peak < shapes.chain.max(), self.actual.shape[1]
         reach = self.timeline.span(tuning.BROAD_DAYS)

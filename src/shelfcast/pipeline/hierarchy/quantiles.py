@@ -42,7 +42,7 @@ class ErrorQuantiles:
 
     @classmethod
     def normal(cls, probabilities: Sequence[float], horizon: int) -> Self:
-        """From the models' residuals alone, with a level that drifts by a fifth of the noise each period."""
+        """For want of past errors: normal quantiles, with a level that drifts by a fifth of the noise each period."""
         growth = np.sqrt(1 + 0.2**2 * np.arange(horizon))
         return cls(noisiness=np.zeros(1), offsets=np.outer(ndtri(probabilities), growth)[..., None])
 
@@ -79,7 +79,7 @@ class SumErrors:
 
     @property
     def errors(self) -> np.ndarray:
-        """Each over its own spread."""
+        """The known errors, each divided by its spread."""
         return ((self.actual - self.forecast)[self._usable] / self.spread[self._usable]).clip(-50, 50)
 
     @property
@@ -89,7 +89,7 @@ class SumErrors:
 
     @property
     def persistence(self) -> float:
-        """The error of a whole horizon's sum, as a share of what it would be if no period's made up for another's."""
+        """The error of a whole horizon's sum, over what it would be if its periods were perfectly correlated."""
         if not self.suffices:
             return 1.0
         usable = self._usable[rows := self._usable.any(axis=1)]
@@ -97,7 +97,7 @@ class SumErrors:
         return min(float(np.sqrt(np.mean((errors / spreads) ** 2))) / self.typical_error, 1.0)
 
     def quantiles(self, probabilities: Sequence[float], horizon: int) -> ErrorQuantiles:
-        """In ascending order."""
+        """The errors' quantiles by step and class of noisiness, in ascending order."""
         probabilities = sorted(probabilities)
         if not (probabilities and self.suffices):
             return ErrorQuantiles.normal(probabilities, horizon)

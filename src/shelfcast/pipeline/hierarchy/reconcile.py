@@ -32,7 +32,7 @@ def pull(direct: np.ndarray, sums: Sums, weight: float = 1) -> ByGroup:
 
 
 def reconcile(forecast: BlockForecast, groups: Mapping[str, np.ndarray], pulls: Mapping[str, ByGroup]) -> BlockForecast:
-    """Both mappings go by level."""
+    """Move each series by its `give` times its sums' pulls. `groups` and `pulls` are by level of totals."""
     if not pulls:
         return forecast
     room = give(forecast.mean, forecast.spread)

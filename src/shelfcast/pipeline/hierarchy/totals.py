@@ -31,7 +31,7 @@ TOTAL, SERIES, COVER = "total", "series", "cover"
 
 _MODELS = {model.name: model for model in (Ets(), Sarima())}
 _ROLLING_ORIGINS, _ROLLING_SUMS = 16, 64
-# A sum is fitted on so many periods, or so many seasons if that is more. Older ones change nothing but the time.
+# A sum is fitted on this many periods, or seasons if that is more. Older ones only cost time.
 _MOST_PERIODS, _LEAST_SEASONS = 1500, 10
 # A period in which less than this share of a group was trading says little about the group.
 _LEAST_EXPOSURE = 0.3
@@ -55,8 +55,11 @@ def level_groups(groups: GroupIds, totals: Sequence[Sequence[str]]) -> dict[str,
 def sum_histories(
     cleaned: Cleaned, baseline: Baseline, forecast: BlockForecast, groups: Mapping[str, np.ndarray]
 ) -> dict[str, Sums]:
-    """By level: the `sales` with their gaps filled, their `exposure` (how effects, launches and closures moved them),
-    the `doubt` that new series bring, and the series' `forecast` with its `give`."""
+    """A block's part of each level's sums.
+
+    They are the `sales` with their gaps filled, their `exposure` (how effects, launches and closures moved them), the
+    `doubt` that new series bring, and the series' `forecast` with its `give`.
+    """
     if not groups:
         return {}
     traits, cold_start = baseline.state.traits, baseline.state.cold_start
@@ -75,7 +78,7 @@ def sum_histories(
 
 @dataclass(frozen=True, eq=False)
 class Direct:
-    """A level's sums at one origin."""
+    """The direct forecast of a level's sums from one origin."""
 
     adjusted: np.ndarray
     """The history that was fitted."""
@@ -93,7 +96,7 @@ class Direct:
         return cls(adjusted=adjusted, fit=fit, forecast=fit.forecast * ahead)
 
     def errors(self, job: Job) -> SumErrors:
-        """From rolling forecasts of some of the sums. All origins are fitted in one batch, aligned at their ends."""
+        """The errors of rolling forecasts of some sums. All origins are fitted in one batch, aligned at their ends."""
         horizon, origin = job.settings.horizon, self.adjusted.shape[1]
         if not (origins := training_origins(origin, horizon, job.timeline, _ROLLING_ORIGINS)):
             return SumErrors.empty()
@@ -135,7 +138,7 @@ class LevelModel:
         )
 
     def spread(self, ids: np.ndarray, forecast: np.ndarray) -> np.ndarray:
-        """Of these forecasts of some sums. A sum that did not exist at the origin has none."""
+        """The spread of these forecasts of the sums with these ids. It is 0 for a sum that is newer than the origin."""
         rows = places(self.pulls.ids, ids)
         return take_rows(self.noise, rows).spread(forecast) * (rows >= 0)[:, None] * (forecast != 0)
 
@@ -145,10 +148,10 @@ class LevelModel:
         return self._around(forecast, self.spread(ids, forecast), signed, probabilities)
 
     def quantiles_of_parts(self, total: Sums, parts: Sums, probabilities: Sequence[float]) -> np.ndarray:
-        """For a level that has no model, from this one of the grand total.
+        """The quantiles of a level that has no model of its own, from this model of the grand total.
 
-        The sums have the series' `forecast`, `deviation` and its square, the `variance`. Any two series are taken to
-        have one correlation: that which gives the total its own spread.
+        The sums have the series' `forecast`, `deviation` and its square, the `variance`. All pairs of series are taken
+        to have the same correlation: that which gives the total its own spread.
         """
         spread = self.spread(total.ids, total["forecast"])
         apart, together = total["variance"], total["deviation"] ** 2

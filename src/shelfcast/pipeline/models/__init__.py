@@ -16,7 +16,7 @@ def kinds(name: str) -> list[type[Model]]:
 
 
 def fitted_type(name: str) -> type[Fitted]:
-    """What the model of this name leaves in a stored run."""
+    """The class that a stored fit of this model is read into."""
     ours = {kind.name: kind.fitted for entry in MODELS for kind in kinds(entry)}
     return ours.get(name, FittedExternal)
 

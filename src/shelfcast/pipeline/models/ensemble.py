@@ -13,7 +13,7 @@ from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
 
 # A forecast this many times the largest value on record comes from an unstable fit.
 _IMPLAUSIBLE = 50
-# A trend that rests on the last few values is held to this many times the pace that took the series over its range.
+# A forecast may leave the series' range at most this many times as fast as the series crossed that range.
 _STEEPEST = 6
 _FALLBACK = "recent mean"
 
@@ -22,7 +22,7 @@ HANDFUL = 8
 
 
 def _average(paths: Sequence[np.ndarray], fallback: np.ndarray) -> np.ndarray:
-    """Of those that have a value."""
+    """The mean of the paths that are not NaN, or the `fallback` where all are."""
     total, count = np.zeros_like(paths[0]), np.zeros(paths[0].shape, np.uint8)
     for path in paths:
         known = ~np.isnan(path)
@@ -33,7 +33,7 @@ def _average(paths: Sequence[np.ndarray], fallback: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Range:
-    """(series,) each: where a series has been, in units of its scale."""
+    """The range of each series' history, in units of its scale, which keeps forecasts plausible. (series,) each."""
 
     lowest: np.ndarray
     highest: np.ndarray
@@ -111,20 +111,21 @@ class EnsembleFit:
 
     @property
     def errors(self) -> np.ndarray:
-        """(series, history) on the local clock: of the predictions one step ahead."""
+        """(series, history): the one-step errors in sales, on the local clock."""
         return self.scaled_errors * self.ensemble.scale[:, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Divided:
-    """(series, the latest periods on the local clock): the effects that were divided out of the sales and noise."""
+    """How the effects scale the noise, over (series, the latest periods on the local clock)."""
 
     divisor: np.ndarray
+    """What the sales, and so their errors, were divided by."""
     restored: np.ndarray
-    """The factor on the deviation that a forecast with such effects is given."""
+    """What a forecast with these effects multiplies the deviation by."""
 
     def correction(self, errors: np.ndarray, scale: np.ndarray, memory: int) -> np.ndarray:
-        """(series,): the factor on the deviation of these errors with which it comes back as that of the sales."""
+        """(series,): the factor on these errors' deviation that makes it, once restored, match the errors in sales."""
         errors = errors[:, -self.divisor.shape[1] :] * scale[:, None]
         in_sales, restored = errors * self.divisor, self.restored + 0 * errors
         wanted, given, measured = (recent_mean(one**2, memory) for one in (in_sales, restored, errors))
@@ -132,7 +133,7 @@ class Divided:
 
 
 def close_up(history: History, dropped: np.ndarray) -> tuple[History, np.ndarray]:
-    """What is left without the dropped periods, and the period that each of its values came from."""
+    """The history without the `dropped` periods, and the period that each of its values came from."""
     order = np.argsort(~dropped, axis=1, kind="stable")
     return replace(history, values=np.take_along_axis(history.values, order, axis=1)), order
 
@@ -160,7 +161,11 @@ def fit_ensemble(
     earlier: tuple[Ensemble, np.ndarray] | None = None,
     divided: Divided | None = None,
 ) -> EnsembleFit:
-    """Fit every model, on the local clock. An `earlier` ensemble is advanced, but for the series marked as fresh."""
+    """Fit every model to these (series, periods) sales, on the local clock.
+
+    `filled` marks values that were imputed, and `dropped` those to leave out. `earlier` is an ensemble to advance, with
+    a mask of the series to fit afresh.
+    """
     steps = timeline.steps(sales.shape[1], horizon)
     scale = np.where(earlier[1], np.nan, earlier[0].scale) if earlier else None
     values = timeline.to_clock(sales, np.nan)

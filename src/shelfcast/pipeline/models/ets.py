@@ -31,18 +31,18 @@ class _Trend:
     phi: tuple[float, float] = (1, 1)
     slope: tuple[float, float] = _FREE
     penalty: float = 0
-    """Twice the log odds against it."""
+    """Added to its information criterion: twice the prior log odds against it."""
     spans_gaps: bool = True
-    """Whether it is tried on a series with a gap that is longer than a season, and not short."""
+    """Whether it is tried on a series with a gap of over a season."""
 
 
 _NONE = _Trend("N", 2, beta=(0, 0), phi=(0, 0), slope=(0, 0))
 _DAMPED = _Trend("Ad", 5, phi=(0.8, 0.98))
 _PLAIN = _Trend("A", 4)
-# Steady growth under a wandering level is the Theta method (Hyndman and Billah, 2003). It need not pay for a beta.
-# A level that moved less would take any slow cycle for growth, and over a long gap so would one jump.
+# Simple smoothing with drift is the Theta method (Hyndman and Billah, 2003), and saves the parameter beta. With a lower
+# alpha it would take any slow cycle for growth, and across a long gap it would take one jump for it.
 _DRIFT = _Trend("A", 3, alpha=(0.3, 0.9999), beta=(0, 0), spans_gaps=False)
-# It smooths nothing, so few values can pay for it. But a few values of a wandering level often look like a line.
+# A straight line is cheap enough for a short history. It has a penalty, since a few random steps often look like one.
 _LINE = _Trend("A", 2, alpha=(_LEAST, _LEAST), beta=(_LEAST, _LEAST), penalty=14)
 
 
@@ -72,7 +72,7 @@ class FittedEts(Fitted):
     states: np.ndarray
     """The parameters and the final states, as the kernel lays them out."""
     scores: np.ndarray
-    """Infinite where the fit failed."""
+    """The information criterion. Infinite where the fit failed."""
     family = "ETS"
 
     def labels(self) -> list[str]:
@@ -111,7 +111,7 @@ class _Search:
         self.sloped[short, LEVEL], self.sloped[short, TREND] = level[short], slope[short]
 
     def attempt(self, trends: Sequence[_Trend], season: str, chosen: np.ndarray, start: np.ndarray) -> None:
-        """Fit these trends side by side, so that even a few series fill the lanes."""
+        """Fit these trends to the `chosen` series, and keep any that is better. One call fills more of the lanes."""
         history = self.history
         if not chosen.any():
             return
@@ -122,7 +122,7 @@ class _Search:
         counts, penalties = np.array([(trend.parameters, trend.penalty) for trend in trends])[forms].T
         sizes = history.observed[rows], counts + (0 if season == "N" else history.season)
         seeds = np.zeros((len(history), 1), np.float32) if season == "N" else history.patterns[season == "M"]
-        # None has a goal: from a start that may be far off, a first step says too little of the end.
+        # No candidate is given up early: from a poor start, the first step says too little of the final loss.
         x, loss = minimise(ETS, history.values, history.first, history.observed, seeds, rows, start[rows], lower, upper)
         scores = information(self.criterion, loss, *sizes) + penalties
         best = least_of_each(rows, scores)
@@ -132,7 +132,7 @@ class _Search:
         self.trend[rows], self.season[rows] = places[forms[best]], SEASONS.index(season)
 
     def best(self, kind: type[FittedEts]) -> FittedEts:
-        """Without its states."""
+        """The best candidates, with placeholders for the states, which `run` computes."""
         return kind(trend=self.trend, season=self.season, x=self.x, states=self.x, scores=self.scores)
 
 
@@ -146,7 +146,7 @@ class _Smoothing(Recursive):
         return Estimate(replace(fitted, states=states), predictions, too_short(fitted.family, fitted.scores, history))
 
     def advance(self, history: History, earlier: FittedEts, fresh: np.ndarray) -> Estimate:
-        # A season of ratios does not hold through a zero.
+        # A multiplicative season is fitted afresh once the series has had a zero.
         return super().advance(history, earlier, fresh | (earlier.season == SEASONS.index("M")) & ~history.positive)
 
 
@@ -167,7 +167,8 @@ class Ets(_Smoothing):
         eligible = {"N": history.observed > 0, "A": seasonal, "M": seasonal & history.positive}
         for season in SEASONS:
             search.attempt([_NONE], season, eligible[season], search.start)
-        # A trend seldom changes which season is best. One that both changes and is undamped follows the last swing.
+        # A trend seldom changes which season is best, so only that one is tried. An undamped trend is not: it would
+        # extrapolate the last swing.
         chosen = search.season.copy()
         for place, season in enumerate(SEASONS):
             search.attempt([_DAMPED, _DRIFT], season, eligible[season] & (chosen == place), search.sloped)

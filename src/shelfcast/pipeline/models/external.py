@@ -25,7 +25,7 @@ class DatedSeries:
     categories: dict[str, np.ndarray]
     occasions: dict[str, np.ndarray]
     seasons: dict[int, float]
-    """Those that it has been through twice: their lengths in periods and in days."""
+    """The seasons that its history holds twice: each length in periods, with that length in days."""
     yearly: bool
 
     @classmethod
@@ -54,7 +54,7 @@ class DatedSeries:
         )
 
     def without_effects(self, forecast: np.ndarray) -> np.ndarray:
-        """As the other models' forecasts are, which it may be averaged with."""
+        """The forecast with the effects divided out, so that it can be averaged with the other models'."""
         return forecast / np.maximum(self.effects[len(self.sales) :][: len(forecast)], _LEAST_EFFECT)
 
 
@@ -81,7 +81,7 @@ class External(Model):
     def forecast_each(
         self, history: History, forecaster: Callable[..., np.ndarray], arguments: Callable[[int], Any], seconds: float
     ) -> Estimate:
-        """`forecaster` takes a series' `arguments` and the horizon, and gives a forecast in the units of the sales."""
+        """Call `forecaster` with each row's `arguments` and the horizon. It gives sales, and has `seconds` to do so."""
         path = np.full((len(history), history.horizon), np.nan, np.float32)
         failures = {}
         for row in range(len(history)):

@@ -15,7 +15,7 @@ from shelfcast.core.timeline import Timeline
 from shelfcast.core.trees import mapped, put_rows
 from shelfcast.pipeline.models.kernels.decompose import seasonal_patterns
 
-# The mean of the last so many errors may be so many standard errors from 0, by the errors of so many periods.
+# The tracking signal: how many errors it averages, its limit in standard errors, and how many errors set their size.
 _TRACKED_PERIODS, _DRIFT, _USUAL_PERIODS = 10, 3, 200
 
 
@@ -37,7 +37,7 @@ class Context:
 
 @kernel(allocates=False)
 def _survey(values: np.ndarray, counts: np.ndarray, extremes: np.ndarray) -> None:
-    """For each series that has a value: its first period, its number of values, its longest gap, and its extremes."""
+    """Write each series' first period, number of values and longest gap to `counts`, and its range to `extremes`."""
     for i in range(len(values)):
         last = observed = longest = 0
         lowest, highest = np.float32(np.inf), np.float32(-np.inf)
@@ -78,7 +78,7 @@ class History:
         context: Context | None = None,
         scale: np.ndarray | None = None,
     ) -> Self:
-        """A series whose `scale` is not given, or is NaN, takes its own."""
+        """Scale each series by its mean absolute value, unless `scale` has a number for it."""
         size = recent_mean(np.abs(values), values.shape[1]).astype(float)
         own = np.where(size > 0, size, 1)
         scale = own if scale is None else np.where(np.isnan(scale), own, scale)
@@ -113,7 +113,7 @@ class History:
 
     @property
     def longest_gap(self) -> np.ndarray:
-        """Between two values."""
+        """The longest run of NaN between two values."""
         return self._survey[0][2]
 
     @property
@@ -151,7 +151,7 @@ class Fitted(ABC):
         return None
 
     def parameters(self, scale: np.ndarray) -> dict[str, np.ndarray]:
-        """As the literature names them, and in the units of the sales."""
+        """The parameters under their textbook names, in the units of the sales."""
         return {}
 
 
@@ -161,7 +161,7 @@ class Estimate:
 
     fitted: Fitted
     predictions: np.ndarray | None = None
-    """(series, periods): of each period from those before it, if the model makes them."""
+    """(series, periods): the one-step predictions, if the model makes them."""
     failures: dict[int, str] = field(default_factory=dict)
 
 
@@ -182,14 +182,14 @@ class Model(ABC):
     def fit(self, history: History) -> Estimate: ...
 
     def advance(self, history: History, earlier: Any, fresh: np.ndarray) -> Estimate:
-        """Run what an `earlier` fit of these series found over a later history, in the same units.
+        """Run the parameters of an `earlier` fit over a longer history of the same series, in the same units.
 
-        The `fresh` series are fitted anew. So are all, by a model that cannot keep its parameters.
+        The `fresh` series are fitted anew. By default all are, for a model that cannot keep its parameters.
         """
         return self.fit(history)
 
     def suits(self, history: History) -> np.ndarray:
-        """The series that the model is meant for. That it forecasts no others is no failure."""
+        """The series that the model is meant for. Leaving the others without a forecast is no failure."""
         return np.ones(len(history), bool)
 
 

@@ -1,6 +1,6 @@
 """TSB (Teunter, Syntetos and Babai, 2011), which `auto` adds for slow sellers.
 
-Unlike Croston's method it is unbiased, and fades with sales.
+Unlike Croston's method it is unbiased, and its forecast fades when sales stop.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from shelfcast.core.jit import kernel
 from shelfcast.pipeline.models.interface import Estimate, Fitted, History, Model
 
 _SIZE_SMOOTHING, _CHANCE_SMOOTHING = 0.1, 0.05
-# TSB starts from its first value, and a series starts with a sale. After so many periods that start is forgotten.
+# TSB starts from its first value, which is always a sale. This many periods are enough to forget that start.
 _PERIODS = 200
 
 

@@ -29,10 +29,10 @@ from shelfcast.pipeline.models.selection import information, least_of_each, loss
 _KPSS_AT_5_PERCENT = 0.463
 _SEASON_SIGNIFICANCE = 0.001
 _MAX_CORRELATION = 0.99
-# A term is needed if it is so many standard errors from 0. That of a correlation is about 1 / sqrt(periods).
+# A term this many standard errors from 0 is never dropped. A correlation's standard error is about 1 / sqrt(periods).
 _NEEDED = 6
 
-# An order is (p, q, P, Q, constant).
+# An order is (p, q, P, Q, constant). These are the numbers of values of each, and the steps of the search.
 _ORDERS = (3, 3, 2, 2, 2)
 _MOVES = np.array([sign * move for move in [*np.eye(5, dtype=int), np.array([1, 1, 0, 0, 0])] for sign in (-1, 1)])
 
@@ -44,7 +44,7 @@ class FittedSarima(Fitted):
     states: np.ndarray
     """The parameters and the final states, as the kernel lays them out."""
     scores: np.ndarray
-    """Infinite where the fit failed."""
+    """The information criterion. Infinite where the fit failed."""
 
     @property
     def differences(self) -> np.ndarray:
@@ -72,7 +72,7 @@ class FittedSarima(Fitted):
         return forecast
 
     def neighbours(self, history: History, criterion: str) -> np.ndarray:
-        """(series, p, q): the scores of all these orders on the history that was fitted, with the rest as they are."""
+        """(series, p, q): the criterion at every p and q on the fitted history, with the other orders as they are."""
         seeds, _ = _opening(history, *self.differences.T.astype(bool))
         scores = np.full((len(history), *_ORDERS[:2]), np.inf)
         rows, p, q = np.nonzero(np.isfinite(self.scores)[:, None, None] & np.isinf(scores))
@@ -139,7 +139,7 @@ def _fit_orders(
 
 
 def _drops_too_much(orders: np.ndarray, x: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """(series, moves): those that drop a term which is plainly needed. An AR and an MA term may cancel, though."""
+    """(series, moves): the moves that drop a plainly needed term. An AR and an MA term that cancel may go together."""
     p, q = orders[:, 0], orders[:, 1]
     ar, ma = np.where(p > 1, x[:, AR2], x[:, AR1]), np.where(q > 1, x[:, MA2], x[:, MA1])
     dropped = np.column_stack([ar, ma, x[:, SAR], x[:, SMA]]) @ (_MOVES[:, :4] < 0).T
@@ -147,6 +147,7 @@ def _drops_too_much(orders: np.ndarray, x: np.ndarray, observed: np.ndarray) -> 
 
 
 def _places(orders: np.ndarray) -> np.ndarray:
+    """Each order's flat index in an array of shape `_ORDERS`."""
     return orders @ np.cumprod([1, *_ORDERS[:0:-1]])[::-1]
 
 

@@ -1,8 +1,8 @@
 """A level that has jumped lately, which smoothing would follow only slowly.
 
-Each of the last weeks' periods may be the first of a new level. Its evidence is the quasi-Poisson likelihood of the
-sales since, against the better of the old level and the models' own predictions. The forecast is the mean over all that
-may be true.
+Each period of the last weeks may be a change point. Its evidence is the quasi-Poisson likelihood of the sales since,
+against the better of the old level and the models' own predictions. The forecast is the posterior mean over all the
+change points and none.
 """
 
 import numpy as np
@@ -12,9 +12,9 @@ from shelfcast.core.arrays import ratio, stretch_sums
 from shelfcast.core.timeline import Timeline
 
 _WINDOW_DAYS = 42
-# A level jumps about once in so many days, to a gamma variate of this shape around the series' usual level.
+# The prior: a jump about once in this many days, to a level that is gamma with this shape around the usual one.
 _DAYS_BETWEEN_JUMPS, _SHAPE = 1000, 1.5
-# Many jumps are over again in about so many days. The longer one has lasted, the likelier it is for good.
+# Many jumps are over again in about this many days. The longer one has lasted, the likelier it is to stay.
 _BRIEF_DAYS = 7
 
 
@@ -38,9 +38,10 @@ def shift_factors(
     shape: np.ndarray,
     timeline: Timeline,
 ) -> np.ndarray:
-    """(series, horizon): what to multiply the models' forecast by. `shape` is the season over that forecast, or 0.
+    """(series, horizon): the factor on the models' forecast.
 
-    The history's `sales`, the models' one-step `errors` and the `season`'s multiplier are (series, periods).
+    The history's `sales`, the models' one-step `errors` and the `season`'s multiplier are (series, periods). `shape` is
+    the coming season's multiplier divided by the models' forecast, and 0 where the forecast is to be left alone.
     """
     horizon = shape.shape[1]
     window, year = timeline.span(_WINDOW_DAYS, 4), timeline.span(365, 24)

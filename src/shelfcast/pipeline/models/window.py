@@ -14,7 +14,7 @@ _CLEAR_GAIN = 0.2
 
 
 def latest(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Each series' last so many periods, counted from its last value. The rest are masked."""
+    """Keep each series' last `lengths` periods, counted back from its last value, and mask the rest."""
     periods = values.shape[1]
     if (lengths >= periods).all():
         return values

@@ -1,1 +1,1 @@
-"""What is learned from past errors: the correction of the models, and the quantiles."""
+"""The correction: one forest that learns the models' errors from the training sample's earlier forecasts."""

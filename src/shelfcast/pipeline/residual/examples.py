@@ -13,7 +13,7 @@ _LEAST_ROWS = 200
 _VALIDATED_SHARE = 0.3
 # The squared t statistic from which a bias is corrected. Neighbouring folds overlap, so it overstates the evidence.
 _BIAS_EVIDENCE = 16.0
-# In standard deviations of the error that all series share on a date.
+# The cap on the error that all series share on one date, in standard deviations of such errors.
 _LARGEST_SHOCK = 3.0
 
 
@@ -60,15 +60,16 @@ class Actuals:
 
 
 def error_unit(forecast: BlockForecast, features: Features, knows_outages: bool) -> np.ndarray:
+    """`features.unit`, with 0 for a series in an outage unless the forest has learned from enough of those."""
     return features.unit if knows_outages else features.unit * ~forecast.in_outage[:, None]
 
 
 def examples_of(
     folds: Sequence[Fold], actuals: Actuals, knows_outages: bool, until: int | None = None, distrust: float = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """(features, scaled errors, weights), or None if there are too few.
+    """The forest's training set: (features, scaled errors, weights), or None if there are too few.
 
-    Of the error that all of a fold's series share, so much `distrust` is taken out.
+    It uses the sales before `until`. `distrust` is the share of each fold's common error to take out.
     """
     tables, errors, units, dates, biases = [], [], [], [], []
     for number, fold in enumerate(folds):
@@ -77,7 +78,7 @@ def examples_of(
         usable = ~np.isnan(error) & (unit > 0) & (spread > 0)
         error, unit, spread = error[usable], unit[usable], spread[usable]
         tables.append(fold.features.table[usable])
-        # Errors count ever less past a spread, or the few largest would decide every split.
+        # arcsinh damps errors beyond a spread, or the few largest would decide every split.
         damped = spread * np.arcsinh(error / spread)
         shared = ratio(damped.sum(), spread.sum()) * (1 - 1 / max(usable.any(axis=1).sum(), 1))
         errors.append((damped - distrust * shared * spread) / unit)
@@ -96,13 +97,13 @@ def examples_of(
 
 
 def _bias(means: np.ndarray) -> float:
-    """As much of the folds' mean errors as they agree on."""
+    """The mean of the folds' mean errors, shrunk towards 0 as far as they disagree."""
     bias, variance = means.mean(), means.var() / max(len(means) - 1, 1)
     return float(bias * np.clip(1 - _BIAS_EVIDENCE * ratio(variance, bias**2), 0, 1))
 
 
 def _without_shocks(errors: np.ndarray, weights: np.ndarray, dates: np.ndarray) -> np.ndarray:
-    """Less the rare part of what all series shared on one date. It happened once, however many rows tell of it."""
+    """The errors, with any extreme part that all series shared on one date clipped. It is one event, not many."""
     places = np.unique(dates, return_inverse=True)[1]
     totals = np.bincount(places, weights)
     shared = np.bincount(places, weights * errors) / totals
@@ -113,5 +114,5 @@ def _without_shocks(errors: np.ndarray, weights: np.ndarray, dates: np.ndarray) 
 
 
 def validation_start(folds: Sequence[Fold]) -> int:
-    """The folds from this one on judge what is learned from those before."""
+    """The first of the folds that are held out to validate what is learned from the earlier ones."""
     return int(len(folds) * (1 - _VALIDATED_SHARE))

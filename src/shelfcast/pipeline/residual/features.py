@@ -18,7 +18,7 @@ _DOUBT_OF_RIVALS, _DOUBT_OF_EFFECTS = 0.7, 0.15
 
 
 def _rivals(baseline: Baseline, recent: RecentSales, unit: np.ndarray) -> dict[str, np.ndarray]:
-    """Other forecasts, in units. NaN where one cannot be made."""
+    """Simple forecasts to set beside the models', in the errors' `unit`. NaN where one cannot be made."""
     size = recent.size[:, None]
     rivals = {name: ratio(values[:, None], size) for name, values in recent.means.items()}
     rivals |= {name: ratio(values, size) for name, values in recent.same_phase.items()}
@@ -34,7 +34,7 @@ def _rivals(baseline: Baseline, recent: RecentSales, unit: np.ndarray) -> dict[s
 
 
 def features_of(baseline: Baseline, job: Job, origin: int) -> Features | None:
-    """None for a state that was fitted with no use for them."""
+    """The forest's features over the horizon. None if the state keeps no recent sales."""
     state, effects = baseline.state, baseline.effects
     if (recent := state.recent) is None:
         return None

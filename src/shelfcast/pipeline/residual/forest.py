@@ -13,13 +13,13 @@ _SCORED_ROWS = 10_000
 # Small trees on different samples of the rows generalise as well as large ones here, at a fraction of the cost.
 _MOST_ROWS_PER_TREE, _LEAST_ROWS_PER_TREE, _SHARE_PER_TREE = 8000, 1000, 0.05
 _FEATURE_SHARE = 0.25
-# A feature is split only at so many of its quantiles, which are taken from so many rows.
+# A feature is split only at `_BINS` quantiles, which are estimated from `_BINNED_ROWS` rows.
 _BINS, _BINNED_ROWS = 128, 4000
 
 
 @kernel
 def _bin(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """How many of its feature's `edges` lie below each value. There is one less of those than a power of two."""
+    """How many of its feature's `edges` lie below each value, by binary search. A feature has 2ⁿ - 1 edges."""
     bins = np.empty(table.shape, np.uint8)
     for i in range(len(table)):
         for j in range(table.shape[1]):

@@ -15,17 +15,17 @@ from shelfcast.pipeline.residual.weight import choose_weight
 
 _TREES, _VALIDATION_TREES = 80, 20
 _USUAL_WEIGHT = 0.8
-# Of the squared errors that it has not seen.
+# A forest that explains this share of the held-out squared errors may learn the folds' common errors in full.
 _TRUSTED_SHARE = 0.25
-# A series that changes less than all but this share of the sales do, or than this share of its own, has that much less
-# to correct, whatever its like needed.
+# A series steadier than this quantile of the training series, or than this relative change, has little to correct. Its
+# correction is scaled down in proportion.
 _QUIET_SHARE, _LEAST_CHANGE = 0.03, 0.01
 # Whether a series that has fallen silent comes back is all or nothing, so the fate of a few says little.
 _LEAST_OUTAGES = 10
 
 
 def _least_change(folds: Sequence[Fold]) -> float:
-    """That of the quieter series among those that the forest mostly learns from."""
+    """The relative change below which a series is steadier than nearly all that the forest learns from."""
     changes = np.concatenate([fold.features.change[:, 0] for fold in folds])
     sizes = np.concatenate([fold.features.unit.mean(axis=1, dtype=float) for fold in folds])
     return max(float(weighted_quantiles(changes, sizes + 1e-30, _QUIET_SHARE)), _LEAST_CHANGE)
@@ -34,7 +34,7 @@ def _least_change(folds: Sequence[Fold]) -> float:
 def _expected_error(
     forest: Forest, forecast: BlockForecast, features: Features, knows_outages: bool, least_change: float
 ) -> np.ndarray:
-    """(series, horizon), in sales."""
+    """(series, horizon): the forest's prediction of the error, in sales."""
     unit = error_unit(forecast, features, knows_outages) * np.minimum(features.change / least_change, 1)
     return np.where(unit > 0, forest.predict(features.table) * unit, 0)
 
@@ -46,7 +46,7 @@ class ResidualModel:
     knows_outages: bool
     """Whether it has learned from enough series in an outage to correct one."""
     least_change: float
-    """A series with less is corrected in proportion."""
+    """A series whose `Features.change` is below this is corrected only in proportion."""
     importances: dict[str, float]
     """By feature, in the order in which the forest takes them: its share of the gain."""
     oob_score: float
@@ -61,7 +61,10 @@ class ResidualModel:
 def learn_residuals(
     folds: Sequence[Fold], actuals: Actuals, settings: Settings
 ) -> tuple[ResidualModel | None, list[BlockForecast]]:
-    """Also each fold's forecast: the latest as corrected by a forest that had not seen them, and the rest as made."""
+    """Train the forest, and choose its weight on held-out folds. The model is None if there are too few errors.
+
+    Also gives each fold's forecast: the held-out ones corrected by a forest that had not seen them, the rest as made.
+    """
     forecasts = [fold.forecast for fold in folds]
     split = validation_start(folds)
     later = folds[split:]
@@ -99,7 +102,7 @@ def learn_residuals(
 
 
 def with_outcomes(folds: Sequence[Fold], forecasts: Sequence[BlockForecast], actuals: Actuals) -> list[PastForecasts]:
-    """The `forecasts` of `learn_residuals`, with their outcomes."""
+    """Pair the `forecasts` of `learn_residuals` with the sales that followed, for the calibration."""
     return [
         PastForecasts(
             forecast=forecast,

@@ -64,16 +64,16 @@ class LastYear:
 
 @dataclass(frozen=True, eq=False)
 class RecentSales:
-    """Without effects and season."""
+    """Summaries of the latest demand, with its effects and season divided out."""
 
     size: np.ndarray
     change: np.ndarray
-    """The mean absolute change over a horizon, in whole seasons."""
+    """The mean absolute change over one horizon, rounded up to whole seasons."""
     zero_share: np.ndarray
     zero_share_lately: np.ndarray
     """(series,) each."""
     means: dict[str, np.ndarray]
-    """(series,) each, over ever more periods."""
+    """(series,) each: the means of the last period, the last three, and so on up to a year."""
     same_phase: dict[str, np.ndarray]
     """(series, horizon) each."""
     last_year: LastYear | None

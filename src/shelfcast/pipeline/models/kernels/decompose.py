@@ -12,7 +12,7 @@ from shelfcast.core.jit import inner, kernel
 def _moving_average(
     y: np.ndarray, pattern: np.ndarray, sums: np.ndarray, counts: np.ndarray, means: np.ndarray
 ) -> None:
-    """Of the values less their season, centred on each period from half a season on. A window is two look-ups."""
+    """Write the centred moving average of `y` less its `pattern` to `means`. `sums` and `counts` are scratch."""
     m, phase, total, count = len(pattern), 0, 0.0, 0.0
     for t in range(len(y)):
         known = not np.isnan(y[t])
@@ -38,6 +38,7 @@ def _decompose(
     patterns: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
+    """The kernel of `seasonal_patterns`. `by_period` and `by_phase` are scratch."""
     sums, counts, means = by_period[0], by_period[1], by_period[2]
     pattern, excesses, bases = by_phase[0], by_phase[1], by_phase[2]
     m, half = len(pattern), len(pattern) // 2

@@ -1,7 +1,7 @@
-"""Rows go down a forest's trees in bands of up to 32, each a bit of a mask.
+"""The forest's predictions: rows go down the trees in bands of up to 32, with a bit of a mask for each row.
 
-A series' periods agree in most features, so they part late: a band of them visits about as many nodes as three rows
-would alone. The visits wait in a queue, level by level, so that none depends on the one before and nothing branches.
+A series' periods agree in most features, so they take the same branches for long: a band visits about as many nodes as
+three rows would alone. The visits wait in a queue, level by level, so that the CPU has no branches to predict.
 """
 
 import numpy as np
@@ -49,14 +49,14 @@ def _descend(
                     as_bits(load(cells, cell) > threshold) | as_bits(load(cells, cell + 1) > threshold) << _HALF
                 ) & rows
                 splits = np.uint64(child != 0)
-                # Each is written, and kept only if it counts.
+                # To avoid branches, every entry is written, and its counter moves on only if it is wanted.
                 leaves[found] = visit
                 found += _ONE - splits
                 queue[tail] = child << _MASK_BITS | rows ^ right
                 tail += splits & np.uint64(rows != right)
                 queue[tail] = child + _ONE << _MASK_BITS | right
                 tail += splits & np.uint64(right != 0)
-        # A row's leaves come by depth and then by tree, whichever rows are beside it, so its rounding is its own.
+        # Leaves are added by depth and then by tree, so a row's rounding does not depend on the rows beside it.
         first = second = full(0)
         for visit in leaves[:found]:
             value = figures[(visit >> _MASK_BITS << _ONE) + _ONE]
@@ -77,7 +77,7 @@ def packed(feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, value: 
 
 
 def sum_of_trees(table: np.ndarray, roots: np.ndarray, nodes: np.ndarray, alike: int) -> np.ndarray:
-    """For (features, rows) in float32, whose rows come in runs of so many that are `alike`."""
+    """Each row's sum over the trees. `table` is (features, rows) float32, in runs of `alike` rows of one series."""
     count, run = table.shape[1], max(_BAND // alike, 1) * alike
     starts = (np.arange(0, count, run)[:, None] + np.arange(0, run, _BAND)).ravel()
     visits, sums = np.empty((2, len(nodes) // 2 + 2), np.uint64), np.empty(count)

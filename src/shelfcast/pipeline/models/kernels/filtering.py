@@ -10,7 +10,7 @@ from shelfcast.pipeline.models.kernels.lanes import LANES
 
 
 def _usual(array: np.ndarray) -> np.ndarray:
-    """A stored run's arrays are read-only, which would make another variant to compile."""
+    """The one array type that the kernels are compiled for. A stored run's read-only arrays would need another."""
     return np.require(array, np.float32, ["C", "W"])
 
 

@@ -20,7 +20,7 @@ _FIRST_DAMPING, _MOST_DAMPING = 4e-3, 100
 _OPTIMISM = 4
 # The step of the finite differences. Parameters and values are near 1, and this is about the root of float32's step.
 _NUDGE = 5e-4
-# So many periods' errors and slopes stay in the first-level cache until they have been multiplied. It is even.
+# The periods in a tile, whose errors and slopes fit in the first-level cache. `_dot` needs an even number.
 _TILE = 48
 
 # The rows of a ledger, which has what each lane knows of its candidate.
@@ -48,7 +48,10 @@ def _measure(
     columns: np.ndarray,
     products: np.ndarray,
 ) -> None:
-    """Sum the products of the errors at `points[0]`, and of their slopes towards each further point, two by two."""
+    """Write the loss, the gradient and Gauss-Newton's matrix at `points[0]` to `products`.
+
+    They are the pairwise dot products of the errors there and their finite differences towards each further point.
+    """
     for i in range(len(points)):
         families.start(code, points[i], seed, states[i])
         for j in range(i + 1):
@@ -91,7 +94,10 @@ def _solve(system: np.ndarray, k: int) -> None:
 def _surround(
     trial: np.ndarray, bounds: np.ndarray, points: np.ndarray, per_unit: np.ndarray, varied: np.ndarray
 ) -> int:
-    """Count the parameters that any lane varies, and list them from 1 on, each with the trial point nudged along it."""
+    """Set up the finite differences, and give their number: one for each parameter that any lane varies.
+
+    From index 1 on, `varied` lists those parameters, and `points` has the trial point nudged along each.
+    """
     low, high = bounds[0], bounds[1]
     for i in range(len(points)):
         point = points[i]
@@ -156,7 +162,7 @@ def _step(
         store(trial, p, where(value < load(high, p), value, load(high, p)))
 
     enough, passes = loss * _TOLERANCE / load(ledger, _OBSERVED), load(ledger, _PASSES) + 1
-    # Damping shortens the step, and not the way that is left.
+    # Damping shortens the step, but not the gain that is left to be had.
     promised *= 1 + damping
     flat = (tried < before + enough) & (tried > before - enough)
     hopeful = (promised > enough) & (loss - _OPTIMISM * promised < load(ledger, _GOAL))
