@@ -53,3 +53,8 @@ def test_numbered_periods_are_told_by_their_heading(heading, form, freq, length,
     dates = pd.date_range("2020-01-01", periods=length, freq=freq)
     sales = shops(dates=dates.strftime(form)).rename(columns={"date": heading})
     assert load(saved(sales.to_csv(index=False)), time=None).timeline.dates[:length].equals(dates)
+
+
+def test_amounts_that_look_like_the_weeks_of_several_centuries_are_sales(saved):
+    sales = shops().assign(sales=lambda rows: 1800.25 + 5 * rows.sales)
+    assert load(saved(sales.to_csv(index=False)), time=None, target=None).settings.target == "sales"

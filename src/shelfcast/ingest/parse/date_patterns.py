@@ -125,8 +125,11 @@ def _numbered_weeks(days: pd.Index) -> str | None:
         return None
     form = re.sub(r"\d+", lambda number: "%G" if len(number[0]) == 4 else "%V", labels[0])
     weeks = parse(days, form).dropna().unique()
-    beyond_months = (weeks.isocalendar().week > 12).sum() > 1
-    return form if beyond_months and len(weeks) >= 0.75 * ((weeks.max() - weeks.min()).days / 7 + 1) else None
+    if (weeks.isocalendar().week > 12).sum() < 2:
+        return None
+    # Amounts such as 2025.25 come this way too, and may span more years than a Timedelta can hold.
+    days_spanned = (weeks.max().date() - weeks.min().date()).days
+    return form if len(weeks) >= 0.75 * (days_spanned / 7 + 1) else None
 
 
 def _pairs(counts: dict[str, int], size: int) -> list[Patterns]:
