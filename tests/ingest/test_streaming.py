@@ -176,9 +176,10 @@ def test_a_task_that_is_tried_again_still_counts_for_the_steps(shrink, saved):
             super().map_and_add(*arguments)
             return super().map_and_add(*arguments)
 
-    path = saved(shops(NAMES).assign(type=["Sale"] * 1259 + ["Void"]).to_csv(index=False))
+    path = saved(shops(NAMES).assign(UoM=["kg"] * 42 + ["pcs"] * 1218).to_csv(index=False))
     held = load(path)
     shrink()
+    assert "kg, pcs" in held.warnings[0]
     assert_same(read(path, held.settings, Crew(threads=Twice())), held)
 
 
