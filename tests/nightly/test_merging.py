@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from nights import assert_holds, begin, stored
-from shops import DAYS, chain, random
+from shops import DAYS, chain, quick, random
 
 import shelfcast
 from shelfcast import InputError
@@ -321,3 +321,6 @@ def test_a_week_that_has_begun_keeps_its_plan_and_takes_a_new_one(tmp_path):
     run = begin(rows, tmp_path / "run", freq="W-SUN", horizon=2, known="promo", effects=True)
     np.testing.assert_allclose(planned(update(run, sales[sales.day == monday])), 4 / 7, rtol=1e-6)
     np.testing.assert_allclose(planned(update(run, sales[sales.day == monday], join=[plan.assign(promo=1)])), 1)
+    anew = quick(sales[sales.day <= monday], freq="W-SUN", horizon=2, known="promo", join=[plan])
+    np.testing.assert_allclose(planned(anew), 4 / 7, rtol=1e-6)
+    assert not any("disagree" in warning for warning in anew.warnings)

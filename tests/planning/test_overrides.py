@@ -87,6 +87,12 @@ def test_they_last_through_updates_and_are_graded(tmp_path):
     assert "had overrides, and this one has none" in quick(SALES, out=tmp_path).info["warnings"][0]
 
 
+@pytest.mark.parametrize("other", ["", f"{AHEAD[0]:%d.%m.%Y}"])
+def test_the_year_9999_is_no_end(base, tmp_path, other):
+    (tmp_path / "o.csv").write_text(f"shop;to;factor\ns0;31.12.9999;2\ns1;{other};1\n")
+    np.testing.assert_allclose(ahead(base.predict(overrides=tmp_path / "o.csv"), "s0"), 2 * ahead(base, "s0"), 1e-6)
+
+
 def test_a_file_as_a_planner_types_it(tmp_path):
     sales = chain(2).assign(shop=lambda rows: rows.shop.str.replace("s", "00"))
     (tmp_path / "o.csv").write_text(

@@ -34,12 +34,13 @@ from shelfcast.ingest.sources.opening import SALES, open_input
 from shelfcast.ingest.sources.steps import Steps, with_last_step
 from shelfcast.ingest.validate.columns import driver_columns
 from shelfcast.ingest.validate.cutoff import ignored
-from shelfcast.ingest.validate.description import Description, RowRules, infer_row_rules, looks_like_a_log
+from shelfcast.ingest.validate.description import Description
 from shelfcast.ingest.validate.diagnostics import Diagnostics
 from shelfcast.ingest.validate.drivers import DriverParser, driver_parsers
 from shelfcast.ingest.validate.lint import lint
 from shelfcast.ingest.validate.profile import Profile
 from shelfcast.ingest.validate.roles import resolve
+from shelfcast.ingest.validate.row_rules import RowRules, infer_row_rules, looks_like_a_log
 from shelfcast.ingest.validate.sales import SalesInput
 from shelfcast.ingest.validate.units import target_with_units
 from shelfcast.ingest.validate.unused import check_unused
@@ -177,6 +178,7 @@ def _read(
         joined=[table.rows for table in joined],
         drivers=drivers,
         masked=masked,
+        origin=timeline.end,
         lines_from=first_with_lines(timeline) if partitions.crowded else None,
         # Neither the user's tables nor models have to travel.
         settings=replace(settings, **NO_TABLES, models=("auto",)),

@@ -74,7 +74,7 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
     table = _opened(sales, settings, description.encoding)
     own = replace(settings, decimal=settings.decimal or _stored_decimal(table, description.decimal))
     later = LaterSales(tidy_rows(table, description, earlier.keys, own), own, diagnostics, crew, earlier.sales)
-    diagnostics.warnings += later.scan.warnings or ()
+    diagnostics.warnings += later.scan.warnings
     wanted = [*driver_columns(settings), *settings.attributes]
     others = [open_input(one, f"joined table {n}", settings, wanted) for n, one in enumerate(settings.join, 1)]
     others = [with_dates(one, settings, dict(description.dates.parts)) for one in others]

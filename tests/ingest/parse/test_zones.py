@@ -11,7 +11,8 @@ from ingest.inputs import driver, load, of, shops
 from shelfcast.core.errors import InputError
 from shelfcast.ingest.parse.dates import apply_format, read_dates
 from shelfcast.ingest.sources.layout import Layout
-from shelfcast.ingest.validate.description import Description, RowRules
+from shelfcast.ingest.validate.description import Description
+from shelfcast.ingest.validate.row_rules import RowRules
 
 DAYS = pd.date_range("2025-02-01", periods=120)
 HOURS = pd.to_timedelta(np.random.default_rng(0).integers(9 * 3600, 21 * 3600, 1200), "s")

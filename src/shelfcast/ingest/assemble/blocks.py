@@ -25,6 +25,7 @@ class Assembly:
     drivers: Sequence[Driver]
     masked: np.ndarray
     """For each recorded period, whether it is to be ignored."""
+    origin: int
     lines_from: int | None
     """The first period whose lines are kept, if any are."""
     settings: Settings
@@ -60,10 +61,12 @@ class Assembled:
 
 def assemble(members: Members, assembly: Assembly) -> Assembled:
     partition = assembly.rows.partition(members.number, members.kept, assembly.lines_from)
-    origin = len(assembly.masked)
-    conflicts = add_joined(partition.drivers, assembly.joined, members.number, members.groups, origin)
+    recorded = len(assembly.masked)
+    conflicts = add_joined(
+        partition.drivers, assembly.joined, members.number, members.groups, assembly.origin, recorded
+    )
     whole = _panel(partition, members, assembly)
-    ahead = min(origin, assembly.rows.periods - 1)
+    ahead = min(recorded, assembly.rows.periods - 1)
     blocks = {number: whole.take(rows) for number, rows in members.blocks.items()}
     put_away = assembly.put_away
     return Assembled(

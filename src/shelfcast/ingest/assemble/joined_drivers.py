@@ -81,13 +81,13 @@ class JoinedRows:
             layers[name] = np.ascontiguousarray(placement.to_periods(dense)[ours])
         return layers, Conflicts(each_other=disagree)
 
-    def overrule(self, planned: np.ndarray, own: np.ndarray, values: np.ndarray) -> int:
-        """Write the `planned` values over the sales' later `values` in place, and give how many differed.
+    def overrule(self, planned: np.ndarray, own: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Write the `planned` values over the sales' later `values` in place, and give where they differed.
 
         `own` marks the values that still come from the sales. A table without dates is no plan, and overrules nothing.
         """
         both = own & ~np.isnan(planned)
-        differed = int((both & ~np.isclose(planned, values)).sum())
+        differed = both & ~np.isclose(planned, values)
         if self.dated:
             np.copyto(values, planned, where=both)
             own &= ~both
@@ -245,6 +245,7 @@ def add_joined(
     partition: int,
     groups: Sequence[np.ndarray],
     origin: int,
+    recorded: int,
 ) -> list[Conflicts]:
     """Add the tables' drivers to those of the sales, in place. The sales win up to the `origin`, then a plan."""
     own = {name: ~np.isnan(values[:, origin:]) for name, values in arrays.items()}
@@ -252,7 +253,9 @@ def add_joined(
     for table, own_groups in zip(tables, groups, strict=True):
         layers, conflicts = table.layers(partition, own_groups)
         for name in (name for name in layers if name in own and name not in table.past):
-            conflicts.the_sales[name] = table.overrule(layers[name][:, origin:], own[name], arrays[name][:, origin:])
+            differed = table.overrule(layers[name][:, origin:], own[name], arrays[name][:, origin:])
+            # A week that has only begun is `recorded` too, and its first days need not be like the whole.
+            conflicts.the_sales[name] = int(differed[:, recorded - origin :].sum())
         fill_blanks(arrays, layers)
         found.append(conflicts)
     return found

@@ -161,7 +161,7 @@ class Merger:
         """In place. A new plan wins over a stored one, but not over what the sales have recorded."""
         past = np.s_[:, : self.origin]
         recorded = {name: np.isnan(own[past]) & ~np.isnan(panel.sales[past]) for name, own in values.items()}
-        conflicts = add_joined(values, self.joined, roster.number, roster.groups, self.extent.recorded)
+        conflicts = add_joined(values, self.joined, roster.number, roster.groups, self.origin, self.extent.recorded)
         for name, earlier in recorded.items():
             values[name][past][earlier] = np.nan
         return conflicts

@@ -21,8 +21,9 @@ from shelfcast.ingest.sources.layout import infer_layout
 from shelfcast.ingest.sources.steps import Steps
 from shelfcast.ingest.validate.columns import driver_columns, find, present
 from shelfcast.ingest.validate.date_range import plausible_range
-from shelfcast.ingest.validate.description import Description, infer_marks
+from shelfcast.ingest.validate.description import Description
 from shelfcast.ingest.validate.diagnostics import Diagnostics
+from shelfcast.ingest.validate.row_rules import infer_marks
 from shelfcast.ingest.validate.sales import SalesInput
 from shelfcast.ingest.validate.subtotals import Settled
 from shelfcast.ingest.validate.time_columns import with_dates
