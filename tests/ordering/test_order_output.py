@@ -201,10 +201,13 @@ def test_each_series_of_many_blocks_gets_its_own_order(monkeypatch):
     )
 
 
-def test_a_week_that_has_begun_is_pointed_out():
-    result = forecast(shop("a")[:-3], freq="W-SUN", horizon=3, **SIMPLE)
-    with pytest.warns(UserWarning, match=f"part of the way through a week.* as it was on {DAYS[-7].date()}"):
-        result.order(pd.DataFrame({"shop": ["a"], "on_hand": 0}))
+def test_what_a_week_has_already_sold_is_not_ordered_again():
+    sales, stock = shop("a"), pd.DataFrame({"shop": ["a"], "on_hand": 0})
+    whole, begun = (
+        forecast(sales[:-days], freq="W-SUN", horizon=3, **SIMPLE).order(stock, review=1) for days in (7, 3)
+    )
+    assert begun.demand[0] == pytest.approx(whole.demand[0] - sales.units[-7:-3].sum(), rel=0.01)
+    assert begun.demand[0] < begun.order[0] < 0.7 * whole.order[0]
 
 
 def test_a_run_that_cannot_say_is_refused(tmp_path):

@@ -109,7 +109,7 @@ TABLES = {
     "cover": TableSpec(
         "a series, with its demand summed over the periods of `cover`",
         (IDS, "forecast", QUANTILES, *COVER_LABELS),
-        {"forecast": "The expected sum.", "from": "The first period of the sum.", "to": "Its last period."},
+        {"forecast": "The expected sum.", "from": "The first period of the sum. It, `to` and `status` are in the export only.", "to": "Its last period."},
     ),
     "difference": _described(
         "a series and period whose forecast `predict` has changed",
@@ -227,7 +227,7 @@ ORDER_TABLES = {
             "fill_rate": "The share of their demand that is expected to be met, with the order.",
             "runs_out": "The period in which stock is expected to run out without the order. Empty if it outlasts the "
             "horizon.",
-            "limit": "The term that bound the order, if any: `pack`, `min_order` or `capacity`.",
+            "limit": "The term that bound the order, if any: `pack`, `min_order`, `capacity` or `shelf_life`.",
         },
         (IDS,),
     ),

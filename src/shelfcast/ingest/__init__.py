@@ -5,6 +5,7 @@ Imports go one way: the modules here, then `assemble`, `validate`, `sources` and
 
 from shelfcast.ingest.arrivals import read_arrivals
 from shelfcast.ingest.assemble.blocks import restated
+from shelfcast.ingest.assemble.successors import Successors
 from shelfcast.ingest.chain import Chain, block_size, read
 from shelfcast.ingest.delivery import Delivery, Earlier, read_later
 from shelfcast.ingest.overrides import Overrides
@@ -32,6 +33,7 @@ __all__ = [
     "Plans",
     "Products",
     "StockTable",
+    "Successors",
     "as_text",
     "block_size",
     "describe",

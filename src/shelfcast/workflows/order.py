@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import partial, update_wrapper
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.ordering import OrderSettings
+from shelfcast.core.arrays import ratio
 from shelfcast.core.errors import InputError
 from shelfcast.core.schema import our_columns
 from shelfcast.core.trees import take_rows
@@ -25,6 +26,7 @@ from shelfcast.ordering.settle import Namer, settle, whose
 from shelfcast.ordering.terms import Stock, Terms
 from shelfcast.pipeline.clean.sites import infer_site
 from shelfcast.pipeline.distribution.distribution import Distribution
+from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.job import Job
 from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
 from shelfcast.store import orders as files
@@ -46,11 +48,38 @@ class Answer:
     files: list[Path]
 
 
+def _forecast(block: StoredBlock, stored: Part, model: StoredModel, job: Job) -> BlockForecast:
+    return stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)[0]
+
+
+def _begun(block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray) -> tuple[float, float]:
+    """What has been sold of the first forecast period, and what was expected of all of it."""
+    expected = _forecast(block, stored, model, job).mean[rows, 0].clip(0).sum(dtype=float)
+    return np.nansum(as_recorded(block).sales[rows, job.timeline.end].clip(0)), expected
+
+
+def _share_to_come(run: StoredRun, asked: OrderSettings) -> float:
+    """Of the first period's demand. The whole chain tells how far it has gone, where one series' sales are chance."""
+    if run.timeline.end not in run.timeline.partial:
+        return 1
+    sold, expected = np.sum(_by_block(_begun, run, asked, np.arange(len(run.keys))), axis=0)
+    return max(1 - float(ratio(sold, expected)), 0)
+
+
 def _order(
-    block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray, terms: Terms, stock: Stock
+    block: StoredBlock,
+    stored: Part,
+    model: StoredModel,
+    job: Job,
+    rows: np.ndarray,
+    terms: Terms,
+    stock: Stock,
+    to_come: float,
 ) -> Orders:
-    forecast = stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)[0]
-    demand = Distribution(forecast.outlook, model.global_model.calibration.shape)
+    forecast = _forecast(block, stored, model, job)
+    mean = forecast.mean.copy()
+    mean[:, 0] *= to_come
+    demand = Distribution(replace(forecast, mean=mean).outlook, model.global_model.calibration.shape)
     return choose_orders(demand.take(rows), stock, terms, job.timeline)
 
 
@@ -178,14 +207,10 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
             policies, summarise_replay(policies, len(keys), covered, run.info), warnings, [out] if out else []
         )
 
-    if timeline.end in timeline.partial:
-        warnings.append(
-            f"The sales end part of the way through a {period_name(timeline.freq)}, and the orders count all of its "
-            f"demand as still to come. Give on_hand as it was on {timeline.starts[timeline.end].date()}."
-        )
     dates = run.description.dates
     arrivals = read_arrivals(asked, run.settings, run.keys[ids], listed.series, timeline, dates, diagnostics)
-    blocks = _by_block(_order, run, asked, listed.series, settled.terms, Stock(listed.on_hand, arrivals))
+    choose = update_wrapper(partial(_order, to_come=_share_to_come(run, asked)), _order)
+    blocks = _by_block(choose, run, asked, listed.series, settled.terms, Stock(listed.on_hand, arrivals))
     orders = Orders(*(np.concatenate([getattr(block, one.name) for block in blocks]) for one in fields(Orders)))
     load = LoadList.of(keys, site, orders, settled.terms, timeline)
     return Answer(load.table(), summarise_orders(load), warnings, _write(load, out, warnings) if out else [])
