@@ -161,7 +161,7 @@ def test_a_new_store_sells_each_item_as_the_others_do_and_counts_in_the_totals()
     assert list(of(result.series, "E").status) == ["new"] * 2 and result.series.item.dtype == np.int64
     assert error(ahead(result, "E"), np.append(truth(AHEAD, 11.5), truth(AHEAD, 1150))) < 0.2
     assert result.totals.forecast[:7].sum() == pytest.approx(result.forecast.forecast.sum())
-    assert result.totals.aisle.nunique() == 3 and "<h1>shop E, item 3</h1>" in result.explain(shop="E", item=3)
+    assert result.totals.aisle.nunique() == 3 and "<h1>shop E / item 3</h1>" in result.explain(shop="E", item=3)
     for table in result.forecast, result.totals, result.cover:
         assert (of(table, "E").p90 > 1.1 * of(table, "E").forecast).all()
     assert ahead(result, "A") == pytest.approx(
