@@ -8,12 +8,12 @@ demo: .venv/installed
 	$(BIN)/shelfcast demo --out demo
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-oldest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[dev]'
-	.venv-oldest/bin/pytest --numprocesses 2
+	.venv-oldest/bin/pytest --numprocesses 2 --dist worksteal
 
 reference: .venv/installed
 	$(BIN)/python docs/reference.py

@@ -59,6 +59,18 @@ def test_a_stored_model_gives_the_forecast_that_it_gave(run):
     assert result.components.units.sum() == pytest.approx(result.forecast.forecast.sum(), rel=0.01)
 
 
+@pytest.mark.parametrize("run", [run for run in RUNS if run.name == "update"], ids=lambda run: run.parent.name)
+def test_an_updated_run_goes_on(run, tmp_path):
+    before = shelfcast.load(shutil.copytree(run, tmp_path / "run"))
+    archive, stock = before.archive, before.series[["store", "item"]].assign(on_hand=0)
+    pd.testing.assert_frame_equal(before.predict().forecast, before.forecast, rtol=0.01)
+    assert before.order(stock).order.sum() > 0
+    line = {"store": "Bonn", "item": "007", "date": pd.Timestamp("2024-05-27 11:00"), "units": 31, "till": 2}
+    after = shelfcast.update(tmp_path / "run", pd.DataFrame([line]), refit="never")
+    assert archive.origin.nunique() == 3 and after.archive.origin.nunique() == 4 and len(after.track)
+    assert (after.forecast.forecast > after.forecast.unadjusted).any() and "13" in set(after.series["item"])
+
+
 def test_a_notebook_shows_the_warnings_and_the_page_itself():
     result = shelfcast.load(STORED / "format-1/forecast")
     page = result.report()

@@ -107,9 +107,9 @@ TABLES = {
         {"reason": f"One of: {', '.join(f'`{change}`' for change in CHANGES)}."},
     ),
     "cover": TableSpec(
-        "a series, with its demand summed over the periods of `cover`",
+        "a series, with its demand summed over the periods of `cover`. Only the export has `from`, `to` and `status`",
         (IDS, "forecast", QUANTILES, *COVER_LABELS),
-        {"forecast": "The expected sum.", "from": "The first period of the sum. It, `to` and `status` are in the export only.", "to": "Its last period."},
+        {"forecast": "The expected sum.", "from": "The first period of the sum.", "to": "Its last period."},
     ),
     "difference": _described(
         "a series and period whose forecast `predict` has changed",

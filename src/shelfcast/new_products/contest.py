@@ -13,7 +13,7 @@ from shelfcast.new_products.encoding import Encoding
 from shelfcast.new_products.holdout import LEAST_TRAINING
 from shelfcast.new_products.learners import (
     GRIDS,
-    Blocks,
+    Encoded,
     Recipe,
     cross_validate,
     deviance,
@@ -61,9 +61,9 @@ class Choice:
     chosen: str
 
 
-def _blocks(encoding: Encoding, attributes: pd.DataFrame) -> Blocks:
+def _encode(encoding: Encoding, attributes: pd.DataFrame) -> Encoded:
     # A block of no columns keeps the number of rows where there is no attribute.
-    return encoding.blocks(attributes) | {"": np.empty((len(attributes), 0))}
+    return encoding.encode(attributes) | {"": np.empty((len(attributes), 0))}
 
 
 def _is_clear(gains: np.ndarray, standard_errors: float) -> bool:
@@ -76,10 +76,10 @@ def choose(
     """Search each learner's best recipe, and choose among those, their blend and the average product."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(sold))[:_MOST_SEARCHED])
     attributes, sold = attributes.iloc[rows], sold[rows]
-    blocks = _blocks(Encoding(attributes, sold), attributes)
+    encoded = _encode(Encoding(attributes, sold), attributes)
     features = list(attributes) if len(sold) >= LEAST_TRAINING else []
     folds = draw_folds(len(sold), None if seasons is None else seasons[rows], seed)
-    best = search(features, sold, lambda recipes: map_recipes(cross_validate, recipes, (blocks, sold, folds, seed)))
+    best = search(features, sold, lambda recipes: map_recipes(cross_validate, recipes, (encoded, sold, folds, seed)))
     members = {AVERAGE: [Recipe(learner=AVERAGE, parameters=())], **{name: [best[name].recipe] for name in GRIDS}}
     members[BLEND] = [trial.recipe for trial in best.values()]
     predicted = {name: trial.predicted for name, trial in best.items()}
@@ -100,8 +100,8 @@ def choose(
     return Choice(members=members, errors=errors, calibrations=calibrations, chosen=chosen)
 
 
-def _predict(recipe: Recipe, blocks: Blocks, y: np.ndarray, others: Blocks, seed: int) -> np.ndarray:
-    return recipe.fit(blocks, y, seed, final=True)(others)
+def _predict(recipe: Recipe, encoded: Encoded, y: np.ndarray, others: Encoded, seed: int) -> np.ndarray:
+    return recipe.fit(encoded, y, seed, final=True)(others)
 
 
 class Forecaster:
@@ -115,12 +115,12 @@ class Forecaster:
         self.seed = seed
         self.map_recipes = map_recipes
         self.encoding = Encoding(attributes, sold)
-        self.blocks = _blocks(self.encoding, attributes)
+        self.encoded = _encode(self.encoding, attributes)
 
     def forecasts(self, others: pd.DataFrame, models: Sequence[str]) -> dict[str, np.ndarray]:
         members = {name: self.choice.members[name] for name in models}
         recipes = list(dict.fromkeys(recipe for some in members.values() for recipe in some))
-        arguments = self.blocks, self.sold, _blocks(self.encoding, others), self.seed
+        arguments = self.encoded, self.sold, _encode(self.encoding, others), self.seed
         found = dict(zip(recipes, self.map_recipes(_predict, recipes, arguments), strict=True))
         return {name: self._expected(name, [found[one] for one in some]) for name, some in members.items()}
 
@@ -134,7 +134,7 @@ class Forecaster:
         name = self.choice.chosen
         rows = np.random.default_rng(self.seed).permutation(len(self.sold))[:_MOST_SEARCHED]
         seed = (self.seed + 1) % 2**32
-        arguments = take_rows(self.blocks, rows), self.sold[rows], draw_folds(len(rows), None, seed), seed
+        arguments = take_rows(self.encoded, rows), self.sold[rows], draw_folds(len(rows), None, seed), seed
         predictions = self.map_recipes(cross_validate, self.choice.members[name], arguments)
         return self._expected(name, predictions), self.sold[rows]
 

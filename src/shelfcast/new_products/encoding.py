@@ -72,7 +72,7 @@ class Encoding:
         }
         self.offset = 0.05 * (sold.mean() or 1)
 
-    def blocks(self, attributes: pd.DataFrame) -> dict[str, np.ndarray]:
+    def encode(self, attributes: pd.DataFrame) -> dict[str, np.ndarray]:
         """(products, columns) for each attribute."""
         return {name: encode(attributes[name].to_numpy()) for name, encode in self.columns.items()}
 
@@ -83,5 +83,5 @@ class Encoding:
         return (np.exp(logged) - self.offset).clip(0)
 
 
-def side_by_side(blocks: dict[str, np.ndarray], features: Sequence[str]) -> np.ndarray:
-    return np.hstack([blocks[name] for name in features])
+def side_by_side(encoded: dict[str, np.ndarray], features: Sequence[str]) -> np.ndarray:
+    return np.hstack([encoded[name] for name in features])

@@ -24,7 +24,7 @@ _LEAST_GAIN = 0.005
 _CANDIDATES = 5
 _MOST_FEATURES = 12
 
-Blocks = dict[str, np.ndarray]
+Encoded = dict[str, np.ndarray]
 """By attribute: its encoded columns, as (products, columns)."""
 
 
@@ -34,7 +34,7 @@ class Recipe:
     parameters: tuple[tuple[str, Any], ...]
     features: tuple[str, ...] = ()
 
-    def fit(self, blocks: Blocks, y: np.ndarray, seed: int, final: bool = False) -> Callable[[Blocks], np.ndarray]:
+    def fit(self, encoded: Encoded, y: np.ndarray, seed: int, final: bool = False) -> Callable[[Encoded], np.ndarray]:
         from sklearn.ensemble import RandomForestRegressor
         from sklearn.linear_model import PoissonRegressor
         from sklearn.neural_network import MLPRegressor
@@ -52,7 +52,7 @@ class Recipe:
             # The tolerance ends the training, after a few dozen steps.
             training = {"loss": "poisson", "solver": "lbfgs", "tol": 2e-3, "max_iter": 5000}
             model = MLPRegressor(activation="tanh", random_state=seed, **training, **parameters)
-        model.fit(side_by_side(blocks, self.features), y / y.mean())
+        model.fit(side_by_side(encoded, self.features), y / y.mean())
         return lambda others: (y.mean() * model.predict(side_by_side(others, self.features))).clip(0, 1.5 * y.max())
 
 
@@ -75,12 +75,12 @@ def draw_folds(count: int, seasons: np.ndarray | None, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(count) % FOLDS
 
 
-def cross_validate(recipe: Recipe, blocks: Blocks, y: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:
+def cross_validate(recipe: Recipe, encoded: Encoded, y: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:
     """Each product's prediction by a fit to the other folds."""
     predicted = np.empty(len(y))
     for fold in np.unique(folds):
         out = folds == fold
-        predicted[out] = recipe.fit(take_rows(blocks, ~out), y[~out], seed)(take_rows(blocks, out))
+        predicted[out] = recipe.fit(take_rows(encoded, ~out), y[~out], seed)(take_rows(encoded, out))
     return predicted
 
 

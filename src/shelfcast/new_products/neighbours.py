@@ -5,20 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 
 from shelfcast.core.arrays import ratio
-from shelfcast.new_products.learners import Blocks
+from shelfcast.new_products.learners import Encoded
 
 # Attributes that do not predict sales only tell apart products that are alike in those that do.
 _LEAST_WEIGHT = 0.01
 
 
-def nearest(past: Blocks, new: Blocks, importance: Mapping[str, float], count: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(past: Encoded, new: Encoded, importance: Mapping[str, float], count: int) -> tuple[np.ndarray, np.ndarray]:
     """(distances, places), each (new products, count). Differing in every attribute is a distance of about 1."""
     from sklearn.neighbors import NearestNeighbors
 
     weights = {name: importance.get(name, 0) + _LEAST_WEIGHT for name in past}
     ours, theirs = (
-        np.hstack([blocks[name] * np.sqrt(weight / sum(weights.values()) / 2) for name, weight in weights.items()])
-        for blocks in (past, new)
+        np.hstack([encoded[name] * np.sqrt(weight / sum(weights.values()) / 2) for name, weight in weights.items()])
+        for encoded in (past, new)
     )
     return NearestNeighbors(n_neighbors=min(count, len(ours))).fit(ours).kneighbors(theirs)
 

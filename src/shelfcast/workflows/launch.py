@@ -85,7 +85,7 @@ def _of_new(products: Products, repeats: int, columns: Mapping[str, Any]) -> pd.
 
 def _neighbours(products: Products, final: Forecaster, importance: Mapping[str, float], forecast: np.ndarray) -> Any:
     """The tables `similar` and `curve`, and the attributes of the products that they name."""
-    past, new = (final.encoding.blocks(one) or {"": np.zeros((len(one), 1))} for one in (products.past, products.new))
+    past, new = (final.encoding.encode(one) or {"": np.zeros((len(one), 1))} for one in (products.past, products.new))
     distances, places = nearest(past, new, importance, _CURVE_NEIGHBOURS)
     near = places[:, :_SIMILAR]
     ranks = np.tile(np.arange(near.shape[1]) + 1, len(near))
