@@ -321,6 +321,24 @@ def test_a_week_that_has_begun_keeps_its_plan_and_takes_a_new_one(tmp_path):
     run = begin(rows, tmp_path / "run", freq="W-SUN", horizon=2, known="promo", effects=True)
     np.testing.assert_allclose(planned(update(run, sales[sales.day == monday])), 4 / 7, rtol=1e-6)
     np.testing.assert_allclose(planned(update(run, sales[sales.day == monday], join=[plan.assign(promo=1)])), 1)
+    assert planned(update(run, sales[sales.day == monday], join=[plan[plan.day > monday]])).min() == 1
     anew = quick(sales[sales.day <= monday], freq="W-SUN", horizon=2, known="promo", join=[plan])
     np.testing.assert_allclose(planned(anew), 4 / 7, rtol=1e-6)
     assert not any("disagree" in warning for warning in anew.warnings)
+
+
+def test_a_week_with_no_plan_follows_its_days(tmp_path):
+    sales = chain(2).assign(promo=lambda rows: (rows.day.dt.dayofweek > 0) * 1.0)
+    later = sales[sales.day >= DAYS[-7]].drop(columns="units")
+    run = begin(sales[sales.day <= DAYS[-14]], tmp_path / "run", freq="W-SUN", horizon=2, known="promo", join=[later])
+    result = update(run, sales[sales.day.between(DAYS[-13], DAYS[-11])])
+    stored_run = StoredRun(result.tables, result.info)
+    (promo,) = open_block(stored_run.blocks[0]).drivers.values()
+    np.testing.assert_allclose(promo[:, stored_run.timeline.end], 0.75)
+
+
+def test_a_voided_receipt_goes_from_a_small_shops_day(tmp_path):
+    log = till(lines=14).assign(shop="a", item="x")
+    run, voided = begin(log, tmp_path / "run", **BY_ITEM), log.index[-6:-4]
+    assert "Removed 2 stored rows" in update(run, log[log.day >= DAYS[-1]].drop(voided)).warnings[0]
+    assert_holds(run, log.drop(voided), **BY_ITEM)

@@ -201,13 +201,19 @@ def test_each_series_of_many_blocks_gets_its_own_order(monkeypatch):
     )
 
 
-def test_what_a_week_has_already_sold_is_not_ordered_again():
-    sales, stock = shop("a"), pd.DataFrame({"shop": ["a"], "on_hand": 0})
+@pytest.mark.parametrize("boom", [1, 3])
+def test_only_the_rest_of_a_week_that_has_begun_is_ordered_for(boom):
+    sales, stock = pd.concat([shop("a"), shop("b")]), pd.DataFrame({"shop": ["a", "b"], "on_hand": 0})
+    ahead = (sales.shop == "a") & sales.day.between(DAYS[-7], DAYS[-4])
+    sales["units"] *= np.where(ahead, boom, 1)
+    options = {"freq": "W-SUN", "horizon": 3, **SIMPLE}
     whole, begun = (
-        forecast(sales[:-days], freq="W-SUN", horizon=3, **SIMPLE).order(stock, review=1) for days in (7, 3)
+        forecast(sales[(sales.day < DAYS[-7]) | rows], **options).order(stock, review=1) for rows in (False, ahead)
     )
-    assert begun.demand[0] == pytest.approx(whole.demand[0] - sales.units[-7:-3].sum(), rel=0.01)
-    assert begun.demand[0] < begun.order[0] < 0.7 * whole.order[0]
+    past = sales[sales.day < DAYS[-7]]
+    rest = past.units[past.day.dt.dayofweek > 3].sum() / past.units.sum()
+    assert list(begun.demand / whole.demand) == pytest.approx([rest, 1], abs=0.02)
+    assert begun.demand[0] < begun.order[0] < 0.7 * whole.order[0] and begun.order[1] == whole.order[1]
 
 
 def test_a_run_that_cannot_say_is_refused(tmp_path):

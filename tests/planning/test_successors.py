@@ -117,12 +117,13 @@ def test_links_that_cannot_be_meant_are_refused(table, message):
         quick(SALES, successors=table)
 
 
-def test_a_plan_under_the_old_name_reaches_the_successor(monkeypatch):
+def test_a_plan_under_only_the_old_name_is_refused(monkeypatch):
     monkeypatch.setattr(chains, "BLOCK_SERIES", 1)
     promo = (random("promo").random(len(SALES)) < 0.2).astype(int)
     sales = SALES.assign(promo=promo, units=SALES.units * (1 + promo))
     none = pd.DataFrame({"day": AHEAD, "promo": 0})
     result = quick(sales, known="promo", join=[none], effects=True, successors=links(("s0", "new", AHEAD[0])))
-    old, new = (ahead(result.predict(join=[none.assign(shop=name, promo=1)]), "new") for name in ("s0", "new"))
-    np.testing.assert_allclose(old, new)
-    assert (old > 1.5 * ahead(result, "new")).all()
+    with pytest.raises(InputError, match="shop=s0 after it has become shop=new"):
+        result.predict(join=[none.assign(shop="s0", promo=1)])
+    for plan in (none.assign(shop="new", promo=1), none.assign(promo=1)):
+        assert (ahead(result.predict(join=[plan]), "new") > 1.5 * ahead(result, "new")).all()

@@ -73,6 +73,11 @@ class Timeline:
         """How many periods count as recent."""
         return self.span(91, least=18)
 
+    @property
+    def begun(self) -> pd.Timestamp | None:
+        """The start of the horizon's first period, if the sales reach into it."""
+        return self.starts[self.end] if self.end in self.partial else None
+
     def label(self, period: int) -> str:
         return self.dates[period].strftime("%Y-%m-%d" if self.days >= 1 else "%Y-%m-%d %H:%M")
 

@@ -178,7 +178,7 @@ def _read(
         joined=[table.rows for table in joined],
         drivers=drivers,
         masked=masked,
-        origin=timeline.end,
+        begun=timeline.begun,
         lines_from=first_with_lines(timeline) if partitions.crowded else None,
         # Neither the user's tables nor models have to travel.
         settings=replace(settings, **NO_TABLES, models=("auto",)),

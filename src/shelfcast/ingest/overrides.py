@@ -26,7 +26,7 @@ from shelfcast.ingest.parse.frequency import DAY
 from shelfcast.ingest.sources.chunks import Chunk, Input
 from shelfcast.ingest.sources.opening import open_input
 from shelfcast.ingest.validate.keys import describe
-from shelfcast.ingest.validate.typed_dates import first_periods, typed_dates
+from shelfcast.ingest.validate.typed_dates import NEVER, first_periods, typed_dates
 from shelfcast.pipeline.overrides import Override
 
 MAX_ROWS = 200_000
@@ -86,7 +86,7 @@ def _rows(chunk: Chunk, keys: pd.DataFrame, settings: Settings, dates: DateForma
     ours = {_KEY + name: np.where(named.get(name, False), text(keys[name].iloc[series]), "") for name in keys}
     first, last = typed_dates(chunk, ["from", "to"], settings, dates)
     amounts = {name: _amounts(chunk, name, settings.decimal) for name in ("factor", "units")}
-    rows = pd.DataFrame(ours | {"from": first, "to": last} | amounts)
+    rows = pd.DataFrame(ours | {"from": first, "to": last.where(last != NEVER)} | amounts)
     for faulty, problem in (
         (rows.factor.isna() == rows.units.isna(), "give either a factor or the units"),
         (rows["to"].dt.normalize() < rows["from"].dt.normalize(), "to lies before from"),

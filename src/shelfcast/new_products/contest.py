@@ -62,7 +62,7 @@ class Choice:
 
 
 def _encode(encoding: Encoding, attributes: pd.DataFrame) -> Encoded:
-    # A block of no columns keeps the number of rows where there is no attribute.
+    # An array of no columns keeps the number of rows where there is no attribute.
     return encoding.encode(attributes) | {"": np.empty((len(attributes), 0))}
 
 

@@ -130,9 +130,14 @@ def _runs_out(mean: np.ndarray, stock: Stock, life: np.ndarray) -> np.ndarray:
     return found
 
 
-def choose_orders(demand: Distribution, stock: Stock, terms: Terms, timeline: Timeline) -> Orders:
-    """The order for each series, with what it achieves. `demand`, `stock` and `terms` have the same rows."""
-    mean, end = demand.outlook.mean.clip(0), terms.lead_time + terms.review
+def choose_orders(
+    demand: Distribution, stock: Stock, terms: Terms, timeline: Timeline, to_come: np.ndarray | float = 1
+) -> Orders:
+    """The order for each series, with what it achieves. `demand`, `stock` and `terms` have the same rows.
+
+    `to_come` is the share of the first period's demand that had not yet passed when the stock was counted.
+    """
+    mean, end = demand.with_first_cut(to_come).outlook.mean.clip(0), terms.lead_time + terms.review
     steps = np.arange(mean.shape[1])
     orders = Orders(
         order=np.zeros(len(mean)),
@@ -150,7 +155,7 @@ def choose_orders(demand: Distribution, stock: Stock, terms: Terms, timeline: Ti
     next_periods = end[:, None] + np.arange(timeline.span(7, 2))
     rates = np.maximum(np.take_along_axis(then, next_periods, axis=1).mean(axis=1, dtype=float), _ROUNDING)
     longest = timeline.span(_LONGEST_WAIT_DAYS, 2)
-    for rows, paths in demand.during(np.arange(length), timeline).paths(length):
+    for rows, paths in demand.during(np.arange(length), timeline).with_first_cut(to_come).paths(length):
         if (demand.outlook.kind[rows] == SIGNED).any():
             np.maximum(paths, 0, out=paths)
         shelves = _Shelves(paths, supplied[rows], take_rows(terms, rows), rates[rows], longest)

@@ -1,15 +1,17 @@
 """Giving each block what its successors inherit from series that may be in any other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from shelfcast.core.errors import InputError
 from shelfcast.core.groups import places
 from shelfcast.core.panel import Panel
 from shelfcast.core.timeline import Timeline
+from shelfcast.core.words import printable
 from shelfcast.execution.scheduler import datum, task
-from shelfcast.ingest import Successors
+from shelfcast.ingest import Successors, describe
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.successors import Inheritance, Links
 from shelfcast.store.history import Block, StoredBlock, as_recorded, as_stored
@@ -40,17 +42,23 @@ def with_heirs(blocks: Sequence[Block], links: Links, job: Job, runner: Runner, 
     return [replace(as_stored(one, job.settings), inheritance=part) for one, part in zip(blocks, parts, strict=True)]
 
 
-def hand_on_plans(plans: Sequence[dict[str, np.ndarray]], run: StoredRun) -> None:
-    """In place: where the blocks' plans give a successor no value of a driver, it takes its ancestor's."""
+def check_plans_name_successors(plans: Sequence[Mapping[str, np.ndarray]], run: StoredRun) -> None:
+    """A plan for the periods after a series has handed over would move nothing, unless its successor has it too."""
     if "successors" not in run.tables or not any(plans):
         return
     links = Successors(run.tables["successors"]).links(run.keys, run.hashes, run.timeline)
     firsts, order = np.cumsum([0, *map(len, run.blocks)]), np.argsort(run.hashes)
-    series = order[places(run.hashes[order], np.column_stack([links.heirs, links.ancestors]).ravel())].reshape(-1, 2)
-    blocks = np.searchsorted(firsts, series, side="right") - 1
-    for (to, of), (heir, ancestor) in zip(blocks, series - firsts[blocks], strict=True):
-        for name in plans[of].keys() & set(run.settings.known):
-            if name not in plans[to]:
-                plans[to][name] = np.full((len(run.blocks[to]), run.settings.horizon), np.nan, np.float32)
-            own = plans[to][name][heir]
-            np.copyto(own, plans[of][name][ancestor], where=np.isnan(own))
+
+    def planned(series: int, name: str) -> np.ndarray:
+        block = int(np.searchsorted(firsts, series, side="right")) - 1
+        values = plans[block].get(name)
+        return np.zeros(run.settings.horizon, bool) if values is None else ~np.isnan(values[series - firsts[block]])
+
+    heirs, ancestors = (order[places(run.hashes[order], hashes)] for hashes in (links.heirs, links.ancestors))
+    for heir, ancestor, since in zip(heirs, ancestors, (links.since - run.timeline.end).clip(0), strict=True):
+        for name in run.settings.known:
+            if (planned(ancestor, name) & ~planned(heir, name))[since:].any():
+                old, new = (printable(describe(run.keys, row, run.settings.ids), 200) for row in (ancestor, heir))
+                raise InputError(
+                    f"The plan gives {name!r} for {old} after it has become {new}. Give those rows the new name."
+                )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import partial, update_wrapper
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config.ordering import OrderSettings
-from shelfcast.core.arrays import ratio
 from shelfcast.core.errors import InputError
+from shelfcast.core.groups import group_ids
 from shelfcast.core.schema import our_columns
 from shelfcast.core.trees import take_rows
 from shelfcast.core.words import count, period_name
@@ -20,13 +20,13 @@ from shelfcast.execution.scheduler import datum, task
 from shelfcast.ingest import Diagnostics, StockTable, describe, read_arrivals, read_stock, spelling
 from shelfcast.ingest.sources.listing import find_files
 from shelfcast.ingest.sources.opening import is_file
+from shelfcast.ordering.elapsed import Elapsed
 from shelfcast.ordering.policy import Orders, choose_orders
 from shelfcast.ordering.replay import Past, replay
 from shelfcast.ordering.settle import Namer, settle, whose
 from shelfcast.ordering.terms import Stock, Terms
-from shelfcast.pipeline.clean.sites import infer_site
+from shelfcast.pipeline.clean.sites import infer_site, reporting_site
 from shelfcast.pipeline.distribution.distribution import Distribution
-from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.job import Job
 from shelfcast.report.orders import load_list, summarise_orders, summarise_replay
 from shelfcast.store import orders as files
@@ -48,22 +48,17 @@ class Answer:
     files: list[Path]
 
 
-def _forecast(block: StoredBlock, stored: Part, model: StoredModel, job: Job) -> BlockForecast:
-    return stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)[0]
+def _elapsed(block: StoredBlock, _: Part, model: StoredModel, job: Job, rows: np.ndarray) -> Elapsed | None:
+    lines = as_recorded(block, lines_of=job.settings).lines
+    return Elapsed.of(lines, group_ids(block.keys, reporting_site(job.settings.ids)), job.timeline) if lines else None
 
 
-def _begun(block: StoredBlock, stored: Part, model: StoredModel, job: Job, rows: np.ndarray) -> tuple[float, float]:
-    """What has been sold of the first forecast period, and what was expected of all of it."""
-    expected = _forecast(block, stored, model, job).mean[rows, 0].clip(0).sum(dtype=float)
-    return np.nansum(as_recorded(block).sales[rows, job.timeline.end].clip(0)), expected
-
-
-def _share_to_come(run: StoredRun, asked: OrderSettings) -> float:
-    """Of the first period's demand. The whole chain tells how far it has gone, where one series' sales are chance."""
-    if run.timeline.end not in run.timeline.partial:
-        return 1
-    sold, expected = np.sum(_by_block(_begun, run, asked, np.arange(len(run.keys))), axis=0)
-    return max(1 - float(ratio(sold, expected)), 0)
+def _share_to_come(run: StoredRun, asked: OrderSettings) -> np.ndarray:
+    """For each series, of the demand of the first forecast period."""
+    blocks = _by_block(_elapsed, run, asked, np.arange(len(run.keys))) if run.timeline.begun else []
+    if not (parts := list(filter(None, blocks))):
+        return np.ones(len(run.keys))
+    return Elapsed.add(parts).share_to_come(group_ids(run.keys, reporting_site(run.settings.ids)))
 
 
 def _order(
@@ -74,13 +69,11 @@ def _order(
     rows: np.ndarray,
     terms: Terms,
     stock: Stock,
-    to_come: float,
+    to_come: np.ndarray,
 ) -> Orders:
-    forecast = _forecast(block, stored, model, job)
-    mean = forecast.mean.copy()
-    mean[:, 0] *= to_come
-    demand = Distribution(replace(forecast, mean=mean).outlook, model.global_model.calibration.shape)
-    return choose_orders(demand.take(rows), stock, terms, job.timeline)
+    forecast = stored_forecast(read_state(stored), stored_future(open_block(block), job), model, job)[0]
+    demand = Distribution(forecast.outlook, model.global_model.calibration.shape)
+    return choose_orders(demand.take(rows), stock, terms, job.timeline, to_come)
 
 
 def _replay(
@@ -209,8 +202,8 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
 
     dates = run.description.dates
     arrivals = read_arrivals(asked, run.settings, run.keys[ids], listed.series, timeline, dates, diagnostics)
-    choose = update_wrapper(partial(_order, to_come=_share_to_come(run, asked)), _order)
-    blocks = _by_block(choose, run, asked, listed.series, settled.terms, Stock(listed.on_hand, arrivals))
+    stock, to_come = Stock(listed.on_hand, arrivals), _share_to_come(run, asked)[listed.series]
+    blocks = _by_block(_order, run, asked, listed.series, settled.terms, stock, to_come)
     orders = Orders(*(np.concatenate([getattr(block, one.name) for block in blocks]) for one in fields(Orders)))
     load = LoadList.of(keys, site, orders, settled.terms, timeline)
     return Answer(load.table(), summarise_orders(load), warnings, _write(load, out, warnings) if out else [])

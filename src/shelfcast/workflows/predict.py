@@ -32,7 +32,7 @@ from shelfcast.tables.highlights import lines_to_redraw, redrawn
 from shelfcast.tables.importance import Usage, driver_warnings, plan_usage, stored_usage
 from shelfcast.tables.layout import Columns, Layout
 from shelfcast.tables.totals import totals_tables
-from shelfcast.workflows.inheriting import hand_on_plans
+from shelfcast.workflows.inheriting import check_plans_name_successors
 from shelfcast.workflows.overriding import Overriding, Unadjusted, overrides_for
 from shelfcast.workflows.record import record
 from shelfcast.workflows.runner import Outlet, Runner
@@ -247,7 +247,7 @@ def predicted(
         dates = run.description.dates
         plans = read_plans(settings, asked, run.keys, run.drivers, run.timeline, read["summed"], sizes, dates)
     _check_plans(plans.blocks, asked, settings)
-    hand_on_plans(plans.blocks, run)
+    check_plans_name_successors(plans.blocks, run)
     each = list(zip(block_arguments(run, runner), plans.blocks, strict=True))
     common = datum(model), datum(job)
 

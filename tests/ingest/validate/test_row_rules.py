@@ -91,6 +91,14 @@ def test_refund_lines_that_all_come_after_the_sample_undo_a_sale_once(saved):
     assert total(chain) == SOLD and not any("Left out" in warning for warning in chain.warnings)
 
 
+def test_one_early_refund_does_not_speak_for_many_later_refunded_sales(monkeypatch):
+    monkeypatch.setattr(steps, "SAMPLE_ROWS", 5)
+    days = pd.date_range("2024-01-01", periods=40).repeat(3)
+    status = ["refunded", *["paid"] * 99, *["refunded"] * 20]
+    log = pd.DataFrame({"date": days, "status": status, "sales": [2, -2, *[2] * 118], "receipt": range(120)})
+    assert total(load(log.assign(store="a"))) == total(load(log.assign(store="a")[::-1])) == 2 * 97
+
+
 def test_negative_voids_that_all_come_after_the_sample_stay_so(monkeypatch):
     monkeypatch.setattr(steps, "SAMPLE_ROWS", 3)
     chain = load(marked("type", "Void", "Sale", SIGNED))

@@ -25,7 +25,7 @@ class Assembly:
     drivers: Sequence[Driver]
     masked: np.ndarray
     """For each recorded period, whether it is to be ignored."""
-    origin: int
+    begun: pd.Timestamp | None
     lines_from: int | None
     """The first period whose lines are kept, if any are."""
     settings: Settings
@@ -62,9 +62,7 @@ class Assembled:
 def assemble(members: Members, assembly: Assembly) -> Assembled:
     partition = assembly.rows.partition(members.number, members.kept, assembly.lines_from)
     recorded = len(assembly.masked)
-    conflicts = add_joined(
-        partition.drivers, assembly.joined, members.number, members.groups, assembly.origin, recorded
-    )
+    conflicts = add_joined(partition.drivers, assembly.joined, members.number, members.groups, recorded, assembly.begun)
     whole = _panel(partition, members, assembly)
     ahead = min(recorded, assembly.rows.periods - 1)
     blocks = {number: whole.take(rows) for number, rows in members.blocks.items()}

@@ -63,7 +63,8 @@ class JoinedRows:
     placements: Mapping[str, Placement]
     drivers: Mapping[str, Driver]
     past: Sequence[str]
-    dated: bool
+    begins: pd.Timestamp | None
+    """Its first date, on the local clock."""
 
     def layers(self, partition: int, groups: np.ndarray) -> tuple[dict[str, np.ndarray], Conflicts]:
         """Each driver as (series, periods from `Axes.first` on) float32. `groups` has the group of each series."""
@@ -88,7 +89,7 @@ class JoinedRows:
         """
         both = own & ~np.isnan(planned)
         differed = both & ~np.isclose(planned, values)
-        if self.dated:
+        if self.begins is not None:
             np.copyto(values, planned, where=both)
             own &= ~both
         return differed
@@ -181,7 +182,7 @@ class JoinedDrivers:
             placements=self.placements,
             drivers={name: parser.driver for name, parser in self.parsers.items()},
             past=self.axes.settings.past,
-            dated=self.join.dates is not None,
+            begins=self.join.dates.stamps.tz_localize(None).min() if self.join.dates else None,
         )
 
     def groups(self, partition: int) -> np.ndarray:
@@ -244,18 +245,21 @@ def add_joined(
     tables: Sequence[JoinedRows],
     partition: int,
     groups: Sequence[np.ndarray],
-    origin: int,
     recorded: int,
+    begun: pd.Timestamp | None,
 ) -> list[Conflicts]:
-    """Add the tables' drivers to those of the sales, in place. The sales win up to the `origin`, then a plan."""
-    own = {name: ~np.isnan(values[:, origin:]) for name, values in arrays.items()}
+    """Add the tables' drivers to those of the sales, in place. The sales win in the `recorded` periods, then a plan.
+
+    If the last of those has only `begun`, at this time, a plan that reaches back to then wins there too.
+    """
+    own = {name: ~np.isnan(values) for name, values in arrays.items()}
     found = []
     for table, own_groups in zip(tables, groups, strict=True):
         layers, conflicts = table.layers(partition, own_groups)
+        first = recorded - bool(begun and table.begins and table.begins <= begun)
         for name in (name for name in layers if name in own and name not in table.past):
-            differed = table.overrule(layers[name][:, origin:], own[name], arrays[name][:, origin:])
-            # A week that has only begun is `recorded` too, and its first days need not be like the whole.
-            conflicts.the_sales[name] = int(differed[:, recorded - origin :].sum())
+            differed = table.overrule(layers[name][:, first:], own[name][:, first:], arrays[name][:, first:])
+            conflicts.the_sales[name] = int(differed[:, recorded - first :].sum())
         fill_blanks(arrays, layers)
         found.append(conflicts)
     return found

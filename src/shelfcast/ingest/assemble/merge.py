@@ -63,8 +63,7 @@ class Merger:
     """The drivers, `open` and `in_stock` that the new lines have."""
     drivers: Sequence[Driver]
     extent: Extent
-    origin: int
-    """The first period of the horizon, which has sales if it is partly over."""
+    begun: pd.Timestamp | None
     offset: int
     masked: np.ndarray
     settings: Settings
@@ -139,7 +138,8 @@ class Merger:
             name: np.where(given, grid.of_driver(driver, both[f"driver {name}"]), np.float32(np.nan))
             for name, driver in self.parsed.items()
         }
-        self._keep_plan_of_partial_period(values, panel, every)
+        if self.begun:
+            self._keep_plan_of_begun_period(values, panel, every)
         conflicts = self._add_plans(values, panel, roster)
         kept = None
         if self.lines_from is not None:
@@ -148,20 +148,24 @@ class Merger:
         panel = replace(restated(panel, values, self.settings), sales=sales, blank=blank, lines=kept)
         return Merged(panel=panel, conflicts=conflicts, withdrawn=withdrawn)
 
-    def _keep_plan_of_partial_period(self, values: dict[str, np.ndarray], panel: Panel, new: Lines) -> None:
+    def _keep_plan_of_begun_period(self, values: dict[str, np.ndarray], panel: Panel, new: Lines) -> None:
         """In place. The days that have passed must not stand for a whole week that was planned, and is forecast."""
-        period = self.origin
-        replanned = np.zeros(len(panel), bool)
-        replanned[new["series"][(new["period"] == period) & np.isnan(new["sales"])]] = True
-        for driver, planned in panel.drivers.items():
-            if driver.known and driver.name in values:
-                values[driver.name][~replanned & ~np.isnan(planned[:, period]), period] = np.nan
+        period, old = self.extent.recorded - 1, panel.lines or {}
+        replanned = np.isin(np.arange(len(panel)), new["series"][(new["period"] == period) & np.isnan(new["sales"])])
+        for driver in (driver for driver in panel.drivers if driver.known and driver.name in values):
+            stored = panel.drivers[driver][:, period]
+            planned = ~replanned & ~np.isnan(stored)
+            # A value that only sums up the days that the run already had is no plan.
+            if (column := old.get(f"driver {driver.name}")) is not None:
+                grid = Grid(old["series"], np.where(old["period"] == period, 0, -1), (len(panel), 1))
+                planned &= ~np.isclose(stored, grid.of_driver(driver, column)[:, 0])
+            values[driver.name][planned, period] = stored[planned]
 
     def _add_plans(self, values: dict[str, np.ndarray], panel: Panel, roster: Roster) -> list[Conflicts]:
         """In place. A new plan wins over a stored one, but not over what the sales have recorded."""
-        past = np.s_[:, : self.origin]
+        past = np.s_[:, : self.extent.recorded - bool(self.begun)]
         recorded = {name: np.isnan(own[past]) & ~np.isnan(panel.sales[past]) for name, own in values.items()}
-        conflicts = add_joined(values, self.joined, roster.number, roster.groups, self.origin, self.extent.recorded)
+        conflicts = add_joined(values, self.joined, roster.number, roster.groups, self.extent.recorded, self.begun)
         for name, earlier in recorded.items():
             values[name][past][earlier] = np.nan
         return conflicts

@@ -21,6 +21,8 @@ from shelfcast.ingest.parse.grouping import hash_numbers
 _VOIDED = 0.1
 # Two tills' lines may agree by chance, up to this share.
 _CHANCE = 0.1
+# A voided receipt may well have so many lines.
+_RECEIPT_LINES = 3
 
 
 class Verdict(IntEnum):
@@ -166,7 +168,10 @@ def judge(found: Evidence, is_log: bool, timed: bool) -> Verdicts:
     goes_on = (met == 0) | (timed & (evidence.before > 0) & (met == evidence["at the seam"]))
     # Without times or receipts, a busy afternoon has a line for each of the morning's.
     telling = (evidence.alike == 0) | (evidence.sent - met <= np.maximum(_VOIDED * met, 1))
-    exported_again = (2 * again > met) & nearly_all(evidence["same stamp"]) if timed else nearly_all(again) & telling
+    lacking = met - evidence["same stamp"]
+    # One void may be much of a small site's day, but not of all that was sent again.
+    voided = (lacking <= np.maximum(_VOIDED * met, _RECEIPT_LINES)) | (lacking.sum() <= _VOIDED * met.sum())
+    exported_again = (2 * again > met) & voided if timed else nearly_all(again) & telling
     cases = [
         # A file of corrections names a few series, and may well have two of three for a day.
         (totals & (met - evidence["same stamp"] <= _VOIDED * met), Verdict.SPAN),

@@ -81,7 +81,7 @@ def route(later: LaterSales, partitions: Partitions, roll: Roll, sites: np.ndarr
         parsed=partitions.sorted.drivers,
         drivers=(),
         extent=timeline.extent,
-        origin=timeline.end,
+        begun=timeline.begun,
         offset=later.offset,
         masked=ignored(settings.ignore, later.periods, timeline.extent.recorded, Diagnostics()),
         # Neither the user's tables nor models have to travel.

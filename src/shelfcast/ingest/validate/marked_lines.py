@@ -40,6 +40,8 @@ class Mark:
     written_as: Literal["type", "status", "flag", "date"]
     acts_on: tuple[str, ...]
     """The meanings that change a line. With the others it counts as it is written."""
+    netted: tuple[str, ...] = ()
+    """The meanings that would, had the export not netted them itself."""
     doubts: tuple[str, ...] = ()
     """The meanings that leave a line as it is written, but with a warning."""
 
@@ -98,8 +100,12 @@ class MarkedLines(Step):
             undone = counts[_ALL_REFUNDS] if meaning == "refunded" else counts["negative", mark.column, meaning]
             return undone > counts["sold", mark.column, meaning] / 2
 
-        marks = (replace(mark, acts_on=tuple(a for a in mark.acts_on if not is_netted(mark, a))) for mark in self.marks)
-        return replace(self, marks=tuple(marks))
+        def judged(mark: Mark) -> Mark:
+            meanings = [one for one in _UNSOLD if one in (*mark.acts_on, *mark.netted)]
+            netted = tuple(one for one in meanings if is_netted(mark, one))
+            return replace(mark, acts_on=tuple(one for one in meanings if one not in netted), netted=netted)
+
+        return replace(self, marks=tuple(map(judged, self.marks)))
 
     def warnings(self, counts: Counts) -> Iterator[str]:
         counts = Counter({key: rows for key, rows in counts.items() if rows and key[0] in _SAID})
@@ -138,7 +144,7 @@ def _balances(frame: pd.DataFrame, own: Sequence[Mark], quantities: np.ndarray) 
     refunds = np.any([negative, *((meanings[mark] == "refund")[codes] for mark, (codes, _) in coded.items())], axis=0)
     found = {_ALL_REFUNDS: np.nansum(np.abs(quantities[refunds]))}
     for mark, (codes, _) in coded.items():
-        for meaning in (one for one in mark.acts_on if one != "other"):
+        for meaning in (one for one in (*mark.acts_on, *mark.netted) if one != "other"):
             rows = (meanings[mark] == meaning)[codes]
             sold = rows & positive & ~refunds if meaning == "refunded" else rows & positive
             found["sold", mark.column, meaning] = quantities[sold].sum()
@@ -167,7 +173,7 @@ def _as_asked(mark: Mark, wanted: Sequence[str]) -> Mark:
         return mark
     refund = tuple(one for one in mark.acts_on if one == "refund")
     alone = all(mark.meanings(np.array(wanted, object)) == "refund")
-    return replace(mark, acts_on=() if alone else refund, doubts=refund if alone else ())
+    return replace(mark, acts_on=() if alone else refund, netted=(), doubts=refund if alone else ())
 
 
 def _mark(sample: Sample, name: str) -> Mark | None:

@@ -12,15 +12,15 @@ from shelfcast.ingest.parse.dates import read_dates
 from shelfcast.ingest.sources.chunks import Chunk, stack_frames
 
 # Business systems write the year 9999 for this, which pandas cannot hold.
-_NEVER = pd.Timestamp("2250-01-01")
+NEVER = pd.Timestamp("2250-01-01")
 
 
 def typed_dates(chunk: Chunk, names: list[str], settings: Settings, sales: DateFormat) -> list[pd.DatetimeIndex]:
     """The dates of each column, on the local clock. They are read together, as one may settle the other's format."""
     found = dict.fromkeys(names, pd.DatetimeIndex([pd.NaT] * len(chunk)))
     texts = {name: pd.Series(text(chunk.frame[name]), dtype=object) for name in names if name in chunk.frame}
-    never = {name: cells.str.contains(r"\b9999\b").to_numpy(bool) for name, cells in texts.items()}
-    found |= {name: found[name].where(~rows, _NEVER) for name, rows in never.items()}
+    never = {name: cells.str.contains(r"\b9999(?:1231)?\b").to_numpy(bool) for name, cells in texts.items()}
+    found |= {name: found[name].where(~rows, NEVER) for name, rows in never.items()}
     given = {name: (cells != "").to_numpy() & ~never[name] for name, cells in texts.items()}
     if not (filled := [name for name, rows in given.items() if rows.any()]):
         return list(found.values())
@@ -28,7 +28,7 @@ def typed_dates(chunk: Chunk, names: list[str], settings: Settings, sales: DateF
     column = stack_frames(cells)[names[0]]
     dates = read_dates(column, None, chunk.name, sales, settings.timezone)
     for name, codes in zip(filled, np.split(dates.codes, len(filled)), strict=True):
-        found[name] = dates.stamps.tz_localize(None)[codes].where(~never[name], _NEVER)
+        found[name] = dates.stamps.tz_localize(None)[codes].where(~never[name], NEVER)
         if (unread := given[name] & found[name].isna()).any():
             row = int(unread.argmax())
             raise InputError(

@@ -1,7 +1,7 @@
 """The joint distribution of a block's coming sales. Quantiles, cover and orders are all views of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -80,6 +80,13 @@ class Distribution:
         season = min(timeline.season, known) if timeline.days <= 1 else 1
         steps = np.where(steps < known, steps, known - season + (steps - known) % season)
         return type(self)(mapped(lambda one: one[:, steps] if one.ndim > 1 else one, self.outlook), self.shape)
+
+    def with_first_cut(self, share: np.ndarray | float) -> Self:
+        """With only this share of each series' first period. Its mean and its variance shrink alike."""
+        mean, deviation = self.outlook.mean.copy(), self.outlook.deviation.copy()
+        mean[:, 0] *= share
+        deviation[:, 0] *= np.sqrt(share)
+        return replace(self, outlook=replace(self.outlook, mean=mean, deviation=deviation))
 
     def _outcome(self, rows: np.ndarray, steps: np.ndarray, probabilities: np.ndarray, other: bool) -> np.ndarray:
         """(cells, probabilities): the quantiles in the main outcome or the `other`, if the series sells at all."""
