@@ -1,6 +1,10 @@
 # Each target makes its own environment first. PYTHON may name any Python from 3.11 on.
 PYTHON ?= python3
 BIN := .venv/bin
+# One process more than two cores, since the tests of clusters spend their time waiting.
+PYTEST := pytest --numprocesses 3 --dist worksteal
+# The tests start hundreds of Pythons, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-oldest lint reference variants
 
@@ -8,12 +12,12 @@ demo: .venv/installed
 	$(BIN)/shelfcast demo --out demo
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/$(PYTEST)
 
 test-oldest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[dev]'
-	.venv-oldest/bin/pytest --numprocesses 2 --dist worksteal
+	.venv-oldest/bin/$(PYTEST)
 
 reference: .venv/installed
 	$(BIN)/python docs/reference.py
