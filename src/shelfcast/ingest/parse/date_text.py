@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,9 @@ _REWRITES = {
     r"^(\S{5,}\d \d\d?)\.(\d\d)\.(\d\d)\b": r"\1:\2:\3",
     r"^(\S{5,}\d \d\d?)[.h](\d\d)\b": r"\1:\2",
     # East Asian locales name the half of the day first: 2025/6/29 下午6:30:00.
-    r" ?(?:上午|午前|오전) ?(\d\d?:[\d:]+)$": r" \1 AM",
-    r" ?(?:下午|午後|오후) ?(\d\d?:[\d:]+)$": r" \1 PM",
+    # Older versions of Arrow leave Korean syllables decomposed.
+    rf" ?(?:上午|午前|오전|{normalize('NFD', '오전')}) ?(\d\d?:[\d:]+)$": r" \1 AM",
+    rf" ?(?:下午|午後|오후|{normalize('NFD', '오후')}) ?(\d\d?:[\d:]+)$": r" \1 PM",
     # The year after the time: Sun Jun 29 08:30:00 CEST 2025.
     r"^(\pL{3} \pL{3} +\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$": r"\1 \3 \2",
 }
