@@ -1,8 +1,7 @@
 # Each target makes its own environment first. PYTHON may name any Python from 3.11 on.
 PYTHON ?= python3
 BIN := .venv/bin
-# One process more than two cores, since the tests of clusters spend their time waiting.
-PYTEST := pytest --numprocesses 3 --dist worksteal
+PYTEST := pytest --numprocesses 2 --dist worksteal
 # The tests start hundreds of Pythons, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
