@@ -136,3 +136,10 @@ def test_a_countrys_calendar_is_that_of_most_of_its_people():
     assert pd.Timestamp(easter(2024)) not in named("RU", 2024)
     assert "estimated" in str(holidays.country_holidays("MA", years=2032, language="en_US").values())
     assert set(named("MA", 2032).values()) <= set(named("MA", 2024).values()) | {"Unity Day"}
+
+
+def test_a_calendar_year_of_weeks_does_not_carry_its_christmas_into_january():
+    weeks = pd.date_range("2023-01-01", "2023-12-31", freq="W-SUN")
+    mean = 300 * (1 + 0.8 * ((weeks.month == 12) & (weeks.day < 25)))
+    sales = pd.concat([series(f"s{i}", random(i).poisson(mean), weeks) for i in range(12)])
+    assert error(forecast(sales, horizon=4, backtest=0).forecast.forecast, 300) < 0.08

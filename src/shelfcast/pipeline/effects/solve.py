@@ -122,7 +122,7 @@ def regress(
         shapes = shapes or years.shapes(regression.groups)
         years = years.until(origin + job.settings.horizon)
         shaped = years.terms(shapes, groups, strong=np.full(series, careful))
-        regression.add(shaped, circular=years.once)
+        regression.add(shaped, circular=years.circular)
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)

@@ -107,12 +107,11 @@ class Years:
     actual: np.ndarray
     expected: np.ndarray
     once: np.ndarray
-    """(history and horizon,): the months or quarters of the history that no other year has had."""
+    """(history and horizon,): the periods of the history that no other year has had."""
     own: tuple[np.ndarray, np.ndarray]
     """(series, `once` periods): the sales in those periods, and what was expected of them."""
     timeline: Timeline
-    twice: bool
-    """Whether the history has every time of the year twice."""
+    history: int
 
     @classmethod
     def of(
@@ -127,10 +126,15 @@ class Years:
         history = sales.shape[1]
         once = (in_other_years(np.ones((1, history)), year, periods)[0] == 0) & (np.arange(periods) < history)
         # With a single year on record, growth and season are one.
-        once &= in_months(year) and not once[:history].all()
+        once &= not once[:history].all()
         own = sales[:, once[:history]] * weight, expected[:, once[:history]] * weight
         actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
-        return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, twice=history >= 2 * year)
+        return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, history=history)
+
+    @property
+    def circular(self) -> np.ndarray:
+        """The periods whose shape is made of their own sales alone."""
+        return self.once & in_months(self.timeline.per_year)
 
     def until(self, periods: int) -> Self:
         return replace(
@@ -144,16 +148,25 @@ class Years:
         reach = self.timeline.span(tuning.SHARP_DAYS, 0)
         actual, expected = self.actual * weight, self.expected * weight
         sold, due = actual.sum(axis=0)[None], expected.sum(axis=0)[None]
+        chain = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
         # What is put into the forecast must be taken out of the history, or the models would repeat it as well.
         sold[:, self.once], due[:, self.once] = ((values * weight).sum(axis=0) for values in self.own)
-        chain = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
+        with_own = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
+        if in_months(self.timeline.per_year):
+            chain = with_own
+        else:
+            # In days and weeks the models follow a slow season as their level. Only a recent peak misleads them.
+            recent = np.s_[:, self.history - self.timeline.memory : self.history]
+            excess = with_own[recent] - np.median(with_own[recent])
+            chain[recent] += excess * (self.once[None][recent] & (excess > tuning.PEAK))
         expected = expected * np.exp(chain)
         tables = {}
         for column, group in groups.items():
             sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
             tables[column] = ByGroup(group.ids, _shape(sold, due, tuning.GROUP_VARIANCE, reach))
             expected = expected * np.exp(tables[column].values)[group.members]
-        return Shapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
+        twice = self.history >= 2 * self.timeline.per_year
+        return Shapes(chain[0], tables, peak=np.inf if twice else float(np.median(chain)) + tuning.PEAK)
 
     def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: np.ndarray) -> list[Slope]:
         """The shapes as slopes of the regression. A series marked as `strong` has its own shape hardly shrunk."""
@@ -171,7 +184,7 @@ class Years:
         detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(tuning.SHARP_DAYS, 0))
         parts = [
             ("year of the chain", smooth, tuning.CHAIN_RETURN),
-            ("year of the chain in detail", (mild - smooth) * ~self.once, tuning.DETAIL_RETURN),
+            ("year of the chain in detail", (mild - smooth) * ~self.circular, tuning.DETAIL_RETURN),
             *([("peaks of the chain", chain - mild, tuning.PEAK_RETURN)] if peaked else []),
             *([("year of the groups", group, tuning.GROUP_RETURN)] if shapes.groups else []),
             ("own year", own, tuning.OWN_RETURN),
