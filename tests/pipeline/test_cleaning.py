@@ -116,6 +116,11 @@ def test_the_safety_factors_set_each_side():
     assert {50, 90}.intersection(changed(quick(sales, k_low=100), "a", "outlier")) == {50}
 
 
+def test_small_counts_that_chance_explains_stay_as_recorded():
+    sales = pd.concat([series(f"s{i}", random(i).poisson(3, 203)) for i in range(20)])
+    assert len(quick(sales).changes) < 0.002 * len(sales)
+
+
 def test_spikes_that_recur_stay_in_the_mean():
     sales = pd.concat(
         series(f"s{i}", random(i).normal(100, 5, 203) + 600 * (random(-i).random(203) < 0.04)) for i in range(20)

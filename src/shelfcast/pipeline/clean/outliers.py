@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pywt
 
+from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import bridge, mean, median, ratio, trailing_run, window_sums
 from shelfcast.pipeline.clean import tuning
 from shelfcast.pipeline.clean.gaps import Gaps
@@ -75,7 +76,8 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     if not job.settings.cleans:
         none = np.zeros(gaps.demand.shape, np.float32)
         return Outliers(found=none > 0, usual_part=none, share=np.zeros(len(none)))
-    remainder = effects.remove(gaps.demand, effects.past.pattern)
+    pattern = effects.past.pattern
+    remainder = effects.remove(gaps.demand, pattern)
     tested = ~(traits.signed | traits.ended) & ((~np.isnan(remainder)).sum(axis=1) >= tuning.DISPERSION_VALUES)
     normal = remainder.copy()
     if len(rows := np.flatnonzero(tested & traits.intermittent)):
@@ -88,14 +90,24 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
         out, cleaned, limits = _two_stages(
             remainder[rows] / scale, scale, traits.integer[rows], effects.explained[rows], job
         )
-        normal[rows] = np.where(out, cleaned * scale, remainder[rows])
+        series, periods = np.nonzero(out)
+        cells, stand_ins = (rows[series], periods), cleaned[series, periods] * scale[series, 0]
+        by_chance = _is_chance(gaps.demand[cells], stand_ins * pattern[cells], job.settings)
+        normal[cells] = np.where(by_chance & traits.integer[cells[0]], remainder[cells], stand_ins)
 
     excess = np.nan_to_num(remainder - normal)
     rows = np.flatnonzero(excess.any(axis=1))
     usual = np.zeros_like(excess)
     usual[rows] = _usual_part(excess[rows])
     share = ratio(usual.sum(axis=1, dtype=float), np.nansum(normal, axis=1))
-    return Outliers(found=excess != 0, usual_part=usual * effects.past.pattern, share=share, limits=limits)
+    return Outliers(found=excess != 0, usual_part=usual * pattern, share=share, limits=limits)
+
+
+def _is_chance(counts: np.ndarray, expected: np.ndarray, settings: Settings) -> np.ndarray:
+    """Whether each count is within the limits of Poisson noise, which a dispersion from few small counts may miss."""
+    # Anscombe's transform gives a Poisson count a standard deviation of 1.
+    found, usual = (2 * np.sqrt(np.maximum(values, 0) + 3 / 8) for values in (counts, expected))
+    return (found - usual <= settings.k_high) & (usual - found <= settings.k_low)
 
 
 def _bulk_sales(sales: np.ndarray) -> np.ndarray:
