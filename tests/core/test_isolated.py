@@ -19,9 +19,12 @@ def test_a_helper_that_is_left_idle_ends_but_not_one_that_is_busy(monkeypatch):
     wait_until(lambda: not psutil.pid_exists(helper))
 
 
-def test_ctrl_c_on_the_calling_thread_ends_its_helper():
-    helper = isolated.call(os.getpid, seconds=60)
+@pytest.mark.parametrize("interrupts_reads", [True, False])
+def test_ctrl_c_on_the_calling_thread_ends_its_helper(interrupts_reads, tmp_path, request):
+    signal.siginterrupt(signal.SIGINT, interrupts_reads)
+    request.addfinalizer(lambda: signal.siginterrupt(signal.SIGINT, True))
+    helper, finished = isolated.call(os.getpid, seconds=60), tmp_path / "finished"
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-        isolated.call(time.sleep, 30, seconds=60)
-    assert not psutil.pid_exists(helper)
+        isolated.call(lambda: time.sleep(30) or finished.touch(), seconds=60)
+    assert not psutil.pid_exists(helper) and not finished.exists()

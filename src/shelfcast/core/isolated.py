@@ -14,6 +14,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -62,6 +63,9 @@ def call(function: Callable[..., Any], *arguments: Any, seconds: float, again: b
             helper.kill()
         pickle.dump((request, seconds), helper.stdin)
         helper.stdin.flush()
+        if os.name == "posix":
+            # Once polars is imported, a read goes on through Ctrl-C. A poll does not.
+            wait([helper.stdout.fileno()])
         succeeded, answer = pickle.load(helper.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
         _stop(helper)
