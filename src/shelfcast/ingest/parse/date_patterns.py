@@ -1,6 +1,7 @@
 """Inferring the pattern of a column's days from their distinct texts."""
 
 import re
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -83,14 +84,16 @@ def infer_pattern(days: pd.Index, given: str | None, sales: DateFormat | None, w
 
 
 def _counts(sample: pd.Index) -> dict[str, int]:
-    """How many of the texts each pattern reads. One is skipped if they lack its separators, or any letters it needs."""
-    characters = set("".join(sample).casefold()) | {" "}
-    digits, worded = (any(map(test, characters)) for test in (str.isdigit, str.isalpha))
+    """How many of the texts each pattern reads. Parsing is slow, so one whose outline fits none is skipped."""
+    texts = sample.tolist()
+    return {form: _read(sample, (form,)) if any(map(_outline(form).fullmatch, texts)) else 0 for form in _PATTERNS}
 
-    def could_read(form: str) -> bool:
-        return digits and set(re.sub("%.", "", form).casefold()) <= characters and (worded or "%b" not in form)
 
-    return {form: _read(sample, (form,)) if could_read(form) else 0 for form in _PATTERNS}
+@cache
+def _outline(form: str) -> re.Pattern[str]:
+    """What every text that the pattern reads looks like."""
+    loose = re.escape(form).replace(r"\ ", r"\s+").replace("%b", "[a-z]{3}")
+    return re.compile(re.sub("%.", lambda _: r" ?\d{1,4}", loose), re.IGNORECASE)
 
 
 def _read(sample: pd.Index, patterns: Patterns) -> int:
