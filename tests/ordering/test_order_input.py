@@ -18,8 +18,8 @@ NAN = np.nan
 @pytest.fixture
 def given(result, monkeypatch, tmp_path):
     """Orders from frames, or from the text of files. Gives the stock and terms by (machine, item), and the warnings."""
-    seen, by_block = [], workflow._by_block
-    monkeypatch.setattr(workflow, "_by_block", lambda *all: seen.append(all) or by_block(*all))
+    seen, tasks = [], workflow._tasks
+    monkeypatch.setattr(workflow, "_tasks", lambda *all: seen.append(all) or tasks(*all))
 
     def file(name, table):
         if isinstance(table, str):
@@ -30,7 +30,7 @@ def given(result, monkeypatch, tmp_path):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             result.order(file("stock.csv", stock), arrivals=file("due.csv", arrivals), **options)
-        _, run, _, series, terms, *held = seen[-1]
+        _, _, run, _, series, terms, *held = seen[-1]
         index = pd.MultiIndex.from_frame(run.keys.take(series)[["machine", "item"]])
         rows = pd.DataFrame(vars(terms) | ({"on_hand": held[0].on_hand} if held else {}), index).sort_index()
         due = pd.DataFrame(held[0].arrivals, index) if held else None

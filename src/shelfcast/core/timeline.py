@@ -45,7 +45,7 @@ class Timeline:
 
     @property
     def extent(self) -> Extent:
-        return Extent(self.end + (self.end in self.partial), len(self.dates))
+        return Extent(self.end + bool(self.begun), len(self.dates))
 
     @property
     def moments(self) -> np.ndarray:

@@ -73,18 +73,19 @@ def read_later(sales: Any, settings: Settings, earlier: Earlier, if_overlapping:
     description, diagnostics = earlier.sales.description, Diagnostics()
     table = _opened(sales, settings, description.encoding)
     own = replace(settings, decimal=settings.decimal or _stored_decimal(table, description.decimal))
-    later = LaterSales(tidy_rows(table, description, earlier.keys, own), own, diagnostics, crew, earlier.sales)
-    diagnostics.warnings += later.scan.warnings
-    wanted = [*driver_columns(settings), *settings.attributes]
-    others = [open_input(one, f"joined table {n}", settings, wanted) for n, one in enumerate(settings.join, 1)]
-    others = [with_dates(one, settings, dict(description.dates.parts)) for one in others]
-    joins = [Join(one, settings, description.dates, diagnostics) for one in others]
-    profiles = [later.profile, *(join.profile for join in joins)]
-    drivers = tuple(with_new_levels(driver, profiles) for driver in earlier.drivers)
-    for name in (name for name in settings.past if not any(name in one.drivers for one in profiles)):
-        diagnostics.warnings.append(f"No table has the driver {name!r}, so the new periods have no value of it.")
-
     with folder_for_rows(crew.folder) as scratch:
+        tidy = tidy_rows(table, description, earlier.keys, own)
+        later = LaterSales(tidy, own, diagnostics, crew, earlier.sales, scratch)
+        diagnostics.warnings += later.scan.warnings
+        wanted = [*driver_columns(settings), *settings.attributes]
+        others = [open_input(one, f"joined table {n}", settings, wanted) for n, one in enumerate(settings.join, 1)]
+        others = [with_dates(one, settings, dict(description.dates.parts)) for one in others]
+        joins = [Join(one, settings, description.dates, diagnostics) for one in others]
+        profiles = [later.profile, *(join.profile for join in joins)]
+        drivers = tuple(with_new_levels(driver, profiles) for driver in earlier.drivers)
+        for name in (name for name in settings.past if not any(name in one.drivers for one in profiles)):
+            diagnostics.warnings.append(f"No table has the driver {name!r}, so the new periods have no value of it.")
+
         partitions = Partitions(later, _parsers(later.profile, drivers, own), scratch, diagnostics)
         by_block = [block.hashes for block in earlier.blocks]
         linked = partial(Successors.read, settings, dates=description.dates, stored=earlier.successors)

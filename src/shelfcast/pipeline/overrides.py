@@ -94,16 +94,14 @@ class Adjustment:
     """For each series, where there was no forecast to spread units by."""
 
     @classmethod
-    def of(
-        cls, overrides: Sequence[Override], groups: GroupIds, horizon: int, sums: Sums | None
-    ) -> tuple[Self, list[np.ndarray]]:
+    def of(cls, overrides: Sequence[Override], groups: GroupIds, sums: Sums) -> tuple[Self, list[np.ndarray]]:
         """Also each override's sum in each of its steps, just after it.
 
-        `groups` are the whole chain's. `sums` has its `forecast` by class, which only units need.
+        `groups` are the whole chain's. `sums` has its `forecast` by class.
         """
         scopes = scopes_of(overrides)
         ids, members, counts = np.unique(classes(groups, scopes), return_index=True, return_counts=True)
-        forecast = sums["forecast"] if sums else np.zeros((len(ids), horizon))
+        forecast = sums["forecast"]
         factor, added = np.ones(forecast.shape), np.zeros(forecast.shape)
         matching = {
             one.columns: pd.Series(ids).groupby(combined(groups, one.columns)[members]).indices

@@ -106,7 +106,7 @@ def changes(panel: Panel, cleaned: Cleaned, timeline: Timeline) -> Columns:
     rows, periods = np.nonzero(_own_changes(panel, cleaned))
     reasons = cleaned.changes[rows, periods]
     used = cleaned.imputed[rows, periods].astype(float) if len(rows) else np.empty(0)
-    if timeline.end in timeline.partial:
+    if timeline.begun:
         cut = np.flatnonzero(~np.isnan(panel.sales[:, timeline.end]))
         rows = np.append(rows, cut)
         periods = np.append(periods, np.full(len(cut), timeline.end))

@@ -1,6 +1,6 @@
 """`order`: what to order from a stored run, or how such orders would have done in its backtest. Nothing is fitted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
 
 from shelfcast.config.ordering import OrderSettings
 from shelfcast.core.errors import InputError
@@ -36,7 +37,7 @@ from shelfcast.store.model import StoredModel, read_state, read_tested
 from shelfcast.store.parts import Part
 from shelfcast.store.run import StoredRun
 from shelfcast.tables.orders import LoadList, policy_table, with_few_digits
-from shelfcast.workflows.runner import running
+from shelfcast.workflows.runner import Runner, running
 from shelfcast.workflows.stored import block_arguments, stored_forecast, stored_future
 
 
@@ -48,17 +49,19 @@ class Answer:
     files: list[Path]
 
 
-def _elapsed(block: StoredBlock, _: Part, model: StoredModel, job: Job, rows: np.ndarray) -> Elapsed | None:
+def _elapsed(block: StoredBlock, job: Job) -> Elapsed | None:
     lines = as_recorded(block, lines_of=job.settings).lines
     return Elapsed.of(lines, group_ids(block.keys, reporting_site(job.settings.ids)), job.timeline) if lines else None
 
 
-def _share_to_come(run: StoredRun, asked: OrderSettings) -> np.ndarray:
+def _share_to_come(run: StoredRun, job: Job, runner: Runner) -> np.ndarray:
     """For each series, of the demand of the first forecast period."""
-    blocks = _by_block(_elapsed, run, asked, np.arange(len(run.keys))) if run.timeline.begun else []
-    if not (parts := list(filter(None, blocks))):
-        return np.ones(len(run.keys))
-    return Elapsed.add(parts).share_to_come(group_ids(run.keys, reporting_site(run.settings.ids)))
+    if run.timeline.begun:
+        shared = datum(job)
+        tasks = [task(_elapsed, datum(block), shared) for block in runner.blocks_within_reach(run.blocks)]
+        if parts := list(filter(None, runner.scheduler.run("order", tasks))):
+            return Elapsed.add(parts).share_to_come(group_ids(run.keys, reporting_site(run.settings.ids)))
+    return np.ones(len(run.keys))
 
 
 def _order(
@@ -88,22 +91,16 @@ def _replay(
     return replay(past, terms, job.timeline)
 
 
-def _by_block(
-    function: Callable[..., Any], run: StoredRun, asked: OrderSettings, series: np.ndarray, *trees: Any
-) -> list[Any]:
-    """Call `function` on each block that has any of `series`, which ascend, with its rows of each of the `trees`."""
-    settings = replace(run.settings, workers=asked.workers, scheduler=asked.scheduler)
-    common = datum(run.model), datum(run.job(settings))
+def _tasks(
+    function: Callable[..., Any], blocks: Iterable[list[Any]], run: StoredRun, job: Job, series: np.ndarray, *trees: Any
+) -> Iterator[Delayed]:
+    """A call of `function` for each block that has any of `series`, which ascend, with its rows of the `trees`."""
+    common = datum(run.model), datum(job)
     edges = pairwise(accumulate(map(len, run.blocks), initial=0))
-    tasks = []
-    with running(settings, None) as runner:
-        for (block, stored, *_), (first, stop) in zip(
-            block_arguments(run, runner, "windows" if asked.replay else "states"), edges, strict=True
-        ):
-            if len(own := np.arange(*np.searchsorted(series, [first, stop]))):
-                parts = [series[own] - first, *(take_rows(tree, own) for tree in trees)]
-                tasks.append(task(function, block, stored, *common, *map(datum, parts)))
-        return runner.scheduler.run(function.__name__.strip("_"), tasks)
+    for (block, stored, *_), (first, stop) in zip(blocks, edges, strict=True):
+        if len(own := np.arange(*np.searchsorted(series, [first, stop]))):
+            parts = [series[own] - first, *(take_rows(tree, own) for tree in trees)]
+            yield task(function, block, stored, *common, *map(datum, parts))
 
 
 def _check_run(run: StoredRun, asked: OrderSettings) -> None:
@@ -185,12 +182,15 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
     name = partial(describe, keys, ids=ids)
     settled = settle(listed.terms, len(keys), asked, run.settings.horizon, name)
     warnings += settled.warnings
+    job = run.job(replace(run.settings, workers=asked.workers, scheduler=asked.scheduler))
 
     if asked.replay:
         warnings += _check_replay(settled.terms, run, name)
         if asked.arrivals is not None:
             warnings.append("The arrivals are not used: a replay places its own orders.")
-        blocks = _by_block(_replay, run, asked, listed.series, settled.terms)
+        with running(job.settings, None) as runner:
+            tasks = _tasks(_replay, block_arguments(run, runner, "windows"), run, job, listed.series, settled.terms)
+            blocks = runner.scheduler.run("replay", list(tasks))
         sums = {figure: np.hstack([block[figure] for block in blocks]) for figure in blocks[0]}
         policies = policy_table(sums, settled.shortage_price)
         if out:
@@ -202,8 +202,10 @@ def order(run: StoredRun, asked: OrderSettings, out: Path | None) -> Answer:
 
     dates = run.description.dates
     arrivals = read_arrivals(asked, run.settings, run.keys[ids], listed.series, timeline, dates, diagnostics)
-    stock, to_come = Stock(listed.on_hand, arrivals), _share_to_come(run, asked)[listed.series]
-    blocks = _by_block(_order, run, asked, listed.series, settled.terms, stock, to_come)
+    with running(job.settings, None) as runner:
+        shelves = Stock(listed.on_hand, arrivals), _share_to_come(run, job, runner)[listed.series]
+        tasks = _tasks(_order, block_arguments(run, runner), run, job, listed.series, settled.terms, *shelves)
+        blocks = runner.scheduler.run("order", list(tasks))
     orders = Orders(*(np.concatenate([getattr(block, one.name) for block in blocks]) for one in fields(Orders)))
     load = LoadList.of(keys, site, orders, settled.terms, timeline)
     return Answer(load.table(), summarise_orders(load), warnings, _write(load, out, warnings) if out else [])

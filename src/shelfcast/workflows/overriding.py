@@ -63,7 +63,7 @@ class Overriding:
         rules = [one for _, one in applied]
         scopes = datum(scopes_of(rules))
         _, sums = scheduler.fold("finish", [task(_class_sums, block, scopes) for block in blocks], Sums.add)
-        adjustment, results = Adjustment.of(rules, ids_by_column(keys), len(timeline.dates) - timeline.end, sums)
+        adjustment, results = Adjustment.of(rules, ids_by_column(keys), sums)
         idle = [row for (row, one), units in zip(applied, results, strict=True) if one.factor > 0 and not units.any()]
         warnings = tuple(
             f"Nothing comes of {count(len(idle), 'override')}, such as that of {overrides.about(row)}: the forecast "

@@ -252,13 +252,16 @@ def add_joined(
 
     If the last of those has only `begun`, at this time, a plan that reaches back to then wins there too.
     """
-    own = {name: ~np.isnan(values) for name, values in arrays.items()}
+    earliest = recorded - bool(begun)
+    own = {name: ~np.isnan(values[:, earliest:]) for name, values in arrays.items()}
     found = []
     for table, own_groups in zip(tables, groups, strict=True):
         layers, conflicts = table.layers(partition, own_groups)
         first = recorded - bool(begun and table.begins and table.begins <= begun)
         for name in (name for name in layers if name in own and name not in table.past):
-            differed = table.overrule(layers[name][:, first:], own[name][:, first:], arrays[name][:, first:])
+            differed = table.overrule(
+                layers[name][:, first:], own[name][:, first - earliest :], arrays[name][:, first:]
+            )
             conflicts.the_sales[name] = int(differed[:, recorded - first :].sum())
         fill_blanks(arrays, layers)
         found.append(conflicts)

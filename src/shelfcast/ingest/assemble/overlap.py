@@ -161,20 +161,23 @@ def judge(found: Evidence, is_log: bool, timed: bool) -> Verdicts:
     evidence = found.by_unit(without=apart)
     met, again = evidence.met, evidence["same line"]
 
+    def may_be_voids(lines: pd.Series, least: int = 1) -> pd.Series:
+        return lines <= np.maximum(_VOIDED * met, least)
+
     def nearly_all(some: pd.Series) -> pd.Series:
-        return (met - some <= np.maximum(_VOIDED * met, 1)) & (2 * some > met)
+        return may_be_voids(met - some) & (2 * some > met)
 
     totals = (evidence.twins == 0) & (not is_log)
     goes_on = (met == 0) | (timed & (evidence.before > 0) & (met == evidence["at the seam"]))
     # Without times or receipts, a busy afternoon has a line for each of the morning's.
-    telling = (evidence.alike == 0) | (evidence.sent - met <= np.maximum(_VOIDED * met, 1))
+    telling = (evidence.alike == 0) | may_be_voids(evidence.sent - met)
     lacking = met - evidence["same stamp"]
     # One void may be much of a small site's day, but not of all that was sent again.
-    voided = (lacking <= np.maximum(_VOIDED * met, _RECEIPT_LINES)) | (lacking.sum() <= _VOIDED * met.sum())
+    voided = may_be_voids(lacking, _RECEIPT_LINES) | (lacking.sum() <= _VOIDED * met.sum())
     exported_again = (2 * again > met) & voided if timed else nearly_all(again) & telling
     cases = [
         # A file of corrections names a few series, and may well have two of three for a day.
-        (totals & (met - evidence["same stamp"] <= _VOIDED * met), Verdict.SPAN),
+        (totals & may_be_voids(lacking, 0), Verdict.SPAN),
         (totals, Verdict.SAME_STAMPS),
         (goes_on, Verdict.SAME_LINES),
         # An export may number its rows anew.

@@ -24,8 +24,9 @@ class InMemory:
         self._rows = 0
         self._lock = threading.Lock()
 
-    def emptied(self) -> "InMemory":
-        return InMemory()
+    def clear(self) -> None:
+        self._chunks.clear()
+        self._rows = 0
 
     def get(self, number: int, last: bool) -> list[Chunk] | None:
         return self._chunks.pop(number, None) if last else self._chunks.get(number)
@@ -52,10 +53,9 @@ class OnDisk:
     def __init__(self, folder: Path, names: Names) -> None:
         self._folder, self._names, self._name = folder, names, uuid4().hex
 
-    def emptied(self) -> "OnDisk":
+    def clear(self) -> None:
         for path in self._folder.glob(f"{self._name}-*"):
             remove(path)
-        return OnDisk(self._folder, self._names)
 
     def _path(self, number: int, part: int | str) -> Path:
         return self._folder / f"{self._name}-{number}-{part}"

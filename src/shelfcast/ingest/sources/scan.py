@@ -135,12 +135,13 @@ class Scan:
     def add_columns(self, columns: Sequence[str]) -> None:
         if unread := [name for name in columns if name not in self.columns]:
             self.columns += unread
-            self._kept = self._kept and self._kept.emptied()
+            if self._kept:
+                self._kept.clear()
 
     def release(self) -> None:
         """Free the memory or the disk that the kept chunks take."""
         if self._kept:
-            self._kept.emptied()
+            self._kept.clear()
         self._kept = None
 
     def counts(self, step: Step) -> Counts:

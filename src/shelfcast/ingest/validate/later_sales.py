@@ -1,6 +1,7 @@
 """Sales that continue a stored run. One day's rows are too few to infer from, so they are read as the run's were."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,11 +99,17 @@ class LaterSales(SalesInput):
     goes_on = True
 
     def __init__(
-        self, table: Input, settings: Settings, diagnostics: Diagnostics, crew: Crew, earlier: EarlierSales
+        self,
+        table: Input,
+        settings: Settings,
+        diagnostics: Diagnostics,
+        crew: Crew,
+        earlier: EarlierSales,
+        folder: Path,
     ) -> None:
         self.earlier = earlier
         self.known_as_log = earlier.description.is_log or earlier.description.dates.calendar is None
-        super().__init__(table, settings, diagnostics, crew, is_log=earlier.lines_from is not None)
+        super().__init__(table, settings, diagnostics, crew, is_log=earlier.lines_from is not None, folder=folder)
 
     def settled(self, hashes: np.ndarray) -> Settled:
         return Settled(real=np.isin(hashes, self.earlier.hashes), has_totals=self.earlier.description.has_totals)

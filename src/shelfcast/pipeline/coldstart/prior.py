@@ -63,7 +63,7 @@ def _logged(values: pd.Series) -> np.ndarray:
 
 def find_kinds(keys: pd.DataFrame, settings: Settings) -> GroupIds:
     """The groups of like series: those of two or more that share the value of an id or attribute."""
-    return large_groups(keys, [*(settings.id or ()), *settings.attributes], 2)
+    return large_groups(keys, [*settings.ids, *settings.attributes], 2)
 
 
 def count_volumes(panel: Panel, kinds: GroupIds, timeline: Timeline) -> dict[str, Sums]:
