@@ -35,7 +35,9 @@ def chain(count=4, dates=DAYS, noise=0.05):
 
 
 def forecast(sales, **options):
-    return shelfcast.forecast(sales, **{"id": "shop", "time": "day", "target": "units", "horizon": HORIZON, **options})
+    """On one thread, since so few series gain nothing from a second."""
+    usual = {"id": "shop", "time": "day", "target": "units", "horizon": HORIZON, "workers": 1}
+    return shelfcast.forecast(sales, **usual | options)
 
 
 def quick(sales, **options):

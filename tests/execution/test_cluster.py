@@ -37,7 +37,7 @@ WORDS = ["--horizon", "7", "--backtest", "0", "--no-correct", "--quantiles", ""]
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(chains, "BLOCK_SERIES", 2)
+    monkeypatch.setattr(chains, "BLOCK_SERIES", 6)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
@@ -54,7 +54,8 @@ def assert_same(result, wanted):
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_worker_that_dies_or_stalls_costs_only_its_blocks(fate, client, tmp_path):
+def test_a_worker_that_dies_or_stalls_costs_only_its_blocks(fate, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(chains, "BLOCK_SERIES", 2)
     address, options = client.scheduler.address, {"backtest": 1, "correct": fate == signal.SIGKILL}
     with servers.worker(address) as victim, ThreadPoolExecutor(1) as background:
         client.wait_for_workers(2)
@@ -180,6 +181,7 @@ def test_input_and_results_on_s3_leave_the_secret_nowhere(client, tmp_path, caps
     flags = [f"-{name}={port}" for name, port in ports.items()]
     flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-master.telemetry=false"]
     flags += [f"-dir={tmp_path}", f"-s3.config={tmp_path / 's3.json'}", "-master.volumeSizeLimitMB=64"]
+    flags += ["-master.electionTimeout=1s"]
     endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}", "AWS_EC2_METADATA_DISABLED": "true"}
     monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint["AWS_ENDPOINT_URL"])
     client.run(lambda: os.environ.update(endpoint))
