@@ -116,9 +116,11 @@ def test_the_safety_factors_set_each_side():
     assert {50, 90}.intersection(changed(quick(sales, k_low=100), "a", "outlier")) == {50}
 
 
-def test_small_counts_that_chance_explains_stay_as_recorded():
-    sales = pd.concat([series(f"s{i}", random(i).poisson(3, 203)) for i in range(20)])
-    assert len(quick(sales).changes) < 0.002 * len(sales)
+def test_a_low_count_is_an_outlier_only_if_chance_cannot_explain_it():
+    standing = series("standing order", np.where(np.arange(203) == 100, 10, 20 + random(0).integers(-1, 2, 203)))
+    changes = quick(pd.concat([standing, *(series(f"s{i}", random(i).poisson(3, 203)) for i in range(20))])).changes
+    raised = list(changes.shop[changes.recorded < changes.used])
+    assert "standing order" in raised and len(raised) < 0.001 * 20 * 203
 
 
 def test_spikes_that_recur_stay_in_the_mean():

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dateutil.easter import EASTER_ORTHODOX, easter
-from shops import ahead, error, forecast, of, random, series, truth
+from shops import ahead, error, forecast, of, quick, random, series, truth
 
 from shelfcast.pipeline.calendar.public import public_holidays
 
@@ -138,8 +138,17 @@ def test_a_countrys_calendar_is_that_of_most_of_its_people():
     assert set(named("MA", 2032).values()) <= set(named("MA", 2024).values()) | {"Unity Day"}
 
 
-def test_a_calendar_year_of_weeks_does_not_carry_its_christmas_into_january():
-    weeks = pd.date_range("2023-01-01", "2023-12-31", freq="W-SUN")
-    mean = 300 * (1 + 0.8 * ((weeks.month == 12) & (weeks.day < 25)))
-    sales = pd.concat([series(f"s{i}", random(i).poisson(mean), weeks) for i in range(12)])
-    assert error(forecast(sales, horizon=4, backtest=0).forecast.forecast, 300) < 0.08
+@pytest.mark.parametrize(("year", "freq"), [(2023, "W-SUN"), (2024, "W-SUN"), (2023, "D")])
+def test_a_calendar_year_does_not_carry_its_christmas_into_january(year, freq):
+    dates = pd.date_range(f"{year}-01-01", f"{year}-12-31", freq=freq)
+    christmas = (dates.month == 12) & (dates.day < 25)
+    sales = pd.concat(series(f"s{i}", random(i).poisson(300 + 240 * (i % 2) * christmas), dates) for i in range(12))
+    result = quick(sales, horizon=4)
+    assert result.forecast.groupby("shop").forecast.mean().to_numpy() == pytest.approx(300, rel=0.1)
+
+
+@pytest.mark.parametrize("days", [365, 368])
+def test_the_first_sales_of_slow_sellers_are_no_peak_of_the_year(days):
+    dates = pd.date_range("2023-01-01", periods=days)
+    sales = pd.concat(series(f"s{i}", random(i).poisson(0.15, days), dates) for i in range(200))
+    assert quick(sales, horizon=28).forecast.forecast.mean() == pytest.approx(0.15, rel=0.1)

@@ -33,7 +33,7 @@ def why_due(fitted: int, origin: int, timeline: Timeline) -> str | None:
     if has_outgrown(fitted, origin):
         return f"the history has grown by over {_REFIT_GROWTH:.0%} since the last fit"
     # The yearly shape begins with the first whole year, and is judged otherwise from the second on.
-    if min(fitted // timeline.per_year, 2) != min(origin // timeline.per_year, 2):
+    if any(fitted < periods <= origin for periods in (round(timeline.per_year), 2 * timeline.per_year)):
         return "the history has completed a year"
     return None
 

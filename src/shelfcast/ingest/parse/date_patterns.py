@@ -84,13 +84,13 @@ def infer_pattern(days: pd.Index, given: str | None, sales: DateFormat | None, w
 
 
 def _counts(sample: pd.Index) -> dict[str, int]:
-    """How many of the texts each pattern reads. Parsing is slow, so one whose outline fits none is skipped."""
+    """How many of the texts each pattern reads. Parsing is slow, so one that none looks like is skipped."""
     texts = sample.tolist()
-    return {form: _read(sample, (form,)) if any(map(_outline(form).fullmatch, texts)) else 0 for form in _PATTERNS}
+    return {form: _read(sample, (form,)) if any(map(_looks(form).fullmatch, texts)) else 0 for form in _PATTERNS}
 
 
 @cache
-def _outline(form: str) -> re.Pattern[str]:
+def _looks(form: str) -> re.Pattern[str]:
     """What every text that the pattern reads looks like."""
     loose = re.escape(form).replace(r"\ ", r"\s+").replace("%b", "[a-z]{3}")
     return re.compile(re.sub("%.", lambda _: r" ?\d{1,4}", loose), re.IGNORECASE)

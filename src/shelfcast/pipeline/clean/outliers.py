@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 import pywt
 
-from shelfcast.config.settings import Settings
 from shelfcast.core.arrays import bridge, mean, median, ratio, trailing_run, window_sums
 from shelfcast.pipeline.clean import tuning
 from shelfcast.pipeline.clean.gaps import Gaps
@@ -92,7 +91,9 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
         )
         series, periods = np.nonzero(out)
         cells, stand_ins = (rows[series], periods), cleaned[series, periods] * scale[series, 0]
-        by_chance = _is_chance(gaps.demand[cells], stand_ins * pattern[cells], job.settings)
+        # A standing order is steadier than Poisson noise.
+        noise = np.minimum(_dispersion(remainder[rows] - scale) / np.sqrt(scale), 1)[series, 0]
+        by_chance = _is_low_by_chance(gaps.demand[cells], stand_ins * pattern[cells], job.settings.k_low * noise)
         normal[cells] = np.where(by_chance & traits.integer[cells[0]], remainder[cells], stand_ins)
 
     excess = np.nan_to_num(remainder - normal)
@@ -103,11 +104,11 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     return Outliers(found=excess != 0, usual_part=usual * pattern, share=share, limits=limits)
 
 
-def _is_chance(counts: np.ndarray, expected: np.ndarray, settings: Settings) -> np.ndarray:
-    """Whether each count is within the limits of Poisson noise, which a dispersion from few small counts may miss."""
+def _is_low_by_chance(counts: np.ndarray, expected: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Whether each count is low by no more than so many Poisson `deviations`. A log scale makes much of a zero."""
     # Anscombe's transform gives a Poisson count a standard deviation of 1.
     found, usual = (2 * np.sqrt(np.maximum(values, 0) + 3 / 8) for values in (counts, expected))
-    return (found - usual <= settings.k_high) & (usual - found <= settings.k_low)
+    return (found < usual) & (usual - found <= deviations)
 
 
 def _bulk_sales(sales: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ class PooledEffects:
 
     priors: dict[str, Prior]
     shapes: Shapes | None
+    passed_peak: np.ndarray | None
+    """As `find_passed_peak` gives it."""
     occasions: PooledOccasions | None
     scales: dict[str, float]
     """The `number_scales` of the drivers."""
@@ -76,8 +78,8 @@ class Regression:
         self.contrasts: dict[Term, tuple[np.ndarray, np.ndarray]] = {}
         """For each slope: its values less their moving average, and the autocorrelation of those."""
 
-    def add(self, terms: Sequence[Term], circular: np.ndarray | None = None) -> None:
-        """Add terms to fit. `circular` marks periods whose own sales went into the slopes, and so are no evidence."""
+    def add(self, terms: Sequence[Term], no_evidence: np.ndarray | None = None) -> None:
+        """Add terms to fit. `no_evidence` marks the periods that say nothing of the slopes."""
         series, history = self.sales.shape
         for term in terms:
             prior = self.priors.get(term.name)
@@ -93,8 +95,8 @@ class Regression:
                 x = term.values[:, :history] * self.known
                 contrast = x - ratio(window_sums(x, self.reach), window_sums(self.known, self.reach)) * self.known
                 contrast[np.abs(contrast) < 1e-5] = 0
-                if circular is not None:
-                    contrast[:, circular[:history]] = 0
+                if no_evidence is not None:
+                    contrast[:, no_evidence[:history]] = 0
                 self.contrasts[term] = contrast, backfit.persistence(contrast, self.stretch)
             else:
                 self.halves[term] = backfit.alternate_occasions(term.codes, term.levels)

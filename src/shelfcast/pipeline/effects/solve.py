@@ -1,7 +1,7 @@
 """The regression from start to finish: sweeps, the search for occasions, the yearly shape, and sweeps again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from shelfcast.core.groups import GroupIds
 from shelfcast.core.trees import put_rows, take_rows
 from shelfcast.pipeline.effects import tuning
 from shelfcast.pipeline.effects.multipliers import Coefficients, Multipliers, season_terms
+from shelfcast.pipeline.effects.passed_peak import find_passed_peak, passed_peak_terms
 from shelfcast.pipeline.effects.pooling import PooledOccasions
 from shelfcast.pipeline.effects.recurring import SOURCE as OCCASIONS
 from shelfcast.pipeline.effects.recurring import Search
@@ -51,7 +52,7 @@ def _years(regression: Regression, job: Job, beyond: int = 0) -> Years:
 class _Found:
     """The occasions that nobody named."""
 
-    terms: list[Slope]
+    terms: list[Term]
     codes: np.ndarray
     own: np.ndarray
     pooled: PooledOccasions | None
@@ -78,7 +79,9 @@ def carry(
     found = _find_occasions(regression, pooled, earlier.has_occasions, job)
     regression.keep([term for term in terms if term.waits], earlier.own)
     shaped = _years(regression, job).terms(pooled.shapes, groups, earlier.strong) if pooled.shapes else []
-    regression.keep(shaped, earlier.own)
+    peak = passed_peak_terms(pooled.passed_peak, len(demand), demand.shape[1] + job.settings.horizon)
+    regression.keep([*shaped, *peak], earlier.own)
+    found = replace(found, terms=[*found.terms, *peak])
     regression.winsorised = regression.sales
     regression.settle(final=True)
     return _solution(regression, found, shaped, earlier.strong.copy())
@@ -114,15 +117,22 @@ def regress(
     found = _find_occasions(regression, pooled, np.ones(series, bool), job)
     regression.add([term for term in terms if term.waits])
 
-    shapes = pooled.shapes if pooled else None
+    shapes, passed = (pooled.shapes, pooled.passed_peak) if pooled else (None, None)
     shaped: Sequence[Slope] = []
     unsettled = np.zeros(series, bool)
     if yearly:
         years = _years(regression, job, 0 if shapes else longest_carry(timeline))
-        shapes = shapes or years.shapes(regression.groups)
+        if shapes is None:
+            shapes, passed = years.shapes(regression.groups), find_passed_peak(regression, timeline)
         years = years.until(origin + job.settings.horizon)
         shaped = years.terms(shapes, groups, strong=np.full(series, careful))
-        regression.add(shaped, circular=years.circular)
+        # The shape is smoothed, so its last periods already show some of what is only due after the origin.
+        early = np.arange(len(years.once)) >= origin - timeline.span(tuning.BROAD_DAYS, 0)
+        regression.add(shaped, no_evidence=years.once | early)
+        regression.add(peak := passed_peak_terms(passed, series, origin + job.settings.horizon))
+        # The chain has shown that there was a peak, whose own sales would pass for noise in each series.
+        regression.proven |= dict.fromkeys(peak, np.ones((series, 1), bool))
+        found = replace(found, terms=[*found.terms, *peak])
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)
@@ -132,7 +142,12 @@ def regress(
     if pooled is None and len(rows) > series / 2:
         return regress(demand, terms, groups, None, scales, job, careful=True)
     pooled = PooledEffects(
-        priors=regression.priors, shapes=shapes, occasions=found.pooled, scales=scales, seasonal=seasonal
+        priors=regression.priors,
+        shapes=shapes,
+        passed_peak=passed,
+        occasions=found.pooled,
+        scales=scales,
+        seasonal=seasonal,
     )
     solution = _solution(regression, found, shaped, np.full(series, careful))
     if len(rows):

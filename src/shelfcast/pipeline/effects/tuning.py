@@ -94,6 +94,8 @@ SHARP_DAYS, BROAD_DAYS = 2, 14
 CHAIN_RETURN, DETAIL_RETURN, GROUP_RETURN, OWN_RETURN = 0.85, 0.7, 0.4, 0.2
 # Small ups and downs are mostly noise, and say nothing of whether a peak this high comes back. Most do.
 PEAK, PEAK_RETURN = math.log(1.25), 0.95
+# A peak that has just passed is fitted in so many steps of this height. A lower one hardly moves the models.
+PEAK_STEPS, PEAK_STEP = 8, math.log(1.2)
 # Shrinking has flattened a shape, so a little more than all of it may come back.
 MOST_RETURN = 1.2
 # A series whose high season is this many times its low one would be flattened by the usual variance.

@@ -18,6 +18,7 @@ from shelfcast.pipeline.effects.pooling import Grouping
 from shelfcast.pipeline.effects.terms import Slope
 
 SOURCE = "yearly shape"
+_LEAST_EXPECTED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +34,13 @@ class Shapes:
 
 def in_months(year: float) -> bool:
     """Whether a year of this many periods is one of months or quarters, whose yearly shape stands in for a season."""
-    return year <= 13
+    return round(year) <= 13
 
 
 def has_yearly_shape(timeline: Timeline, origin: int) -> bool:
     """It takes a year of history. Months and quarters lose it after two, when the models can fit their season."""
-    year = timeline.per_year
-    return 3 < year <= origin < 2 * round(year) if in_months(year) else origin >= year
+    year = round(timeline.per_year)
+    return 3 < year <= origin < 2 * year if in_months(year) else origin >= year
 
 
 def _growth(sales: np.ndarray, exposure: np.ndarray, starts: np.ndarray, year: float) -> np.ndarray:
@@ -82,12 +83,12 @@ def in_other_years(values: np.ndarray, year: float, periods: int) -> np.ndarray:
     return sums
 
 
-def _shape(sales: np.ndarray, expected: np.ndarray, variance: np.ndarray | float, reach: int) -> np.ndarray:
+def log_shape(sales: np.ndarray, expected: np.ndarray, variance: np.ndarray | float, reach: int) -> np.ndarray:
     """The log of sales over expected sales, smoothed over `reach` and shrunk by a prior `variance`.
 
     Both are in units of the dispersion, so they weigh as Poisson counts.
     """
-    told = expected > 1e-3
+    told = expected > _LEAST_EXPECTED
     if reach:
         sales, expected = window_sums(sales, reach), window_sums(expected, reach)
     shape = np.log((np.maximum(sales, 0) + 1 / variance) / (np.maximum(expected, 0) + 1 / variance))
@@ -107,34 +108,34 @@ class Years:
     actual: np.ndarray
     expected: np.ndarray
     once: np.ndarray
-    """(history and horizon,): the periods of the history that no other year has had."""
+    """(history and horizon,): the months or quarters of the history that no other year has had."""
     own: tuple[np.ndarray, np.ndarray]
     """(series, `once` periods): the sales in those periods, and what was expected of them."""
     timeline: Timeline
-    history: int
+    twice: bool
+    """Whether the history has every time of the year twice."""
 
     @classmethod
     def of(
         cls, sales: np.ndarray, exposure: np.ndarray, dispersions: np.ndarray, timeline: Timeline, periods: int
     ) -> Self:
         """`exposure` is the product of the other effects, and 0 in gaps."""
-        year = timeline.per_year
+        year, starts = timeline.per_year, (exposure > 0).argmax(axis=1)
         # With less than a year of its own, a series has no level that is free of the season.
-        seasoned = (sales.shape[1] - (exposure > 0).argmax(axis=1) >= year - 1)[:, None]
+        seasoned = (sales.shape[1] - starts >= year - 1)[:, None]
         weight = (seasoned / dispersions[:, None]).astype(np.float32)
         expected = _trend(sales, exposure, year) * exposure
         history = sales.shape[1]
         once = (in_other_years(np.ones((1, history)), year, periods)[0] == 0) & (np.arange(periods) < history)
         # With a single year on record, growth and season are one.
-        once &= not once[:history].all()
+        once &= in_months(year) and not once[:history].all()
         own = sales[:, once[:history]] * weight, expected[:, once[:history]] * weight
-        actual, expected = (in_other_years(values * weight, year, periods) for values in (sales, expected))
-        return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, history=history)
-
-    @property
-    def circular(self) -> np.ndarray:
-        """The periods whose shape is made of their own sales alone."""
-        return self.once & in_months(self.timeline.per_year)
+        sales, expected = sales * weight, expected * weight
+        # A series starts at its first sale, so a slow seller's first period is far above its mean.
+        first = np.arange(len(sales)), starts
+        sales[first] = np.where(expected[first] < tuning.LEAST_SALES, expected[first], sales[first])
+        actual, expected = (in_other_years(values, year, periods) for values in (sales, expected))
+        return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, twice=history >= 2 * year)
 
     def until(self, periods: int) -> Self:
         return replace(
@@ -145,28 +146,26 @@ class Years:
         """The shapes of the chain and its groups, if these series are the training sample."""
         # A series' weight is capped, since a large one strays from its group by more than its noise.
         weight = 1 / (1 + tuning.STRAYING * self.expected.mean(axis=1, keepdims=True))
-        reach = self.timeline.span(tuning.SHARP_DAYS, 0)
         actual, expected = self.actual * weight, self.expected * weight
         sold, due = actual.sum(axis=0)[None], expected.sum(axis=0)[None]
-        chain = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
         # What is put into the forecast must be taken out of the history, or the models would repeat it as well.
         sold[:, self.once], due[:, self.once] = ((values * weight).sum(axis=0) for values in self.own)
-        with_own = _shape(sold, due, tuning.CHAIN_VARIANCE, reach)
-        if in_months(self.timeline.per_year):
-            chain = with_own
-        else:
-            # In days and weeks the models follow a slow season as their level. Only a recent peak misleads them.
-            recent = np.s_[:, self.history - self.timeline.memory : self.history]
-            excess = with_own[recent] - np.median(with_own[recent])
-            chain[recent] += excess * (self.once[None][recent] & (excess > tuning.PEAK))
+        chain = self._sharp(sold, due, tuning.CHAIN_VARIANCE)
         expected = expected * np.exp(chain)
         tables = {}
         for column, group in groups.items():
             sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
-            tables[column] = ByGroup(group.ids, _shape(sold, due, tuning.GROUP_VARIANCE, reach))
+            tables[column] = ByGroup(group.ids, self._sharp(sold, due, tuning.GROUP_VARIANCE))
             expected = expected * np.exp(tables[column].values)[group.members]
-        twice = self.history >= 2 * self.timeline.per_year
-        return Shapes(chain[0], tables, peak=np.inf if twice else float(np.median(chain)) + tuning.PEAK)
+        return Shapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
+
+    def _sharp(self, sales: np.ndarray, expected: np.ndarray, variance: float) -> np.ndarray:
+        """A shape in detail. Its gaps come from the smooth one, or a feast at the edge would stand for months."""
+        sharp, smooth = (
+            log_shape(sales, expected, variance, reach)
+            for reach in (self.timeline.span(tuning.SHARP_DAYS, 0), self.timeline.span(tuning.BROAD_DAYS, 0))
+        )
+        return np.where(expected > _LEAST_EXPECTED, sharp, smooth)
 
     def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: np.ndarray) -> list[Slope]:
         """The shapes as slopes of the regression. A series marked as `strong` has its own shape hardly shrunk."""
@@ -180,11 +179,11 @@ class Years:
         )
         group = sum((table.of(ids[key])[:, :periods] for key, table in shapes.groups.items()), 0 * chain)
         expected = self.expected * np.exp(chain + group)
-        own = _shape(self.actual, expected, variance, reach)
-        detail = _shape(self.actual, expected * np.exp(own), variance, self.timeline.span(tuning.SHARP_DAYS, 0))
+        own = log_shape(self.actual, expected, variance, reach)
+        detail = log_shape(self.actual, expected * np.exp(own), variance, self.timeline.span(tuning.SHARP_DAYS, 0))
         parts = [
             ("year of the chain", smooth, tuning.CHAIN_RETURN),
-            ("year of the chain in detail", (mild - smooth) * ~self.circular, tuning.DETAIL_RETURN),
+            ("year of the chain in detail", (mild - smooth) * ~self.once, tuning.DETAIL_RETURN),
             *([("peaks of the chain", chain - mild, tuning.PEAK_RETURN)] if peaked else []),
             *([("year of the groups", group, tuning.GROUP_RETURN)] if shapes.groups else []),
             ("own year", own, tuning.OWN_RETURN),
