@@ -116,11 +116,10 @@ def test_the_safety_factors_set_each_side():
     assert {50, 90}.intersection(changed(quick(sales, k_low=100), "a", "outlier")) == {50}
 
 
-def test_a_low_count_is_an_outlier_only_if_chance_cannot_explain_it():
-    standing = series("standing order", np.where(np.arange(203) == 100, 10, 20 + random(0).integers(-1, 2, 203)))
-    changes = quick(pd.concat([standing, *(series(f"s{i}", random(i).poisson(3, 203)) for i in range(20))])).changes
-    raised = list(changes.shop[changes.recorded < changes.used])
-    assert "standing order" in raised and len(raised) < 0.001 * 20 * 203
+def test_a_zero_is_an_outlier_only_if_chance_cannot_explain_it():
+    small = [series(f"s{i}", random(i).poisson(3, 203)) for i in range(20)]
+    changes = quick(pd.concat([altered("large", [100], 0, level=20), *small])).changes
+    assert list(changes.shop[changes.recorded == 0]) == ["large"]
 
 
 def test_spikes_that_recur_stay_in_the_mean():

@@ -7,6 +7,7 @@ few dispersions is below zero, and an outage would never be caught.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 import pywt
@@ -91,10 +92,9 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
         )
         series, periods = np.nonzero(out)
         cells, stand_ins = (rows[series], periods), cleaned[series, periods] * scale[series, 0]
-        # A standing order is steadier than Poisson noise.
-        noise = np.minimum(_dispersion(remainder[rows] - scale) / np.sqrt(scale), 1)[series, 0]
-        by_chance = _is_low_by_chance(gaps.demand[cells], stand_ins * pattern[cells], job.settings.k_low * noise)
-        normal[cells] = np.where(by_chance & traits.integer[cells[0]], remainder[cells], stand_ins)
+        # The ratio scale makes too much of a zero among small counts.
+        spared = (gaps.demand[cells] == 0) & _zero_by_chance(stand_ins * pattern[cells], job.settings.k_low)
+        normal[cells] = np.where(spared & traits.integer[cells[0]], remainder[cells], stand_ins)
 
     excess = np.nan_to_num(remainder - normal)
     rows = np.flatnonzero(excess.any(axis=1))
@@ -104,11 +104,9 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     return Outliers(found=excess != 0, usual_part=usual * pattern, share=share, limits=limits)
 
 
-def _is_low_by_chance(counts: np.ndarray, expected: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Whether each count is low by no more than so many Poisson `deviations`. A log scale makes much of a zero."""
-    # Anscombe's transform gives a Poisson count a standard deviation of 1.
-    found, usual = (2 * np.sqrt(np.maximum(values, 0) + 3 / 8) for values in (counts, expected))
-    return (found < usual) & (usual - found <= deviations)
+def _zero_by_chance(expected: np.ndarray, deviations: float) -> np.ndarray:
+    """Whether a Poisson count of this mean is zero more often than a normal value is so many `deviations` low."""
+    return np.exp(-np.maximum(expected, 0)) > NormalDist().cdf(-deviations)
 
 
 def _bulk_sales(sales: np.ndarray) -> np.ndarray:

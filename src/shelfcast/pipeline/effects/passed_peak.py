@@ -26,7 +26,7 @@ def find_passed_peak(sample: Regression, timeline: Timeline) -> np.ndarray | Non
     exposure = sample.exposure()
     # The noise is that of the earlier periods, or the series that peaked would count the least.
     before = (np.ascontiguousarray(one[:, :first]) for one in (sample.winsorised, sample.level(exposure) * exposure))
-    weight = 1 / (backfit.dispersion(*before)[:, None] + tuning.STRAYING)
+    weight = 1 / (backfit.dispersion(*before)[:, None] + tuning.STRAYING).astype(np.float32)
     sold, due = ((values[:, first:] * weight).sum(axis=0)[None] for values in (sample.sales, exposure))
     shape = log_shape(sold, due, tuning.CHAIN_VARIANCE, timeline.span(tuning.SHARP_DAYS, 0))
     heights = ((shape - np.median(shape)) // tuning.PEAK_STEP).clip(0, tuning.PEAK_STEPS)
