@@ -7,10 +7,10 @@ few dispersions is below zero, and an outage would never be caught.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 import pywt
+from scipy.special import ndtr
 
 from shelfcast.core.arrays import bridge, mean, median, ratio, trailing_run, window_sums
 from shelfcast.pipeline.clean import tuning
@@ -106,7 +106,7 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
 
 def _zero_by_chance(expected: np.ndarray, deviations: float) -> np.ndarray:
     """Whether a Poisson count of this mean is zero more often than a normal value is so many `deviations` low."""
-    return np.exp(-np.maximum(expected, 0)) > NormalDist().cdf(-deviations)
+    return np.exp(-np.maximum(expected, 0)) > float(ndtr(-deviations))
 
 
 def _bulk_sales(sales: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The regression from start to finish: sweeps, the search for occasions, the yearly shape, and sweeps again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _years(regression: Regression, job: Job, beyond: int = 0) -> Years:
 class _Found:
     """The occasions that nobody named."""
 
-    terms: list[Term]
+    terms: list[Slope]
     codes: np.ndarray
     own: np.ndarray
     pooled: PooledOccasions | None
@@ -81,10 +81,9 @@ def carry(
     shaped = _years(regression, job).terms(pooled.shapes, groups, earlier.strong) if pooled.shapes else []
     peak = passed_peak_terms(pooled.passed_peak, len(demand), demand.shape[1] + job.settings.horizon)
     regression.keep([*shaped, *peak], earlier.own)
-    found = replace(found, terms=[*found.terms, *peak])
     regression.winsorised = regression.sales
     regression.settle(final=True)
-    return _solution(regression, found, shaped, earlier.strong.copy())
+    return _solution(regression, found, [*peak, *shaped], earlier.strong.copy())
 
 
 def regress(
@@ -119,6 +118,7 @@ def regress(
 
     shapes, passed = (pooled.shapes, pooled.passed_peak) if pooled else (None, None)
     shaped: Sequence[Slope] = []
+    peak: Sequence[Term] = []
     unsettled = np.zeros(series, bool)
     if yearly:
         years = _years(regression, job, 0 if shapes else longest_carry(timeline))
@@ -132,7 +132,6 @@ def regress(
         regression.add(peak := passed_peak_terms(passed, series, origin + job.settings.horizon))
         # The chain has shown that there was a peak, whose own sales would pass for noise in each series.
         regression.proven |= dict.fromkeys(peak, np.ones((series, 1), bool))
-        found = replace(found, terms=[*found.terms, *peak])
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)
@@ -149,7 +148,7 @@ def regress(
         scales=scales,
         seasonal=seasonal,
     )
-    solution = _solution(regression, found, shaped, np.full(series, careful))
+    solution = _solution(regression, found, [*peak, *shaped], np.full(series, careful))
     if len(rows):
         some = [term.take(rows) for term in terms]
         refitted, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
@@ -157,9 +156,9 @@ def regress(
     return solution, pooled
 
 
-def _solution(regression: Regression, found: _Found, shaped: Sequence[Term], strong: np.ndarray) -> Solution:
+def _solution(regression: Regression, found: _Found, yearly: Sequence[Term], strong: np.ndarray) -> Solution:
     # These terms are built from the history, which a stored model lacks, so their multipliers ahead are stored.
-    made, occasions = [*found.terms, *shaped], found.codes
+    made, occasions = [*found.terms, *yearly], found.codes
     known, own, terms = regression.known, regression.by_name, list(regression.coefficients)
     series, origin = known.shape
     peak = (

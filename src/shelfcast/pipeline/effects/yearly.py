@@ -56,10 +56,9 @@ def _growth(sales: np.ndarray, exposure: np.ndarray, starts: np.ndarray, year: f
     return np.log(ratio(late, early, empty=1).clip(1 / tuning.MOST_GROWTH, tuning.MOST_GROWTH)) / apart
 
 
-def _trend(sales: np.ndarray, exposure: np.ndarray, year: float) -> np.ndarray:
+def _trend(sales: np.ndarray, exposure: np.ndarray, starts: np.ndarray, year: float) -> np.ndarray:
     """A centred moving average over a year, which no season can tilt. `_growth` extends it to either end."""
     reach, periods = int(year / 2), np.arange(sales.shape[1], dtype=np.float32)
-    starts = (exposure > 0).argmax(axis=1)[:, None]
     level = ratio(window_sums(sales, reach), window_sums(exposure, reach))
     # Only the periods from `first` to `last` have a whole year around them.
     last = len(periods) - 1 - reach
@@ -124,13 +123,13 @@ class Years:
         # With less than a year of its own, a series has no level that is free of the season.
         seasoned = (sales.shape[1] - starts >= year - 1)[:, None]
         weight = (seasoned / dispersions[:, None]).astype(np.float32)
-        expected = _trend(sales, exposure, year) * exposure
+        expected = _trend(sales, exposure, starts[:, None], year) * exposure
         history = sales.shape[1]
         once = (in_other_years(np.ones((1, history)), year, periods)[0] == 0) & (np.arange(periods) < history)
         # With a single year on record, growth and season are one.
         once &= in_months(year) and not once[:history].all()
-        own = sales[:, once[:history]] * weight, expected[:, once[:history]] * weight
         sales, expected = sales * weight, expected * weight
+        own = sales[:, once[:history]], expected[:, once[:history]]
         # A series starts at its first sale, so a slow seller's first period is far above its mean.
         first = np.arange(len(sales)), starts
         sales[first] = np.where(expected[first] < tuning.LEAST_SALES, expected[first], sales[first])
