@@ -117,6 +117,15 @@ def test_a_slump_that_was_seen_once_is_named_with_the_way_to_ignore_it():
     assert any("slump" in warning and "--ignore 2024-02-2" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize("lift", [1, 3])
+def test_a_small_chain_is_warned_of_a_peak_and_not_of_its_noise(lift):
+    dates = pd.date_range("2024-02-01", periods=400)
+    usual = 0.5 * np.where((dates >= "2024-03-15") & (dates < "2024-03-25"), lift, 1)
+    for seed in range(4):
+        sales = pd.concat(series(f"s{i}", random((seed, i)).poisson(usual), dates) for i in range(16))
+        assert any("only once" in warning for warning in quick(sales, horizon=28).warnings) == (lift > 1)
+
+
 def test_a_holiday_that_was_never_seen_is_named_and_has_wider_quantiles():
     dates = pd.date_range("2024-01-20", "2024-07-07")
     result, _ = run(np.full(len(dates), 100.0), dates, 7, country="US")

@@ -9,7 +9,7 @@ from shelfcast.pipeline.distribution.calibration import USUAL_COEFFICIENTS, Risk
 from shelfcast.pipeline.distribution.forecast import BlockForecast
 from shelfcast.pipeline.distribution.noise import noisiness
 from shelfcast.pipeline.effects.yearly import SOURCE as YEARLY
-from shelfcast.pipeline.effects.yearly import Shapes
+from shelfcast.pipeline.effects.yearly import YearlyShapes
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.models.ensemble import HANDFUL
 from shelfcast.pipeline.priors import Priors
@@ -21,7 +21,7 @@ _ONE_OFF, _ONE_OFF_AT_A_HOLIDAY, _NEAR_DAYS = 0.2, 0.05, 7
 
 
 def _seen_once(
-    baseline: Baseline, shapes: Shapes | None, days_off: np.ndarray, job: Job, origin: int
+    baseline: Baseline, shapes: YearlyShapes | None, days_off: np.ndarray, job: Job, origin: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """(series, horizon) each: the forecast's multiple if a peak or slump stays away, and the chance of that."""
     timeline, shape, past = job.timeline, baseline.effects.calendar.get(YEARLY), baseline.state.past_errors

@@ -6,10 +6,13 @@ import numpy as np
 
 from shelfcast.pipeline.calendar.public import is_day_in_lieu
 from shelfcast.pipeline.effects.regression import PooledEffects
+from shelfcast.pipeline.effects.yearly import in_months
 from shelfcast.pipeline.job import Job
 from shelfcast.pipeline.risks import NOTABLE
 
 _NOTABLE = np.log(NOTABLE)
+# So many times the median change from one week to the next is three standard deviations of a shape that is all noise.
+_BEYOND_NOISE = 3.15
 _MOST_NAMED = 3
 
 
@@ -20,7 +23,10 @@ def _seen_once(pooled: PooledEffects | None, job: Job) -> Iterator[str]:
         return
     shape = pooled.shapes.chain - np.median(pooled.shapes.chain)
     ahead = np.arange(end, min(end + job.settings.horizon, end + year, 2 * year))
-    if len(ahead) and abs(shape[most := ahead[np.abs(shape[ahead]).argmax()]]) > _NOTABLE:
+    # In the first year the shape is mostly interpolated, and has no noise.
+    seen, week = shape[0 if in_months(year) else year :], timeline.span(7)
+    least = max(_NOTABLE, _BEYOND_NOISE * np.median(np.abs(seen[week:] - seen[:-week])))
+    if len(ahead) and abs(shape[most := ahead[np.abs(shape[ahead]).argmax()]]) > least:
         plain = np.flatnonzero(np.sign(shape[most]) * np.append(shape, 0) <= _NOTABLE)
         first, last = plain[plain < most].max(initial=year - 1) + 1, plain[plain > most].min() - 1
         dates = "..".join(timeline.label(max(period - year, 0)) for period in (first, last))

@@ -19,7 +19,7 @@ from shelfcast.pipeline.effects.pooling import (
     with_levels,
 )
 from shelfcast.pipeline.effects.terms import Factor, Slope, Term, multiplier
-from shelfcast.pipeline.effects.yearly import Shapes
+from shelfcast.pipeline.effects.yearly import YearlyShapes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class PooledEffects:
     """What the training sample teaches of the effects at one origin."""
 
     priors: dict[str, Prior]
-    shapes: Shapes | None
+    shapes: YearlyShapes | None
     passed_peak: np.ndarray | None
     """As `find_passed_peak` gives it."""
     occasions: PooledOccasions | None

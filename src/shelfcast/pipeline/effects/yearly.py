@@ -22,7 +22,7 @@ _LEAST_EXPECTED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes:
+class YearlyShapes:
     """Log multipliers by period, learned on the training sample."""
 
     chain: np.ndarray
@@ -141,7 +141,7 @@ class Years:
             self, actual=self.actual[:, :periods], expected=self.expected[:, :periods], once=self.once[:periods]
         )
 
-    def shapes(self, groups: Mapping[str, Grouping]) -> Shapes:
+    def shapes(self, groups: Mapping[str, Grouping]) -> YearlyShapes:
         """The shapes of the chain and its groups, if these series are the training sample."""
         # A series' weight is capped, since a large one strays from its group by more than its noise.
         weight = 1 / (1 + tuning.STRAYING * self.expected.mean(axis=1, keepdims=True))
@@ -156,7 +156,7 @@ class Years:
             sold, due = (sum_by(part, group.members, len(group.ids)).astype(np.float32) for part in (actual, expected))
             tables[column] = ByGroup(group.ids, self._sharp(sold, due, tuning.GROUP_VARIANCE))
             expected = expected * np.exp(tables[column].values)[group.members]
-        return Shapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
+        return YearlyShapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
 
     def _sharp(self, sales: np.ndarray, expected: np.ndarray, variance: float) -> np.ndarray:
         """A shape in detail. Its gaps come from the smooth one, or a feast at the edge would stand for months."""
@@ -166,7 +166,7 @@ class Years:
         )
         return np.where(expected > _LEAST_EXPECTED, sharp, smooth)
 
-    def terms(self, shapes: Shapes, ids: Mapping[str, np.ndarray], strong: np.ndarray) -> list[Slope]:
+    def terms(self, shapes: YearlyShapes, ids: Mapping[str, np.ndarray], strong: np.ndarray) -> list[Slope]:
         """The shapes as slopes of the regression. A series marked as `strong` has its own shape hardly shrunk."""
         variance = np.where(strong, tuning.STRONG_VARIANCE, tuning.OWN_VARIANCE).astype(np.float32)[:, None]
         peaked, periods = shapes.peak < shapes.chain.max(), self.actual.shape[1]
