@@ -122,6 +122,12 @@ def test_a_zero_is_an_outlier_only_if_chance_cannot_explain_it():
     assert list(changes.shop[changes.recorded == 0]) == ["large"]
 
 
+@pytest.mark.parametrize(("least", "most", "zeros"), [(4, 4, 1), (5, 6, 2), (8, 9, 2)])
+def test_a_standing_order_goes_on_after_a_zero_at_the_origin(least, most, zeros):
+    sold = np.append(random(0).integers(least, most + 1, 203 - zeros), [0] * zeros)
+    assert ahead(quick(series("a", sold)), "a").mean() == pytest.approx((least + most) / 2, rel=0.1)
+
+
 def test_spikes_that_recur_stay_in_the_mean():
     sales = pd.concat(
         series(f"s{i}", random(i).normal(100, 5, 203) + 600 * (random(-i).random(203) < 0.04)) for i in range(20)

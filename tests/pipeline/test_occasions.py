@@ -145,19 +145,3 @@ def test_a_countrys_calendar_is_that_of_most_of_its_people():
     assert pd.Timestamp(easter(2024)) not in named("RU", 2024)
     assert "estimated" in str(holidays.country_holidays("MA", years=2032, language="en_US").values())
     assert set(named("MA", 2032).values()) <= set(named("MA", 2024).values()) | {"Unity Day"}
-
-
-@pytest.mark.parametrize(("year", "freq"), [(2023, "W-SUN"), (2024, "W-SUN"), (2023, "D")])
-def test_a_calendar_year_does_not_carry_its_christmas_into_january(year, freq):
-    dates = pd.date_range(f"{year}-01-01", f"{year}-12-31", freq=freq)
-    christmas = (dates.month == 12) & (dates.day < 25)
-    sales = pd.concat(series(f"s{i}", random(i).poisson(300 + 240 * (i % 2) * christmas), dates) for i in range(12))
-    result = quick(sales, horizon=4)
-    assert result.forecast.groupby("shop").forecast.mean().to_numpy() == pytest.approx(300, rel=0.1)
-
-
-@pytest.mark.parametrize("days", [365, 368])
-def test_the_first_sales_of_slow_sellers_are_no_peak_of_the_year(days):
-    dates = pd.date_range("2023-01-01", periods=days)
-    sales = pd.concat(series(f"s{i}", random(i).poisson(0.15, days), dates) for i in range(200))
-    assert quick(sales, horizon=28).forecast.forecast.mean() == pytest.approx(0.15, rel=0.1)

@@ -33,7 +33,8 @@ def folders(tmp_path_factory):
     rich["overrides"] = pd.DataFrame({"shop": ["s1"], "factor": [2]})
     folder = tmp_path_factory.mktemp("models")
     forecast(sales, **rich, attributes="area", backtest=1, out=folder / "rich")
-    quick(shop("a"), models=["seasonal-naive", "statsforecast:Naive"], out=folder / "other")
+    peaked = shop("a").assign(units=lambda t: t.units * (1 + t.day.isin(DAYS[-30:-15])))
+    quick(peaked, models=["seasonal-naive", "statsforecast:Naive"], out=folder / "other")
     return folder
 
 

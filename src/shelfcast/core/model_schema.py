@@ -143,7 +143,7 @@ _GLOBAL_MODEL = (
     ),
     Section(
         "global_model/priors/effects",
-        "Each term's coefficients for the chain and its groups, their yearly shapes and found occasions.",
+        "Each term's coefficients for the chain and its groups, their yearly shapes, passed peak and found occasions.",
         {
             "priors/*/mean": "float64[]",
             **_by_group("priors/*/offsets/*", values="float64[][]"),
@@ -151,6 +151,7 @@ _GLOBAL_MODEL = (
             "shapes/chain": "float32[]",
             "shapes/peak": "float64",
             **_by_group("shapes/groups/*", values="float32[][]"),
+            "passed_peak": "int16[]",
             **_by_group("occasions/logs/*", values="float32[][]"),
             **_by_group("occasions/codes/*", values="int16[][]"),
             "seasonal": "bool",

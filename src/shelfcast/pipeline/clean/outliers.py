@@ -91,10 +91,11 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
             remainder[rows] / scale, scale, traits.integer[rows], effects.explained[rows], job
         )
         series, periods = np.nonzero(out)
-        cells, stand_ins = (rows[series], periods), cleaned[series, periods] * scale[series, 0]
+        normal[rows[series], periods] = cleaned[series, periods] * scale[series, 0]
         # The ratio scale makes too much of a zero among small counts.
-        spared = (gaps.demand[cells] == 0) & _zero_by_chance(stand_ins * pattern[cells], job.settings.k_low)
-        normal[cells] = np.where(spared & traits.integer[cells[0]], remainder[cells], stand_ins)
+        rows = rows[traits.integer[rows] & (out & (gaps.demand[rows] == 0)).any(axis=1)]
+        likely = _chance_of_zeros(gaps.demand[rows] == 0, normal[rows], pattern[rows]) > ndtr(-job.settings.k_low)
+        normal[rows] = np.where(likely, remainder[rows], normal[rows])
 
     excess = np.nan_to_num(remainder - normal)
     rows = np.flatnonzero(excess.any(axis=1))
@@ -104,9 +105,16 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
     return Outliers(found=excess != 0, usual_part=usual * pattern, share=share, limits=limits)
 
 
-def _zero_by_chance(expected: np.ndarray, deviations: float) -> np.ndarray:
-    """Whether a Poisson count of this mean is zero more often than a normal value is so many `deviations` low."""
-    return np.exp(-np.maximum(expected, 0)) > float(ndtr(-deviations))
+def _chance_of_zeros(zero: np.ndarray, normal: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+    """The chance of each `zero` and the zeros next to it, given the `normal` counts around them. Elsewhere 0.
+
+    The counts are Poisson, or binomial if they are steadier, as those of a standing order are.
+    """
+    known, counts = (~np.isnan(normal)).astype(np.float32), np.fmax(normal, 0).astype(np.float32)
+    level = ratio(window_sums(counts, tuning.DISPERSION_VALUES), window_sums(known, tuning.DISPERSION_VALUES))
+    dispersion = ratio(((counts - level) ** 2 * known).sum(axis=1), counts.sum(axis=1)).clip(1e-6, 0.999)[:, None]
+    missed = window_sums((zero * level * pattern).astype(np.float32), 1)
+    return zero * dispersion ** (missed / (1 - dispersion))
 
 
 def _bulk_sales(sales: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """A peak that the chain has just had for the first time, such as the Christmas at the end of a calendar year.
 
-The yearly shape repeats it a year ahead, but takes out of the history only what other years have had. Left in, the peak
-would be the level that the models go on from.
+The yearly shape takes out of the history only what other years have had. Left in, the peak would be the level that the
+models go on from.
 """
 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from shelfcast.core.arrays import trailing_run
 from shelfcast.core.timeline import Timeline
@@ -17,21 +18,33 @@ from shelfcast.pipeline.effects.terms import Factor, shared_factor
 from shelfcast.pipeline.effects.yearly import in_months, log_shape
 
 
+def _robust_shape(sold: np.ndarray, due: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """(1, periods): the chain's log sales over those `due`, such that a mistyped figure or a bulk order is no peak.
+
+    Each period's largest series is left out. A lone series has no others to bear it out, so its rise must last.
+    """
+    alone = len(sold) == 1
+    counted = (np.arange(len(sold))[:, None] != sold.argmax(axis=0)) | alone
+    width = 2 * timeline.span(tuning.SHARP_DAYS, int(alone)) + 1
+    sold, due = (width * (values * counted).sum(axis=0)[None] for values in (sold, due))
+    shape = pd.Series(np.pad(log_shape(sold, due, tuning.CHAIN_VARIANCE, 0)[0], 1, mode="edge"))
+    return shape.rolling(width, center=True, min_periods=1).median().to_numpy()[None, 1:-1]
+
+
 def find_passed_peak(sample: Regression, timeline: Timeline) -> np.ndarray | None:
-    """(history,) int16: how many steps each period of the peak lies above the recent median, from 0. Elsewhere -1."""
-    history, year = sample.sales.shape[1], timeline.per_year
-    first = history - timeline.memory
-    if in_months(year) or not 0 <= first < year:
+    """(history,) int16: -1 outside the peak. Within it, 0 is one step above the recent median, 1 is two, and so on."""
+    year, first = timeline.per_year, sample.sales.shape[1] - timeline.span(tuning.PEAK_DAYS)
+    if in_months(year) or not timeline.span(tuning.BEFORE_PEAK_DAYS) <= first < year:
         return None
     exposure = sample.exposure()
     # The noise is that of the earlier periods, or the series that peaked would count the least.
     before = (np.ascontiguousarray(one[:, :first]) for one in (sample.winsorised, sample.level(exposure) * exposure))
     weight = 1 / (backfit.dispersion(*before)[:, None] + tuning.STRAYING).astype(np.float32)
-    sold, due = ((values[:, first:] * weight).sum(axis=0)[None] for values in (sample.sales, exposure))
-    shape = log_shape(sold, due, tuning.CHAIN_VARIANCE, timeline.span(tuning.SHARP_DAYS, 0))
-    heights = ((shape - np.median(shape)) // tuning.PEAK_STEP).clip(0, tuning.PEAK_STEPS)
-    # A rise that lasts until the origin may be a new level.
-    heights[trailing_run(heights > 0)] = 0
+    shape = _robust_shape(sample.sales[:, first:] * weight, exposure[:, first:] * weight, timeline)
+    steps = (shape - np.median(shape)) / tuning.PEAK_STEP
+    heights = np.floor(steps).clip(0, tuning.PEAK_STEPS)
+    # A rise that has not come down by the origin may be a new level.
+    heights[trailing_run(steps > 0.5)] = 0
     heights[:, round(year) - first :] = 0
     return np.pad(heights[0], (first, 0)).astype(np.int16) - 1 if heights.any() else None
 

@@ -79,11 +79,11 @@ def carry(
     found = _find_occasions(regression, pooled, earlier.has_occasions, job)
     regression.keep([term for term in terms if term.waits], earlier.own)
     shaped = _years(regression, job).terms(pooled.shapes, groups, earlier.strong) if pooled.shapes else []
-    peak = passed_peak_terms(pooled.passed_peak, len(demand), demand.shape[1] + job.settings.horizon)
-    regression.keep([*shaped, *peak], earlier.own)
+    passed = passed_peak_terms(pooled.passed_peak, len(demand), demand.shape[1] + job.settings.horizon)
+    regression.keep([*shaped, *passed], earlier.own)
     regression.winsorised = regression.sales
     regression.settle(final=True)
-    return _solution(regression, found, [*peak, *shaped], earlier.strong.copy())
+    return _solution(regression, found, [*passed, *shaped], earlier.strong.copy())
 
 
 def regress(
@@ -116,25 +116,25 @@ def regress(
     found = _find_occasions(regression, pooled, np.ones(series, bool), job)
     regression.add([term for term in terms if term.waits])
 
-    shapes, passed = (pooled.shapes, pooled.passed_peak) if pooled else (None, None)
+    shapes, heights = (pooled.shapes, pooled.passed_peak) if pooled else (None, None)
+    if job.settings.effects and not pooled:
+        heights = find_passed_peak(regression, timeline)
     shaped: Sequence[Slope] = []
-    peak: Sequence[Term] = []
     unsettled = np.zeros(series, bool)
     if yearly:
         years = _years(regression, job, 0 if shapes else longest_carry(timeline))
-        if shapes is None:
-            shapes, passed = years.shapes(regression.groups), find_passed_peak(regression, timeline)
+        shapes = shapes or years.shapes(regression.groups)
         years = years.until(origin + job.settings.horizon)
         shaped = years.terms(shapes, groups, strong=np.full(series, careful))
         # The shape is smoothed, so its last periods already show some of what is only due after the origin.
-        early = np.arange(len(years.once)) >= origin - timeline.span(tuning.BROAD_DAYS, 0)
-        regression.add(shaped, no_evidence=years.once | early)
-        regression.add(peak := passed_peak_terms(passed, series, origin + job.settings.horizon))
-        # The chain has shown that there was a peak, whose own sales would pass for noise in each series.
-        regression.proven |= dict.fromkeys(peak, np.ones((series, 1), bool))
+        latest = np.arange(len(years.once)) >= origin - timeline.span(tuning.BROAD_DAYS, 0)
+        regression.add(shaped, no_evidence=years.once | latest)
         unsettled = are_strong(shaped)
         if careful:
             regression.try_in_full(shaped)
+    regression.add(passed := passed_peak_terms(heights, series, origin + job.settings.horizon))
+    # The chain has shown that there was a peak, whose own sales would pass for noise in each series.
+    regression.proven |= dict.fromkeys(passed, np.ones((series, 1), bool))
     steps = [regression.sweep(final=left == 1) for left in range(sweeps, 0, -1)]
 
     rows = np.flatnonzero((unsettled | (steps[-1] > tuning.LARGE_STEP)) & (not careful))
@@ -143,12 +143,12 @@ def regress(
     pooled = PooledEffects(
         priors=regression.priors,
         shapes=shapes,
-        passed_peak=passed,
+        passed_peak=heights,
         occasions=found.pooled,
         scales=scales,
         seasonal=seasonal,
     )
-    solution = _solution(regression, found, [*peak, *shaped], np.full(series, careful))
+    solution = _solution(regression, found, [*passed, *shaped], np.full(series, careful))
     if len(rows):
         some = [term.take(rows) for term in terms]
         refitted, _ = regress(demand[rows], some, take_rows(groups, rows), pooled, scales, job, careful=True)
@@ -156,9 +156,9 @@ def regress(
     return solution, pooled
 
 
-def _solution(regression: Regression, found: _Found, yearly: Sequence[Term], strong: np.ndarray) -> Solution:
+def _solution(regression: Regression, found: _Found, of_the_year: Sequence[Term], strong: np.ndarray) -> Solution:
     # These terms are built from the history, which a stored model lacks, so their multipliers ahead are stored.
-    made, occasions = [*found.terms, *yearly], found.codes
+    made, occasions = [*found.terms, *of_the_year], found.codes
     known, own, terms = regression.known, regression.by_name, list(regression.coefficients)
     series, origin = known.shape
     peak = (

@@ -49,7 +49,7 @@ EXPECTED_VARIANCE = 0.3**2
 LARGEST_T = 5.0
 # Caps on a row's weight and squared t statistic, for the same reason, where the halves are compared.
 FULL_PRECISION, LARGEST_SQUARE = 10, 1000
-# Where a series expects fewer sales than this on a level, its estimate is all or nothing, and its variance no guide.
+# Where a series expects fewer sales than this, what it sold is all or nothing: no guide to a variance or a shape.
 LEAST_SALES = 2.0
 
 # --- Drivers
@@ -94,7 +94,11 @@ SHARP_DAYS, BROAD_DAYS = 2, 14
 CHAIN_RETURN, DETAIL_RETURN, GROUP_RETURN, OWN_RETURN = 0.85, 0.7, 0.4, 0.2
 # Small ups and downs are mostly noise, and say nothing of whether a peak this high comes back. Most do.
 PEAK, PEAK_RETURN = math.log(1.25), 0.95
-# A peak that has just passed is fitted in so many steps of this height. A lower one hardly moves the models.
+# A peak that has just passed is sought in so many days, of which November and December are less than half.
+PEAK_DAYS = 126
+# The noise is measured on at least so many days before those.
+BEFORE_PEAK_DAYS = 42
+# It is fitted in so many steps of this height. A lower one hardly moves the models.
 PEAK_STEPS, PEAK_STEP = 8, math.log(1.2)
 # Shrinking has flattened a shape, so a little more than all of it may come back.
 MOST_RETURN = 1.2
@@ -102,6 +106,8 @@ MOST_RETURN = 1.2
 STRONG_SHAPE, STRONG_VARIANCE = math.log(5), 2.0**2
 # A shape that leaves only this share of the noise needs no more evidence.
 PROVING_NOISE = 0.5
+# Where a first year ends, it is compared with how it began: over the last so many days, and the first so many.
+YEAR_END_DAYS, YEAR_START_DAYS = 21, 91
 # Growth beyond this factor is a launch or an end, and is not carried on.
 MOST_GROWTH = 2
 # Growth between two years that are less than this share of a year apart is damped.

@@ -33,7 +33,7 @@ class YearlyShapes:
 
 
 def in_months(year: float) -> bool:
-    """Whether a year of this many periods is one of months or quarters, whose yearly shape stands in for a season."""
+    """Whether the periods are four weeks or longer, so that the yearly shape stands in for a season."""
     return round(year) <= 13
 
 
@@ -107,9 +107,9 @@ class Years:
     actual: np.ndarray
     expected: np.ndarray
     once: np.ndarray
-    """(history and horizon,): the months or quarters of the history that no other year has had."""
+    """(history and horizon,): where periods are `in_months`, those of the history that no other year has had."""
     own: tuple[np.ndarray, np.ndarray]
-    """(series, `once` periods): the sales in those periods, and what was expected of them."""
+    """(series, history): the sales in their own year, and what was expected of them."""
     timeline: Timeline
     twice: bool
     """Whether the history has every time of the year twice."""
@@ -129,11 +129,11 @@ class Years:
         # With a single year on record, growth and season are one.
         once &= in_months(year) and not once[:history].all()
         sales, expected = sales * weight, expected * weight
-        own = sales[:, once[:history]], expected[:, once[:history]]
         # A series starts at its first sale, so a slow seller's first period is far above its mean.
         first = np.arange(len(sales)), starts
         sales[first] = np.where(expected[first] < tuning.LEAST_SALES, expected[first], sales[first])
-        actual, expected = (in_other_years(values, year, periods) for values in (sales, expected))
+        own = sales, expected
+        actual, expected = (in_other_years(values, year, periods) for values in own)
         return cls(actual=actual, expected=expected, once=once, own=own, timeline=timeline, twice=history >= 2 * year)
 
     def until(self, periods: int) -> Self:
@@ -148,8 +148,10 @@ class Years:
         actual, expected = self.actual * weight, self.expected * weight
         sold, due = actual.sum(axis=0)[None], expected.sum(axis=0)[None]
         # What is put into the forecast must be taken out of the history, or the models would repeat it as well.
-        sold[:, self.once], due[:, self.once] = ((values * weight).sum(axis=0) for values in self.own)
+        own, once = [(values * weight).sum(axis=0)[None] for values in self.own], np.flatnonzero(self.once)
+        sold[:, once], due[:, once] = (values[:, once] for values in own)
         chain = self._sharp(sold, due, tuning.CHAIN_VARIANCE)
+        self._close_first_year(chain[0], self._sharp(own[0], own[1], tuning.CHAIN_VARIANCE)[0])
         expected = expected * np.exp(chain)
         tables = {}
         for column, group in groups.items():
@@ -157,6 +159,19 @@ class Years:
             tables[column] = ByGroup(group.ids, self._sharp(sold, due, tuning.GROUP_VARIANCE))
             expected = expected * np.exp(tables[column].values)[group.members]
         return YearlyShapes(chain[0], tables, peak=np.inf if self.twice else float(np.median(chain)) + tuning.PEAK)
+
+    def _close_first_year(self, chain: np.ndarray, own: np.ndarray) -> None:
+        """In place: move the interpolated shape of a first year that has just ended, given its `own` shape.
+
+        It runs into the shape of the year's first days, so any step from those to its last days counts as growth. A
+        slow January is no growth. So the first days are outvoted if the first quarter sides with the last days.
+        """
+        timeline, history, year = self.timeline, len(own), round(self.timeline.per_year)
+        if not in_months(year) and history - year < timeline.memory:
+            first_days = chain[year - 1]
+            first_quarter = np.median(own[: timeline.span(tuning.YEAR_START_DAYS)])
+            last_days = np.median(own[year - timeline.span(tuning.YEAR_END_DAYS) : year])
+            chain[history - year : year] += np.median([first_days, first_quarter, last_days]) - first_days
 
     def _sharp(self, sales: np.ndarray, expected: np.ndarray, variance: float) -> np.ndarray:
         """A shape in detail. Its gaps come from the smooth one, or a feast at the edge would stand for months."""
