@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 import pywt
-from scipy.special import ndtr
+from scipy.special import exprel, ndtr
 
 from shelfcast.core.arrays import bridge, mean, median, ratio, trailing_run, window_sums
 from shelfcast.pipeline.clean import tuning
@@ -108,13 +108,13 @@ def find_outliers(gaps: Gaps, effects: EffectsFit, job: Job) -> Outliers:
 def _chance_of_zeros(zero: np.ndarray, normal: np.ndarray, pattern: np.ndarray) -> np.ndarray:
     """The chance of each `zero` and the zeros next to it, given the `normal` counts around them. Elsewhere 0.
 
-    The counts are Poisson, or binomial if they are steadier, as those of a standing order are.
+    By their variance over their mean, the counts are binomial (a standing order), Poisson or negative binomial.
     """
     known, counts = (~np.isnan(normal)).astype(np.float32), np.fmax(normal, 0).astype(np.float32)
     level = ratio(window_sums(counts, tuning.DISPERSION_VALUES), window_sums(known, tuning.DISPERSION_VALUES))
-    dispersion = ratio(((counts - level) ** 2 * known).sum(axis=1), counts.sum(axis=1)).clip(1e-6, 0.999)[:, None]
+    dispersion = ratio(((counts - level) ** 2 * known).sum(axis=1), counts.sum(axis=1)).clip(1e-6)[:, None]
     missed = window_sums((zero * level * pattern).astype(np.float32), 1)
-    return zero * dispersion ** (missed / (1 - dispersion))
+    return zero * np.exp(-missed / exprel(np.log(dispersion)))
 
 
 def _bulk_sales(sales: np.ndarray) -> np.ndarray:
