@@ -50,6 +50,19 @@ def test_one_softer_week_does_not_turn_a_new_level_into_a_peak():
     assert means(quick(sales, horizon=4)).mean() > 3400
 
 
+def test_promotions_that_nobody_named_are_no_passed_peak():
+    dates = pd.date_range("2023-01-08", periods=35, freq="W-SUN")
+    result = quick(selling(np.where(np.arange(35) % 3, 300, 600), dates), horizon=12)
+    assert means(result).mean() == pytest.approx(350, rel=0.05)
+
+
+def test_a_launch_that_the_second_year_does_not_repeat_was_growth():
+    dates = pd.date_range("2023-01-02", periods=371)
+    usual = np.minimum(150 + 3.5 * np.arange(371), 300)
+    sales = pd.concat(series(f"s{i}", random(i).poisson(usual), dates) for i in range(12))
+    assert means(quick(sales, horizon=28)).mean() == pytest.approx(300, rel=0.15)
+
+
 @pytest.mark.parametrize("weeks", [52, 54])
 @pytest.mark.parametrize("january", [0.75, 1.4])
 def test_an_unusual_january_is_not_taken_for_growth(weeks, january):

@@ -23,9 +23,10 @@ def _seen_once(pooled: PooledEffects | None, job: Job) -> Iterator[str]:
         return
     shape = pooled.shapes.chain - np.median(pooled.shapes.chain)
     ahead = np.arange(end, min(end + job.settings.horizon, end + year, 2 * year))
-    # In the first year the shape is mostly interpolated, and has no noise.
-    seen, week = shape[0 if in_months(year) else year :], timeline.span(7)
-    least = max(_NOTABLE, _BEYOND_NOISE * np.median(np.abs(seen[week:] - seen[:-week])))
+    # In the first year the shape is mostly interpolated. From month to month it changes by season, and not by noise.
+    seen, week = shape[year:], timeline.span(7)
+    noise = 0 if in_months(year) else np.median(np.abs(seen[week:] - seen[:-week]))
+    least = max(_NOTABLE, _BEYOND_NOISE * noise)
     if len(ahead) and abs(shape[most := ahead[np.abs(shape[ahead]).argmax()]]) > least:
         plain = np.flatnonzero(np.sign(shape[most]) * np.append(shape, 0) <= _NOTABLE)
         first, last = plain[plain < most].max(initial=year - 1) + 1, plain[plain > most].min() - 1

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from shelfcast.core.arrays import trailing_run
 from shelfcast.core.timeline import Timeline
 from shelfcast.pipeline.effects import backfit, tuning
 from shelfcast.pipeline.effects.recurring import SOURCE as OCCASIONS
@@ -19,7 +18,7 @@ from shelfcast.pipeline.effects.yearly import in_months, log_shape
 
 
 def _robust_shape(sold: np.ndarray, due: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """(1, periods): the chain's log sales over those `due`, such that a mistyped figure or a bulk order is no peak.
+    """(periods,): the chain's log sales over those `due`, such that a mistyped figure or a bulk order is no peak.
 
     Each period's largest series is left out. A lone series has no others to bear it out, so its rise must last.
     """
@@ -28,7 +27,19 @@ def _robust_shape(sold: np.ndarray, due: np.ndarray, timeline: Timeline) -> np.n
     width = 2 * timeline.span(tuning.SHARP_DAYS, int(alone)) + 1
     sold, due = (width * (values * counted).sum(axis=0)[None] for values in (sold, due))
     shape = pd.Series(np.pad(log_shape(sold, due, tuning.CHAIN_VARIANCE, 0)[0], 1, mode="edge"))
-    return shape.rolling(width, center=True, min_periods=1).median().to_numpy()[None, 1:-1]
+    return shape.rolling(width, center=True, min_periods=1).median().to_numpy()[1:-1]
+
+
+def _heights(steps: np.ndarray) -> np.ndarray:
+    """The whole `steps` of those rises that have come down again, and stand a step above any that recur."""
+    raised = steps > 0.5
+    rises = np.cumsum(np.diff(raised, prepend=False) & raised) * raised
+    tops = np.zeros(len(steps))
+    np.maximum.at(tops, rises[raised], steps[raised])
+    passed = tops >= np.sort(tops)[-tuning.RECURRING_RISES] + 1
+    # A rise that lasts until the origin may be a new level.
+    passed[rises[-1]] = False
+    return np.floor(steps).clip(0, tuning.PEAK_STEPS) * passed[rises]
 
 
 def find_passed_peak(sample: Regression, timeline: Timeline) -> np.ndarray | None:
@@ -41,12 +52,9 @@ def find_passed_peak(sample: Regression, timeline: Timeline) -> np.ndarray | Non
     before = (np.ascontiguousarray(one[:, :first]) for one in (sample.winsorised, sample.level(exposure) * exposure))
     weight = 1 / (backfit.dispersion(*before)[:, None] + tuning.STRAYING).astype(np.float32)
     shape = _robust_shape(sample.sales[:, first:] * weight, exposure[:, first:] * weight, timeline)
-    steps = (shape - np.median(shape)) / tuning.PEAK_STEP
-    heights = np.floor(steps).clip(0, tuning.PEAK_STEPS)
-    # A rise that has not come down by the origin may be a new level.
-    heights[trailing_run(steps > 0.5)] = 0
-    heights[:, round(year) - first :] = 0
-    return np.pad(heights[0], (first, 0)).astype(np.int16) - 1 if heights.any() else None
+    heights = _heights((shape - np.median(shape)) / tuning.PEAK_STEP)
+    heights[round(year) - first :] = 0
+    return np.pad(heights, (first, 0)).astype(np.int16) - 1 if heights.any() else None
 
 
 def passed_peak_terms(heights: np.ndarray | None, series: int, periods: int) -> list[Factor]:

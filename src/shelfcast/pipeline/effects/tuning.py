@@ -98,7 +98,9 @@ PEAK, PEAK_RETURN = math.log(1.25), 0.95
 PEAK_DAYS = 126
 # The noise is measured on at least so many days before those.
 BEFORE_PEAK_DAYS = 42
-# It is fitted in so many steps of this height. A lower one hardly moves the models.
+# So many rises in those days are a pattern, such as promotions that nobody named, and are left to the models.
+RECURRING_RISES = 3
+# A peak is fitted in so many steps of this height. A lower one hardly moves the models.
 PEAK_STEPS, PEAK_STEP = 8, math.log(1.2)
 # Shrinking has flattened a shape, so a little more than all of it may come back.
 MOST_RETURN = 1.2

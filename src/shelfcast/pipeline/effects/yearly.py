@@ -164,13 +164,16 @@ class Years:
         """In place: move the interpolated shape of a first year that has just ended, given its `own` shape.
 
         It runs into the shape of the year's first days, so any step from those to its last days counts as growth. A
-        slow January is no growth. So the first days are outvoted if the first quarter sides with the last days.
+        slow January is no growth. So the first days are outvoted if the first quarter sides with the last days, less
+        whatever growth the first days of a second year have shown.
         """
         timeline, history, year = self.timeline, len(own), round(self.timeline.per_year)
         if not in_months(year) and history - year < timeline.memory:
             first_days = chain[year - 1]
             first_quarter = np.median(own[: timeline.span(tuning.YEAR_START_DAYS)])
             last_days = np.median(own[year - timeline.span(tuning.YEAR_END_DAYS) : year])
+            if len(again := own[year : year + timeline.span(tuning.BROAD_DAYS)]):
+                last_days -= np.median(again - own[: len(again)])
             chain[history - year : year] += np.median([first_days, first_quarter, last_days]) - first_days
 
     def _sharp(self, sales: np.ndarray, expected: np.ndarray, variance: float) -> np.ndarray:
